@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.24)
+project(fp8gemm VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FP8GEMM_BUILD_COMPILER
+  "Build the compiler. Without it, only the runtime is built, and MLIR is not needed." ON)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(FastBuilds)
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -ffunction-sections -fdata-sections)
+include_directories(${PROJECT_SOURCE_DIR}/include)
+
+if(FP8GEMM_BUILD_COMPILER)
+  include(StaticMLIR)
+  add_subdirectory(include/fp8gemm)
+endif()
+add_subdirectory(lib)
+add_subdirectory(tools)
+add_subdirectory(test)

@@ -1,0 +1,1 @@
+# Finds MLIR 22.

@@ -1,0 +1,87 @@
+// What the runtime needs of a device. The CUDA driver and the emulator both
+// provide it. Failures are thrown as `Error`.
+
+#ifndef FP8GEMM_RUNTIME_DEVICE_H
+#define FP8GEMM_RUNTIME_DEVICE_H
+
+#include "fp8gemm/Runtime/Error.h"
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+namespace fp8gemm::runtime {
+
+/// A tiled view of global memory for TMA. Dimensions are innermost first.
+struct TensorMapSpec {
+  static constexpr unsigned kMaxRank = 5;
+  /// The type matters only for its size, and for reducing stores.
+  enum class ElementType : uint8_t { U8, BF16, F16, F32 };
+
+  ElementType elementType = ElementType::U8;
+  unsigned rank = 0;
+  uint64_t address = 0;
+  std::array<uint64_t, kMaxRank> sizes{};
+  /// In bytes, for dimensions 1 and up: dimension 0 is dense.
+  std::array<uint64_t, kMaxRank - 1> outerStrides{};
+  std::array<uint32_t, kMaxRank> box{};
+  /// 0, 32, 64 or 128.
+  unsigned swizzleBytes = 0;
+};
+
+/// A tensor map as a kernel takes it, by value. Only its device can read it.
+struct alignas(64) TensorMap {
+  std::array<uint8_t, 128> bytes{};
+};
+
+/// Global memory that a launch may touch.
+struct MemoryRange {
+  uint64_t address = 0;
+  uint64_t size = 0;
+  bool writable = false;
+};
+
+struct LaunchConfig {
+  unsigned gridSize = 1;
+  unsigned blockSize = 1;
+  bool dependentLaunch = false;
+  void *stream = nullptr;
+  /// The address of each parameter's value.
+  void **parameters = nullptr;
+  size_t parameterCount = 0;
+  /// The emulator reports any access outside these.
+  const MemoryRange *ranges = nullptr;
+  size_t rangeCount = 0;
+};
+
+class Kernel {
+public:
+  virtual ~Kernel() = default;
+  virtual void launch(const LaunchConfig &config) = 0;
+};
+
+class Device {
+public:
+  virtual ~Device() = default;
+
+  virtual std::string getName() const = 0;
+  virtual unsigned getSmCount() const = 0;
+
+  /// The cluster size is the PTX's own `.reqnctapercluster`, or 1.
+  virtual std::unique_ptr<Kernel> loadKernel(const std::string &ptx,
+                                             const std::string &entry,
+                                             unsigned dynamicSharedBytes) = 0;
+  virtual TensorMap encodeTensorMap(const TensorMapSpec &spec) = 0;
+
+  // For tools that bring no memory of their own. Launches use none of these.
+  virtual void *allocate(size_t size) = 0;
+  virtual void deallocate(void *memory) noexcept = 0;
+  /// Copies in either direction, after the work already on `stream`, and waits.
+  virtual void copy(void *to, const void *from, size_t size, void *stream) = 0;
+};
+
+} // namespace fp8gemm::runtime
+
+#endif // FP8GEMM_RUNTIME_DEVICE_H

@@ -1,0 +1,5 @@
+# The one shared library. The tools and the Python package are thin layers on it.
+add_library(fp8gemm SHARED Support.cpp)
+target_compile_definitions(fp8gemm PRIVATE FP8GEMM_VERSION="${PROJECT_VERSION}")
+target_link_options(fp8gemm PRIVATE
+  LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--no-undefined)

@@ -1,0 +1,3 @@
+add_subdirectory(Emulator)
+add_subdirectory(Runtime)
+add_subdirectory(CAPI)
