@@ -1,0 +1,4 @@
+add_library(Fp8gemmEmulator STATIC
+  Device.cpp
+  TensorMap.cpp
+)
