@@ -1,5 +1,6 @@
 # The one shared library. The tools and the Python package are thin layers on it.
-add_library(fp8gemm SHARED Support.cpp)
+add_library(fp8gemm SHARED Runtime.cpp Support.cpp)
+target_link_libraries(fp8gemm PRIVATE Fp8gemmRuntime Fp8gemmEmulator)
 target_compile_definitions(fp8gemm PRIVATE FP8GEMM_VERSION="${PROJECT_VERSION}")
 target_link_options(fp8gemm PRIVATE
   LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--no-undefined)

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace fp8gemm::runtime {
 
@@ -62,6 +63,21 @@ public:
   virtual void launch(const LaunchConfig &config) = 0;
 };
 
+/// One entry of a PTX module.
+struct KernelSpec {
+  std::string entry;
+  unsigned dynamicSharedBytes = 0;
+};
+
+/// Measures the device time of the work queued between `start` and `stop`.
+class Timer {
+public:
+  virtual ~Timer() = default;
+  virtual void start(void *stream) = 0;
+  /// Waits for the work, and returns seconds.
+  virtual double stop(void *stream) = 0;
+};
+
 class Device {
 public:
   virtual ~Device() = default;
@@ -73,13 +89,32 @@ public:
   virtual std::unique_ptr<Kernel> loadKernel(const std::string &ptx,
                                              const std::string &entry,
                                              unsigned dynamicSharedBytes) = 0;
+  /// For devices that gain from reading the module only once.
+  virtual std::vector<std::unique_ptr<Kernel>>
+  loadKernels(const std::string &ptx, const std::vector<KernelSpec> &specs) {
+    std::vector<std::unique_ptr<Kernel>> kernels;
+    kernels.reserve(specs.size());
+    for (const KernelSpec &spec : specs)
+      kernels.push_back(loadKernel(ptx, spec.entry, spec.dynamicSharedBytes));
+    return kernels;
+  }
   virtual TensorMap encodeTensorMap(const TensorMapSpec &spec) = 0;
+  /// Why kernels cannot use `address`, and the mend, as words to follow the
+  /// name of an argument. Empty if they can.
+  virtual std::string diagnoseAddress(const void *address) const { return {}; }
 
   // For tools that bring no memory of their own. Launches use none of these.
   virtual void *allocate(size_t size) = 0;
   virtual void deallocate(void *memory) noexcept = 0;
   /// Copies in either direction, after the work already on `stream`, and waits.
   virtual void copy(void *to, const void *from, size_t size, void *stream) = 0;
+  virtual std::unique_ptr<Timer> createTimer() {
+    throw Error(FP8GEMM_ERROR_DEVICE, "only a GPU can time kernels");
+  }
+  /// Returns a cubin.
+  virtual std::string assemble(const std::string &ptx) {
+    throw Error(FP8GEMM_ERROR_DEVICE, "only a GPU's driver can assemble PTX");
+  }
 };
 
 } // namespace fp8gemm::runtime

@@ -1,0 +1,146 @@
+// Reads an artifact from JSON, trusting none of it.
+
+#include "fp8gemm/Runtime/Artifact.h"
+
+#include "Parsing.h"
+#include "fp8gemm/Runtime/Device.h"
+#include "fp8gemm/Runtime/Tensor.h"
+
+#include <nlohmann/json.hpp>
+
+namespace fp8gemm::runtime {
+
+constexpr int64_t kFormatVersion = 1;
+constexpr const char *kTarget = "sm_90a";
+
+// What the driver's interface can express. The compiler's target description
+// holds the chip's own, tighter limits.
+constexpr int64_t kMaxBoxExtent = 256;
+constexpr int64_t kMaxBlockSize = 1024;
+constexpr int64_t kMaxClusterSize = 16;
+constexpr int64_t kMaxSharedBytes = 1 << 20;
+
+/// Indexed by Parameter::Kind.
+constexpr std::array<const char *, 5> kParameterKindNames = {
+    "i32", "i64", "pointer", "workspace", "tensor_map"};
+
+static void checkHeader(const JsonField &root) {
+  if (root["format"].getString() != "fp8gemm-artifact")
+    root["format"].refuse("must be 'fp8gemm-artifact'");
+  if (int64_t version = root["version"].getInteger(1); version > kFormatVersion)
+    fail(FP8GEMM_ERROR_ARTIFACT, "the artifact has format version ", version,
+         ", but this runtime reads up to ", kFormatVersion,
+         "; upgrade fp8gemm, or compile again");
+  if (std::string target = root["target"].getString(); target != kTarget)
+    fail(FP8GEMM_ERROR_ARTIFACT, "the artifact is for ", target,
+         ", but this runtime runs only ", kTarget);
+  if (!root.find("ptx"))
+    fail(FP8GEMM_ERROR_ARTIFACT,
+         "this is a launch plan with no PTX; compile with --emit=artifact");
+}
+
+static Argument parseArgument(const JsonField &field) {
+  Argument argument;
+  argument.name = field["name"].getString();
+  argument.type = field["type"].getEnum<Fp8gemmElementType>(kElementTypeNames);
+  for (const JsonField &size : field["shape"].getList(0, FP8GEMM_MAX_RANK))
+    argument.shape.push_back(size.isNull() ? std::nullopt
+                                           : std::optional(size.getInteger(0)));
+  argument.written = field["written"].getBool();
+  return argument;
+}
+
+static TensorMapPlan parseTensorMap(const JsonField &field,
+                                    const std::vector<Argument> &arguments,
+                                    Fp8gemmElementType type) {
+  TensorMapPlan map;
+  map.offset = parseExpression(field["offset"], arguments);
+  for (const JsonField &size :
+       field["sizes"].getList(1, TensorMapSpec::kMaxRank))
+    map.sizes.push_back(parseExpression(size, arguments));
+  size_t rank = map.sizes.size();
+  for (const JsonField &stride : field["strides"].getList(rank, rank))
+    map.strides.push_back(parseExpression(stride, arguments));
+  for (const JsonField &extent : field["box"].getList(rank, rank))
+    map.box.push_back(extent.getInteger(1, kMaxBoxExtent));
+
+  int64_t swizzle = field["swizzle"].getInteger();
+  if (swizzle != 0 && swizzle != 32 && swizzle != 64 && swizzle != 128)
+    field["swizzle"].refuse("must be 0, 32, 64 or 128");
+  map.swizzleBytes = swizzle;
+
+  int64_t rowBytes = map.box.back() * getElementBytes(type);
+  if (rowBytes % kTmaAlignment != 0)
+    field["box"].refuse("has rows of ", rowBytes, " bytes, not a multiple of ",
+                        kTmaAlignment);
+  if (swizzle != 0 && rowBytes > swizzle)
+    field["box"].refuse("has rows of ", rowBytes,
+                        " bytes, wider than the swizzle");
+  return map;
+}
+
+static Parameter parseParameter(const JsonField &field,
+                                const std::vector<Argument> &arguments) {
+  using Kind = Parameter::Kind;
+  Parameter parameter;
+  parameter.kind = field["kind"].getEnum<Kind>(kParameterKindNames);
+  if (parameter.kind == Kind::I32 || parameter.kind == Kind::I64)
+    parameter.value = parseExpression(field["value"], arguments);
+  if (parameter.kind == Kind::Pointer || parameter.kind == Kind::TensorMap)
+    parameter.argument = field["argument"].getIndex(arguments.size());
+  if (parameter.kind == Kind::TensorMap)
+    parameter.map =
+        parseTensorMap(field, arguments, arguments[parameter.argument].type);
+  return parameter;
+}
+
+static Launch parseLaunch(const JsonField &field,
+                          const std::vector<Argument> &arguments) {
+  Launch launch;
+  launch.when = parseExpression(field["when"], arguments);
+  launch.kernel = field["kernel"].getString();
+  launch.grid = parseExpression(field["grid"], arguments);
+  launch.block = field["block"].getInteger(1, kMaxBlockSize);
+  launch.cluster = field["cluster"].getInteger(1, kMaxClusterSize);
+  launch.sharedBytes = field["shared_bytes"].getInteger(0, kMaxSharedBytes);
+  launch.schedule = field["schedule"].getString();
+  for (const JsonField &parameter :
+       field["parameters"].getList(0, kMaxParameters))
+    launch.parameters.push_back(parseParameter(parameter, arguments));
+  return launch;
+}
+
+Artifact parseArtifact(std::string_view text) {
+  auto document = nlohmann::json::parse(text, /*cb=*/nullptr,
+                                        /*allow_exceptions=*/false);
+  if (document.is_discarded())
+    refuseArtifact("it is not valid JSON, and may have been cut short");
+  JsonField root(document);
+  checkHeader(root);
+
+  Artifact artifact;
+  artifact.name = root["name"].getString();
+  artifact.ptx = root["ptx"].getString();
+
+  std::vector<Argument> &arguments = artifact.arguments;
+  for (const JsonField &field : root["arguments"].getList(0, kMaxArguments))
+    arguments.push_back(parseArgument(field));
+  for (const JsonField &field : root["requirements"].getList())
+    artifact.requirements.push_back({parseExpression(field["check"], arguments),
+                                     field["message"].getString()});
+
+  JsonField workspace = root["workspace"];
+  artifact.workspaceBytes = parseExpression(workspace["bytes"], arguments);
+  artifact.zeroedWorkspaceBytes =
+      parseExpression(workspace["zeroed_bytes"], arguments);
+
+  for (const JsonField &field : root["launches"].getList()) {
+    artifact.launches.push_back(parseLaunch(field, arguments));
+    checkKernelSignature(artifact.launches.back(), artifact.ptx);
+  }
+  if (std::optional<JsonField> problem = root.find("problem"))
+    artifact.problem = parseProblem(*problem, arguments);
+  return artifact;
+}
+
+} // namespace fp8gemm::runtime

@@ -1,0 +1,193 @@
+// The Device interface on a GPU.
+
+#include "fp8gemm/Runtime/CudaDevice.h"
+
+#include "CudaKernels.h"
+#include "fp8gemm/Runtime/Messages.h"
+
+#include <algorithm>
+
+namespace fp8gemm::runtime {
+namespace cuda {
+namespace {
+
+int getMapType(TensorMapSpec::ElementType type) {
+  switch (type) {
+  case TensorMapSpec::ElementType::BF16:
+    return kMapTypeBF16;
+  case TensorMapSpec::ElementType::F16:
+    return kMapTypeF16;
+  case TensorMapSpec::ElementType::F32:
+    return kMapTypeF32;
+  default:
+    return kMapTypeU8;
+  }
+}
+
+int getMapSwizzle(unsigned bytes) {
+  switch (bytes) {
+  case 32:
+    return kMapSwizzle32;
+  case 64:
+    return kMapSwizzle64;
+  case 128:
+    return kMapSwizzle128;
+  default:
+    return kMapSwizzleNone;
+  }
+}
+
+Address toAddress(const void *pointer) {
+  return reinterpret_cast<Address>(pointer);
+}
+
+class EventTimer final : public Timer {
+public:
+  explicit EventTimer(std::shared_ptr<const PrimaryContext> owner)
+      : context(std::move(owner)), driver(context->getDriver()),
+        begin(createEvent()), end(createEvent()) {}
+
+  void start(void *stream) override {
+    PrimaryContext::Scope scope(*context);
+    driver.check(driver.recordEvent(begin.get(), stream), "start the timer");
+  }
+
+  double stop(void *stream) override {
+    PrimaryContext::Scope scope(*context);
+    driver.check(driver.recordEvent(end.get(), stream), "stop the timer");
+    driver.check(driver.synchronizeEvent(end.get()), "finish the timed work");
+    float milliseconds = 0;
+    driver.check(driver.getElapsedTime(&milliseconds, begin.get(), end.get()),
+                 "read the timer");
+    return milliseconds * 1e-3;
+  }
+
+private:
+  using OwnedEvent = std::unique_ptr<void, Result (*)(Event)>;
+
+  OwnedEvent createEvent() const {
+    PrimaryContext::Scope scope(*context);
+    Event event = nullptr;
+    driver.check(driver.createEvent(&event, 0), "create a timer");
+    return {event, driver.destroyEvent};
+  }
+
+  std::shared_ptr<const PrimaryContext> context;
+  const Driver &driver;
+  OwnedEvent begin;
+  OwnedEvent end;
+};
+
+class CudaDevice final : public Device {
+public:
+  explicit CudaDevice(int ordinal)
+      : context(std::make_shared<const PrimaryContext>(ordinal)),
+        driver(context->getDriver()) {}
+
+  std::string getName() const override { return context->getName(); }
+  unsigned getSmCount() const override { return context->getSmCount(); }
+
+  std::unique_ptr<Kernel> loadKernel(const std::string &ptx,
+                                     const std::string &entry,
+                                     unsigned dynamicSharedBytes) override {
+    return std::move(loadKernels(ptx, {{entry, dynamicSharedBytes}}).front());
+  }
+
+  std::vector<std::unique_ptr<Kernel>>
+  loadKernels(const std::string &ptx,
+              const std::vector<KernelSpec> &specs) override {
+    return cuda::loadKernels(context, ptx, specs);
+  }
+
+  TensorMap encodeTensorMap(const TensorMapSpec &spec) override {
+    constexpr std::array<uint32_t, TensorMapSpec::kMaxRank> kEveryElement = {
+        1, 1, 1, 1, 1};
+    PrimaryContext::Scope scope(*context);
+    TensorMap map;
+    driver.check(driver.encodeTensorMap(
+                     &map, getMapType(spec.elementType), spec.rank,
+                     reinterpret_cast<void *>(spec.address), spec.sizes.data(),
+                     spec.outerStrides.data(), spec.box.data(),
+                     kEveryElement.data(), kMapInterleaveNone,
+                     getMapSwizzle(spec.swizzleBytes), kMapL2Promotion256,
+                     kMapFillZero),
+                 "encode a tensor map");
+    return map;
+  }
+
+  std::string diagnoseAddress(const void *address) const override {
+    // For memory that the driver has never seen, the type stays 0.
+    unsigned memoryType = 0;
+    unsigned managed = 0;
+    int owner = 0;
+    std::array<int, 3> keys = {kPointerMemoryType, kPointerIsManaged,
+                               kPointerDeviceOrdinal};
+    std::array<void *, 3> values = {&memoryType, &managed, &owner};
+    PrimaryContext::Scope scope(*context);
+    driver.check(driver.getPointerAttributes(keys.size(), keys.data(),
+                                             values.data(), toAddress(address)),
+                 "look up a pointer");
+
+    int ordinal = context->getOrdinal();
+    if (managed)
+      return {};
+    if (memoryType != kMemoryTypeDevice)
+      return concat("is in host memory, but the program runs on GPU ", ordinal,
+                    "; move it to that GPU");
+    if (owner != ordinal)
+      return concat("is on GPU ", owner, ", but the program runs on GPU ",
+                    ordinal, "; put all arguments on one GPU");
+    return {};
+  }
+
+  void *allocate(size_t size) override {
+    PrimaryContext::Scope scope(*context);
+    Address address = 0;
+    // The driver refuses a size of 0.
+    Result result = driver.allocate(&address, std::max<size_t>(size, 1));
+    if (result != kSuccess)
+      fail(FP8GEMM_ERROR_DEVICE, "cannot allocate ", size, " bytes on GPU ",
+           context->getOrdinal(), ": ", driver.describe(result));
+    return reinterpret_cast<void *>(address);
+  }
+
+  void deallocate(void *memory) noexcept override {
+    PrimaryContext::Scope scope(*context);
+    driver.deallocate(toAddress(memory));
+  }
+
+  void copy(void *to, const void *from, size_t size, void *stream) override {
+    PrimaryContext::Scope scope(*context);
+    // Waiting on a stream would ruin its capture; asking first does not.
+    int status = kCaptureStatusNone;
+    driver.check(driver.getCaptureStatus(stream, &status), "query the stream");
+    if (status != kCaptureStatusNone)
+      fail(FP8GEMM_ERROR_ARGUMENT,
+           "cannot wait for a copy while the stream is being captured; check "
+           "groups outside the CUDA graph");
+    driver.check(driver.copyAsync(toAddress(to), toAddress(from), size, stream),
+                 "copy memory");
+    driver.check(driver.synchronizeStream(stream), "finish the stream's work");
+  }
+
+  std::unique_ptr<Timer> createTimer() override {
+    return std::make_unique<EventTimer>(context);
+  }
+
+  std::string assemble(const std::string &ptx) override {
+    return cuda::assemble(*context, ptx);
+  }
+
+private:
+  std::shared_ptr<const PrimaryContext> context;
+  const Driver &driver;
+};
+
+} // namespace
+} // namespace cuda
+
+std::unique_ptr<Device> openCudaDevice(int ordinal) {
+  return std::make_unique<cuda::CudaDevice>(ordinal);
+}
+
+} // namespace fp8gemm::runtime

@@ -1,0 +1,173 @@
+// Compiles PTX with the CUDA driver, and launches the result.
+
+#include "CudaKernels.h"
+
+#include "fp8gemm/Runtime/Messages.h"
+
+#include <algorithm>
+
+namespace fp8gemm::runtime::cuda {
+namespace {
+
+/// Options for the driver's compiler, and the log that it writes.
+class JitOptions {
+public:
+  JitOptions() = default;
+  JitOptions(const JitOptions &) = delete;
+  JitOptions &operator=(const JitOptions &) = delete;
+
+  /// Loading a module takes its target from the context. Linking must be told,
+  /// or it would aim for plain sm_90.
+  static constexpr unsigned kCountForLoading = 2;
+  static constexpr unsigned kCountForLinking = 3;
+
+  int *getKeys() { return keys.data(); }
+  void **getValues() { return values.data(); }
+
+  void check(const Driver &driver, Result result) const {
+    if (result != kSuccess)
+      fail(FP8GEMM_ERROR_DEVICE, "the NVIDIA driver cannot compile the PTX: ",
+           driver.describe(result), log[0] ? "\n" : "", log.data());
+  }
+
+private:
+  std::array<char, 8192> log{};
+  std::array<int, 3> keys = {kJitErrorLog, kJitErrorLogSize, kJitTarget};
+  std::array<void *, 3> values = {log.data(),
+                                  reinterpret_cast<void *>(log.size() - 1),
+                                  reinterpret_cast<void *>(kTargetSm90a)};
+};
+
+/// A program may be loaded or dropped while a graph is being captured. By
+/// default the driver would take that as a reason to abandon the capture.
+class RelaxedCaptureScope {
+public:
+  explicit RelaxedCaptureScope(const Driver &driver) : driver(driver) {
+    driver.exchangeCaptureMode(&mode);
+  }
+  ~RelaxedCaptureScope() { driver.exchangeCaptureMode(&mode); }
+
+private:
+  const Driver &driver;
+  int mode = kCaptureModeRelaxed;
+};
+
+class LoadedModule {
+public:
+  LoadedModule(std::shared_ptr<const PrimaryContext> owner,
+               const std::string &ptx)
+      : context(std::move(owner)) {
+    const Driver &driver = context->getDriver();
+    JitOptions options;
+    options.check(driver,
+                  driver.loadModule(&handle, ptx.c_str(),
+                                    JitOptions::kCountForLoading,
+                                    options.getKeys(), options.getValues()));
+  }
+  ~LoadedModule() {
+    PrimaryContext::Scope scope(*context);
+    RelaxedCaptureScope relaxed(context->getDriver());
+    context->getDriver().unloadModule(handle);
+  }
+  LoadedModule(const LoadedModule &) = delete;
+  LoadedModule &operator=(const LoadedModule &) = delete;
+
+  const PrimaryContext &getContext() const { return *context; }
+
+  Function getFunction(const std::string &entry, unsigned sharedBytes) const {
+    const Driver &driver = context->getDriver();
+    Function function = nullptr;
+    driver.check(driver.getFunction(&function, handle, entry.c_str()),
+                 "find the kernel");
+    // More than 48 KB has to be asked for.
+    driver.check(driver.setFunctionAttribute(
+                     function, kFunctionMaxDynamicSharedBytes, sharedBytes),
+                 "grant the kernel its shared memory");
+    return function;
+  }
+
+private:
+  std::shared_ptr<const PrimaryContext> context;
+  Module handle = nullptr;
+};
+
+class CudaKernel final : public Kernel {
+public:
+  CudaKernel(std::shared_ptr<const LoadedModule> module, Function function,
+             unsigned sharedBytes)
+      : module(std::move(module)), function(function),
+        sharedBytes(sharedBytes) {}
+
+  void launch(const runtime::LaunchConfig &config) override {
+    // The cluster size needs no attribute: it is compiled into the kernel.
+    LaunchAttribute dependent = {kLaunchProgrammaticSerialization, {1}};
+    LaunchConfig launch = {{config.gridSize, 1, 1},
+                           {config.blockSize, 1, 1},
+                           sharedBytes,
+                           config.stream,
+                           &dependent,
+                           config.dependentLaunch ? 1U : 0U};
+
+    const PrimaryContext &context = module->getContext();
+    const Driver &driver = context.getDriver();
+    PrimaryContext::Scope scope(context);
+    Result result =
+        driver.launchKernel(&launch, function, config.parameters, nullptr);
+    if (result == kErrorInvalidHandle && config.stream)
+      fail(FP8GEMM_ERROR_ARGUMENT, "the stream does not belong to GPU ",
+           context.getOrdinal(), "; pass a stream of that GPU");
+    driver.check(result, "launch the kernel");
+  }
+
+private:
+  std::shared_ptr<const LoadedModule> module;
+  Function function;
+  unsigned sharedBytes;
+};
+
+} // namespace
+
+std::vector<std::unique_ptr<Kernel>>
+loadKernels(const std::shared_ptr<const PrimaryContext> &context,
+            const std::string &ptx, const std::vector<KernelSpec> &specs) {
+  PrimaryContext::Scope scope(*context);
+  RelaxedCaptureScope relaxed(context->getDriver());
+  auto module = std::make_shared<const LoadedModule>(context, ptx);
+
+  std::vector<std::unique_ptr<Kernel>> kernels;
+  for (const KernelSpec &spec : specs) {
+    // Launches of one entry share its limit on shared memory.
+    unsigned limit = 0;
+    for (const KernelSpec &other : specs)
+      if (other.entry == spec.entry)
+        limit = std::max(limit, other.dynamicSharedBytes);
+    kernels.push_back(std::make_unique<CudaKernel>(
+        module, module->getFunction(spec.entry, limit),
+        spec.dynamicSharedBytes));
+  }
+  return kernels;
+}
+
+std::string assemble(const PrimaryContext &context, const std::string &ptx) {
+  const Driver &driver = context.getDriver();
+  PrimaryContext::Scope scope(context);
+  JitOptions options;
+  LinkState state = nullptr;
+  driver.check(driver.createLink(JitOptions::kCountForLinking,
+                                 options.getKeys(), options.getValues(),
+                                 &state),
+               "start its compiler");
+  // The cubin belongs to the link state, and is copied before that goes.
+  std::unique_ptr<void, Result (*)(LinkState)> owner(state, driver.destroyLink);
+
+  options.check(driver, driver.addLinkData(state, kJitInputPtx,
+                                           const_cast<char *>(ptx.c_str()),
+                                           ptx.size() + 1, "kernel.ptx", 0,
+                                           nullptr, nullptr));
+  void *cubin = nullptr;
+  size_t size = 0;
+  options.check(driver, driver.completeLink(state, &cubin, &size));
+  return {static_cast<const char *>(cubin), size};
+}
+
+} // namespace fp8gemm::runtime::cuda

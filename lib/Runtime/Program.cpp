@@ -1,0 +1,155 @@
+// Carries out a launch plan.
+
+#include "fp8gemm/Runtime/Program.h"
+
+#include "Arguments.h"
+#include "Parameters.h"
+#include "fp8gemm/Runtime/Groups.h"
+#include "fp8gemm/Runtime/Messages.h"
+#include "fp8gemm/Runtime/Tensor.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace fp8gemm::runtime {
+
+constexpr uintptr_t kWorkspaceAlignment = 256;
+
+/// The number of CTAs to launch, which is 0 if the launch is skipped.
+static unsigned getGridSize(const Launch &launch,
+                            const BoundArguments &arguments) {
+  if (arguments.evaluate(launch.when) == 0)
+    return 0;
+  int64_t grid = arguments.evaluate(launch.grid);
+  // Rounding the SMs down to whole clusters must not silently skip the work.
+  if (grid == 0 && arguments.getSmCount() < launch.cluster)
+    fail(FP8GEMM_ERROR_ARGUMENT, "kernel '", launch.kernel,
+         "' runs in clusters of ", launch.cluster, " SMs, but may use only ",
+         arguments.getSmCount(),
+         "; raise the SM limit, or compile with a smaller cluster");
+  if (grid < 0 || grid > std::numeric_limits<int32_t>::max() ||
+      grid % launch.cluster != 0)
+    refuseArtifact("kernel '", launch.kernel, "' cannot have a grid of ", grid,
+                   " CTAs in clusters of ", launch.cluster);
+  return grid;
+}
+
+Program::Program(std::shared_ptr<Device> device, Artifact artifact)
+    : device(std::move(device)), artifact(std::move(artifact)) {
+  const std::string &ptx = this->artifact.ptx;
+  std::vector<KernelSpec> specs;
+  specs.reserve(this->artifact.launches.size());
+  for (const Launch &launch : this->artifact.launches)
+    specs.push_back({launch.kernel, launch.sharedBytes});
+  kernels = this->device->loadKernels(ptx, specs);
+  supportsDependentLaunch =
+      ptx.find("griddepcontrol.wait") != std::string::npos;
+}
+
+BoundArguments Program::bind(const Call &call) const {
+  int64_t smCount = device->getSmCount();
+  int64_t limit = call.options.smLimit;
+  if (limit < 0)
+    fail(FP8GEMM_ERROR_ARGUMENT, "the SM limit is ", limit,
+         "; pass a positive number, or 0 for all SMs");
+  return {artifact, call.arguments, call.count,
+          limit == 0 ? smCount : std::min(limit, smCount)};
+}
+
+WorkspaceSize Program::getWorkspaceSize(const BoundArguments &arguments) const {
+  int64_t bytes = arguments.evaluate(artifact.workspaceBytes);
+  int64_t zeroedBytes = arguments.evaluate(artifact.zeroedWorkspaceBytes);
+  if (zeroedBytes < 0 || zeroedBytes > bytes)
+    refuseArtifact("a workspace of ", bytes, " bytes cannot start with ",
+                   zeroedBytes, " zeroed bytes");
+  return {static_cast<size_t>(bytes), static_cast<size_t>(zeroedBytes)};
+}
+
+WorkspaceSize Program::getWorkspaceSize(const Call &call) const {
+  return getWorkspaceSize(bind(call));
+}
+
+std::string Program::getSchedules(const Call &call) const {
+  BoundArguments arguments = bind(call);
+  std::string schedules;
+  for (const Launch &launch : artifact.launches)
+    if (getGridSize(launch, arguments) != 0)
+      schedules += launch.schedule + "\n";
+  return schedules;
+}
+
+void Program::checkWorkspace(size_t bytes,
+                             const Fp8gemmLaunchOptions &options) const {
+  if (bytes == 0)
+    return;
+  size_t given = options.workspace ? options.workspaceSize : 0;
+  if (given < bytes)
+    fail(FP8GEMM_ERROR_ARGUMENT, "the workspace has ", given,
+         " bytes, but this launch needs ", bytes,
+         "; ask fp8gemmProgramGetWorkspaceSize");
+  if (reinterpret_cast<uintptr_t>(options.workspace) % kWorkspaceAlignment != 0)
+    fail(FP8GEMM_ERROR_ARGUMENT, "the workspace must be aligned to ",
+         kWorkspaceAlignment, " bytes");
+  if (std::string fault = device->diagnoseAddress(options.workspace);
+      !fault.empty())
+    fail(FP8GEMM_ERROR_ARGUMENT, "the workspace ", fault);
+}
+
+void Program::checkGroupsOnHost(const BoundArguments &arguments,
+                                void *stream) const {
+  if (!artifact.problem)
+    fail(FP8GEMM_ERROR_ARGUMENT, "cannot check the groups of '", artifact.name,
+         "', because its artifact does not describe a problem");
+  if (artifact.problem->grouping == Grouping::None)
+    return;
+
+  const Fp8gemmTensor &metadata = arguments[artifact.problem->groups];
+  std::vector<int32_t> span(getSpanBytes(metadata) / sizeof(int32_t));
+  if (!span.empty())
+    device->copy(span.data(), metadata.data, getSpanBytes(metadata), stream);
+  std::vector<int32_t> values(metadata.sizes[0]);
+  for (size_t index = 0; index < values.size(); ++index)
+    values[index] = span[index * metadata.strides[0]];
+  checkGroups(artifact, arguments.getTensors(), values);
+}
+
+void Program::launch(const Call &call) const {
+  const Fp8gemmLaunchOptions &options = call.options;
+  BoundArguments arguments = bind(call);
+  arguments.checkPointers(*device);
+  size_t workspaceBytes = getWorkspaceSize(arguments).bytes;
+  checkWorkspace(workspaceBytes, options);
+  if (options.checkGroups)
+    checkGroupsOnHost(arguments, options.stream);
+
+  std::array<MemoryRange, kMaxArguments + 1> ranges;
+  size_t rangeCount = 0;
+  auto addRange = [&](void *data, uint64_t bytes, bool writable) {
+    if (bytes != 0)
+      ranges[rangeCount++] = {reinterpret_cast<uint64_t>(data), bytes,
+                              writable};
+  };
+  for (size_t position = 0; position < call.count; ++position)
+    addRange(arguments[position].data, getSpanBytes(arguments[position]),
+             artifact.arguments[position].written);
+  addRange(options.workspace, workspaceBytes, /*writable=*/true);
+
+  LaunchConfig config;
+  config.stream = options.stream;
+  config.dependentLaunch = options.dependentLaunch && supportsDependentLaunch;
+  config.ranges = ranges.data();
+  config.rangeCount = rangeCount;
+  for (size_t index = 0; index < kernels.size(); ++index) {
+    const Launch &launch = artifact.launches[index];
+    config.gridSize = getGridSize(launch, arguments);
+    if (config.gridSize == 0)
+      continue;
+    ParameterValues values(launch, arguments, options.workspace, *device);
+    config.blockSize = launch.block;
+    config.parameters = values.getAddresses();
+    config.parameterCount = values.getCount();
+    kernels[index]->launch(config);
+  }
+}
+
+} // namespace fp8gemm::runtime
