@@ -1,0 +1,249 @@
+"""The rules for a call's arguments, and the problem that valid arguments describe."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple, get_args
+
+from fp8gemm._problem import (
+    BLOCK_K,
+    MAX_GROUPS,
+    SCALE_BLOCKS,
+    Grouping,
+    Problem,
+    Scaling,
+    ceil_div,
+    scale_shape,
+)
+from fp8gemm._tensors import TMA_ALIGNMENT, Layout, mlir_type
+from fp8gemm.errors import ArgumentError
+
+if TYPE_CHECKING:
+    import torch
+
+_MAX_INT32 = 2**31 - 1
+
+# The dimensions of a and of b, as messages spell them.
+_OPERAND_DIMENSIONS: dict[Grouping | None, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    None: (("M", "K"), ("N", "K")),
+    "contiguous": (("M", "K"), ("G", "N", "K")),
+    "offsets": (("M", "K"), ("G", "N", "K")),
+    "masked": (("G", "max_m", "K"), ("G", "N", "K")),
+    "k_grouped": (("M", "K"), ("N", "K")),
+}
+
+# Scalings whose scales have the same shape mean the same, so any would do. The usual one comes
+# first, so that a single row does not get a kernel of its own.
+_PREFERRED_SCALINGS: dict[str, tuple[Scaling, ...]] = {
+    "a": ("1x128", "row", "tensor", "128x128"),
+    "b": ("128x128", "1x128", "row", "tensor"),
+}
+
+
+class Options(NamedTuple):
+    """The keyword arguments of a call."""
+
+    out_dtype: torch.dtype | None
+    a_scaling: Scaling | None
+    b_scaling: Scaling | None
+    accumulate: bool
+    fast_accum: bool
+    batch_invariant: bool
+    schedule: str | None
+    max_sms: int | None
+    dependent_launch: bool
+    grouping: Grouping | None = None
+    alignment: int = 1
+    zero_padding: bool = False
+    expected_m: int | None = None
+    check_groups: bool = False
+
+
+class Description(NamedTuple):
+    problem: Problem
+    out_shape: tuple[int, ...]
+    expected_m: int
+    expected_k: int | None
+
+
+def describe(tensors: dict[str, Layout], options: Options) -> Description:
+    """Checks a call, whose `tensors` lack "groups" if it is dense and "out" if it allocates."""
+    _check_options(options, allocates="out" not in tensors)
+    _check_devices(tensors)
+    grouping = options.grouping
+    a, b, out = tensors["a"], tensors["b"], tensors.get("out")
+    _check_operands(a, b, grouping)
+    (m, k), n = a.shape[-2:], b.shape[-2]
+    group_count = _count_groups(a, b, tensors["groups"], grouping) if grouping else 1
+
+    out_shape = (group_count, m, n) if grouping in ("masked", "k_grouped") else (m, n)
+    out_dtype = _output_dtype(out, options.out_dtype)
+    if out is not None:
+        _check_output(out, out_shape)
+    whole_rows = n * out_dtype.itemsize % TMA_ALIGNMENT == 0
+
+    problem = Problem(
+        n=n,
+        k=None if grouping == "k_grouped" else k,
+        a_type=mlir_type(a.dtype),
+        b_type=mlir_type(b.dtype),
+        out_type=mlir_type(out_dtype),
+        a_scaling=_scaling("a", a, tensors["a_scales"], options.a_scaling, options.fast_accum),
+        b_scaling=_scaling("b", b, tensors["b_scales"], options.b_scaling, options.fast_accum),
+        grouping=grouping,
+        group_count=group_count,
+        alignment=options.alignment,
+        accumulate=options.accumulate,
+        fast_accum=options.fast_accum,
+        batch_invariant=options.batch_invariant,
+        zero_padding=options.zero_padding or (out is None and grouping not in (None, "k_grouped")),
+        unaligned_output=not (whole_rows and (out is None or out.is_tma_addressable)),
+    )
+    rows_per_group = ceil_div(m, group_count) if grouping in ("contiguous", "offsets") else m
+    expected_m = options.expected_m or max(rows_per_group, 1)
+    expected_k = max(ceil_div(k, group_count), 1) if grouping == "k_grouped" else None
+    return Description(problem, out_shape, expected_m, expected_k)
+
+
+def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise ArgumentError(f"{name} is {value!r}; pass one of {', '.join(map(repr, choices))}")
+
+
+def _check_options(options: Options, *, allocates: bool) -> None:
+    for name in ("a_scaling", "b_scaling"):
+        check_choice(name, getattr(options, name), (*get_args(Scaling), None))
+    for name in ("max_sms", "expected_m", "alignment"):
+        value = getattr(options, name)
+        if value is not None and not (isinstance(value, int) and 0 < value <= _MAX_INT32):
+            raise ArgumentError(f"{name} is {value!r}; pass a positive int below 2**31, or omit it")
+    if options.accumulate and allocates:
+        raise ArgumentError("accumulate adds to out, but there is none; pass out=")
+    if options.alignment != 1 and options.grouping != "offsets":
+        raise ArgumentError(
+            f"alignment applies to the grouping 'offsets', not {options.grouping!r}; omit it"
+        )
+    if options.zero_padding and options.grouping == "k_grouped":
+        raise ArgumentError("zero_padding clears padding rows, but 'k_grouped' has none; omit it")
+    if options.zero_padding and options.accumulate:
+        raise ArgumentError("zero_padding would erase rows that accumulate keeps; omit one of them")
+
+
+def _check_devices(tensors: dict[str, Layout]) -> None:
+    home = tensors["a"].device
+    for name, tensor in tensors.items():
+        if tensor.device != home:
+            raise ArgumentError(
+                f"{name} is on {tensor.device} and a is on {home}, but a kernel reads all its "
+                f"tensors on one device; pass {name}.to(a.device)"
+            )
+
+
+def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
+    for name, operand, dimensions in zip("ab", (a, b), _OPERAND_DIMENSIONS[grouping], strict=True):
+        if mlir_type(operand.dtype) not in ("f8E4M3FN", "f8E5M2"):
+            raise ArgumentError(
+                f"{name} is {operand.dtype}, but must be torch.float8_e4m3fn or "
+                "torch.float8_e5m2; quantise it, or .view() bytes that are FP8 already"
+            )
+        if len(operand.shape) != len(dimensions):
+            user = f"the grouping {grouping!r}" if grouping else "matmul"
+            raise ArgumentError(
+                f"{name} has shape {list(operand.shape)}, but {user} needs "
+                f"[{', '.join(dimensions)}]; reshape it"
+            )
+    if a.shape[-1] != b.shape[-1]:
+        raise ArgumentError(
+            f"a has K = {a.shape[-1]} and b has K = {b.shape[-1]}, but they must agree; "
+            "K is the last dimension of both, so pass a [K, N] matrix as b.mT"
+        )
+    if grouping == "k_grouped" and a.shape[-1] % BLOCK_K:
+        raise ArgumentError(
+            f"a has K = {a.shape[-1]}, but 'k_grouped' needs a multiple of {BLOCK_K}; "
+            "pad each group with zeros"
+        )
+
+
+def _count_groups(a: Layout, b: Layout, groups: Layout, grouping: Grouping) -> int:
+    if mlir_type(groups.dtype) != "i32":
+        raise ArgumentError(f"groups is {groups.dtype}, but must be torch.int32; pass groups.int()")
+    if len(groups.shape) != 1:
+        raise ArgumentError(f"groups has shape {list(groups.shape)}, but must be 1-D; flatten it")
+
+    owner, count = ("groups", groups.shape[0]) if grouping == "k_grouped" else ("b", b.shape[0])
+    if not 1 <= count <= MAX_GROUPS:
+        raise ArgumentError(
+            f"{owner} has {count} groups, but a call takes 1 to {MAX_GROUPS}; "
+            "make several calls for more, and none for none"
+        )
+    if grouping == "masked" and a.shape[0] != count:
+        raise ArgumentError(
+            f"a has {a.shape[0]} groups and b has {count}, but they must agree; "
+            "give an idle group a count of 0"
+        )
+    length, unit = (a.shape[0], "row of a") if grouping == "contiguous" else (count, "group of b")
+    if groups.shape[0] != length:
+        raise ArgumentError(
+            f"groups has {groups.shape[0]} entries, but {grouping!r} needs {length}; "
+            f"pass one for each {unit}"
+        )
+    return count
+
+
+def _output_dtype(out: Layout | None, requested: torch.dtype | None) -> torch.dtype:
+    import torch
+
+    if out is not None and requested not in (None, out.dtype):
+        raise ArgumentError(f"out is {out.dtype}, but out_dtype is {requested}; omit out_dtype")
+    name, dtype = ("out_dtype", requested or torch.bfloat16) if out is None else ("out", out.dtype)
+    check_choice(name, dtype, (torch.bfloat16, torch.float16, torch.float32))
+    return dtype
+
+
+def _check_output(out: Layout, shape: tuple[int, ...]) -> None:
+    if out.shape != shape:
+        raise ArgumentError(
+            f"out has shape {list(out.shape)}, but the result has {list(shape)}; "
+            "pass a tensor of that shape, or omit out"
+        )
+    if out.may_overlap_itself:
+        raise ArgumentError(
+            f"out has strides {list(out.strides)}, so its elements may share memory; "
+            "pass out.contiguous()"
+        )
+
+
+def _scaling(
+    name: str, operand: Layout, scales: Layout, stated: Scaling | None, fast_accum: bool
+) -> Scaling:
+    if mlir_type(scales.dtype) not in ("f32", "bf16", "f16", "f8E8M0FNU"):
+        raise ArgumentError(
+            f"{name}_scales is {scales.dtype}, but must be FP32, BF16, FP16 or E8M0; "
+            "convert it with .float(), or .view(torch.float8_e8m0fnu) if it holds exponents"
+        )
+    candidates = (stated,) if stated else _PREFERRED_SCALINGS[name]
+    matches = [s for s in candidates if scales.shape in _accepted_shapes(operand.shape, s)]
+    if not matches:
+        shapes = ", ".join(f"{list(scale_shape(operand.shape, s))} for {s!r}" for s in candidates)
+        raise ArgumentError(
+            f"{name}_scales has shape {list(scales.shape)}, which does not fit {name} of shape "
+            f"{list(operand.shape)}; pass {shapes}"
+        )
+    if not fast_accum:
+        return matches[0]
+    for scaling in matches:
+        if SCALE_BLOCKS[scaling][1] is None:
+            return scaling
+    raise ArgumentError(
+        f"fast_accum needs scales that are constant along K, but {name}_scales is "
+        f"{matches[0]!r}; omit fast_accum, or scale by row or by tensor"
+    )
+
+
+def _accepted_shapes(operand: tuple[int, ...], scaling: Scaling) -> list[tuple[int, ...]]:
+    """The full shape of the scales, and its usual abbreviations."""
+    full = scale_shape(operand, scaling)
+    if scaling == "row":
+        return [full, operand[:-1]]
+    if scaling == "tensor":
+        return [full, operand[:-2], (1,), ()]
+    return [full]

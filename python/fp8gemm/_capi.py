@@ -1,0 +1,147 @@
+"""The declarations of include/fp8gemm-c, for ctypes."""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+import functools
+from collections.abc import Sequence
+from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+from fp8gemm import errors
+
+_PACKAGE = Path(__file__).resolve().parent
+_LIBRARY_FOLDERS = (_PACKAGE, _PACKAGE.parent.parent / "build" / "lib")
+
+_MAX_RANK = 3
+
+# Fp8gemmElementType, by MLIR's name for each type.
+ELEMENT_TYPES = {"f8E4M3FN": 0, "f8E5M2": 1, "bf16": 2, "f16": 3, "f32": 4, "i32": 5}
+
+_ERROR_KINDS: dict[int, type[errors.Error]] = {
+    1: errors.CompileError,
+    2: errors.ArtifactError,
+    3: errors.ArgumentError,
+    4: errors.NoDeviceError,
+    5: errors.DeviceError,
+}
+
+
+class OutputKind(enum.IntEnum):
+    ARTIFACT = 0
+    PLAN = 1
+    PTX = 2
+    SCHEDULE = 3
+
+
+class CompileOptions(ctypes.Structure):
+    _fields_ = (
+        ("output", c_int),
+        ("target", c_char_p),
+        ("source_name", c_char_p),
+        ("expected_m", ctypes.c_longlong),
+    )
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("type", c_int32),
+        ("rank", c_int32),
+        ("sizes", c_int64 * _MAX_RANK),
+        ("strides", c_int64 * _MAX_RANK),
+    )
+
+
+class LaunchOptions(ctypes.Structure):
+    _fields_ = (
+        ("stream", c_void_p),
+        ("workspace", c_void_p),
+        ("workspace_size", c_size_t),
+        ("sm_limit", c_int32),
+        ("dependent_launch", c_int32),
+        ("check_groups", c_int32),
+    )
+
+
+# Errors, devices, programs and byte strings are all opaque pointers.
+_Handle = c_void_p
+_NewHandle = POINTER(c_void_p)
+_LAUNCH_ARGUMENTS = [_Handle, POINTER(Tensor), c_size_t, POINTER(LaunchOptions)]
+
+_SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
+    "fp8gemmErrorGetKind": (c_int, [_Handle]),
+    "fp8gemmErrorGetMessage": (c_char_p, [_Handle]),
+    "fp8gemmErrorDestroy": (None, [_Handle]),
+    "fp8gemmBytesGetData": (c_void_p, [_Handle]),
+    "fp8gemmBytesGetSize": (c_size_t, [_Handle]),
+    "fp8gemmBytesDestroy": (None, [_Handle]),
+    "fp8gemmGetVersion": (c_char_p, []),
+    "fp8gemmCompile": (_Handle, [c_char_p, c_size_t, POINTER(CompileOptions), _NewHandle]),
+    "fp8gemmDeviceOpenCuda": (_Handle, [c_int, _NewHandle]),
+    "fp8gemmDeviceOpenEmulator": (_Handle, [c_int, c_uint64, _NewHandle]),
+    "fp8gemmProgramLoad": (_Handle, [_Handle, c_char_p, c_size_t, _NewHandle]),
+    "fp8gemmProgramGetWorkspaceSize": (
+        _Handle,
+        [*_LAUNCH_ARGUMENTS, POINTER(c_size_t), POINTER(c_size_t)],
+    ),
+    "fp8gemmProgramLaunch": (_Handle, _LAUNCH_ARGUMENTS),
+}
+
+
+def find_library(folders: Sequence[Path]) -> Path:
+    for folder in folders:
+        if (path := folder / "libfp8gemm.so").exists():
+            return path
+    raise errors.LibraryError(
+        f"libfp8gemm.so is not in {' or '.join(map(str, folders))}; "
+        "build it by running `make` in the checkout"
+    )
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    """The native library. Calls into it release the GIL, so threads compile in parallel."""
+    loaded = ctypes.CDLL(str(find_library(_LIBRARY_FOLDERS)))
+    for name, (result, arguments) in _SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, arguments
+    return loaded
+
+
+def check(error: int | None) -> None:
+    """Raises the Fp8gemmError that a function returned, if any."""
+    if error is None:
+        return
+    kind = library().fp8gemmErrorGetKind(error)
+    message = library().fp8gemmErrorGetMessage(error).decode(errors="replace")
+    library().fp8gemmErrorDestroy(error)
+    raise _ERROR_KINDS[kind](message.strip())
+
+
+def create(function: str, *arguments: object) -> c_void_p:
+    """Calls a function whose last parameter receives a new handle."""
+    handle = c_void_p()
+    check(getattr(library(), function)(*arguments, ctypes.byref(handle)))
+    return handle
+
+
+def compile_ir(ir: str, output: OutputKind) -> bytes:
+    source = ir.encode()
+    options = CompileOptions(output=output, source_name=b"python")
+    result = create("fp8gemmCompile", source, len(source), options)
+    data = ctypes.string_at(
+        library().fp8gemmBytesGetData(result), library().fp8gemmBytesGetSize(result)
+    )
+    library().fp8gemmBytesDestroy(result)
+    return data
+
+
+def load_program(device: c_void_p, artifact: bytes) -> c_void_p:
+    return create("fp8gemmProgramLoad", device, artifact, len(artifact))
+
+
+def version() -> str:
+    return str(library().fp8gemmGetVersion().decode())

@@ -1,0 +1,61 @@
+"""Which of the runtime's devices runs a call: a GPU, or the emulator."""
+
+from __future__ import annotations
+
+import functools
+import os
+from ctypes import c_void_p
+from typing import TYPE_CHECKING, NamedTuple
+
+from fp8gemm import _capi
+from fp8gemm.errors import ArgumentError
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Gpu(NamedTuple):
+    ordinal: int
+
+
+class Emulator(NamedTuple):
+    sm_count: int
+    seed: int
+
+
+Device = Gpu | Emulator
+
+_emulator = Emulator(sm_count=0, seed=0)
+
+
+def configure_emulator(*, sm_count: int = 0, seed: int = 0) -> None:
+    """Sets up the emulator that runs CPU tensors under FP8GEMM_DEVICE=emulator.
+
+    Args:
+        sm_count: Its SMs, or 0 for its default. With few, small problems loop over many tiles.
+        seed: Varies the order of warps and of asynchronous completions, but never a result.
+    """
+    global _emulator
+    if sm_count < 0:
+        raise ArgumentError(f"sm_count is {sm_count}; pass a positive count, or 0 for the default")
+    _emulator = Emulator(sm_count, seed)
+
+
+def select_device(location: torch.device) -> Device:
+    """The device that works on tensors in `location`."""
+    if location.type == "cuda":
+        return Gpu(location.index)
+    if location.type == "cpu" and os.environ.get("FP8GEMM_DEVICE") == "emulator":
+        return _emulator
+    raise ArgumentError(
+        f"a is on {location}, but kernels run on a Hopper GPU; move the tensors there with "
+        ".cuda(), or set FP8GEMM_DEVICE=emulator to check CPU tensors on the (slow) emulator"
+    )
+
+
+@functools.cache
+def open_device(device: Device) -> c_void_p:
+    """The runtime's handle, which stays open for the life of the process."""
+    if isinstance(device, Gpu):
+        return _capi.create("fp8gemmDeviceOpenCuda", device.ordinal)
+    return _capi.create("fp8gemmDeviceOpenEmulator", device.sm_count, device.seed)

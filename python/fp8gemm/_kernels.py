@@ -1,0 +1,75 @@
+"""Chooses, compiles and loads kernels, each once for the life of the process."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import threading
+from collections.abc import Callable, Hashable
+from ctypes import c_void_p
+from typing import Generic, TypeVar
+
+from fp8gemm import _capi
+from fp8gemm._devices import Device, open_device
+from fp8gemm._problem import Problem
+
+_Value = TypeVar("_Value")
+
+
+class _OnceCache(Generic[_Value]):
+    """Threads that ask for one key share one computation. Other keys proceed in parallel."""
+
+    def __init__(self) -> None:
+        self._values: dict[Hashable, _Value] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
+        if key not in self._values:
+            with self._locks.setdefault(key, threading.Lock()):
+                if key not in self._values:
+                    self._values[key] = compute()
+        return self._values[key]
+
+
+_artifacts: _OnceCache[bytes] = _OnceCache()
+# Programs are never unloaded, since a CUDA graph may hold their kernels.
+_programs: _OnceCache[c_void_p] = _OnceCache()
+
+
+@dataclasses.dataclass(frozen=True)
+class Kernel:
+    """A problem and its schedule. It serves every M for which that schedule is chosen."""
+
+    problem: Problem
+    schedule: str
+
+    @property
+    def ir(self) -> str:
+        """The level 0 IR, which `fp8-opt`, `fp8-compile` and `fp8-run` accept."""
+        return self.problem.to_ir(schedule=self.schedule)
+
+    @property
+    def artifact(self) -> bytes:
+        """The launch plan and the PTX, as JSON. It is compiled on first use."""
+        return _artifacts.get(self, lambda: _capi.compile_ir(self.ir, _capi.OutputKind.ARTIFACT))
+
+    @property
+    def ptx(self) -> str:
+        return str(json.loads(self.artifact)["ptx"])
+
+
+@functools.lru_cache(maxsize=4096)
+def select_kernel(
+    problem: Problem, schedule: str | None, expected_m: int, expected_k: int | None
+) -> Kernel:
+    """Has the compiler choose a schedule, or vet the given one. No kernel is built."""
+    ir = problem.to_ir(schedule=schedule, expected_m=expected_m, expected_k=expected_k)
+    return Kernel(problem, _capi.compile_ir(ir, _capi.OutputKind.SCHEDULE).decode().strip())
+
+
+def load_kernel(kernel: Kernel, device: Device) -> c_void_p:
+    """The runtime's program for `kernel`."""
+    return _programs.get(
+        (kernel, device), lambda: _capi.load_program(open_device(device), kernel.artifact)
+    )

@@ -1,0 +1,140 @@
+"""What a kernel is compiled for, and the level 0 IR that says so."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Literal
+
+Scaling = Literal["1x128", "128x128", "row", "tensor"]
+Grouping = Literal["contiguous", "masked", "offsets", "k_grouped"]
+Schedule = str | Mapping[str, int]
+
+BLOCK_K = 128
+MAX_GROUPS = 1024
+
+# The rows and columns that share one scale. None stands for all of them.
+SCALE_BLOCKS: dict[Scaling, tuple[int | None, int | None]] = {
+    "1x128": (1, BLOCK_K),
+    "128x128": (128, BLOCK_K),
+    "row": (1, None),
+    "tensor": (None, None),
+}
+
+# None is a size known only at run time.
+_Shape = tuple[int | None, ...]
+
+_SCHEDULE_PREFIX = "#fp8gemm.schedule"
+_FLAGS = ("accumulate", "fast_accum", "batch_invariant", "zero_padding", "unaligned_output")
+
+
+def ceil_div(x: int, y: int) -> int:
+    return -(-x // y)
+
+
+def round_up(x: int, multiple: int) -> int:
+    return ceil_div(x, multiple) * multiple
+
+
+def scale_shape(shape: tuple[int, ...], scaling: Scaling) -> tuple[int, ...]:
+    """The shape of the scales of an operand."""
+    blocks = zip(shape[-2:], SCALE_BLOCKS[scaling], strict=True)
+    return (*shape[:-2], *(ceil_div(size, block) if block else 1 for size, block in blocks))
+
+
+def schedule_attribute(schedule: Schedule) -> str:
+    """A schedule as IR. Only the compiler knows which fields exist and which values are legal."""
+    if not isinstance(schedule, str):
+        schedule = ", ".join(f"{field} = {value}" for field, value in schedule.items())
+    schedule = schedule.strip()
+    return schedule if schedule.startswith("#") else f"{_SCHEDULE_PREFIX}<{schedule}>"
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """All that the code of a kernel depends on, apart from its schedule.
+
+    M is always left to run time, and so is K under `k_grouped`. Types have MLIR's names.
+    """
+
+    n: int
+    k: int | None
+    a_type: str
+    b_type: str
+    out_type: str
+    a_scaling: Scaling
+    b_scaling: Scaling
+    grouping: Grouping | None = None
+    group_count: int = 1
+    alignment: int = 1
+    accumulate: bool = False
+    fast_accum: bool = False
+    batch_invariant: bool = False
+    zero_padding: bool = False
+    unaligned_output: bool = False
+
+    def to_ir(self, **attributes: int | str | None) -> str:
+        """A function of one op, with those of `attributes` that are not None."""
+        types = self._argument_types()
+
+        def use(name: str) -> str:
+            return f"(%{name} : {types[name]})"
+
+        clauses = [
+            "fp8gemm.grouped_matmul" if self.grouping else "fp8gemm.matmul",
+            f"a{use('a')} scales<{_dimensions(SCALE_BLOCKS[self.a_scaling])}>{use('a_scales')}",
+            f"b{use('b')} scales<{_dimensions(SCALE_BLOCKS[self.b_scaling])}>{use('b_scales')}",
+        ]
+        if self.grouping:
+            alignment = f", alignment = {self.alignment}" if self.alignment != 1 else ""
+            clauses.append(f"groups<{self.grouping}{alignment}>{use('groups')}")
+        clauses.append(f"outs{use('out')}")
+
+        entries = [flag for flag in _FLAGS if getattr(self, flag)]
+        entries += [f"{name} = {value}" for name, value in attributes.items() if value is not None]
+        if entries:
+            clauses.append("{" + ", ".join(entries) + "}")
+
+        parameters = ",\n    ".join(f"%{name}: {type_}" for name, type_ in types.items())
+        operation = "\n      ".join(clauses)
+        return (
+            f"func.func @fp8gemm_{self.grouping or 'dense'}(\n"
+            f"    {parameters}) -> {types['out']} {{\n"
+            f"  %result = {operation} -> {types['out']}\n"
+            f"  return %result : {types['out']}\n"
+            "}\n"
+        )
+
+    def _argument_types(self) -> dict[str, str]:
+        groups: _Shape = (self.group_count,)
+        a = (*(groups if self.grouping == "masked" else ()), None, self.k)
+        b = (*(() if self.grouping in (None, "k_grouped") else groups), self.n, self.k)
+        out = (*(groups if self.grouping in ("masked", "k_grouped") else ()), None, self.n)
+        types = {
+            "a": _tensor_type(a, self.a_type),
+            "a_scales": _scales_type(a, self.a_scaling),
+            "b": _tensor_type(b, self.b_type),
+            "b_scales": _scales_type(b, self.b_scaling),
+        }
+        if self.grouping:
+            metadata = (None,) if self.grouping == "contiguous" else groups
+            types["groups"] = _tensor_type(metadata, "i32")
+        types["out"] = _tensor_type(out, self.out_type)
+        return types
+
+
+def _dimensions(shape: _Shape) -> str:
+    return "x".join("?" if size is None else str(size) for size in shape)
+
+
+def _tensor_type(shape: _Shape, element: str) -> str:
+    return f"tensor<{_dimensions(shape)}x{element}>"
+
+
+def _scales_type(operand: _Shape, scaling: Scaling) -> str:
+    def count(size: int | None, block: int | None) -> int | None:
+        if block is None:
+            return 1
+        return None if size is None else ceil_div(size, block)
+
+    return _tensor_type((*operand[:-2], *map(count, operand[-2:], SCALE_BLOCKS[scaling])), "f32")

@@ -1,0 +1,131 @@
+"""Checks and times fp8gemm beside cuBLASLt and, where it is installed, DeepGEMM."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import functools
+import json
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+import fp8gemm
+from fp8gemm import _capi
+from fp8gemm._devices import Gpu, open_device
+from fp8gemm.bench import contenders, workloads
+from fp8gemm.bench.measure import Contest, Outcome, seconds_to_load
+from fp8gemm.bench.report import Report, Result
+from fp8gemm.bench.supervisor import Lost, StartError, supervise
+from fp8gemm.testing import precompile
+
+
+class Job(NamedTuple):
+    workload: workloads.Workload
+    contenders: list[contenders.Contender]
+    times_loading: bool
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    try:
+        jobs = _jobs(arguments)
+        if arguments.list:
+            print("\n".join(job.workload.name for job in jobs))
+            return 0
+        return _run(jobs, arguments)
+    except (OSError, ValueError, StartError) as error:
+        print(f"{parser.prog}: {error}", file=sys.stderr)
+        return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m fp8gemm.bench", description=__doc__)
+    add = parser.add_argument
+    add("patterns", nargs="*", default=["*"], help="suites or cases, such as mid or 'decode/16x*'")
+    add("--list", action="store_true", help="print the names of the cases, and stop")
+    add("--csv", type=Path, default=Path("fp8gemm-bench.csv"), help="default: %(default)s")
+    add(
+        "--peers",
+        nargs="*",
+        choices=contenders.PEERS,
+        default=contenders.available_peers(),
+        help="default: all that are installed",
+    )
+    add("--schedules", type=Path, help="JSON, from patterns to lists of schedules to time as well")
+    add("--workloads", type=Path, default=workloads.DEFAULT_LIST, help="another list of cases")
+    add("--timeout", type=float, default=60, help="seconds for one case; default: %(default)s")
+    return parser
+
+
+def _jobs(arguments: argparse.Namespace) -> list[Job]:
+    known = workloads.load_workloads(arguments.workloads)
+    schedules = json.loads(arguments.schedules.read_text()) if arguments.schedules else {}
+    for pattern in [*arguments.patterns, *schedules]:
+        if not workloads.select(known, [pattern]):
+            raise ValueError(f"{pattern!r} matches no suite or case; --list shows them")
+
+    jobs: list[Job] = []
+    for workload in workloads.select(known, arguments.patterns):
+        patterns = [pattern for pattern in schedules if workloads.select([workload], [pattern])]
+        given = [schedule for pattern in patterns for schedule in schedules[pattern]]
+        field = contenders.contenders_for(workload, arguments.peers, given)
+        opens_suite = not jobs or jobs[-1].workload.suite != workload.suite
+        jobs.append(Job(workload, field, times_loading=opens_suite))
+    return jobs
+
+
+def _run(jobs: Sequence[Job], arguments: argparse.Namespace) -> int:
+    start = functools.partial(_start, peers=arguments.peers)
+    with arguments.csv.open("w", newline="") as csv_file:
+        report = Report(sys.stdout, csv_file, len(jobs))
+        with contextlib.closing(supervise(jobs, start, arguments.timeout)) as results:
+            for job, result in zip(jobs, results, strict=True):
+                if isinstance(result, Lost):
+                    result = Result({contenders.OURS: Outcome(failure=result.reason)})
+                report.add(job.workload, result)
+        report.finish()
+    print(f"Wrote {arguments.csv}")
+    return 1 if report.failures else 0
+
+
+def _start(jobs: Sequence[Job], peers: Sequence[str]) -> Callable[[Job], Result]:
+    """Prepares a child process."""
+    # Without a Hopper GPU, this says why more clearly than PyTorch would.
+    open_device(Gpu(0))
+    device = torch.device("cuda", 0)
+    # Graphs cannot be captured on the default stream.
+    torch.cuda.set_stream(torch.cuda.Stream(device))  # type: ignore[no-untyped-call]
+    environment = {
+        "card": torch.cuda.get_device_name(device),
+        "cuda": str(torch.version.cuda),
+        "torch": str(torch.__version__),
+        "fp8gemm": _capi.version(),
+    }
+    if "deepgemm" in peers:
+        # A broken installation is reported with each case, like any failure of a peer.
+        with contextlib.suppress(Exception):
+            environment["deep_gemm"] = contenders.deep_gemm().__version__
+
+    cases = [entry.case for job in jobs for entry in job.contenders if not entry.is_peer]
+    print(f"Compiling kernels for {len(cases)} calls...", file=sys.stderr, flush=True)
+    precompile(cases, device)
+
+    def measure(job: Job) -> Result:
+        result = Result(Contest(device).run(job.contenders), environment)
+        torch.cuda.empty_cache()
+        if job.times_loading:
+            # A kernel that does not compile has been reported already.
+            with contextlib.suppress(fp8gemm.Error):
+                result.load_seconds = seconds_to_load(job.workload.case, device)
+        return result
+
+    return measure
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,90 @@
+"""The libraries that are timed, each given its operands in the layout that it prefers."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import importlib.util
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from fp8gemm._problem import BLOCK_K, Schedule, round_up, schedule_attribute
+from fp8gemm.bench.workloads import Workload
+from fp8gemm.testing import Case, Inputs, run
+
+OURS = "fp8gemm"
+PEERS = ("deepgemm", "cublaslt")
+
+
+def _unchanged(case: Case, inputs: Inputs) -> Inputs:
+    return inputs
+
+
+@dataclasses.dataclass(frozen=True)
+class Contender:
+    name: str
+    case: Case
+    launch: Callable[[Case, Inputs, torch.Tensor], object]
+    # Rearranges the inputs once, outside the timing.
+    arrange: Callable[[Case, Inputs], Inputs] = _unchanged
+
+    @property
+    def is_peer(self) -> bool:
+        return self.name in PEERS
+
+
+def available_peers() -> list[str]:
+    return [peer for peer in PEERS if peer != "deepgemm" or importlib.util.find_spec("deep_gemm")]
+
+
+def contenders_for(
+    workload: Workload, peers: Sequence[str], schedules: Sequence[Schedule]
+) -> list[Contender]:
+    """fp8gemm with its own schedule and with each given one, then the peers that take the case."""
+    case, peer_case = workload.case, workload.peer_case
+    contenders = [Contender(OURS, case, run)]
+    for schedule in dict.fromkeys(map(schedule_attribute, schedules)):
+        contenders.append(Contender(schedule, case.but(schedule=schedule), run))
+    if "deepgemm" in peers:
+        arrange = _flatten_k_groups if case.grouping == "k_grouped" else _unchanged
+        contenders.append(Contender("deepgemm", peer_case, _launch_deepgemm, arrange))
+    # cuBLASLt reads B's scales in rows of a multiple of four, and takes only such an M.
+    if "cublaslt" in peers and not (case.grouping or case.accumulate or case.k % (4 * BLOCK_K)):
+        contenders.append(Contender("cublaslt", case.but(m=round_up(case.m, 4)), _launch_cublaslt))
+    return contenders
+
+
+def deep_gemm() -> Any:
+    return importlib.import_module("deep_gemm")
+
+
+def _launch_cublaslt(case: Case, inputs: Inputs, out: torch.Tensor) -> None:
+    a, a_scales, b, b_scales, _ = inputs
+    torch._scaled_mm(a, b.T, a_scales, b_scales.T, out_dtype=out.dtype, out=out)
+
+
+def _launch_deepgemm(case: Case, inputs: Inputs, out: torch.Tensor) -> None:
+    peer = deep_gemm()
+    a, b = (inputs.a, inputs.a_scales), (inputs.b, inputs.b_scales)
+    if case.grouping == "contiguous":
+        peer.m_grouped_fp8_gemm_nt_contiguous(a, b, out, inputs.groups)
+    elif case.grouping == "masked":
+        peer.m_grouped_fp8_gemm_nt_masked(a, b, out, inputs.groups, case.expected_m)
+    elif case.grouping == "k_grouped":
+        peer.k_grouped_fp8_gemm_nt_contiguous(a, b, out, list(case.metadata), inputs.groups, c=out)
+    elif case.accumulate:
+        peer.fp8_gemm_nt(a, b, out, c=out, recipe=(1, 1, BLOCK_K))
+    else:
+        peer.fp8_gemm_nt(a, b, out)
+
+
+def _flatten_k_groups(case: Case, inputs: Inputs) -> Inputs:
+    """DeepGEMM takes each group's row-major block in turn, in one flat tensor."""
+
+    def flatten(operand: torch.Tensor) -> torch.Tensor:
+        blocks = [operand.view(torch.uint8)[:, piece.columns].flatten() for piece in case.pieces()]
+        return torch.cat(blocks).view(operand.dtype)
+
+    return inputs._replace(a=flatten(inputs.a), b=flatten(inputs.b))

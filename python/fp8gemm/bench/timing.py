@@ -1,0 +1,82 @@
+"""Times kernels in CUDA graphs, with cold weights, taking turns."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from fp8gemm._problem import ceil_div
+from fp8gemm.testing import Inputs
+from fp8gemm.testing.storage import clone_with_surroundings
+
+# Three times the L2 cache, so that no call finds its weights there.
+_ROTATION_BYTES = 150_000_000
+# Bounds the graph of a tiny problem, whose weights then stay in the L2.
+_MAX_COPIES = 1024
+_GRAPH_SECONDS = 1.5e-3
+_ROUNDS = 9
+# Long bursts lower the clock, which would penalise whoever comes next.
+_PAUSE_SECONDS = 3e-3
+# About 0.2 ms of idling on the GPU, in which the host gets a graph queued.
+_HEAD_START_CYCLES = 400_000
+
+# PyTorch's CUDA classes are only partly annotated.
+_cuda: Any = torch.cuda
+
+
+def weight_rotation(inputs: Inputs) -> list[Inputs]:
+    """`inputs`, and enough twins with weights of their own to overflow the L2."""
+    count = min(ceil_div(_ROTATION_BYTES, inputs.b.numel()), _MAX_COPIES)
+    return [inputs] + [
+        inputs._replace(
+            b=clone_with_surroundings(inputs.b), b_scales=clone_with_surroundings(inputs.b_scales)
+        )
+        for _ in range(count - 1)
+    ]
+
+
+class Graph:
+    """Whole passes through a rotation, captured on the current stream (not the default one)."""
+
+    def __init__(self, launch: Callable[[Inputs], object], rotation: Sequence[Inputs]) -> None:
+        self._capture(launch, rotation)
+        passes = round(_GRAPH_SECONDS / (self.seconds_per_call() * len(rotation)))
+        if passes > 1:
+            self._capture(launch, list(rotation) * passes)
+
+    def _capture(self, launch: Callable[[Inputs], object], calls: Sequence[Inputs]) -> None:
+        self._graph, self._call_count = _cuda.CUDAGraph(), len(calls)
+        # torch.cuda.graph() would also collect garbage, which takes longer than the timing does.
+        self._graph.capture_begin()
+        try:
+            for inputs in calls:
+                launch(inputs)
+        finally:
+            self._graph.capture_end()
+        # The first replay uploads the graph.
+        self._graph.replay()
+
+    def seconds_per_call(self) -> float:
+        start, end = _cuda.Event(enable_timing=True), _cuda.Event(enable_timing=True)
+        _cuda._sleep(_HEAD_START_CYCLES)
+        start.record()
+        self._graph.replay()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3 / self._call_count
+
+
+def take_turns(graphs: dict[str, Graph]) -> dict[str, float]:
+    """The median seconds per call of each graph."""
+    samples: dict[str, list[float]] = {name: [] for name in graphs}
+    order = list(graphs)
+    for _ in range(_ROUNDS):
+        for name in order:
+            time.sleep(_PAUSE_SECONDS)
+            samples[name].append(graphs[name].seconds_per_call())
+        order = order[1:] + order[:1]
+    return {name: statistics.median(times) for name, times in samples.items()}

@@ -1,0 +1,33 @@
+"""What the package raises and warns of."""
+
+
+class Error(Exception):
+    """The base of every error below."""
+
+
+class ArgumentError(Error, ValueError):
+    """An argument breaks a rule. The message names both, and the mend."""
+
+
+class CompileError(Error):
+    """The compiler refused the problem or its schedule."""
+
+
+class ArtifactError(Error):
+    """A compiled artifact is damaged, or from a later release."""
+
+
+class NoDeviceError(Error):
+    """There is no driver, no GPU, or the GPU is not Hopper."""
+
+
+class DeviceError(Error):
+    """The driver failed, or the emulator found a fault in a kernel."""
+
+
+class LibraryError(Error):
+    """The native library is missing."""
+
+
+class RepackWarning(UserWarning):
+    """A large operand is copied on every call, because TMA cannot read it in place."""

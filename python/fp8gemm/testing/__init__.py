@@ -1,0 +1,24 @@
+"""Test problems, their FP64 results and the numerical checks, for the tests and the benchmark.
+
+Unlike the rest of the package, this imports PyTorch.
+"""
+
+from fp8gemm.testing.cases import Case, Piece, grouped_case
+from fp8gemm.testing.checks import CheckError, Output, run_and_check
+from fp8gemm.testing.inputs import Data, Inputs, make_inputs
+from fp8gemm.testing.running import kernel_of, precompile, run
+
+__all__ = [
+    "Case",
+    "CheckError",
+    "Data",
+    "Inputs",
+    "Output",
+    "Piece",
+    "grouped_case",
+    "kernel_of",
+    "make_inputs",
+    "precompile",
+    "run",
+    "run_and_check",
+]

@@ -1,0 +1,155 @@
+"""A test problem, and what its group metadata means, worked out apart from the compiler."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from fp8gemm._problem import BLOCK_K, Grouping, Scaling, Schedule, round_up
+from fp8gemm.testing.storage import Storage
+
+CONTIGUOUS_ALIGNMENT = 128
+
+
+class Piece(NamedTuple):
+    """One plain matmul. `group` indexes whichever of A, B and the output have three dimensions."""
+
+    group: int
+    rows: slice
+    columns: slice
+
+    def matrix(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor[self.group] if tensor.ndim == 3 else tensor
+
+    def of_output(self, out: torch.Tensor) -> torch.Tensor:
+        return self.matrix(out)[self.rows]
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """The sizes, types, layouts and options of a call. `m` is max_m if it is masked."""
+
+    m: int
+    n: int
+    k: int
+    grouping: Grouping | None = None
+    group_count: int = 1
+    metadata: tuple[int, ...] = dataclasses.field(default=(), repr=False)
+    alignment: int = 1
+
+    a_dtype: torch.dtype = torch.float8_e4m3fn
+    b_dtype: torch.dtype = torch.float8_e4m3fn
+    out_dtype: torch.dtype = torch.bfloat16
+    a_scaling: Scaling = "1x128"
+    b_scaling: Scaling = "128x128"
+
+    a_storage: Storage = "padded"
+    b_storage: Storage = "padded"
+    out_storage: Storage = "dense"
+    # None is the fastest: column-major for 1x128 scales, otherwise dense.
+    scale_storage: Storage | None = None
+
+    accumulate: bool = False
+    fast_accum: bool = False
+    batch_invariant: bool = False
+    zero_padding: bool = False
+    expected_m: int | None = None
+    schedule: Schedule | None = None
+    max_sms: int | None = None
+    dependent_launch: bool = False
+
+    def but(self, **changes: Any) -> Case:
+        return dataclasses.replace(self, **changes)
+
+    @property
+    def a_shape(self) -> tuple[int, ...]:
+        return self._shape(self.m, self.k, grouped=self.grouping == "masked")
+
+    @property
+    def b_shape(self) -> tuple[int, ...]:
+        return self._shape(self.n, self.k, grouped=self.grouping not in (None, "k_grouped"))
+
+    @property
+    def out_shape(self) -> tuple[int, ...]:
+        return self._shape(self.m, self.n, grouped=self.grouping in ("masked", "k_grouped"))
+
+    def _shape(self, rows: int, columns: int, *, grouped: bool) -> tuple[int, ...]:
+        return (self.group_count, rows, columns) if grouped else (rows, columns)
+
+    def pieces(self) -> list[Piece]:
+        """The matmuls that have rows, once nonsense in the metadata has been clamped."""
+        if self.grouping == "k_grouped":
+            pieces = [Piece(g, slice(0, self.m), slice(*span)) for g, *span in self._k_spans()]
+        else:
+            pieces = [Piece(g, slice(*span), slice(0, self.k)) for g, *span in self._row_spans()]
+        return [piece for piece in pieces if piece.rows.start < piece.rows.stop]
+
+    def _row_spans(self) -> Iterator[tuple[int, int, int]]:
+        if self.grouping is None:
+            yield 0, 0, self.m
+        elif self.grouping == "masked":
+            for group, count in enumerate(self.metadata):
+                yield group, 0, min(count, self.m)
+        elif self.grouping == "offsets":
+            end = 0
+            for group, offset in enumerate(self.metadata):
+                start, end = round_up(end, self.alignment), min(max(end, offset), self.m)
+                yield group, start, end
+        else:
+            yield from self._contiguous_spans()
+
+    def _contiguous_spans(self) -> list[tuple[int, int, int]]:
+        spans: list[tuple[int, int, int]] = []
+        for start in range(0, self.m, CONTIGUOUS_ALIGNMENT):
+            ids = self.metadata[start : start + CONTIGUOUS_ALIGNMENT]
+            group, leading_run = next(itertools.groupby(ids))
+            if 0 <= group < self.group_count:
+                end = start + len(list(leading_run))
+                continues_last = spans and (spans[-1][0], spans[-1][2]) == (group, start)
+                spans.append((group, spans.pop()[1] if continues_last else start, end))
+        return spans
+
+    def _k_spans(self) -> Iterator[tuple[int, int, int]]:
+        end = 0
+        for group, size in enumerate(self.metadata):
+            start, end = end, min(end + max(size, 0) // BLOCK_K * BLOCK_K, self.k)
+            yield group, start, end
+
+
+def grouped_case(
+    grouping: Grouping,
+    sizes: Sequence[int],
+    *,
+    n: int,
+    m: int | None = None,
+    k: int | None = None,
+    **options: Any,
+) -> Case:
+    """A case whose groups have these numbers of rows, or of columns if it is `k_grouped`.
+
+    The size that the groups share out defaults to just enough to hold them.
+    """
+    metadata = list(sizes)
+    needed = max(sizes) if grouping == "masked" else sum(sizes)
+    if grouping == "contiguous":
+        metadata = []
+        for group, size in enumerate(sizes):
+            metadata += [-1] * (-len(metadata) % CONTIGUOUS_ALIGNMENT) + [group] * size
+        needed = len(metadata)
+        metadata += [-1] * ((m or needed) - needed)
+    elif grouping == "offsets":
+        needed = 0
+        for group, size in enumerate(sizes):
+            needed = metadata[group] = round_up(needed, options.get("alignment", 1)) + size
+
+    if grouping == "k_grouped":
+        k = needed if k is None else k
+    else:
+        m = needed if m is None else m
+    assert m is not None, "a k_grouped case needs m"
+    assert k is not None, "a case grouped along M needs k"
+    return Case(m, n, k, grouping, len(sizes), tuple(metadata), **options)

@@ -1,0 +1,59 @@
+"""Runs a case through the public API."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import torch
+
+import fp8gemm
+from fp8gemm._devices import select_device
+from fp8gemm._kernels import load_kernel
+from fp8gemm.testing.cases import Case
+from fp8gemm.testing.inputs import Inputs, allocate_inputs
+from fp8gemm.testing.storage import poisoned
+
+_OPTIONS = (
+    "out_dtype",
+    "a_scaling",
+    "b_scaling",
+    "accumulate",
+    "fast_accum",
+    "batch_invariant",
+    "schedule",
+    "max_sms",
+    "dependent_launch",
+)
+_GROUPED_OPTIONS = (*_OPTIONS, "grouping", "alignment", "zero_padding", "expected_m")
+
+
+def run(case: Case, inputs: Inputs, out: torch.Tensor | None = None, **extra: Any) -> torch.Tensor:
+    """Calls `matmul` or `grouped_matmul` with the case's options, which `extra` overrides."""
+    a, a_scales, b, b_scales, groups = inputs
+    names = _OPTIONS if groups is None else _GROUPED_OPTIONS
+    options = {name: getattr(case, name) for name in names} | extra
+    if groups is None:
+        return fp8gemm.matmul(a, a_scales, b, b_scales, out=out, **options)
+    return fp8gemm.grouped_matmul(a, a_scales, b, b_scales, groups, out=out, **options)
+
+
+def kernel_of(case: Case) -> fp8gemm.Kernel:
+    """The kernel that `case` would launch. No memory is allocated."""
+    meta = torch.device("meta")
+    out = poisoned(case.out_shape, case.out_dtype, case.out_storage, meta)
+    return fp8gemm.explain(run, case, allocate_inputs(case, meta), out)
+
+
+def precompile(cases: Iterable[Case], device: torch.device) -> None:
+    """Compiles and loads the kernels on every core. A case that fails is left to say so later."""
+
+    def load(case: Case) -> None:
+        with contextlib.suppress(fp8gemm.Error):
+            load_kernel(kernel_of(case), select_device(device))
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(load, cases))
