@@ -1,0 +1,28 @@
+"""Cases and helpers that several test files use."""
+
+import torch
+
+from fp8gemm.testing import Case, grouped_case
+
+E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
+
+# Each has an empty group, and groups that end inside a tile.
+ONE_OF_EACH = {
+    "dense": Case(200, 136, 384),
+    "contiguous": grouped_case("contiguous", [130, 0, 37], n=136, k=256, m=400),
+    "masked": grouped_case("masked", [70, 0, 150], n=136, k=256, m=150),
+    "offsets": grouped_case("offsets", [67, 0, 141], n=136, k=256, m=230),
+    "k_grouped": grouped_case("k_grouped", [256, 0, 128], m=100, n=136, b_scaling="1x128"),
+}
+GROUPED = {name: case for name, case in ONE_OF_EACH.items() if case.grouping}
+GROUPED_ALONG_M = {name: case for name, case in GROUPED.items() if name != "k_grouped"}
+
+
+def same_bits(x: torch.Tensor, y: torch.Tensor) -> bool:
+    """Unlike ==, this holds for NaNs and tells the zeros apart."""
+    integers = {2: torch.int16, 4: torch.int32}[x.itemsize]
+    return x.dtype == y.dtype and torch.equal(x.view(integers), y.view(integers))
+
+
+def short_name(value: object) -> str:
+    return str(value).removeprefix("torch.").removeprefix("float8_")

@@ -1,0 +1,70 @@
+"""The tests run on a Hopper GPU if there is one, and otherwise on the emulator.
+
+FP8GEMM_DEVICE=emulator chooses the emulator even beside a GPU.
+"""
+
+import functools
+import os
+import zlib
+
+import pytest
+import torch
+
+import fp8gemm
+
+
+@functools.cache
+def uses_gpu() -> bool:
+    if os.environ.get("FP8GEMM_DEVICE") == "emulator" or not torch.cuda.is_available():
+        return False
+    return torch.cuda.get_device_capability(0) == (9, 0)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--property-cases", type=int, help="default: 60, or 500 on a GPU")
+    parser.addoption("--property-seed", type=int, default=0, help="the seed of the first case")
+
+
+def pytest_configure():
+    uses_gpu()  # Decides before any test changes the environment.
+    # The tensors on the CPU are small, and xdist already uses every core.
+    torch.set_num_threads(1)
+
+
+def pytest_report_header():
+    return f"device: {torch.cuda.get_device_name(0) if uses_gpu() else 'the emulator'}"
+
+
+def pytest_generate_tests(metafunc):
+    if "property_seed" in metafunc.fixturenames:
+        first = metafunc.config.getoption("property_seed")
+        count = metafunc.config.getoption("property_cases") or (500 if uses_gpu() else 60)
+        metafunc.parametrize("property_seed", range(first, first + count))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not uses_gpu():
+        pytest.skip("needs a Hopper GPU")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_logfinish():
+    """A device fault would fail every later test of the process, so have xdist replace it."""
+    if "PYTEST_XDIST_WORKER" in os.environ and torch.cuda.is_initialized():
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            os._exit(1)
+
+
+@pytest.fixture
+def device(request, monkeypatch):
+    """Where a test's tensors go."""
+    if uses_gpu() and not request.node.get_closest_marker("emulator"):
+        yield torch.device("cuda", 0)
+        torch.cuda.empty_cache()
+    else:
+        monkeypatch.setenv("FP8GEMM_DEVICE", "emulator")
+        # Each test has its own order of warps, which is the same on every run.
+        fp8gemm.configure_emulator(sm_count=4, seed=zlib.crc32(request.node.name.encode()))
+        yield torch.device("cpu")

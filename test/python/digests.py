@@ -1,0 +1,129 @@
+"""Records what a GPU computes for the cases below, so that the emulator can be held to it.
+
+    python test/python/digests.py [--output FILE] [--dump FILE]
+
+Record again, on a Hopper GPU, when a case or the order of a kernel's arithmetic changes.
+"""
+
+import argparse
+import hashlib
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from common import E4M3, E5M2
+from fp8gemm.testing import Case, Inputs, Output, grouped_case, precompile, run
+from fp8gemm.testing.inputs import allocate_inputs
+
+RECORDED = Path(__file__).with_name("digests.json")
+SM_COUNT = 4
+
+SMALL = "tile_m = 64, tile_n = 64, stages = 3"
+STORED = "tile_m = 128, tile_n = 128, stages = 3, consumers = 2, store_stages = 2"
+PAIRED = "tile_m = 64, tile_n = 64, stages = 4, cluster_n = 2, store_stages = 2"
+TALL = "tile_m = 256, tile_n = 128, stages = 3, consumers = 2, cluster_n = 2, store_stages = 2"
+WIDE = "tile_m = 128, tile_n = 256, stages = 3, consumers = 2, cluster_m = 2, unroll = 2"
+STRADDLING = "tile_m = 64, tile_n = 112, stages = 2"
+
+F32 = {"out_dtype": torch.float32}
+FAST = {"a_scaling": "row", "b_scaling": "tensor", "fast_accum": True}
+TYPES = {"e4m3": E4M3, "e5m2": E5M2}
+
+# A name that ends in "-wide" draws from every finite value, and "-tiny" from around the
+# subnormals. The others draw from eight binades, so that many terms contribute to each sum.
+CASES = {
+    **{
+        f"{a}-{b}-{name}": Case(
+            64, 64, k, a_dtype=TYPES[a], b_dtype=TYPES[b], schedule=SMALL, **F32, **options
+        )
+        for a in TYPES
+        for b in TYPES
+        for name, k, options in [("promoted-wide", 256, {}), ("fast", 512, FAST)]
+    },
+    "e4m3-e4m3-tiny": Case(64, 64, 256, schedule=SMALL, **F32),
+    "e5m2-e5m2-tiny": Case(64, 64, 256, a_dtype=E5M2, b_dtype=E5M2, schedule=SMALL, **F32),
+    "tall": Case(300, 256, 384, schedule=TALL),
+    "broad": Case(200, 264, 384, schedule=WIDE),
+    "straddling": Case(70, 300, 300, schedule=STRADDLING, **F32),
+    "one-row": Case(1, 200, 1368, schedule=SMALL, out_dtype=torch.float16),
+    "odd": Case(77, 129, 131, schedule=SMALL, a_scaling="128x128", b_scaling="row"),
+    "row-tensor": Case(130, 72, 640, schedule=STORED, a_scaling="row", b_scaling="tensor", **F32),
+    "reduce-add": Case(130, 136, 256, schedule=STORED, b_scaling="1x128", accumulate=True, **F32),
+    "add-to-bf16": Case(70, 72, 256, schedule=SMALL, accumulate=True),
+    "contiguous": grouped_case("contiguous", [130, 0, 37], n=136, k=256, schedule=STORED),
+    "masked": grouped_case("masked", [70, 0, 9], n=136, k=256, schedule=PAIRED, zero_padding=True),
+    "offsets": grouped_case("offsets", [67, 0, 141], n=72, k=384, schedule=STORED, **F32),
+    "aligned": grouped_case(
+        "offsets", [5, 70], n=72, k=256, schedule=PAIRED, alignment=128, **FAST
+    ),
+    "k-grouped": grouped_case(
+        "k_grouped", [256, 0, 128], m=100, n=136, schedule=PAIRED, b_scaling="1x128", **F32
+    ),
+}
+
+
+def compute(name: str, device: torch.device) -> torch.Tensor:
+    case = CASES[name].but(max_sms=SM_COUNT)
+    return run(case, make_portable_inputs(name, device), Output(case, device).tensor).cpu()
+
+
+def to_bytes(out: torch.Tensor) -> np.ndarray:
+    return out.contiguous().view(torch.uint8).numpy()
+
+
+def digest(out: torch.Tensor) -> str:
+    return hashlib.sha256(to_bytes(out).tobytes()).hexdigest()
+
+
+def make_portable_inputs(name: str, device: torch.device) -> Inputs:
+    """Made of SHAKE-256 by integer operations alone, so no library's version matters."""
+    inputs = allocate_inputs(CASES[name], device)
+    for label, tensor in zip(Inputs._fields[:4], inputs, strict=False):
+        stream = hashlib.shake_256(f"{name}/{label}".encode()).digest(4 * tensor.numel())
+        words = np.frombuffer(stream, "<u4").reshape(tensor.shape)
+        if tensor.dtype == torch.float32:
+            # Any mantissa, from 2**-4 up to 1.
+            bits = ((123 + (words >> 30)) << 23 | words & 0x7FFFFF).astype(np.int32)
+        else:
+            bits = _fp8_bits(words, tensor.dtype, name.rpartition("-")[2])
+        tensor.copy_(torch.from_numpy(bits).view(tensor.dtype))
+    return inputs
+
+
+def _fp8_bits(words: np.ndarray, dtype: torch.dtype, spread: str) -> np.ndarray:
+    binade, one, finite = (8, 0x38, 0x7F) if dtype == E4M3 else (4, 0x3C, 0x7C)
+    ranges = {"wide": (0, finite), "tiny": (0, 3 * binade)}
+    lowest, count = ranges.get(spread, (one - 4 * binade, 8 * binade))
+    return (words & 0x80 | (lowest + (words >> 8) % count)).astype(np.uint8)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--output", type=Path, default=RECORDED)
+    parser.add_argument("--dump", type=Path, help="an .npz file for the bytes of the outputs")
+    arguments = parser.parse_args()
+    if not torch.cuda.is_available():
+        sys.exit("digests.py: there is no GPU, and only a GPU's results may be recorded")
+
+    device = torch.device("cuda", 0)
+    precompile(CASES.values(), device)
+    outputs = {}
+    for name in CASES:
+        try:
+            outputs[name] = compute(name, device)
+        except Exception as error:
+            print(f"{name}: {error}", file=sys.stderr)
+    digests = {name: digest(out) for name, out in outputs.items()}
+    record = {"card": torch.cuda.get_device_name(device), "sha256": digests}
+    arguments.output.write_text(json.dumps(record, indent=2) + "\n")
+    if arguments.dump:
+        np.savez_compressed(arguments.dump, **{n: to_bytes(out) for n, out in outputs.items()})
+    print(f"Recorded {len(outputs)} of {len(CASES)} cases in {arguments.output}")
+    sys.exit(len(outputs) < len(CASES))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""The benchmark's cases, arithmetic and resilience. Nothing here judges a speed."""
+
+import collections
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+import fp8gemm
+from fp8gemm.bench.__main__ import main
+from fp8gemm.bench.contenders import Contender, contenders_for
+from fp8gemm.bench.measure import Contest, Outcome
+from fp8gemm.bench.report import Report, Result
+from fp8gemm.bench.supervisor import Lost, StartError, supervise
+from fp8gemm.bench.workloads import load_workloads, select
+from fp8gemm.testing import Case, CheckError, kernel_of, run
+
+WORKLOADS = load_workloads()
+HEADER = "suite,layout,groups,m,n,k\n"
+
+
+def run_bench(*arguments):
+    command = [sys.executable, "-m", "fp8gemm.bench", *map(str, arguments)]
+    folder = Path(fp8gemm.__file__).parent.parent
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def test_suites():
+    assert collections.Counter(workload.suite for workload in WORKLOADS) == {
+        **{"decode": 28, "mid": 12, "prefill": 7, "contiguous": 8},
+        **{"offsets": 8, "masked": 10, "wgrad": 4},
+    }
+
+
+def test_offsets_do_the_work_of_their_padded_twins():
+    twins = zip(select(WORKLOADS, ["offsets"]), select(WORKLOADS, ["contiguous"]), strict=True)
+    for offsets, padded in twins:
+        case = offsets.case
+        assert offsets.peer_case == padded.case
+        assert offsets.flops == padded.flops == 2 * case.m * case.n * case.k
+        assert case.m < padded.case.m
+
+
+def test_every_workload_has_a_schedule():
+    for workload in WORKLOADS:
+        assert "tile_m" in kernel_of(workload.case).schedule
+
+
+def test_cublaslt_takes_only_dense_cases():
+    for workload in WORKLOADS:
+        names = [entry.name for entry in contenders_for(workload, ["deepgemm", "cublaslt"], [])]
+        is_dense = workload.suite in ("decode", "mid", "prefill")
+        assert names == ["fp8gemm", "deepgemm", "cublaslt"][: 2 + is_dense]
+
+
+def test_a_wrong_result_is_not_timed(device):
+    def all_but_the_last_row(case, inputs, out):
+        run(case, inputs._replace(a=inputs.a[:-1], a_scales=inputs.a_scales[:-1]), out[:-1])
+
+    case = Case(64, 136, 384)
+    assert 1e-3 < Contest(device).check(Contender("fp8gemm", case, run)) < 2e-3
+    with pytest.raises(CheckError, match="in rows 63 to 63"):
+        Contest(device).check(Contender("fp8gemm", case, all_but_the_last_row))
+
+
+def test_report():
+    def result(ours, deepgemm, cublaslt):
+        times = {"fp8gemm": ours, "deepgemm": deepgemm, "cublaslt": cublaslt}
+        outcomes = {name: Outcome(us * 1e-6) for name, us in times.items()}
+        return Result(outcomes, {"card": "Some card"}, load_seconds=0.5)
+
+    table, csv_file = io.StringIO(), io.StringIO()
+    report = Report(table, csv_file, total=3)
+    report.add(WORKLOADS[0], result(10, 20, 40))
+    report.add(WORKLOADS[1], result(10, 80, 5))
+    report.add(WORKLOADS[2], Result({"fp8gemm": Outcome(failure="it broke")}))
+    report.finish()
+
+    lines = table.getvalue().splitlines()
+    assert lines[-1].split() == ["decode", "2/3", "0.500", "0.50", "4.000", "1.414", "1.000"]
+    assert "FAILED fp8gemm: it broke" in table.getvalue()
+    assert report.failures == 1
+    first = next(csv.DictReader(io.StringIO(csv_file.getvalue())))
+    assert (first["us"], first["vs_faster"], first["card"]) == ("10.000", "2.0000", "Some card")
+
+
+def _start(jobs):
+    def work(job):
+        if job == "die":
+            os._exit(1)
+        if job == "hang":
+            time.sleep(600)
+        return 1 / job
+
+    return work
+
+
+def test_a_lost_job_does_not_stop_the_others():
+    assert list(supervise([1, 0, 2, "die", 4], _start, timeout=600)) == [
+        *(1, Lost("ZeroDivisionError: division by zero")),
+        *(0.5, Lost("the process died"), 0.25),
+    ]
+    assert list(supervise(["hang"], _start, timeout=0.1)) == [Lost("no result after 0.1 s")]
+
+
+def test_a_failed_start_stops_the_run():
+    with pytest.raises(StartError, match="IndexError"):
+        list(supervise([1, 2], lambda jobs: jobs[2], timeout=600))
+
+
+def test_patterns(capsys):
+    assert main(["--list", "wgrad/4x*", "*/128x64x2048x768"]) == 0
+    assert capsys.readouterr().out.split() == [
+        "contiguous/128x64x2048x768",
+        "offsets/128x64x2048x768",
+        "wgrad/4x4096x7168x8192",
+    ]
+
+
+def test_unknown_pattern(capsys):
+    assert main(["prefil"]) == 2
+    assert "'prefil' matches no suite or case" in capsys.readouterr().err
+
+
+def test_unknown_layout(capsys, tmp_path):
+    (path := tmp_path / "cases.csv").write_text(HEADER + "mine,sparse,2,8,8,8\n")
+    assert main(["--workloads", str(path)]) == 2
+    assert "mine/2x8x8x8 has the unknown layout 'sparse'" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_without_a_gpu(tmp_path):
+    done = run_bench("decode", "--csv", tmp_path / "out.csv")
+    assert done.returncode == 2
+    assert "NoDeviceError" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.gpu
+def test_a_whole_run(tmp_path):
+    legal, illegal = ({"tile_m": 64, "tile_n": n, "stages": 4} for n in (64, 12))
+    (schedules := tmp_path / "schedules.json").write_text(json.dumps({"decode": [legal, illegal]}))
+    out = tmp_path / "out.csv"
+    done = run_bench(
+        "decode/1x576x*", "--peers", "cublaslt", "--schedules", schedules, "--csv", out
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    rows = csv.DictReader(out.read_text().splitlines())
+    assert [(row["contender"], bool(row["us"]), bool(row["failure"])) for row in rows] == [
+        ("fp8gemm", True, False),
+        ("given", True, False),
+        ("given", False, True),
+        ("cublaslt", True, False),
+    ], done.stdout

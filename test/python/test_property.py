@@ -1,0 +1,107 @@
+"""Random problems under random legal schedules. See --property-cases and --property-seed."""
+
+import random
+from typing import get_args
+
+import torch
+
+import fp8gemm
+from common import E4M3, E5M2
+from fp8gemm.testing import Case, grouped_case, kernel_of, run_and_check
+from fp8gemm.testing.storage import Storage
+
+SCHEDULE_ATTEMPTS = 500
+
+
+def test_random_case(device, property_seed):
+    draw = random.Random(property_seed)
+    # A GPU has the time for more tiles and longer rings.
+    limit = draw.choice([300, 1500]) if device.type == "cuda" else 300
+    case = _with_options(draw, _with_types(draw, _sizes(draw, limit)))
+    if draw.random() < 0.85:
+        case = _with_legal_schedule(draw, case)
+    fp8gemm.configure_emulator(sm_count=draw.choice([2, 3, 4, 7]), seed=property_seed)
+    print(case, "with the pieces", case.pieces(), kernel_of(case).ir, sep="\n")
+    run_and_check(case, device, seed=property_seed)
+
+
+def _size(draw: random.Random, limit: int) -> int:
+    """Favours the edges of tiles."""
+    near_edge = draw.randrange(64, limit + 1, 64) + draw.choice([-1, 0, 0, 1])
+    return draw.choice([draw.randint(1, 16), near_edge, near_edge, draw.randint(1, limit)])
+
+
+def _sizes(draw: random.Random, limit: int) -> Case:
+    grouping = draw.choice([None, *get_args(fp8gemm.Grouping)])
+    # TMA can store only rows that are a multiple of 16 bytes.
+    n = _size(draw, limit) if draw.random() < 0.3 else draw.randrange(8, limit, 8)
+    m, k = _size(draw, limit), _size(draw, 2 * limit)
+    if grouping is None:
+        return Case(m, n, k)
+
+    groups = range(draw.randint(1, 5))
+    if grouping == "k_grouped":
+        sizes = [128 * draw.randint(0, limit // 128) for _ in groups]
+        return grouped_case(grouping, sizes, m=m, n=n, k=sum(sizes) + draw.choice([0, 0, 128]))
+
+    sizes = [_size(draw, limit // 2) if draw.random() < 0.75 else 0 for _ in groups]
+    alignment = draw.choice([1, 1, 8, 128]) if grouping == "offsets" else 1
+    needed = grouped_case(grouping, sizes, n=n, k=k, alignment=alignment).m
+    m = needed + draw.choice([0, draw.randint(1, 200)])
+    return grouped_case(grouping, sizes, m=m, n=n, k=k, alignment=alignment)
+
+
+def _with_types(draw: random.Random, case: Case) -> Case:
+    fast_accum = draw.random() < 0.15
+    scalings = ["row", "tensor"] if fast_accum else ["1x128", "128x128", *get_args(fp8gemm.Scaling)]
+    return case.but(
+        a_dtype=draw.choice([E4M3, E5M2]),
+        b_dtype=draw.choice([E4M3, E5M2]),
+        out_dtype=draw.choice([torch.bfloat16, torch.float16, torch.float32]),
+        a_scaling=draw.choice(scalings),
+        b_scaling=draw.choice(scalings),
+        fast_accum=fast_accum,
+    )
+
+
+def _with_options(draw: random.Random, case: Case) -> Case:
+    def storage() -> Storage:
+        return draw.choice(["padded", "sliced"] if draw.random() < 0.7 else get_args(Storage))
+
+    accumulate = draw.random() < 0.3
+    has_padding = case.grouping not in (None, "k_grouped")
+    return case.but(
+        a_storage=storage(),
+        b_storage=storage(),
+        out_storage=storage(),
+        scale_storage=draw.choice([None, *get_args(Storage)]),
+        accumulate=accumulate,
+        zero_padding=has_padding and not accumulate and draw.random() < 0.5,
+        batch_invariant=draw.random() < 0.1,
+        dependent_launch=draw.random() < 0.2,
+        # Few SMs make each loop over many tiles on a GPU too.
+        max_sms=draw.choice([None, None, 2, 3, 6]),
+    )
+
+
+def _with_legal_schedule(draw: random.Random, case: Case) -> Case:
+    """The compiler alone knows what is legal, so draw until it agrees."""
+    for _ in range(SCHEDULE_ATTEMPTS):
+        cluster_m, cluster_n = draw.choice([(1, 1), (1, 2), (2, 1)])
+        schedule = {
+            "tile_m": draw.choice([64, 128, 256]),
+            "tile_n": draw.choice([draw.randrange(8, 257, 8), draw.randrange(64, 257, 64)]),
+            "stages": draw.randint(2, 6),
+            "consumers": draw.randint(1, 2),
+            "cluster_m": cluster_m,
+            "cluster_n": cluster_n,
+            "band": draw.choice([1, 2, 3, 8]),
+            "unroll": draw.choice([1, 1, 2, 4]),
+            "store_stages": draw.randint(0, 3),
+        }
+        try:
+            kernel_of(case.but(schedule=schedule))
+        except fp8gemm.CompileError:
+            continue
+        return case.but(schedule=schedule)
+    raise AssertionError(f"none of {SCHEDULE_ATTEMPTS} schedules is legal for {case}")
