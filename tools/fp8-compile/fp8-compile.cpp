@@ -1,0 +1,56 @@
+// fp8-compile: from MLIR, at any level, to PTX, a launch plan or a cubin.
+
+#include "Cubin.h"
+#include "common/Api.h"
+#include "common/CommandLine.h"
+#include "common/Files.h"
+
+#include <map>
+#include <unistd.h>
+
+using namespace fp8gemm::tools;
+
+static int compileFile(int argc, char **argv) {
+  // What to ask of the compiler for each form. A cubin starts as PTX.
+  const std::map<std::string, Fp8gemmOutputKind> forms = {
+      {"artifact", FP8GEMM_OUTPUT_ARTIFACT},
+      {"cubin", FP8GEMM_OUTPUT_PTX},
+      {"plan", FP8GEMM_OUTPUT_PLAN},
+      {"ptx", FP8GEMM_OUTPUT_PTX},
+      {"schedule", FP8GEMM_OUTPUT_SCHEDULE}};
+
+  std::string input;
+  std::string output = "-";
+  std::string form = "artifact";
+  std::string target = "sm_90a";
+  int64_t expectedM = 0;
+
+  CLI::App app("Compiles an FP8 matmul for Hopper.", "fp8-compile");
+  app.add_option("FILE", input, "MLIR at any level, or - for standard input")
+      ->required();
+  app.add_option("--emit", form, "What to produce")
+      ->check(CLI::IsMember(forms))
+      ->capture_default_str();
+  app.add_option("-o", output, "Where to write it, if not to standard output");
+  app.add_option("--target", target, "The chip")->capture_default_str();
+  app.add_option("--m", expectedM,
+                 "The M to choose a schedule for, in place of expected_m")
+      ->check(checkSize(1));
+  if (!parseCommandLine(app, argc, argv))
+    return 0;
+  bool wantsCubin = form == "cubin";
+  if (wantsCubin && output == "-" && isatty(STDOUT_FILENO))
+    refuse("a cubin is not for a terminal; name a file with -o");
+
+  std::string source = readFile(input);
+  Fp8gemmCompileOptions options = {forms.at(form), target.c_str(),
+                                   getSourceName(input), expectedM};
+  std::string result =
+      createString(fp8gemmCompile, source.data(), source.size(), &options);
+  writeFile(output, wantsCubin ? assembleCubin(result, target) : result);
+  return 0;
+}
+
+int main(int argc, char **argv) {
+  return runTool("fp8-compile", [&] { return compileFile(argc, argv); });
+}

@@ -1,0 +1,35 @@
+// Judges a result against the reference.
+
+#ifndef FP8GEMM_TOOLS_FP8_RUN_CHECK_H
+#define FP8GEMM_TOOLS_FP8_RUN_CHECK_H
+
+#include "Workload.h"
+
+namespace fp8gemm::tools {
+
+struct Verdict {
+  /// The first thing found wrong. Empty if the result is right.
+  std::string failure;
+
+  int64_t liveRows = 0;
+  int64_t checkedRows = 0;
+  /// The norm of the error over the norm of the reference.
+  double relativeError = 0;
+  /// No value if the data or the size gives no grounds for one.
+  std::optional<double> relativeErrorLimit;
+  /// The largest error of an element, as a share of what it is allowed.
+  double worstElement = 0;
+};
+
+/// Enough for a few seconds.
+constexpr double kDefaultCheckBudget = 4e9;
+
+/// `result` is D after the launch. If the problem has more multiply-adds than
+/// `budget`, a sample of the live rows is compared with the reference. Guard
+/// bands and padding rows are always checked in full.
+Verdict checkResult(const Workload &workload, const HostTensor &result,
+                    double budget = kDefaultCheckBudget);
+
+} // namespace fp8gemm::tools
+
+#endif // FP8GEMM_TOOLS_FP8_RUN_CHECK_H

@@ -1,0 +1,105 @@
+// Prints each line as soon as it is known, since the emulator takes a while.
+
+#include "Report.h"
+
+#include "common/Diagnostics.h"
+#include "fp8gemm/Runtime/Tensor.h"
+
+#include <iomanip>
+#include <sstream>
+
+namespace fp8gemm::tools {
+
+using runtime::Grouping;
+
+template <typename... Parts>
+static void printLine(const char *label, const Parts &...parts) {
+  std::printf("%-10s%s\n", label, concat(parts...).c_str());
+  std::fflush(stdout);
+}
+
+static std::string formatError(double error) {
+  return concat(std::scientific, std::setprecision(2), error);
+}
+
+void reportProblem(const runtime::Artifact &artifact, const Sizes &sizes) {
+  const runtime::Problem &problem = *artifact.problem;
+  auto getType = [&](unsigned position) {
+    return runtime::kElementTypeNames[artifact.arguments[position].type];
+  };
+  printLine(
+      "problem", artifact.name, ": ",
+      problem.grouping == Grouping::None ? "" : concat("G=", sizes.groups, " "),
+      "M=", sizes.m, " N=", sizes.n, " K=", sizes.k, ", ",
+      getType(problem.a.data), " x ", getType(problem.b.data), " -> ",
+      getType(problem.d), problem.accumulate ? ", accumulate" : "",
+      problem.fastAccum ? ", fast_accum" : "",
+      problem.zeroPadding ? ", zero_padding" : "");
+}
+
+void reportDevice(const ChosenDevice &device, const Options &options) {
+  int sms = fp8gemmDeviceGetSmCount(device.handle.get());
+  bool limited = options.sms != 0 && options.sms < sms;
+  printLine("device", fp8gemmDeviceGetName(device.handle.get()), ", ",
+            limited ? concat(options.sms, " of ") : "", sms, " SMs",
+            device.isGpu ? "" : " (checks the kernel on the CPU; no timing)");
+  if (!device.whyNoGpu.empty())
+    printLine("because", device.whyNoGpu);
+}
+
+void reportGroups(const Workload &workload) {
+  constexpr size_t kMostShown = 16;
+  Grouping grouping = workload.problem.grouping;
+  if (grouping == Grouping::None)
+    return;
+  bool alongK = grouping == Grouping::KGrouped;
+  Shape sizes(workload.sizes.groups);
+  for (const Segment &segment : workload.segments)
+    sizes[segment.group] += alongK ? segment.kEnd - segment.kBegin
+                                   : segment.rowEnd - segment.rowBegin;
+  std::string more;
+  if (sizes.size() > kMostShown) {
+    more = concat(" and ", sizes.size() - kMostShown, " more");
+    sizes.resize(kMostShown);
+  }
+  printLine("groups", runtime::kGroupingNames[static_cast<size_t>(grouping)],
+            alongK ? ", K " : ", rows ", formatShape(sizes), more);
+}
+
+void reportSchedules(const std::string &schedules) {
+  if (schedules.empty())
+    printLine("schedule", "none: there is nothing to launch");
+  std::istringstream lines(schedules);
+  for (std::string line; std::getline(lines, line);)
+    printLine("schedule", line.empty() ? "written by hand" : line);
+}
+
+void reportVerdict(const Workload &workload, const Verdict &verdict) {
+  bool exact = workload.dataKind == DataKind::Exact;
+  const std::optional<double> &limit = verdict.relativeErrorLimit;
+  if (!exact)
+    printLine("error", formatError(verdict.relativeError), " relative",
+              limit ? " (limit " + formatError(*limit) + ")" : "",
+              ", worst element at ", std::fixed, std::setprecision(2),
+              verdict.worstElement, " of its bound");
+
+  if (!verdict.failure.empty())
+    return printLine("check", "FAILED: ", verdict.failure);
+  printLine("check", "passed: ",
+            verdict.checkedRows == verdict.liveRows
+                ? "all "
+                : concat("a sample of ", verdict.checkedRows, " of "),
+            verdict.liveRows, " rows ", exact ? "exactly equal " : "match ",
+            workload.problem.fastAccum ? "the tensor core's bit-level model"
+                                       : "the FP64 reference");
+}
+
+void reportSkippedCheck() { printLine("check", "skipped"); }
+
+void reportSpeed(const Workload &workload, double seconds) {
+  printLine("time", std::fixed, std::setprecision(1), seconds * 1e6, " us, ",
+            2 * workload.countMultiplyAdds() / seconds * 1e-12,
+            " TFLOPS (back-to-back launches, warm L2)");
+}
+
+} // namespace fp8gemm::tools

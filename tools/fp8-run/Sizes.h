@@ -1,0 +1,38 @@
+// Settles G, M, N and K, and from them the shape of every argument.
+
+#ifndef FP8GEMM_TOOLS_FP8_RUN_SIZES_H
+#define FP8GEMM_TOOLS_FP8_RUN_SIZES_H
+
+#include "Npy.h"
+#include "Options.h"
+#include "fp8gemm/Runtime/Artifact.h"
+
+#include <map>
+
+namespace fp8gemm::tools {
+
+/// The arguments that come from files, by position.
+using InputFiles = std::map<unsigned, NpyArray>;
+
+InputFiles readInputFiles(const runtime::Artifact &artifact,
+                          const Options &options);
+
+struct Sizes {
+  int64_t groups = 1;
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+};
+
+/// Takes each size from the artifact, the files or the options, which must
+/// agree, or else makes it fit the group sizes, or else uses its default.
+Sizes resolveSizes(const runtime::Artifact &artifact, const Options &options,
+                   const InputFiles &files);
+
+/// By position.
+std::vector<Shape> getShapes(const runtime::Artifact &artifact,
+                             const Sizes &sizes);
+
+} // namespace fp8gemm::tools
+
+#endif // FP8GEMM_TOOLS_FP8_RUN_SIZES_H

@@ -1,0 +1,34 @@
+// A problem with all its data, ready to run and to check.
+
+#ifndef FP8GEMM_TOOLS_FP8_RUN_WORKLOAD_H
+#define FP8GEMM_TOOLS_FP8_RUN_WORKLOAD_H
+
+#include "Routing.h"
+
+namespace fp8gemm::tools {
+
+/// Where the numbers came from, which decides how strict the check can be.
+enum class DataKind : uint8_t { Normal, Exact, Files };
+
+struct Workload {
+  runtime::Problem problem;
+  Sizes sizes;
+  DataKind dataKind = DataKind::Normal;
+  /// By position, as they are before the launch.
+  std::vector<HostTensor> tensors;
+  std::vector<Segment> segments;
+
+  /// One flag for each row of `tensor`, which is A or D, in row-major order.
+  std::vector<bool> findLiveRows(const HostTensor &tensor) const;
+  /// The multiply-adds that the live rows need.
+  double countMultiplyAdds() const;
+};
+
+/// Generates whatever `files` does not supply. Padding rows of A, their scales
+/// and the destination are left as poison.
+Workload makeWorkload(const runtime::Artifact &artifact, const Sizes &sizes,
+                      const Options &options, const InputFiles &files);
+
+} // namespace fp8gemm::tools
+
+#endif // FP8GEMM_TOOLS_FP8_RUN_WORKLOAD_H

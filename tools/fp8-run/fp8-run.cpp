@@ -1,0 +1,85 @@
+// fp8-run: compiles a matmul, runs it, checks it and, on a GPU, times it.
+
+#include "Report.h"
+#include "common/Diagnostics.h"
+#include "common/Files.h"
+
+#include <iomanip>
+
+using namespace fp8gemm;
+using namespace fp8gemm::tools;
+
+/// The file itself if it is an artifact, or else what it compiles to.
+static std::string loadArtifact(const Options &options) {
+  std::string text = readFile(options.file);
+  size_t first = text.find_first_not_of(" \t\r\n");
+  if (first != std::string::npos && text[first] == '{')
+    return text;
+  Fp8gemmCompileOptions compileOptions{};
+  compileOptions.sourceName = getSourceName(options.file);
+  compileOptions.expectedM = options.expectedM.value_or(options.m.value_or(0));
+  return createString(fp8gemmCompile, text.data(), text.size(),
+                      &compileOptions);
+}
+
+/// Someone who did not ask for the emulator does not expect a long wait.
+static void checkEmulatorIsQuick(const runtime::Problem &problem,
+                                 const Sizes &sizes) {
+  // A few minutes' worth.
+  constexpr double kMaxMultiplyAdds = 8e9;
+  // However few rows a group has, WGMMA multiplies this many.
+  constexpr double kMinRows = 64;
+  double rows = sizes.m;
+  if (problem.grouping == runtime::Grouping::Masked)
+    rows *= sizes.groups;
+  if (problem.grouping != runtime::Grouping::KGrouped)
+    rows = std::max(rows, kMinRows * std::min<double>(rows, sizes.groups));
+  if (double work = rows * sizes.n * sizes.k; work > kMaxMultiplyAdds)
+    refuse("the kernel compiled, but its ", std::setprecision(2), work,
+           " multiply-adds are too many for the emulator; use a Hopper GPU or "
+           "smaller sizes, or insist with --device=emulator");
+}
+
+static int run(const Options &options) {
+  std::string text = loadArtifact(options);
+  runtime::Artifact artifact = runtime::parseArtifact(text);
+  if (!artifact.problem)
+    refuse("'", artifact.name,
+           "' was not compiled from a single matmul, so there is no telling "
+           "what data it takes or what it should compute");
+  InputFiles files = readInputFiles(artifact, options);
+  Sizes sizes = resolveSizes(artifact, options, files);
+
+  ChosenDevice device = chooseDevice(options);
+  reportProblem(artifact, sizes);
+  reportDevice(device, options);
+  if (!device.whyNoGpu.empty())
+    checkEmulatorIsQuick(*artifact.problem, sizes);
+
+  Workload workload = makeWorkload(artifact, sizes, options, files);
+  reportGroups(workload);
+  Runner runner(device.handle.get(), text, workload, options);
+  reportSchedules(runner.getSchedules());
+  HostTensor result = runner.run();
+  if (!options.output.empty())
+    writeFile(options.output, formatNpy(result));
+
+  if (options.skipCheck) {
+    reportSkippedCheck();
+  } else {
+    Verdict verdict = checkResult(workload, result);
+    reportVerdict(workload, verdict);
+    if (!verdict.failure.empty())
+      return 1;
+  }
+  if (device.isGpu && workload.countMultiplyAdds() != 0)
+    reportSpeed(workload, runner.time());
+  return 0;
+}
+
+int main(int argc, char **argv) {
+  return runTool("fp8-run", [&] {
+    std::optional<Options> options = parseOptions(argc, argv);
+    return options ? run(*options) : 0;
+  });
+}
