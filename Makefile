@@ -1,0 +1,98 @@
+# The project's commands. Each installs what it lacks, and builds what it needs.
+#
+#   make run    compile examples/dense.mlir, run it and check it
+#   make test   run every test
+#   make lint   run the formatters' checks, the linters and the type checker
+#   make pack   write build/fp8gemm.tar.xz, for a GPU machine with no MLIR
+#
+# JOBS=4 limits the parallel jobs. MLIR_DIR and CXX choose an MLIR 22 and a C++
+# compiler for the first build. XZ_LEVEL=1 packs faster.
+
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+PYTHON ?= python3
+XZ_LEVEL ?= 6
+PYTEST_FLAGS ?=
+export PYTHON
+
+BUILD = cmake --build build --parallel $(JOBS)
+PIP_INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-check
+# Tests find ptxas here if the machine has none of its own.
+TEST_ENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
+
+.NOTPARALLEL:
+.PHONY: run test lint pack clean build tools configure dependencies \
+        test-lit test-unit test-python ptxas lint-format lint-tidy lint-python
+
+run: tools .venv/.package
+	build/bin/fp8-run examples/dense.mlir
+
+test: test-lit test-unit test-python
+
+lint: lint-format lint-python lint-tidy
+
+pack: tools
+	scripts/pack.sh build/fp8gemm.tar.xz $(XZ_LEVEL)
+
+clean:
+	rm -rf build .venv
+
+# Building
+
+dependencies:
+	@scripts/dependencies.sh build
+
+configure: dependencies
+	@test -f build/build.ninja || scripts/configure.sh
+
+tools: configure
+	$(BUILD) --target fp8-opt fp8-compile fp8-run
+
+build: configure
+	$(BUILD)
+
+# Python
+
+.venv/.package: pyproject.toml | dependencies
+	$(PYTHON) -m venv .venv
+	$(PIP_INSTALL) --editable .
+	@touch $@
+
+.venv/.test .venv/.lint: .venv/.%: .venv/.package
+	@echo "Installing the '$*' extra of pyproject.toml into .venv, which may take minutes"
+	$(PIP_INSTALL) --editable '.[$*]'
+	@touch $@
+
+ptxas: .venv/.package
+	@$(TEST_ENV) scripts/ptxas.sh
+
+# Tests
+
+test-lit: build ptxas
+	$(TEST_ENV) $(BUILD) --target check-fp8gemm
+
+test-unit: build
+	ctest --test-dir build/test --parallel $(JOBS) --output-on-failure --no-tests=error
+
+test-python: build ptxas .venv/.test
+	$(TEST_ENV) .venv/bin/python -m pytest test/python $(PYTEST_FLAGS)
+
+# Linters
+
+SOURCE_FOLDERS = include lib tools test examples
+
+lint-format:
+	@scripts/dependencies.sh lint
+	find $(SOURCE_FOLDERS) \( -name '*.h' -o -name '*.c' -o -name '*.cpp' \) \
+	  -exec clang-format-22 --dry-run --Werror {} +
+
+# clang-tidy reads the generated and the precompiled headers, so it needs a build.
+lint-tidy: build
+	@scripts/dependencies.sh lint
+	run-clang-tidy-22 -clang-tidy-binary clang-tidy-22 -p build -j $(JOBS) -quiet \
+	  '^(?!.*cmake_pch)'
+
+# mypy needs PyTorch's types, which the 'test' extra brings.
+lint-python: .venv/.lint .venv/.test
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy python/fp8gemm
