@@ -1,0 +1,370 @@
+// A libcuda.so.1 that is as strict as the real one about contexts, shared
+// memory and capture. Its device memory is host memory.
+
+#include "MockCuda.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+using namespace fp8gemm::mock;
+using namespace fp8gemm::runtime::cuda;
+
+namespace {
+
+constexpr Result kInvalidValue = 1;
+constexpr Result kOutOfMemory = 2;
+constexpr Result kInvalidContext = 201;
+constexpr Result kInvalidPtx = 218;
+constexpr Result kForbiddenInCapture = 900;
+
+constexpr size_t kMemoryBytes = size_t(1) << 30;
+constexpr unsigned kDefaultSharedBytes = 48 * 1024;
+constexpr int kMaxSharedBytes = 227 * 1024;
+
+struct Range {
+  size_t size;
+  Memory kind;
+  int gpu;
+};
+
+/// Also serves as the handle of its one function.
+struct MockModule {
+  int gpu;
+  unsigned sharedLimit = kDefaultSharedBytes;
+};
+
+std::map<Address, Range> ranges;
+std::mutex launchMutex;
+thread_local int captureMode = 0;
+char *linkLog = nullptr;
+
+/// A context is its GPU's ordinal plus one. -1 if there is none.
+int getCurrentGpu() {
+  std::vector<Context> &stack = getContextStack();
+  return stack.empty() ? -1 : int(reinterpret_cast<intptr_t>(stack.back())) - 1;
+}
+
+void *findOption(unsigned count, const int *keys, void **values, int key) {
+  const int *found = std::find(keys, keys + count, key);
+  return found == keys + count ? nullptr : values[found - keys];
+}
+
+Result compile(char *log) {
+  const std::string &errors = getState().compileErrors;
+  if (getCurrentGpu() < 0)
+    return kInvalidContext;
+  if (errors.empty())
+    return kSuccess;
+  if (log)
+    std::memcpy(log, errors.c_str(), errors.size() + 1);
+  return kInvalidPtx;
+}
+
+Result waitForGpu() {
+  ++getState().waits;
+  return getState().capturing ? kForbiddenInCapture : kSuccess;
+}
+
+} // namespace
+
+State &fp8gemm::mock::getState() {
+  static State state = [] {
+    // Tests of the tools can reach the mock only through the environment.
+    State initial;
+    if (const char *capability = std::getenv("MOCK_CUDA_CAPABILITY"))
+      initial.gpus = {{"Mock GPU", std::stoi(capability)}};
+    if (std::getenv("MOCK_CUDA_NO_GPU"))
+      initial.initResult = kErrorNoDevice;
+    return initial;
+  }();
+  return state;
+}
+
+void fp8gemm::mock::reset() {
+  getState() = State();
+  getContextStack().clear();
+  ranges.clear();
+}
+
+void fp8gemm::mock::registerMemory(const void *begin, size_t size, Memory kind,
+                                   int gpu) {
+  ranges[reinterpret_cast<Address>(begin)] = {size, kind, gpu};
+}
+
+std::vector<Context> &fp8gemm::mock::getContextStack() {
+  thread_local std::vector<Context> stack;
+  return stack;
+}
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// A definition below whose type differs from the runtime's does not compile.
+#define DECLARE(member, symbol, ...) Result symbol(__VA_ARGS__);
+FP8GEMM_CUDA_FUNCTIONS(DECLARE)
+
+Result cuDriverGetVersion(int *version) {
+  *version = getState().version;
+  return getState().versionResult;
+}
+
+Result cuInit(unsigned) { return getState().initResult; }
+
+Result cuGetErrorString(Result, const char **text) {
+  *text = "mock failure";
+  return kSuccess;
+}
+
+Result cuDeviceGetCount(int *count) {
+  *count = static_cast<int>(getState().gpus.size());
+  return kSuccess;
+}
+
+Result cuDeviceGet(int *device, int ordinal) {
+  *device = ordinal;
+  return kSuccess;
+}
+
+Result cuDeviceGetName(char *name, int size, int device) {
+  std::snprintf(name, size, "%s", getState().gpus.at(device).name.c_str());
+  return kSuccess;
+}
+
+Result cuDeviceGetAttribute(int *value, int attribute, int device) {
+  const Gpu &gpu = getState().gpus.at(device);
+  *value = std::map<int, int>{{kDeviceSmCount, gpu.smCount},
+                              {kDeviceCapabilityMajor, gpu.capability / 10},
+                              {kDeviceCapabilityMinor, gpu.capability % 10}}
+               .at(attribute);
+  return kSuccess;
+}
+
+Result cuDevicePrimaryCtxRetain(Context *context, int device) {
+  ++getState().gpus.at(device).retainCount;
+  *context = reinterpret_cast<Context>(intptr_t(device) + 1);
+  return kSuccess;
+}
+
+Result cuDevicePrimaryCtxRelease_v2(int device) {
+  --getState().gpus.at(device).retainCount;
+  return kSuccess;
+}
+
+Result cuCtxGetCurrent(Context *context) {
+  *context = getContextStack().empty() ? nullptr : getContextStack().back();
+  return kSuccess;
+}
+
+Result cuCtxPushCurrent_v2(Context context) {
+  getContextStack().push_back(context);
+  return kSuccess;
+}
+
+Result cuCtxPopCurrent_v2(Context *context) {
+  cuCtxGetCurrent(context);
+  getContextStack().pop_back();
+  return kSuccess;
+}
+
+Result cuModuleLoadDataEx(Module *module, const void *, unsigned count,
+                          int *keys, void **values) {
+  if (getState().capturing && captureMode != kCaptureModeRelaxed)
+    return kForbiddenInCapture;
+  void *log = findOption(count, keys, values, kJitErrorLog);
+  if (Result result = compile(static_cast<char *>(log)))
+    return result;
+  *module = new MockModule{getCurrentGpu()};
+  ++getState().loadedModules;
+  return kSuccess;
+}
+
+Result cuModuleUnload(Module module) {
+  if (static_cast<MockModule *>(module)->gpu != getCurrentGpu())
+    return kInvalidContext;
+  delete static_cast<MockModule *>(module);
+  --getState().loadedModules;
+  return kSuccess;
+}
+
+Result cuModuleGetFunction(Function *function, Module module, const char *) {
+  *function = module;
+  return kSuccess;
+}
+
+Result cuFuncSetAttribute(Function function, int attribute, int value) {
+  if (attribute != kFunctionMaxDynamicSharedBytes || value > kMaxSharedBytes)
+    return kInvalidValue;
+  static_cast<MockModule *>(function)->sharedLimit = value;
+  return kSuccess;
+}
+
+Result cuLaunchKernelEx(const LaunchConfig *config, Function function,
+                        void **parameters, void **) {
+  const auto *module = static_cast<MockModule *>(function);
+  if (module->gpu != getCurrentGpu())
+    return kInvalidContext;
+  if (config->sharedBytes > module->sharedLimit)
+    return kInvalidValue;
+
+  std::lock_guard<std::mutex> lock(launchMutex);
+  State &state = getState();
+  Launch &launch = state.lastLaunch;
+  launch.config = *config;
+  launch.gpu = module->gpu;
+  launch.dependent =
+      config->attributeCount == 1 &&
+      config->attributes[0].id == kLaunchProgrammaticSerialization &&
+      config->attributes[0].value[0] == 1;
+  for (size_t index = 0; index < state.parameterBytes.size(); ++index)
+    std::memcpy(launch.parameters.at(index).data(), parameters[index],
+                state.parameterBytes[index]);
+  ++state.launchCount;
+  return state.launchResult;
+}
+
+Result cuTensorMapEncodeTiled(void *result, int type, uint32_t rank,
+                              void *address, const uint64_t *sizes,
+                              const uint64_t *strides, const uint32_t *box,
+                              const uint32_t *steps, int interleave,
+                              int swizzle, int l2Promotion, int fill) {
+  if (getCurrentGpu() < 0)
+    return kInvalidContext;
+  if (reinterpret_cast<uintptr_t>(result) % 64 != 0 ||
+      interleave != kMapInterleaveNone ||
+      std::count(steps, steps + rank, 1) != rank)
+    return kInvalidValue;
+  TensorMap map{};
+  map.address = reinterpret_cast<uint64_t>(address);
+  std::copy_n(sizes, rank, map.sizes.begin());
+  std::copy_n(strides, rank - 1, map.strides.begin());
+  std::copy_n(box, rank, map.box.begin());
+  map.type = type;
+  map.rank = rank;
+  map.swizzle = swizzle;
+  map.l2Promotion = l2Promotion;
+  map.fill = fill;
+  static_assert(sizeof(map) <= 128);
+  std::memcpy(result, &map, sizeof(map));
+  return kSuccess;
+}
+
+Result cuPointerGetAttributes(unsigned count, int *keys, void **values,
+                              Address address) {
+  auto next = ranges.upper_bound(address);
+  if (next == ranges.begin())
+    return kSuccess;
+  const auto &[begin, range] = *--next;
+  if (address - begin >= range.size)
+    return kSuccess;
+  auto answer = [&](int key, unsigned value) {
+    if (void *slot = findOption(count, keys, values, key))
+      *static_cast<unsigned *>(slot) = value;
+  };
+  answer(kPointerMemoryType,
+         range.kind == Memory::Pinned ? kMemoryTypeHost : kMemoryTypeDevice);
+  answer(kPointerIsManaged, range.kind == Memory::Managed);
+  answer(kPointerDeviceOrdinal, range.gpu);
+  return kSuccess;
+}
+
+Result cuMemAlloc_v2(Address *address, size_t size) {
+  if (getCurrentGpu() < 0)
+    return kInvalidContext;
+  if (size == 0 || size > kMemoryBytes)
+    return size == 0 ? kInvalidValue : kOutOfMemory;
+  void *memory = std::aligned_alloc(256, (size + 255) / 256 * 256);
+  registerMemory(memory, size, Memory::Device, getCurrentGpu());
+  *address = reinterpret_cast<Address>(memory);
+  return kSuccess;
+}
+
+Result cuMemFree_v2(Address address) {
+  ranges.erase(address);
+  std::free(reinterpret_cast<void *>(address));
+  return kSuccess;
+}
+
+Result cuMemcpyAsync(Address to, Address from, size_t size, Stream) {
+  if (getCurrentGpu() < 0)
+    return kInvalidContext;
+  std::memcpy(reinterpret_cast<void *>(to), reinterpret_cast<void *>(from),
+              size);
+  return kSuccess;
+}
+
+Result cuStreamSynchronize(Stream) { return waitForGpu(); }
+
+Result cuStreamIsCapturing(Stream, int *status) {
+  *status = getState().capturing;
+  return kSuccess;
+}
+
+Result cuThreadExchangeStreamCaptureMode(int *mode) {
+  std::swap(*mode, captureMode);
+  return kSuccess;
+}
+
+// An event holds a count of launches, and each launch takes 10 microseconds.
+
+Result cuEventCreate(Event *event, unsigned) {
+  if (getCurrentGpu() < 0)
+    return kInvalidContext;
+  *event = new int(0);
+  ++getState().liveEvents;
+  return kSuccess;
+}
+
+Result cuEventDestroy_v2(Event event) {
+  delete static_cast<int *>(event);
+  --getState().liveEvents;
+  return kSuccess;
+}
+
+Result cuEventRecord(Event event, Stream) {
+  *static_cast<int *>(event) = getState().launchCount;
+  return kSuccess;
+}
+
+Result cuEventSynchronize(Event) { return waitForGpu(); }
+
+Result cuEventElapsedTime(float *milliseconds, Event begin, Event end) {
+  *milliseconds =
+      0.01F * (*static_cast<int *>(end) - *static_cast<int *>(begin));
+  return kSuccess;
+}
+
+// A link state is the text of its "cubin".
+
+Result cuLinkCreate_v2(unsigned count, int *keys, void **values,
+                       LinkState *state) {
+  if (findOption(count, keys, values, kJitTarget) !=
+      reinterpret_cast<void *>(kTargetSm90a))
+    return kInvalidValue;
+  linkLog = static_cast<char *>(findOption(count, keys, values, kJitErrorLog));
+  *state = new std::string("mock cubin of ");
+  return kSuccess;
+}
+
+Result cuLinkAddData_v2(LinkState state, int, void *ptx, size_t, const char *,
+                        unsigned, int *, void **) {
+  *static_cast<std::string *>(state) += static_cast<char *>(ptx);
+  return compile(linkLog);
+}
+
+Result cuLinkComplete(LinkState state, void **cubin, size_t *size) {
+  *cubin = static_cast<std::string *>(state)->data();
+  *size = static_cast<std::string *>(state)->size();
+  return kSuccess;
+}
+
+Result cuLinkDestroy(LinkState state) {
+  delete static_cast<std::string *>(state);
+  return kSuccess;
+}
+
+} // extern "C"
+#pragma GCC visibility pop
