@@ -3,7 +3,9 @@
 #include "fp8gemm/Emulator/Emulator.h"
 
 #include "Fault.h"
-#include "TensorMap.h"
+#include "Instructions/Decoder.h"
+#include "Machine/Launch.h"
+#include "Machine/TensorMap.h"
 
 #include <cstring>
 #include <new>
@@ -13,6 +15,36 @@ namespace {
 
 /// What the CUDA driver guarantees.
 constexpr std::align_val_t kAllocationAlignment{256};
+
+class EmulatedKernel final : public runtime::Kernel {
+public:
+  EmulatedKernel(const std::string &ptx, std::string entry,
+                 unsigned dynamicSharedBytes, uint64_t seed)
+      : name(std::move(entry)), dynamicSharedBytes(dynamicSharedBytes),
+        seed(seed) {
+    runNamed([&] { program = decode(parseKernel(ptx, name)); });
+  }
+
+  void launch(const runtime::LaunchConfig &config) override {
+    runNamed([&] { Launch(program, dynamicSharedBytes, config).run(seed); });
+  }
+
+private:
+  /// Calls `fn`, and adds the kernel's name to any fault that it reports.
+  template <typename Fn>
+  void runNamed(Fn fn) const {
+    try {
+      fn();
+    } catch (const runtime::Error &error) {
+      fail("kernel ", name, ": ", error.what());
+    }
+  }
+
+  std::string name;
+  unsigned dynamicSharedBytes;
+  uint64_t seed;
+  Program program;
+};
 
 class EmulatedDevice final : public runtime::Device {
 public:
@@ -24,7 +56,8 @@ public:
   std::unique_ptr<runtime::Kernel>
   loadKernel(const std::string &ptx, const std::string &entry,
              unsigned dynamicSharedBytes) override {
-    fail("cannot load ", entry, ": the emulator knows no instructions yet");
+    return std::make_unique<EmulatedKernel>(ptx, entry, dynamicSharedBytes,
+                                            options.seed);
   }
 
   runtime::TensorMap encodeTensorMap(const TensorMapSpec &spec) override {

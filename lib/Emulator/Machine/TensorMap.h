@@ -1,7 +1,7 @@
 // Tensor maps: their rules, their encoding, and the bytes that a box covers.
 
-#ifndef FP8GEMM_LIB_EMULATOR_TENSORMAP_H
-#define FP8GEMM_LIB_EMULATOR_TENSORMAP_H
+#ifndef FP8GEMM_LIB_EMULATOR_MACHINE_TENSORMAP_H
+#define FP8GEMM_LIB_EMULATOR_MACHINE_TENSORMAP_H
 
 #include "fp8gemm/Runtime/Device.h"
 
@@ -45,4 +45,4 @@ std::vector<BoxRow> clipBox(const TensorMapSpec &spec,
 
 } // namespace fp8gemm::emulator
 
-#endif // FP8GEMM_LIB_EMULATOR_TENSORMAP_H
+#endif // FP8GEMM_LIB_EMULATOR_MACHINE_TENSORMAP_H

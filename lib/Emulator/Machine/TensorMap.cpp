@@ -1,6 +1,6 @@
 // Tensor maps: their rules, their encoding, and the bytes that a box covers.
 
-#include "TensorMap.h"
+#include "Machine/TensorMap.h"
 
 #include "Fault.h"
 
