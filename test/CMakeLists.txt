@@ -1,2 +1,3 @@
 enable_testing()
+add_subdirectory(Emulator)
 add_subdirectory(Runtime)
