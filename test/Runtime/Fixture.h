@@ -64,8 +64,8 @@ public:
   template <typename Value>
   Value getParameter(size_t position) const {
     Value value;
-    std::memcpy(&value, driver.lastLaunch.parameters[position].data(),
-                sizeof(value));
+    std::memcpy(static_cast<void *>(&value),
+                driver.lastLaunch.parameters[position].data(), sizeof(value));
     return value;
   }
 

@@ -78,6 +78,13 @@ TEST_F(CheckTest, DataIsQuantisedAndPaddingIsPoison) {
   EXPECT_EQ(in[kA].getView(nullptr).strides[0], 208);
 }
 
+TEST_F(CheckTest, RefusesAnArgumentWithNoPart) {
+  artifact.arguments.push_back({"extra", FP8GEMM_TYPE_F32, {1}, false});
+  EXPECT_THAT([&] { compute(); },
+              testing::ThrowsMessage<std::exception>(
+                  HasSubstr("argument 'extra' has no part in the matmul")));
+}
+
 TEST_F(CheckTest, PassesTheRightResult) {
   compute();
   Verdict verdict = checkResult(workload, result);
