@@ -15,6 +15,7 @@ protected:
   Ring() {
     // The E4M3 codes of 0 to 3. Their sums are small enough to be exact.
     constexpr uint8_t kCodes[] = {0x00, 0x38, 0x40, 0x44};
+    // NOLINTNEXTLINE(bugprone-random-generator-seed): the data is to repeat.
     std::mt19937 random;
     std::vector<unsigned> values((kM + kN) * kK);
     for (size_t i = 0; i < values.size(); ++i) {

@@ -22,7 +22,7 @@ inline std::ostream &operator<<(std::ostream &os, const Site &site) {
 
 /// Calls `fn`, and adds `site` to any fault that it reports.
 template <typename Fn>
-void runAt(const Site &site, Fn fn) {
+void runAt(const Site &site, const Fn &fn) {
   try {
     fn();
   } catch (const runtime::Error &error) {

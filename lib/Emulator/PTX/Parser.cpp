@@ -88,8 +88,8 @@ private:
       digits.remove_prefix(base == 8 ? 1 : 2);
     }
     uint64_t value = 0;
-    const char *end = digits.data() + digits.size();
-    auto result = std::from_chars(digits.data(), end, value, base);
+    const char *begin = digits.data(), *end = begin + digits.size();
+    auto result = std::from_chars(begin, end, value, base);
     if (result.ec != std::errc() || result.ptr != end)
       refuse("an integer, or a float in hexadecimal");
     take();
