@@ -3,6 +3,7 @@
 #include "Instructions/Decoder.h"
 #include "Instructions/Reduction.h"
 
+#include <array>
 #include <cstring>
 
 namespace fp8gemm::emulator {
@@ -106,48 +107,72 @@ Action decodeAtomic(Statement &s) {
 
 /// `ldmatrix` and `stmatrix` move 8x8 matrices of 16-bit elements. Each lane
 /// gives the address of a row, and holds two neighbours from every matrix.
-template <bool IsStore>
-Action decodeMatrixMove(Statement &s) {
-  constexpr unsigned kSide = 8;
-  s.requireWholeWarp();
-  s.require(s.accept("m8n8") && s.accept("b16"));
-  unsigned count = 1 << s.takeOneOf({"x1", "x2", "x4"});
-  bool isTransposed = s.accept("trans");
-  Space space = s.takeSpace();
-  std::vector<Register> matrices;
-  if (!IsStore)
-    matrices = s.takeOutputs();
-  Address address = s.takeAddress();
-  if (IsStore) {
-    matrices = s.takeInputs();
-    s.markVisible();
-  }
-  s.require(matrices.size() == count);
+struct MatrixForm {
+  static constexpr unsigned kSide = 8;
+  using Row = std::array<uint16_t, kSide>;
 
+  explicit MatrixForm(Statement &s)
+      : count(1 << s.takeOneOf({"x1", "x2", "x4"})),
+        isTransposed(s.accept("trans")), space(s.takeSpace()) {
+    s.requireWholeWarp();
+    s.require(s.accept("m8n8") && s.accept("b16"));
+  }
+
+  /// Calls `fn(column, lane, shift)` with the holder of each element of `row`.
+  template <typename Fn>
+  void forEachElement(unsigned row, Fn fn) const {
+    for (unsigned column = 0; column < kSide; ++column) {
+      unsigned index =
+          isTransposed ? column * kSide + row : row * kSide + column;
+      fn(column, index / 2, index % 2 * 16);
+    }
+  }
+
+  unsigned count;
+  bool isTransposed;
+  Space space;
+};
+
+Action decodeLoadMatrices(Statement &s) {
+  MatrixForm form(s);
+  std::vector<Register> outputs = s.takeOutputs();
+  s.require(outputs.size() == form.count);
+  Address address = s.takeAddress();
   return [=](Warp &warp, LaneMask) {
-    // An output may be the register that holds the address.
-    Lanes rowAddresses;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane)
-      rowAddresses[lane] = address.get(warp, lane);
-    for (unsigned i = 0; i < count * kSide; ++i) {
-      uint16_t row[kSide];
-      if (!IsStore)
-        std::memcpy(row, load(warp, space, rowAddresses[i], sizeof(row)),
-                    sizeof(row));
-      for (unsigned column = 0; column < kSide; ++column) {
-        unsigned element = isTransposed ? column * kSide + i % kSide
-                                        : i % kSide * kSide + column;
-        uint64_t &pair = warp[matrices[i / kSide]][element / 2];
-        unsigned shift = element % 2 * 16;
-        if (IsStore)
-          row[column] = pair >> shift;
-        else
-          pair = (pair & (0xffff0000 >> shift)) | uint64_t{row[column]}
-                                                      << shift;
-      }
-      if (IsStore)
-        std::memcpy(store(warp, space, rowAddresses[i], sizeof(row)), row,
-                    sizeof(row));
+    // An output may be the register that holds the addresses.
+    std::vector<Lanes> matrices(form.count);
+    for (unsigned i = 0; i < form.count * MatrixForm::kSide; ++i) {
+      MatrixForm::Row row;
+      std::memcpy(&row,
+                  load(warp, form.space, address.get(warp, i), sizeof(row)),
+                  sizeof(row));
+      Lanes &matrix = matrices[i / MatrixForm::kSide];
+      form.forEachElement(i % MatrixForm::kSide,
+                          [&](unsigned column, unsigned lane, unsigned shift) {
+                            matrix[lane] |= uint64_t{row[column]} << shift;
+                          });
+    }
+    for (unsigned i = 0; i < form.count; ++i)
+      warp[outputs[i]] = matrices[i];
+  };
+}
+
+Action decodeStoreMatrices(Statement &s) {
+  MatrixForm form(s);
+  s.markVisible();
+  Address address = s.takeAddress();
+  std::vector<Register> inputs = s.takeInputs();
+  s.require(inputs.size() == form.count);
+  return [=](Warp &warp, LaneMask) {
+    for (unsigned i = 0; i < form.count * MatrixForm::kSide; ++i) {
+      MatrixForm::Row row;
+      const Lanes &matrix = warp[inputs[i / MatrixForm::kSide]];
+      form.forEachElement(i % MatrixForm::kSide,
+                          [&](unsigned column, unsigned lane, unsigned shift) {
+                            row[column] = matrix[lane] >> shift;
+                          });
+      std::memcpy(store(warp, form.space, address.get(warp, i), sizeof(row)),
+                  &row, sizeof(row));
     }
   };
 }
@@ -169,8 +194,8 @@ void addMemoryInstructions(DecoderTable &table) {
       {"st", decodeStore},
       {"atom", decodeAtomic</*HasResult=*/true>},
       {"red", decodeAtomic</*HasResult=*/false>},
-      {"ldmatrix", decodeMatrixMove</*IsStore=*/false>},
-      {"stmatrix", decodeMatrixMove</*IsStore=*/true>},
+      {"ldmatrix", decodeLoadMatrices},
+      {"stmatrix", decodeStoreMatrices},
       {"prefetch", decodePrefetch},
   });
 }
