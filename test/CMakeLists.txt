@@ -2,3 +2,12 @@ enable_testing()
 add_subdirectory(Emulator)
 add_subdirectory(Runtime)
 add_subdirectory(Tools)
+
+if(FP8GEMM_BUILD_COMPILER)
+  find_program(FP8GEMM_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR})
+  configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+  add_custom_target(check-fp8gemm
+    COMMAND ${FP8GEMM_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
+    DEPENDS fp8-opt fp8-compile fp8-run
+    USES_TERMINAL)
+endif()

@@ -2,6 +2,6 @@
 add_subdirectory(common)
 add_subdirectory(fp8-compile)
 add_subdirectory(fp8-run)
-if(FP8GEMM_BUILD_COMPILER AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fp8-opt)
+if(FP8GEMM_BUILD_COMPILER)
   add_subdirectory(fp8-opt)
 endif()

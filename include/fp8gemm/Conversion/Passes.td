@@ -1,0 +1,49 @@
+// The passes from level 2 to upstream dialects, in the order in which they run.
+
+#ifndef FP8GEMM_CONVERSION_PASSES_TD
+#define FP8GEMM_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Fp8gemm_Lowering<string name, string root = "::mlir::func::FuncOp">
+    : Pass<"fp8gemm-" # name, root> {
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::nvgpu::NVGPUDialect",
+    "::mlir::NVVM::NVVMDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
+def LowerTileLoop : Fp8gemm_Lowering<"lower-tile-loop"> {
+  let summary = "Makes the kernel persistent: deals out the tiles and sizes the grid";
+  let description = [{
+    This is the only pass that reads group metadata, or knows the order of tiles.
+  }];
+}
+
+def LowerRings : Fp8gemm_Lowering<"lower-rings"> {
+  let summary = "Implements rings with mbarriers";
+  let description = [{
+    Each slot has a barrier that says it is full, and one that says it is free.
+    Their arrival and byte counts follow from what the roles do with the slot.
+  }];
+}
+
+def LowerCopies : Fp8gemm_Lowering<"lower-copies"> {
+  let summary = "Implements copies with TMA and cp.async";
+}
+
+def DistributeFragments : Fp8gemm_Lowering<"distribute-fragments"> {
+  let summary = "Turns each piece into the scalars that one thread holds of it";
+}
+
+def LowerRoles : Fp8gemm_Lowering<"lower-roles"> {
+  let summary = "Sends each warp to its role, with that role's share of registers";
+}
+
+def OutlineKernels : Fp8gemm_Lowering<"outline-kernels", "::mlir::ModuleOp"> {
+  let summary = "Moves the body of each launch into a kernel";
+}
+
+#endif // FP8GEMM_CONVERSION_PASSES_TD

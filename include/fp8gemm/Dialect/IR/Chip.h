@@ -1,0 +1,54 @@
+// The target description. No limit of the hardware stands anywhere else.
+
+#ifndef FP8GEMM_DIALECT_IR_CHIP_H
+#define FP8GEMM_DIALECT_IR_CHIP_H
+
+#include "mlir/IR/Diagnostics.h"
+
+namespace mlir::fp8gemm::chip {
+
+constexpr llvm::StringLiteral kName = "sm_90a";
+constexpr llvm::StringLiteral kPtxVersion = "+ptx86";
+
+/// Of an H100 SXM or an H200. Schedules are chosen for this many; the grid
+/// follows the device that runs it.
+constexpr int64_t kSmCount = 132;
+constexpr int64_t kSharedBytesPerCta = 227 * int64_t{1024};
+constexpr int64_t kRegistersPerSm = 64 * int64_t{1024};
+constexpr int64_t kMaxRegistersPerThread = 255;
+/// Registers are handed out, and `setmaxnreg` counts, in multiples of this.
+constexpr int64_t kRegisterGranule = 8;
+
+constexpr int64_t kWarpSize = 32;
+constexpr int64_t kWarpsPerWarpgroup = 4;
+constexpr int64_t kWarpgroupSize = kWarpSize * kWarpsPerWarpgroup;
+
+/// One FP8 WGMMA multiplies 64x32 by Nx32, for N = 8, 16, ..., 256.
+constexpr int64_t kMmaRows = 64;
+constexpr int64_t kMmaDepth = 32;
+constexpr int64_t kMmaColumnStep = 8;
+constexpr int64_t kMaxMmaColumns = 256;
+
+/// TMA's longest box side, and the alignment of what it addresses.
+constexpr int64_t kMaxBoxSide = 256;
+constexpr int64_t kTmaAlignment = 16;
+constexpr int64_t kTensorMapBytes = 128;
+constexpr int64_t kTensorMapAlignment = 64;
+
+/// A swizzle permutes chunks within lines, in a pattern that repeats every
+/// eight rows.
+constexpr int64_t kChunkBytes = 16;
+constexpr int64_t kLineBytes = 128;
+constexpr int64_t kSwizzleRows = 8;
+constexpr int64_t kMinSwizzle = 32;
+constexpr int64_t kMaxSwizzle = 128;
+
+constexpr int64_t kBarrierBytes = 8;
+
+/// Fails for any chip but `kName`, naming what it lacks.
+LogicalResult checkTarget(StringRef name,
+                          function_ref<InFlightDiagnostic()> emitError);
+
+} // namespace mlir::fp8gemm::chip
+
+#endif // FP8GEMM_DIALECT_IR_CHIP_H

@@ -1,0 +1,129 @@
+// The host's side of a kernel, and the ops that stand in for memory while
+// level 2 is being lowered.
+
+#ifndef FP8GEMM_LAUNCH_OPS_TD
+#define FP8GEMM_LAUNCH_OPS_TD
+
+include "fp8gemm/Dialect/IR/TileOps.td"
+include "mlir/IR/SymbolInterfaces.td"
+
+class Fp8gemm_UpstreamType<string cppType, string summary>
+    : Type<CPred<"::llvm::isa<" # cppType # ">($_self)">, summary, cppType>;
+def Fp8gemm_TensorMap : Fp8gemm_UpstreamType<
+    "::mlir::nvgpu::TensorMapDescriptorType", "tensor map">;
+def Fp8gemm_Barriers : Fp8gemm_UpstreamType<
+    "::mlir::nvgpu::MBarrierGroupType", "group of mbarriers">;
+
+class Fp8gemm_FixedType<string builder, string summary>
+    : Type<CPred<"$_self == " # !subst("$_builder.getContext()", "$_self.getContext()", builder)>,
+           summary>,
+      BuildableType<builder>;
+def Fp8gemm_GlobalPointer : Fp8gemm_FixedType<
+    "::mlir::LLVM::LLVMPointerType::get($_builder.getContext(), 1)",
+    "pointer to global memory">;
+def Fp8gemm_SharedMemory : Fp8gemm_FixedType<
+    "::mlir::fp8gemm::getSharedMemoryType($_builder.getContext())",
+    "memref<0xi8, 3>">;
+
+def Fp8gemm_LaunchOp : Fp8gemm_Op<"launch", [
+    SingleBlock, NoTerminator, RecursiveMemoryEffects]> {
+  let summary = "Runs its body on the GPU";
+  let description = [{
+    The body may use values from the host, which become the kernel's parameters
+    when it is outlined. Its control flow is `scf.for` and `scf.if`. Passes
+    fill in the grid, the threads and the shared memory as they settle them, and
+    note when the schedule's unrolling has been done.
+
+    ```mlir
+    fp8gemm.launch <tile_m = 128, tile_n = 128, stages = 4> {
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_ScheduleAttr:$schedule,
+    Optional<I32>:$grid,
+    OptionalAttr<ConfinedAttr<I32Attr, [IntPositive]>>:$threads,
+    OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$shared_bytes,
+    UnitAttr:$unrolled);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $schedule oilist(`grid` $grid | `threads` $threads | `shared` $shared_bytes
+                     | `unrolled` $unrolled)
+    attr-dict-with-keyword $region
+  }];
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "ScheduleAttr":$schedule)>];
+  let hasRegionVerifier = 1;
+}
+
+def Fp8gemm_LaunchKernelOp : Fp8gemm_Op<"launch_kernel", [
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Launches an outlined kernel";
+  let description = "Each becomes one launch of the launch plan.";
+  let arguments = (ins
+    SymbolRefAttr:$kernel,
+    Fp8gemm_ScheduleAttr:$schedule,
+    I32:$grid,
+    ConfinedAttr<I32Attr, [IntPositive]>:$threads,
+    ConfinedAttr<I32Attr, [IntNonNegative]>:$shared_bytes,
+    Variadic<AnyTypeOf<[I32, I64, Fp8gemm_GlobalPointer, Fp8gemm_TensorMap]>>:$parameters);
+  let assemblyFormat = [{
+    $kernel $schedule `grid` $grid `threads` $threads `shared` $shared_bytes
+    `(` $parameters `)` attr-dict (`:` type($parameters)^)?
+  }];
+}
+
+def Fp8gemm_SmCountOp : Fp8gemm_Op<"sm_count", [Pure]> {
+  let summary = "The number of SMs that launches may use";
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Fp8gemm_AddressOp : Fp8gemm_Op<"address", [Pure]> {
+  let summary = "The address of an argument's first element";
+  let description = "`written` says that a kernel writes through it.";
+  let arguments = (ins AnyStridedMemRef:$source, UnitAttr:$written);
+  let results = (outs Fp8gemm_GlobalPointer:$result);
+  let assemblyFormat = "(`written` $written^)? $source attr-dict `:` type($source)";
+}
+
+def Fp8gemm_TensorMapOp : Fp8gemm_Op<"tensor_map", [Pure, SameVariadicOperandSize]> {
+  let summary = "A view of an argument for TMA";
+  let description = [{
+    The offset from the first element, the sizes and the strides count elements,
+    outermost first. The result's type gives the box and the swizzle.
+  }];
+  let arguments = (ins
+    AnyStridedMemRef:$source, I64:$offset, Variadic<I64>:$sizes,
+    Variadic<I64>:$strides, UnitAttr:$written);
+  let results = (outs Fp8gemm_TensorMap:$result);
+  let assemblyFormat = [{
+    (`written` $written^)? $source `offset` $offset `sizes` `[` $sizes `]`
+    `strides` `[` $strides `]` attr-dict `:` type($source) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Fp8gemm_SharedMemoryOp : Fp8gemm_Op<"shared_memory", [Pure, Fp8gemm_InLaunch]> {
+  let summary = "The CTA's dynamic shared memory";
+  let results = (outs Fp8gemm_SharedMemory:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Fp8gemm_BufferAtOp : Fp8gemm_Op<"buffer_at", [Pure, Fp8gemm_InLaunch]> {
+  let summary = "The buffer at a byte offset in shared memory";
+  let arguments = (ins I32:$offset);
+  let results = (outs Fp8gemm_BufferType:$result);
+  let assemblyFormat = "$offset attr-dict `:` type($result)";
+}
+
+def Fp8gemm_SlotAtOp : Fp8gemm_Op<"slot_at", [Pure, Fp8gemm_InLaunch]> {
+  let summary = "The slot whose filling the given mbarrier tracks";
+  let arguments = (ins Fp8gemm_Barriers:$barriers, Index:$index);
+  let results = (outs Fp8gemm_SlotType:$result);
+  let assemblyFormat =
+    "$barriers `[` $index `]` attr-dict `:` qualified(type($barriers))";
+}
+
+#endif // FP8GEMM_LAUNCH_OPS_TD

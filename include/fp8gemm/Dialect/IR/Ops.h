@@ -1,0 +1,58 @@
+// The fp8gemm dialect: its attributes, types and ops.
+
+#ifndef FP8GEMM_DIALECT_IR_OPS_H
+#define FP8GEMM_DIALECT_IR_OPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace mlir::fp8gemm {
+
+/// The side of a scale block. This much of K is summed before each promotion,
+/// and contiguous groups start on multiples of it.
+constexpr int64_t kBlock = 128;
+constexpr int64_t kMaxGroups = 1024;
+constexpr int64_t kMaxRingDepth = 32;
+/// The largest size of a dimension. It leaves 32-bit coordinates some headroom.
+constexpr int64_t kMaxSize = int64_t{1} << 30;
+
+/// The type of the whole of dynamic shared memory, whose size is not static.
+MemRefType getSharedMemoryType(MLIRContext *context);
+
+LogicalResult verifyInLaunch(Operation *op);
+
+template <typename ConcreteOp>
+struct InLaunch : OpTrait::TraitBase<ConcreteOp, InLaunch> {
+  static LogicalResult verifyTrait(Operation *op) { return verifyInLaunch(op); }
+};
+
+} // namespace mlir::fp8gemm
+
+#include "fp8gemm/Dialect/IR/Dialect.h.inc"
+#include "fp8gemm/Dialect/IR/Enums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "fp8gemm/Dialect/IR/Attributes.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "fp8gemm/Dialect/IR/Types.h.inc"
+
+#include "fp8gemm/Dialect/IR/Interfaces.h.inc"
+
+#define GET_OP_CLASSES
+#include "fp8gemm/Dialect/IR/Ops.h.inc"
+
+namespace mlir::fp8gemm {
+
+inline int64_t getSizeAlong(VectorType tile, Axis axis) {
+  return tile.getDimSize(axis == Axis::Rows ? 0 : 1);
+}
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_DIALECT_IR_OPS_H

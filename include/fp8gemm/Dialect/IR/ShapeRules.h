@@ -1,0 +1,59 @@
+// The rules that the sizes of a matmul's operands obey. The verifier applies
+// them to static sizes, and the launch plan to the rest.
+
+#ifndef FP8GEMM_DIALECT_IR_SHAPERULES_H
+#define FP8GEMM_DIALECT_IR_SHAPERULES_H
+
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+namespace mlir::fp8gemm {
+
+struct NamedOperand {
+  Value value;
+  StringRef name;
+
+  ShapedType getType() const { return cast<ShapedType>(value.getType()); }
+};
+
+/// In order: a, a_scales, b, b_scales, groups if there are any, and d.
+SmallVector<NamedOperand> getNamedOperands(MatmulOpInterface op);
+
+/// A dimension of an operand.
+struct Extent {
+  NamedOperand operand;
+  int64_t dimension = 0;
+
+  int64_t getSize() const { return operand.getType().getDimSize(dimension); }
+};
+
+/// Where each size of the problem is read from. G is set only if it is grouped.
+struct ProblemExtents {
+  Extent m, n, k;
+  std::optional<Extent> groups;
+};
+ProblemExtents getProblemExtents(MatmulOpInterface op);
+
+/// `extent` equals `source` divided by `block` and rounded up. A dynamic block
+/// spans the source, so `extent` is 1.
+struct ShapeRule {
+  Extent extent;
+  Extent source;
+  int64_t block = 1;
+
+  std::string describe() const;
+};
+SmallVector<ShapeRule> getShapeRules(MatmulOpInterface op);
+
+/// `extent` lies between `least` and `most`.
+struct SizeLimit {
+  Extent extent;
+  int64_t least = 0;
+  int64_t most = 0;
+
+  std::string describe() const;
+};
+SmallVector<SizeLimit> getSizeLimits(MatmulOpInterface op);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_DIALECT_IR_SHAPERULES_H

@@ -1,0 +1,207 @@
+// Level 1: the work on one tile, in sequence, on builtin vectors.
+
+#ifndef FP8GEMM_TILE_OPS_TD
+#define FP8GEMM_TILE_OPS_TD
+
+include "fp8gemm/Dialect/IR/Attributes.td"
+include "fp8gemm/Dialect/IR/Types.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+// An op that only a GPU can execute.
+def Fp8gemm_InLaunch : NativeOpTrait<"InLaunch"> {
+  let cppNamespace = "::mlir::fp8gemm";
+}
+
+class Fp8gemm_DeviceOp<string mnemonic, list<Trait> traits = []>
+    : Fp8gemm_Op<mnemonic, traits # [Fp8gemm_InLaunch]> {
+  let hasVerifier = 1;
+}
+
+def Fp8gemm_ForEachTileOp : Fp8gemm_DeviceOp<"for_each_tile", [
+    SingleBlock, NoTerminator, RecursiveMemoryEffects, AttrSizedOperandSegments,
+    ParentOneOf<["LaunchOp", "RoleOp"]>,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
+  let summary = "Runs its body once for each tile of the output";
+  let description = [{
+    The launch's schedule gives the size of a tile. Which CTA takes which tile,
+    and in what order, is left to the lowering. The body receives the tile's
+    group, its first row and column, the row at which its group ends, and its
+    range of K. To keep a cluster in step, a tile may lie wholly outside the
+    output; but where rows are grouped, its first row is in its group.
+
+    With `padding`, the tiles cover the rows that belong to no group instead.
+
+    ```mlir
+    fp8gemm.for_each_tile (%m, %n, %k) groups<offsets>(%ends : memref<4xi32>) count %g {
+    ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins
+    I32:$m, I32:$n, I32:$k,
+    Arg<Optional<Fp8gemm_Metadata>, "", [MemRead]>:$groups,
+    Optional<I32>:$group_count,
+    OptionalAttr<Fp8gemm_GroupingAttr>:$grouping,
+    UnitAttr:$padding);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    ` ` `(` $m `,` $n `,` $k `)`
+    (`groups` `` $grouping^ `` `(` $groups `:` type($groups) `)` `count` $group_count)?
+    (`padding` $padding^)? attr-dict-with-keyword $region
+  }];
+  let extraClassDeclaration = [{
+    static constexpr unsigned kBodyArgumentCount = 6;
+    Value getGroup() { return getBody()->getArgument(0); }
+    Value getRow() { return getBody()->getArgument(1); }
+    Value getColumn() { return getBody()->getArgument(2); }
+    Value getRowEnd() { return getBody()->getArgument(3); }
+    Value getKBegin() { return getBody()->getArgument(4); }
+    Value getKEnd() { return getBody()->getArgument(5); }
+  }];
+}
+
+def Fp8gemm_LoadOp : Fp8gemm_DeviceOp<"load"> {
+  let summary = "Reads a tile of the last two dimensions";
+  let description = [{
+    Outside the source, an FP8 tile is zero and any other is unspecified.
+
+    ```mlir
+    %tile = fp8gemm.load %a[%row, %k] : memref<?x1024xf8E4M3FN> -> vector<128x128xf8E4M3FN>
+    ```
+  }];
+  defvar types = Fp8gemm_InputTypes # Fp8gemm_OutputTypes;
+  let arguments = (ins
+    Arg<Fp8gemm_MemRef<types>, "", [MemRead]>:$source, Variadic<I32>:$indices);
+  let results = (outs Fp8gemm_Vector<2, types>:$result);
+  let assemblyFormat =
+    "$source `[` $indices `]` attr-dict `:` type($source) `->` type($result)";
+}
+
+// Shared with `copy_scales`.
+defvar Fp8gemm_ScaleSource = (ins
+  Arg<Fp8gemm_MemRef<[F32]>, "", [MemRead]>:$source,
+  Variadic<I32>:$indices,
+  Fp8gemm_ScalingAttr:$scaling,
+  ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<256>]>:$step);
+
+def Fp8gemm_LoadScalesOp : Fp8gemm_DeviceOp<"load_scales"> {
+  let summary = "Reads the scales of a tile";
+  let description = [{
+    The indices are those of the tile in the *operand*. Element i of the result
+    is the scale of the row `i * step` below the tile's first. Rows past the end
+    of the operand get its last scale.
+
+    ```mlir
+    %scales = fp8gemm.load_scales <128x128> %sb[%column, %k] step 64
+        : memref<2x8xf32> -> vector<3xf32>
+    ```
+  }];
+  let arguments = Fp8gemm_ScaleSource;
+  let results = (outs Fp8gemm_Scales:$result);
+  let assemblyFormat = [{
+    $scaling $source `[` $indices `]` `step` $step attr-dict
+    `:` type($source) `->` type($result)
+  }];
+}
+
+def Fp8gemm_ScaledDotOp : Fp8gemm_DeviceOp<"scaled_dot", [
+    Pure, AttrSizedOperandSegments, AllTypesMatch<["total", "result"]>]> {
+  let summary = "Adds the scaled product of one block of K to a total";
+  let description = [{
+        result[i,j] = total[i,j] + lhs_scale(i) * rhs_scale(j) * dot(lhs, rhs)[i,j]
+
+    Scales cover equal runs of rows, as in `fp8gemm.spread`. A missing one is 1.
+
+    ```mlir
+    %next = fp8gemm.scaled_dot
+        lhs(%a : vector<64x128xf8E4M3FN> scales %sa : vector<64xf32>)
+        rhs(%b : vector<128x128xf8E4M3FN> scales %sb : vector<1xf32>)
+        total(%total : vector<64x128xf32>)
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$lhs, Optional<Fp8gemm_Scales>:$lhs_scales,
+    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$rhs, Optional<Fp8gemm_Scales>:$rhs_scales,
+    Fp8gemm_Total:$total);
+  let results = (outs Fp8gemm_Total:$result);
+  let assemblyFormat = [{
+    `lhs` `(` $lhs `:` type($lhs) (`scales` $lhs_scales^ `:` type($lhs_scales))? `)`
+    `rhs` `(` $rhs `:` type($rhs) (`scales` $rhs_scales^ `:` type($rhs_scales))? `)`
+    `total` `(` $total `:` type($total) `)` attr-dict
+  }];
+}
+
+def Fp8gemm_DotOp : Fp8gemm_DeviceOp<"dot", [
+    Pure, OptionalTypesMatchWith<"the addend has the type of the result",
+                                 "result", "addend", "$_self">]> {
+  let summary = "The product of one block of K, in the tensor core's arithmetic";
+  let description = [{
+        result[i,j] = addend[i,j] + sum over 128 k of lhs[i,k] * rhs[j,k]
+
+    The tensor core keeps only 14 bits of such a sum, the addend included. That
+    is why products are normally promoted instead of chained.
+
+    ```mlir
+    %product = fp8gemm.dot %a, %b
+        : vector<64x128xf8E4M3FN>, vector<128x128xf8E4M3FN> -> vector<64x128xf32>
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$lhs,
+    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$rhs,
+    Optional<Fp8gemm_Total>:$addend);
+  let results = (outs Fp8gemm_Total:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs (`plus` $addend^)? attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+}
+
+def Fp8gemm_SpreadOp : Fp8gemm_DeviceOp<"spread", [Pure]> {
+  let summary = "Gives each element of a tile its row's, or its column's, scale";
+  let description = [{
+    The scales cover equal runs. Here each stands for 64 columns:
+
+    ```mlir
+    %tile = fp8gemm.spread %scales over columns : vector<3xf32> -> vector<128x192xf32>
+    ```
+  }];
+  let arguments = (ins Fp8gemm_Scales:$scales, Fp8gemm_Axis:$axis);
+  let results = (outs Fp8gemm_Total:$result);
+  let assemblyFormat =
+    "$scales `over` $axis attr-dict `:` type($scales) `->` type($result)";
+}
+
+// Shared with `copy_out`.
+defvar Fp8gemm_StoreDestination = (ins
+  Arg<Fp8gemm_MemRef<Fp8gemm_OutputTypes>, "", [MemRead, MemWrite]>:$destination,
+  Variadic<I32>:$indices,
+  Optional<I32>:$row_end,
+  UnitAttr:$add);
+defvar Fp8gemm_StoreFormat = [{
+  $value (`add` $add^)? `to` $destination `[` $indices `]` (`until` $row_end^)?
+  attr-dict `:` qualified(type($value)) `,` type($destination)
+}];
+
+def Fp8gemm_StoreOp : Fp8gemm_DeviceOp<"store", [AttrSizedOperandSegments]> {
+  let summary = "Writes a tile of the last two dimensions";
+  let description = [{
+    Elements outside the destination, and rows from `until` on, are dropped.
+    With `add`, an FP32 tile is added to what is there.
+
+    ```mlir
+    fp8gemm.store %tile to %d[%row, %column] until %row_end
+        : vector<128x128xbf16>, memref<?x256xbf16>
+    ```
+  }];
+  let arguments = !con(
+    (ins Fp8gemm_Vector<2, Fp8gemm_OutputTypes>:$value), Fp8gemm_StoreDestination);
+  let assemblyFormat = Fp8gemm_StoreFormat;
+  let extraClassDeclaration = [{
+    Value getRow() { return getIndices().drop_back().back(); }
+  }];
+}
+
+#endif // FP8GEMM_TILE_OPS_TD

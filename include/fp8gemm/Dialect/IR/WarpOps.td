@@ -1,0 +1,211 @@
+// Level 2: warps with roles, the rings between them, and asynchronous work.
+
+#ifndef FP8GEMM_WARP_OPS_TD
+#define FP8GEMM_WARP_OPS_TD
+
+include "fp8gemm/Dialect/IR/TileOps.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+
+def Fp8gemm_RoleOp : Fp8gemm_DeviceOp<"role", [
+    SingleBlock, NoTerminator, RecursiveMemoryEffects, HasParent<"LaunchOp">,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
+  let summary = "A thread of control that runs beside the launch's other roles";
+  let description = [{
+    A `consumer` is a warpgroup, and any other role a single warp. A role may
+    run in several replicas; the body receives the index of its own. Roles meet
+    only through rings.
+
+    ```mlir
+    fp8gemm.role consumer x 2 {
+    ^bb0(%replica: i32):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_RoleKind:$kind,
+    ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<4>]>:$replicas);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$kind `x` $replicas attr-dict-with-keyword $region";
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "RoleKind":$kind, "int64_t":$replicas)>];
+  let extraClassDeclaration = [{
+    Value getReplica() { return getBody()->getArgument(0); }
+    bool isConsumer() { return getKind() == RoleKind::Consumer; }
+    int64_t getWarpsPerReplica();
+    int64_t getWarpCount() { return getReplicas() * getWarpsPerReplica(); }
+  }];
+}
+
+def Fp8gemm_RingOp : Fp8gemm_DeviceOp<"ring", [HasParent<"LaunchOp">]> {
+  let summary = "A queue in shared memory";
+  let description = [{
+    Writers `acquire` the next slot, fill it and `commit` it. Readers `wait` for
+    it, read it and `release` it. A slot is full when every role that writes the
+    ring has committed, and free when every role that reads it has released.
+    Arrival and byte counts follow from that.
+
+    With `copies 2` there are two rings, and replica i of each role uses ring i.
+    `offsets` is set by allocation: where the slots of each buffer start, and
+    then the barriers.
+
+    ```mlir
+    %ring = fp8gemm.ring : <4 x [<128x128xf8E4M3FN, swizzle = 128>, <128xf32>]>
+    ```
+  }];
+  let arguments = (ins
+    DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<4>]>, "1">:$copies,
+    OptionalAttr<DenseI64ArrayAttr>:$offsets);
+  let results = (outs Res<Fp8gemm_RingType, "", [MemAlloc]>:$result);
+  let assemblyFormat = [{
+    oilist(`copies` $copies | `offsets` $offsets) attr-dict `:` type($result)
+  }];
+}
+
+class Fp8gemm_TakeSlotOp<string mnemonic> : Fp8gemm_DeviceOp<mnemonic, [
+    SameVariadicOperandSize, InferTypeOpAdaptor,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
+  let arguments = (ins
+    Fp8gemm_RingType:$ring, Optional<I32>:$stage, Optional<I1>:$phase);
+  let results = (outs Fp8gemm_SlotType:$slot, Variadic<Fp8gemm_BufferType>:$buffers);
+  let assemblyFormat = "$ring (`at` $stage^ `,` $phase)? attr-dict `:` type($ring)";
+  let builders = [OpBuilder<(ins "Value":$ring), [{
+    build($_builder, $_state, ring, Value(), Value());
+  }]>];
+}
+
+class Fp8gemm_ReturnSlotOp<string mnemonic> : Fp8gemm_DeviceOp<mnemonic> {
+  let arguments = (ins Fp8gemm_SlotType:$slot);
+  let assemblyFormat = "$slot attr-dict";
+}
+
+def Fp8gemm_AcquireOp : Fp8gemm_TakeSlotOp<"ring.acquire"> {
+  let summary = "Waits until the next slot is free";
+  let description = [{
+    `at %stage, %phase` says which slot is next, and whether the role has gone
+    round the ring an odd number of times. A pass adds it.
+  }];
+}
+
+def Fp8gemm_CommitOp : Fp8gemm_ReturnSlotOp<"ring.commit"> {
+  let summary = "Hands a slot to its readers, once the copies into it have landed";
+}
+
+def Fp8gemm_WaitOp : Fp8gemm_TakeSlotOp<"ring.wait"> {
+  let summary = "Waits until the next slot is full";
+}
+
+def Fp8gemm_ReleaseOp : Fp8gemm_ReturnSlotOp<"ring.release"> {
+  let summary = "Hands a slot back to its writers";
+}
+
+def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in"> {
+  let summary = "Starts a TMA load of a tile";
+  let description = [{
+    The asynchronous form of `fp8gemm.load`. With `multicast`, every CTA of the
+    cluster asks for the same tile, and each loads a part of it for all.
+  }];
+  let arguments = (ins
+    Arg<Fp8gemm_MemRef<Fp8gemm_InputTypes>, "", [MemRead]>:$source,
+    Variadic<I32>:$indices,
+    Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer,
+    Fp8gemm_SlotType:$slot,
+    UnitAttr:$multicast);
+  let assemblyFormat = [{
+    (`multicast` $multicast^)? $source `[` $indices `]` `to` $buffer `of` $slot
+    attr-dict `:` type($source) `,` qualified(type($buffer))
+  }];
+}
+
+def Fp8gemm_CopyScalesOp : Fp8gemm_DeviceOp<"copy_scales"> {
+  let summary = "Starts a copy of the scales of a tile";
+  let description = "The asynchronous form of `fp8gemm.load_scales`.";
+  let arguments = !con(
+    Fp8gemm_ScaleSource, (ins Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer));
+  let assemblyFormat = [{
+    $scaling $source `[` $indices `]` `step` $step `to` $buffer attr-dict
+    `:` type($source) `,` qualified(type($buffer))
+  }];
+}
+
+def Fp8gemm_CopyOutOp : Fp8gemm_DeviceOp<"copy_out", [AttrSizedOperandSegments]> {
+  let summary = "Stores a buffer by TMA";
+  let description = [{
+    As `fp8gemm.store`. When it returns, the buffer may be overwritten.
+  }];
+  let arguments = !con(
+    (ins Arg<Fp8gemm_BufferType, "", [MemRead]>:$value), Fp8gemm_StoreDestination);
+  let assemblyFormat = Fp8gemm_StoreFormat;
+}
+
+def Fp8gemm_MmaStartOp : Fp8gemm_DeviceOp<"mma.start", [
+    OptionalTypesMatchWith<"the registers have the type of the product",
+      "result", "registers", "::llvm::cast<PendingType>($_self).getResult()">]> {
+  let summary = "Starts a `fp8gemm.dot` of rows of two buffers";
+  let description = [{
+    The product takes as many rows of each buffer as its shape needs, from the
+    given one, a multiple of 8. It is formed `in` the registers of the given
+    value, which is the addend with `accumulate`, and otherwise is overwritten.
+
+    ```mlir
+    %pending = fp8gemm.mma.start %a[%row], %b[%column]
+        : <128x128xf8E4M3FN, swizzle = 128>, <128x128xf8E4M3FN, swizzle = 128>
+        -> <vector<64x128xf32>>
+    %product = fp8gemm.mma.wait %pending : <vector<64x128xf32>>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Fp8gemm_BufferType, "", [MemRead]>:$lhs, I32:$lhs_row,
+    Arg<Fp8gemm_BufferType, "", [MemRead]>:$rhs, I32:$rhs_row,
+    Optional<Fp8gemm_Total>:$registers,
+    UnitAttr:$accumulate);
+  let results = (outs Fp8gemm_PendingType:$result);
+  let assemblyFormat = [{
+    $lhs `[` $lhs_row `]` `,` $rhs `[` $rhs_row `]`
+    (`accumulate` $accumulate^)? (`in` $registers^)? attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+}
+
+// The read keeps it ahead of the release of the buffers.
+def Fp8gemm_MmaWaitOp : Fp8gemm_Op<"mma.wait", [
+    Fp8gemm_InLaunch, MemoryEffects<[MemRead]>,
+    TypesMatchWith<"the result is what was pending", "pending", "result",
+                   "::llvm::cast<PendingType>($_self).getResult()">]> {
+  let summary = "Waits for a product";
+  let arguments = (ins Fp8gemm_PendingType:$pending);
+  let results = (outs Fp8gemm_Total:$result);
+  let assemblyFormat = "$pending attr-dict `:` type($pending)";
+}
+
+def Fp8gemm_ReadScalesOp : Fp8gemm_DeviceOp<"read_scales"> {
+  let summary = "A `fp8gemm.spread` of the scales in a buffer";
+  let description = [{
+    Position i along the axis gets scale `(first + i) / run`. `first` is a
+    multiple of the result's size along the axis.
+
+    ```mlir
+    %scales = fp8gemm.read_scales %buffer[%first] run 64 over columns
+        : <3xf32> -> vector<64x192xf32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Fp8gemm_BufferType, "", [MemRead]>:$buffer, I32:$first,
+    ConfinedAttr<I32Attr, [IntPositive]>:$run, Fp8gemm_Axis:$axis);
+  let results = (outs Fp8gemm_Total:$result);
+  let assemblyFormat = [{
+    $buffer `[` $first `]` `run` $run `over` $axis attr-dict
+    `:` type($buffer) `->` type($result)
+  }];
+}
+
+def Fp8gemm_WriteOp : Fp8gemm_DeviceOp<"write"> {
+  let summary = "Writes a value in registers to a buffer of its shape";
+  let arguments = (ins
+    Fp8gemm_Vector<2, Fp8gemm_OutputTypes>:$value,
+    Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer);
+  let assemblyFormat =
+    "$value `to` $buffer attr-dict `:` type($value) `,` type($buffer)";
+}
+
+#endif // FP8GEMM_WARP_OPS_TD

@@ -1,0 +1,65 @@
+// What a schedule takes of an SM's registers and shared memory. The selector
+// and the passes that carry a schedule out both ask here.
+
+#ifndef FP8GEMM_DIALECT_TRANSFORMS_BUDGET_H
+#define FP8GEMM_DIALECT_TRANSFORMS_BUDGET_H
+
+#include "fp8gemm/Dialect/Transforms/Problem.h"
+
+#include "llvm/Support/Error.h"
+
+namespace mlir::fp8gemm {
+
+/// Registers per thread, once the loaders have given theirs to the consumers.
+struct RegisterSplit {
+  static RegisterSplit get(ScheduleAttr schedule);
+
+  int64_t consumer = 0;
+  int64_t other = 0;
+  /// Whether that differs from what the threads start with.
+  bool needsReallocation = false;
+};
+
+/// A tile cut into pieces of one WGMMA each. In row-major order, they are dealt
+/// to the consumers in turn.
+struct Partition {
+  /// Has the widest pieces that fit in the registers.
+  static llvm::Expected<Partition> get(ScheduleAttr schedule);
+
+  int64_t piecesPerRow = 1;
+  int64_t piecesPerConsumer = 1;
+  int64_t pieceColumns = 0;
+  /// Per thread: its share of the total, one product, and the rest.
+  int64_t registers = 0;
+};
+
+/// Slots of the ring for scales that are needed once per tile.
+constexpr int64_t kTileRingDepth = 2;
+
+struct RingShape {
+  int64_t depth = 1;
+  int64_t copies = 1;
+  SmallVector<BufferType, 4> buffers;
+};
+
+struct SharedMemoryLayout {
+  static SharedMemoryLayout get(ArrayRef<RingShape> rings);
+  llvm::Error checkFits() const;
+
+  /// For each ring: where the slots of each buffer start, then its barriers.
+  SmallVector<SmallVector<int64_t, 5>, 3> offsets;
+  int64_t bytes = 0;
+};
+
+/// The distance between a buffer in one slot and in the next.
+int64_t getSlotStride(BufferType buffer);
+
+/// The buffer through which a piece of the output goes to TMA.
+llvm::Expected<BufferType> getOutputBuffer(VectorType piece);
+
+/// The reason why `schedule` cannot compute `problem`, if there is one.
+llvm::Error checkBudget(const Problem &problem, ScheduleAttr schedule);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_DIALECT_TRANSFORMS_BUDGET_H

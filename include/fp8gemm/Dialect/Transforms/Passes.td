@@ -1,0 +1,107 @@
+// The passes within the dialect, in the order in which they run.
+
+#ifndef FP8GEMM_TRANSFORMS_PASSES_TD
+#define FP8GEMM_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Fp8gemm_Pass<string name> : Pass<"fp8gemm-" # name, "::mlir::func::FuncOp"> {
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
+}
+
+def DescribeProblem : Fp8gemm_Pass<"describe-problem"> {
+  let summary = "Records what a function of one matmul computes";
+  let description = [{
+    Names the arguments after the operands that they are, and notes the scaling
+    and the grouping on the function. The launch plan carries both, for the
+    runtime's messages and for tools that check results.
+  }];
+}
+
+def SelectSchedule : Fp8gemm_Pass<"select-schedule"> {
+  let summary = "Chooses a schedule for each matmul, or checks the given one";
+  let options = [
+    Option<"target", "target", "std::string", "\"sm_90a\"", "The chip to compile for">,
+    Option<"expectedM", "expected-m", "int64_t", "0",
+           "The likely value of a dynamic M; 0 leaves it to each op">
+  ];
+}
+
+def AssertShapes : Fp8gemm_Pass<"assert-shapes"> {
+  let summary = "Makes the host check the sizes that the verifier could not";
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
+}
+
+def Tile : Fp8gemm_Pass<"tile"> {
+  let summary = "Turns each scheduled matmul on memrefs into a loop over tiles";
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
+def ExpandScales : Fp8gemm_Pass<"expand-scales"> {
+  let summary = "Spells out promotion as a product and a fused multiply-add";
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect"];
+}
+
+def StageOperands : Fp8gemm_Pass<"stage-operands"> {
+  let summary = "Passes operands and scales through rings in shared memory";
+  let description = [{
+    The loads of one block share a ring. There is still one thread of control,
+    which fills each slot and then reads it.
+  }];
+}
+
+def SpecializeWarps : Fp8gemm_Pass<"specialize-warps"> {
+  let summary = "Splits a launch into loaders and consumers";
+  let description = [{
+    Each role is a copy of the loop nest, without what it does not need.
+  }];
+}
+
+def PartitionTile : Fp8gemm_Pass<"partition-tile"> {
+  let summary = "Cuts the tile into pieces of one WGMMA, dealt to the consumers";
+}
+
+def SkipEmptyPieces : Fp8gemm_Pass<"skip-empty-pieces"> {
+  let summary = "Leaves out the pieces that lie past the end of their group";
+  let description = [{
+    A consumer gets one version of the tile's body for each number of live
+    pieces. A branch inside the K loop would cost registers and time.
+  }];
+}
+
+def StageOutput : Fp8gemm_Pass<"stage-output"> {
+  let summary = "Hands finished pieces to store warps, through a ring";
+}
+
+def AssignStages : Fp8gemm_Pass<"assign-stages"> {
+  let summary = "Gives each role its stage and phase in each ring";
+  let description = [{
+    Both run on from tile to tile, so that loaders start on the next tile while
+    consumers finish this one.
+  }];
+}
+
+def ReuseRegisters : Fp8gemm_Pass<"reuse-registers"> {
+  let summary = "Forms each product in the registers of the one before";
+  let description = [{
+    To ptxas, WGMMA reads its accumulator even when it overwrites it. Products
+    that each began in undefined registers would all be live at once, and spill.
+  }];
+  let dependentDialects = ["::mlir::ub::UBDialect"];
+}
+
+def UnrollK : Fp8gemm_Pass<"unroll-k"> {
+  let summary = "Unrolls the consumers' K loops as the schedule says";
+}
+
+def AllocateSmem : Fp8gemm_Pass<"allocate-smem"> {
+  let summary = "Places the rings in shared memory";
+}
+
+#endif // FP8GEMM_TRANSFORMS_PASSES_TD

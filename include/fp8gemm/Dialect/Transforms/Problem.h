@@ -1,0 +1,31 @@
+// What choosing or checking a schedule needs to know of a matmul.
+
+#ifndef FP8GEMM_DIALECT_TRANSFORMS_PROBLEM_H
+#define FP8GEMM_DIALECT_TRANSFORMS_PROBLEM_H
+
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+namespace mlir::fp8gemm {
+
+struct Problem {
+  /// A positive `expectedM` overrides the op's own.
+  static Problem get(MatmulOpInterface op, int64_t expectedM = 0);
+
+  bool groupsRows() const { return grouping && grouping.isAlongM(); }
+
+  /// How many consecutive rows of a tile of A, or of B, surely share a scale.
+  int64_t getAScaleRun(ScheduleAttr schedule) const;
+  int64_t getBScaleRun(ScheduleAttr schedule) const;
+
+  /// Likely sizes, per group. Each is at least 1.
+  int64_t m = 1, n = 1, k = 1, groups = 1;
+  bool staticK = false;
+  Type aType, bType, dType;
+  ScalingAttr aScaling, bScaling;
+  GroupingAttr grouping;
+  bool tmaCanStore = false;
+};
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_DIALECT_TRANSFORMS_PROBLEM_H

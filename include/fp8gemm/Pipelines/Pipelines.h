@@ -1,0 +1,34 @@
+// The order of the passes, and what a context needs in order to run them.
+
+#ifndef FP8GEMM_PIPELINES_PIPELINES_H
+#define FP8GEMM_PIPELINES_PIPELINES_H
+
+#include "fp8gemm/Dialect/IR/Chip.h"
+
+#include "mlir/Pass/PassManager.h"
+
+namespace mlir::fp8gemm {
+
+struct LoweringOptions {
+  std::string target = chip::kName.str();
+  /// The likely value of a dynamic M. 0 leaves it to each op.
+  int64_t expectedM = 0;
+  /// The name of the last step to run, or empty for all.
+  std::string stopAfter;
+};
+
+/// Adds the passes from any level to LLVM and NVVM. Fails if there is no step
+/// to stop after of that name.
+LogicalResult buildLowering(OpPassManager &passes,
+                            const LoweringOptions &options,
+                            function_ref<LogicalResult(const Twine &)> onError);
+
+/// The dialects of every level, and the interfaces that the passes use.
+void registerDialects(DialectRegistry &registry);
+
+/// Makes the passes and the pipelines known to the command line.
+void registerPassesAndPipelines();
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_PIPELINES_PIPELINES_H

@@ -1,0 +1,23 @@
+add_fp8gemm_compiler_library(Fp8gemmConversion
+  SOURCES
+  DistributeFragments.cpp
+  FragmentGlobalAccess.cpp
+  FragmentMma.cpp
+  FragmentSharedAccess.cpp
+  GroupMetadata.cpp
+  InlinePtx.cpp
+  LowerCopies.cpp
+  LowerRings.cpp
+  LowerRoles.cpp
+  LowerTileLoop.cpp
+  Memory.cpp
+  OutlineKernels.cpp
+  RingTraffic.cpp
+  TensorMaps.cpp
+  Threads.cpp
+
+  LINK_LIBS
+  Fp8gemmTransforms
+  MLIRGPUDialect
+  MLIRNVVMDialect
+  MLIRSCFTransforms)

@@ -1,0 +1,97 @@
+// Between fragments and global memory, one element at a time. This is the way
+// for what TMA cannot address.
+
+#include "Fragments.h"
+#include "InlinePtx.h"
+#include "Memory.h"
+#include "Threads.h"
+#include "fp8gemm/Conversion/Layout.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// The elements of a memref that a thread's fragment of a piece stands for.
+class Elements {
+public:
+  Elements(Emitter &emitter, Value memref, ValueRange origin, bool written)
+      : array(emitter, memref, written), outer(origin.drop_back(2)),
+        row(emitter.of(origin.drop_back().back())),
+        column(emitter.of(origin.back())),
+        rows(array.getSize(array.getRank() - 2)),
+        columns(array.getSize(array.getRank() - 1)) {
+    Int thread = getThreadInWarpgroup(emitter);
+    row = row + layout::getThreadRow(thread);
+    column = column + layout::getThreadColumn(thread);
+  }
+
+  void endAt(Int rowEnd) { rows = rows.min(rowEnd); }
+
+  Value exists(int64_t index) const {
+    Int rowExists = row + layout::getRegisterRow(index) < rows;
+    return rowExists & (column + layout::getRegisterColumn(index) < columns);
+  }
+
+  Value getAddress(int64_t index) const {
+    SmallVector<Value> indices(outer);
+    indices.push_back(row + layout::getRegisterRow(index));
+    indices.push_back(column + layout::getRegisterColumn(index));
+    return array.getAddress(indices);
+  }
+
+private:
+  GlobalArray array;
+  SmallVector<Value> outer;
+  Int row, column, rows, columns;
+};
+} // namespace
+
+static Value loadElement(Emitter &emitter, const Elements &elements,
+                         int64_t index, Type type) {
+  Value exists = elements.exists(index);
+  return ptx::loadIf(emitter, exists, elements.getAddress(index), type);
+}
+
+static Fragment loadPiece(Emitter &emitter, LoadOp op, FragmentsOf<LoadOp>) {
+  Elements elements(emitter, op.getSource(), op.getIndices(),
+                    /*written=*/false);
+  Fragment fragment;
+  int64_t count = layout::getRegisterCount(op.getType().getDimSize(1));
+  for (int64_t index = 0; index < count; ++index)
+    fragment.push_back(
+        loadElement(emitter, elements, index, op.getType().getElementType()));
+  return fragment;
+}
+
+static void storePiece(Emitter &emitter, StoreOp op,
+                       FragmentsOf<StoreOp> operands) {
+  Elements elements(emitter, op.getDestination(), op.getIndices(),
+                    /*written=*/true);
+  if (Value rowEnd = op.getRowEnd())
+    elements.endAt(emitter.of(rowEnd));
+
+  // A load cannot pass a store, so the loads of a batch go first and overlap.
+  constexpr int64_t kBatch = 8;
+  Fragment fragment(operands.getValue());
+  auto count = static_cast<int64_t>(fragment.size());
+  for (int64_t first = 0; first < count; first += kBatch) {
+    auto batch = llvm::seq(first, std::min(count, first + kBatch));
+    if (op.getAdd())
+      for (int64_t index : batch)
+        fragment[index] = arith::AddFOp::create(
+            emitter, fragment[index],
+            loadElement(emitter, elements, index, emitter.getF32Type()));
+    for (int64_t index : batch) {
+      Value exists = elements.exists(index);
+      ptx::storeIf(emitter, exists, elements.getAddress(index),
+                   fragment[index]);
+    }
+  }
+}
+
+void mlir::fp8gemm::populateGlobalAccessPatterns(const TypeConverter &types,
+                                                 RewritePatternSet &patterns) {
+  patterns.add<FragmentPattern<LoadOp, loadPiece>,
+               FragmentPattern<StoreOp, storePiece>>(types,
+                                                     patterns.getContext());
+}

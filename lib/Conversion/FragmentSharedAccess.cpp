@@ -1,0 +1,145 @@
+// Between fragments and shared memory: reading scales, and writing output.
+
+#include "Fragments.h"
+#include "Memory.h"
+#include "Threads.h"
+#include "fp8gemm/Conversion/Layout.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// Reads each scale once, however many registers it stands for.
+static Fragment readScales(Emitter &emitter, ReadScalesOp op,
+                           FragmentsOf<ReadScalesOp>) {
+  BufferType buffer = op.getBuffer().getType();
+  Value scales = viewShared(emitter, getSharedOffset(emitter, op.getBuffer()),
+                            buffer.getShape(), buffer.getElementType());
+  bool overRows = op.getAxis() == Axis::Rows;
+  int64_t run = op.getRun();
+  // Aligned stretches of this length have one scale.
+  int64_t stretch = std::gcd(run, getSizeAlong(op.getType(), op.getAxis()));
+
+  // Where a thread's position cannot change the scale, leave it out.
+  Int position = emitter.of(op.getFirst());
+  Int thread = getThreadInWarpgroup(emitter);
+  int64_t span = overRows ? layout::kRowsPerWarp : layout::kBlockSide;
+  if (stretch % span != 0) {
+    stretch = 1;
+    position = position + (overRows ? layout::getThreadRow(thread)
+                                    : layout::getThreadColumn(thread));
+  } else if (overRows && stretch < chip::kMmaRows) {
+    position = position + layout::getWarpRow(thread);
+  }
+
+  Fragment fragment;
+  DenseMap<int64_t, Value> loaded;
+  int64_t count = layout::getRegisterCount(op.getType().getDimSize(1));
+  for (int64_t index = 0; index < count; ++index) {
+    int64_t distance = overRows ? layout::getRegisterRow(index)
+                                : layout::getRegisterColumn(index);
+    distance -= distance % stretch;
+    Value &scale = loaded[distance];
+    if (!scale)
+      scale = memref::LoadOp::create(
+          emitter, scales, Value(((position + distance) / run).toIndex()));
+    fragment.push_back(scale);
+  }
+  return fragment;
+}
+
+static Value packPair(Emitter &emitter, ValueRange fragment, int64_t index) {
+  Value pair = LLVM::PoisonOp::create(
+      emitter, VectorType::get({2}, fragment.front().getType()));
+  for (int64_t half : {0, 1})
+    pair = LLVM::InsertElementOp::create(emitter, pair, fragment[index + half],
+                                         emitter.i32(half));
+  return pair;
+}
+
+namespace {
+/// Pointers into a swizzled buffer, at steps from a thread's own place in it.
+class SwizzledCursor {
+public:
+  /// `byte` is less than the narrowest swizzle, and steps are multiples of it,
+  /// so that the swizzle is computed once and a step is a constant XOR.
+  SwizzledCursor(Emitter &emitter, TypedValue<BufferType> buffer, Int row,
+                 Int byte)
+      : emitter(emitter), type(buffer.getType()),
+        start(getSharedAddress(emitter, getSharedOffset(emitter, buffer))),
+        place(layout::getSwizzledOffset(row, byte, type.getSwizzle())) {}
+
+  /// The pointer for the register `index`, which begins a block.
+  Value getPointer(int64_t index) const {
+    int64_t swizzle = type.getSwizzle();
+    int64_t byte = layout::getRegisterColumn(index) * type.getElementBytes();
+    int64_t patterns = byte / swizzle * type.getPanelBytes() +
+                       layout::getRegisterRow(index) * swizzle;
+    return toSharedPointer(emitter,
+                           start + (place ^ byte % swizzle) + patterns);
+  }
+
+private:
+  Emitter &emitter;
+  BufferType type;
+  Int start, place;
+};
+} // namespace
+
+/// `stmatrix` stores four 8x8 blocks, 16 rows by 16 columns. Each lane names
+/// the place of one row of one block.
+static void writeHalves(Emitter &emitter, WriteOp op, ValueRange fragment) {
+  Int thread = getThreadInWarpgroup(emitter);
+  Int row = layout::getWarpRow(thread);
+  row = row + thread % layout::kRowsPerWarp;
+  Int byte =
+      thread % chip::kWarpSize / layout::kRowsPerWarp * chip::kChunkBytes;
+  SwizzledCursor cursor(emitter, op.getBuffer(), row, byte);
+
+  auto shape = NVVM::LdStMatrixShapeAttr::get(
+      op.getContext(), layout::kBlockSide, layout::kBlockSide);
+  constexpr int64_t kRegistersPerStore = 8;
+  auto count = static_cast<int64_t>(fragment.size());
+  for (int64_t first = 0; first < count; first += kRegistersPerStore) {
+    SmallVector<Value> blocks;
+    for (int64_t index = first; index < first + kRegistersPerStore; index += 2)
+      blocks.push_back(LLVM::BitcastOp::create(
+          emitter, emitter.getI32Type(), packPair(emitter, fragment, index)));
+    NVVM::StMatrixOp::create(emitter, cursor.getPointer(first), blocks,
+                             NVVM::MMALayout::row, shape,
+                             NVVM::LdStMatrixEltType::B16);
+  }
+}
+
+static void writeFloats(Emitter &emitter, WriteOp op, ValueRange fragment) {
+  constexpr int64_t kBytes = sizeof(float);
+  Int thread = getThreadInWarpgroup(emitter);
+  Int row = layout::getThreadRow(thread);
+  SwizzledCursor cursor(emitter, op.getBuffer(), row,
+                        layout::getThreadColumn(thread) * kBytes);
+  auto count = static_cast<int64_t>(fragment.size());
+  for (int64_t index = 0; index < count; index += 2) {
+    Value pair = packPair(emitter, fragment, index);
+    LLVM::StoreOp::create(emitter, pair, cursor.getPointer(index),
+                          /*alignment=*/2 * kBytes);
+  }
+}
+
+static void writePiece(Emitter &emitter, WriteOp op,
+                       FragmentsOf<WriteOp> operands) {
+  if (op.getValue().getType().getElementType().isF32())
+    writeFloats(emitter, op, operands.getValue());
+  else
+    writeHalves(emitter, op, operands.getValue());
+}
+
+void mlir::fp8gemm::populateSharedAccessPatterns(const TypeConverter &types,
+                                                 RewritePatternSet &patterns) {
+  patterns.add<FragmentPattern<ReadScalesOp, readScales>,
+               FragmentPattern<WriteOp, writePiece>>(types,
+                                                     patterns.getContext());
+}

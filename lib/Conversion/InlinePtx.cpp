@@ -1,0 +1,73 @@
+// The few instructions for which upstream has no op that says what is needed.
+
+#include "InlinePtx.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace mlir::fp8gemm::ptx {
+
+// Not `nvvm.inline_ptx`, which mixes up read-only and read-write operands.
+static LLVM::InlineAsmOp emit(Emitter &emitter, StringRef text,
+                              const Twine &constraints, ValueRange operands,
+                              Type result = nullptr) {
+  return LLVM::InlineAsmOp::create(
+      emitter, result, operands, text, (constraints + ",~{memory}").str(),
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
+}
+
+void arriveIf(Emitter &emitter, Value condition, Value address, Value rank) {
+  if (!rank) {
+    emit(emitter, "@$0 mbarrier.arrive.shared::cta.b64 _, [$1];", "b,r",
+         {condition, address});
+    return;
+  }
+  // The default scope: `.cluster` would add a full memory barrier.
+  emit(emitter,
+       "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, $1, $2; "
+       "@$0 mbarrier.arrive.shared::cluster.b64 _, [remote]; }",
+       "b,r,r", {condition, address, rank});
+}
+
+Value loadIf(Emitter &emitter, Value condition, Value address, Type type) {
+  Type bits = emitter.getIntegerType(type.getIntOrFloatBitWidth());
+  Value zero = emitter.constant(bits, 0);
+  LLVM::InlineAsmOp load =
+      type.isF32() ? emit(emitter, "@$1 ld.global.b32 $0, [$2];", "=r,b,l,0",
+                          {condition, address, zero}, bits)
+                   : emit(emitter, "@$1 ld.global.b16 $0, [$2];", "=h,b,l,0",
+                          {condition, address, zero}, bits);
+  return LLVM::BitcastOp::create(emitter, type, load.getRes());
+}
+
+void storeIf(Emitter &emitter, Value condition, Value address, Value value) {
+  Type type = value.getType();
+  Value bits = LLVM::BitcastOp::create(
+      emitter, emitter.getIntegerType(type.getIntOrFloatBitWidth()), value);
+  if (type.isF32())
+    emit(emitter, "@$0 st.global.b32 [$1], $2;", "b,l,r",
+         {condition, address, bits});
+  else
+    emit(emitter, "@$0 st.global.b16 [$1], $2;", "b,l,h",
+         {condition, address, bits});
+}
+
+SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers) {
+  // Each input is tied to the output of its position.
+  SmallVector<std::string> constraints(registers.size(), "=f");
+  for (size_t i = 0; i < registers.size(); ++i)
+    constraints.push_back(std::to_string(i));
+  auto type = LLVM::LLVMStructType::getLiteral(
+      emitter.getContext(), llvm::to_vector(registers.getTypes()));
+  Value results = emit(emitter, "wgmma.wait_group.sync.aligned 0;",
+                       llvm::join(constraints, ","), registers, type)
+                      .getRes();
+  return llvm::map_to_vector(
+      llvm::seq<int64_t>(static_cast<int64_t>(registers.size())),
+      [&](int64_t i) -> Value {
+        return LLVM::ExtractValueOp::create(emitter, results, i);
+      });
+}
+
+} // namespace mlir::fp8gemm::ptx

@@ -1,0 +1,28 @@
+// The few instructions for which upstream has no op that says what is needed.
+
+#ifndef FP8GEMM_LIB_CONVERSION_INLINEPTX_H
+#define FP8GEMM_LIB_CONVERSION_INLINEPTX_H
+
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+
+namespace mlir::fp8gemm::ptx {
+
+/// Arrives on the mbarrier at `address` where `condition` holds, in the CTA of
+/// the given `rank` or else in this one. There is no branch: one inside the K
+/// loop makes LLVM sink the promotion below it, and then it spills.
+void arriveIf(Emitter &emitter, Value condition, Value address,
+              Value rank = nullptr);
+
+/// Access a 16-bit or a 32-bit float in global memory where `condition` holds;
+/// elsewhere a load gives zero. Masked accesses would become a branch for each
+/// element, and hundreds of those take long to compile and do not overlap.
+Value loadIf(Emitter &emitter, Value condition, Value address, Type type);
+void storeIf(Emitter &emitter, Value condition, Value address, Value value);
+
+/// Waits for every WGMMA in flight, and returns `registers` as they then are.
+/// Upstream's op has no results, so nothing would keep a read behind it.
+SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers);
+
+} // namespace mlir::fp8gemm::ptx
+
+#endif // FP8GEMM_LIB_CONVERSION_INLINEPTX_H

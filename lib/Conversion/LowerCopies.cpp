@@ -1,0 +1,164 @@
+// Implements the asynchronous copies: tiles by TMA, and scales by cp.async.
+
+#include "Memory.h"
+#include "TensorMaps.h"
+#include "Threads.h"
+#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_LOWERCOPIES
+#include "fp8gemm/Conversion/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static SmallVector<Value> toIndices(ArrayRef<Int> coordinates) {
+  return llvm::map_to_vector(coordinates, [](Int coordinate) -> Value {
+    return coordinate.toIndex();
+  });
+}
+
+static void lower(Emitter &emitter, CopyInOp op) {
+  BufferType buffer = op.getBuffer().getType();
+  int64_t parts = 1;
+  if (op.getMulticast())
+    parts = op->getParentOfType<LaunchOp>().getSchedule().getClusterSize();
+  int64_t rows = buffer.getRows() / parts;
+  Int firstRow = getRankInCluster(emitter, parts) * rows;
+
+  TmaBox box = TmaBox::get(emitter, op.getSource(), op.getIndices(), buffer,
+                           rows, /*written=*/false);
+  box.coordinates[1] = box.coordinates[1] + firstRow;
+  Int offset = getSharedOffset(emitter, op.getBuffer());
+  Value destination =
+      box.view(emitter, offset + firstRow * buffer.getSwizzle());
+  Value receivers;
+  if (parts > 1)
+    receivers = emitter.constant(emitter.getI16Type(), (1 << parts) - 1);
+
+  auto slot = op.getSlot().getDefiningOp<SlotAtOp>();
+  onOneLane(emitter, [&] {
+    nvgpu::TmaAsyncLoadOp::create(emitter, destination, slot.getBarriers(),
+                                  box.map, toIndices(box.coordinates),
+                                  slot.getIndex(), receivers, Value());
+  });
+}
+
+/// Each lane copies every 32nd scale. Unlike TMA, that takes any strides and
+/// any first row, so no layout of scales needs repacking.
+static void lower(Emitter &emitter, CopyScalesOp op) {
+  BufferType buffer = op.getBuffer().getType();
+  ScalingAttr scaling = op.getScaling();
+  GlobalArray scales(emitter, op.getSource());
+  int64_t rowDimension = scales.getRank() - 2;
+  auto toBlock = [&](Int position, int64_t side) {
+    return ShapedType::isDynamic(side) ? emitter.i32(0) : position / side;
+  };
+  SmallVector<Value> indices(op.getIndices());
+  Int firstRow = emitter.of(indices[rowDimension]);
+  Int lastBlock = scales.getSize(rowDimension) - 1;
+  indices.back() = toBlock(emitter.of(indices.back()), scaling.getColumns());
+  Int start =
+      getSharedAddress(emitter, getSharedOffset(emitter, op.getBuffer()));
+
+  int64_t count = buffer.getRows();
+  for (int64_t first = 0; first < count; first += chip::kWarpSize) {
+    Int entry = getLane(emitter) + first;
+    Int row = firstRow + entry * op.getStep();
+    indices[rowDimension] = toBlock(row, scaling.getRows()).min(lastBlock);
+    Value from = scales.getAddress(indices);
+    Value to =
+        toSharedPointer(emitter, start + entry * buffer.getElementBytes());
+    auto copy = [&] {
+      NVVM::CpAsyncOp::create(emitter, to, from, buffer.getElementBytes(),
+                              NVVM::LoadCacheModifierKind::CA, Value());
+    };
+    if (first + chip::kWarpSize <= count)
+      copy();
+    else
+      emitter.ifThen(entry < count, copy);
+  }
+}
+
+/// NVGPU has no reducing store.
+static void emitReducingStore(Emitter &emitter, const TmaBox &box, Int offset) {
+  Value map = UnrealizedConversionCastOp::create(
+                  emitter, LLVM::LLVMPointerType::get(emitter.getContext()),
+                  Value(box.map))
+                  .getResult(0);
+  NVVM::CpAsyncBulkTensorReduceOp::create(
+      emitter, map, toSharedPointer(emitter, getSharedAddress(emitter, offset)),
+      NVVM::TMAReduxKind::ADD, NVVM::TMAStoreMode::TILE,
+      SmallVector<Value>(box.coordinates.begin(), box.coordinates.end()),
+      Value());
+}
+
+static void lower(Emitter &emitter, CopyOutOp op) {
+  BufferType buffer = op.getValue().getType();
+  TmaBox box =
+      TmaBox::get(emitter, op.getDestination(), op.getIndices(), buffer,
+                  buffer.getRows(), /*written=*/true, op.getRowEnd());
+  Int firstColumn = box.coordinates.front();
+  Int start = getSharedOffset(emitter, op.getValue());
+
+  onOneLane(emitter, [&] {
+    // TMA does not see ordinary stores without this. One fence here, after the
+    // ring's barrier, spares every consumer thread its own.
+    NVVM::FenceProxyOp::create(
+        emitter, NVVM::ProxyKind::async_shared,
+        NVVM::SharedSpaceAttr::get(op.getContext(),
+                                   NVVM::SharedSpace::shared_cta));
+    int64_t panels = buffer.getColumns() / buffer.getPanelColumns();
+    for (int64_t panel = 0; panel < panels; ++panel) {
+      box.coordinates.front() = firstColumn + panel * buffer.getPanelColumns();
+      Int offset = start + panel * buffer.getPanelBytes();
+      if (op.getAdd()) {
+        emitReducingStore(emitter, box, offset);
+        continue;
+      }
+      Value source = box.view(emitter, offset);
+      nvgpu::TmaAsyncStoreOp::create(emitter, source, box.map,
+                                     toIndices(box.coordinates), Value());
+    }
+    NVVM::CpAsyncBulkCommitGroupOp::create(emitter);
+    NVVM::CpAsyncBulkWaitGroupOp::create(emitter, 0,
+                                         /*read=*/emitter.getUnitAttr());
+  });
+}
+
+template <typename CopyOp>
+static LogicalResult lowerAll(Operation *root) {
+  return rewriteEach<CopyOp>(root, [](CopyOp op) {
+    if (failed(checkRingsAreLowered(op)))
+      return failure();
+    Emitter emitter(op);
+    lower(emitter, op);
+    op.erase();
+    return success();
+  });
+}
+
+/// A warp must not exit under its own cp.async.
+static void awaitScalesAtExit(RoleOp role) {
+  if (!contains<CopyScalesOp>(role))
+    return;
+  Emitter emitter(role);
+  emitter.setInsertionPointToEnd(role.getBody());
+  NVVM::CpAsyncCommitGroupOp::create(emitter);
+  NVVM::CpAsyncWaitGroupOp::create(emitter, 0);
+}
+
+namespace {
+struct LowerCopies : fp8gemm::impl::LowerCopiesBase<LowerCopies> {
+  void runOnOperation() override {
+    Operation *function = getOperation();
+    function->walk(awaitScalesAtExit);
+    if (failed(lowerAll<CopyInOp>(function)) ||
+        failed(lowerAll<CopyScalesOp>(function)) ||
+        failed(lowerAll<CopyOutOp>(function)))
+      signalPassFailure();
+  }
+};
+} // namespace

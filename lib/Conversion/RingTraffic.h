@@ -1,0 +1,34 @@
+// What the barriers of a ring must count, worked out from how it is used.
+
+#ifndef FP8GEMM_LIB_CONVERSION_RINGTRAFFIC_H
+#define FP8GEMM_LIB_CONVERSION_RINGTRAFFIC_H
+
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+namespace mlir::fp8gemm {
+
+/// How one role fills a slot. Each way of filling arrives differently.
+struct Filling {
+  static Filling get(AcquireOp acquire);
+
+  /// TMA: one thread arrives, and announces the bytes.
+  int64_t tmaBytes = 0;
+  /// cp.async: each lane arrives when its copies have landed.
+  bool byLanes = false;
+  /// Ordinary stores, or none at all: each warp arrives.
+  bool byWarps = false;
+  bool multicast = false;
+};
+
+struct RingTraffic {
+  static FailureOr<RingTraffic> get(RingOp ring);
+
+  int64_t arrivalsToFill = 0;
+  int64_t arrivalsToFree = 0;
+  /// How many CTAs write into each slot. The readers of all must release it.
+  int64_t ctas = 1;
+};
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_CONVERSION_RINGTRAFFIC_H

@@ -1,0 +1,35 @@
+// Who a thread is, and what the lanes of a warp can work out together.
+
+#ifndef FP8GEMM_LIB_CONVERSION_THREADS_H
+#define FP8GEMM_LIB_CONVERSION_THREADS_H
+
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+
+namespace mlir::fp8gemm {
+
+Int getThread(Emitter &emitter);
+Int getThreadInWarpgroup(Emitter &emitter);
+Int getLane(Emitter &emitter);
+Int getCta(Emitter &emitter);
+Int getCtaCount(Emitter &emitter);
+Int getRankInCluster(Emitter &emitter, int64_t clusterSize);
+
+// All lanes of a warp must reach the rest together.
+
+/// Runs `body` on one lane, the same each time.
+void onOneLane(Emitter &emitter, function_ref<void()> body);
+void syncWarp(Emitter &emitter);
+
+/// The `value` of `lane`. ptxas knows the result to be uniform.
+Int broadcast(Emitter &emitter, Int value, Int lane);
+/// The `value` of the lane `distance` below, or `fill` if there is none.
+Int shiftUp(Emitter &emitter, Int value, int64_t distance, Int fill);
+/// Combines each lane's `value` with those of all lanes below. Zero must be the
+/// identity of `combine`.
+Int scan(Emitter &emitter, Int value, Int (Int::*combine)(Int::Operand) const);
+Int countLanes(Emitter &emitter, Value condition);
+Int minOverLanes(Emitter &emitter, Int value);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_CONVERSION_THREADS_H

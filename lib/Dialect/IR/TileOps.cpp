@@ -1,0 +1,83 @@
+// The verifiers of the level 1 ops.
+
+#include "Verification.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+void ForEachTileOp::getAsmBlockArgumentNames(Region &region,
+                                             OpAsmSetValueNameFn setName) {
+  const StringRef names[] = {"group",   "row",     "column",
+                             "row_end", "k_begin", "k_end"};
+  for (auto [argument, name] : llvm::zip(region.getArguments(), names))
+    setName(argument, name);
+}
+
+LogicalResult ForEachTileOp::verify() {
+  if (failed(verifyBodyArguments(*this, getBody(), kBodyArgumentCount)))
+    return failure();
+  GroupingAttr grouping = getGroupingAttr();
+  if (!grouping != !getGroups() || !grouping != !getGroupCount())
+    return emitOpError("takes a grouping, its metadata and a count together");
+  auto launch = (*this)->getParentOfType<LaunchOp>();
+  for (Value operand : getOperands())
+    if (!operand.getParentRegion()->isProperAncestor(&launch.getRegion()))
+      return emitOpError("needs its operands from the host, which sizes the "
+                         "grid by them");
+  if (getPadding() && !(grouping && grouping.isAlongM()))
+    return emitOpError("has padding only when rows are grouped");
+  return grouping ? grouping.verifySchedule(launch.getSchedule(),
+                                            [&] { return emitOpError(); })
+                  : success();
+}
+
+LogicalResult LoadOp::verify() {
+  return verifyAccess(*this, getSource(), getIndices(),
+                      getType().getElementType());
+}
+
+LogicalResult LoadScalesOp::verify() {
+  if (getType().getNumElements() > chip::kMaxBoxSide)
+    return emitOpError() << "reads at most " << chip::kMaxBoxSide << " scales";
+  return verifyAccess(*this, getSource(), getIndices(),
+                      getType().getElementType());
+}
+
+static LogicalResult verifyDot(Operation *op, VectorType lhs, VectorType rhs,
+                               VectorType product) {
+  if (lhs.getDimSize(1) != kBlock || rhs.getDimSize(1) != kBlock)
+    return op->emitOpError() << "multiplies " << kBlock << " of K at a time";
+  if (product.getDimSize(0) != lhs.getDimSize(0) ||
+      product.getDimSize(1) != rhs.getDimSize(0))
+    return op->emitOpError() << "gives a product of " << lhs.getDimSize(0)
+                             << "x" << rhs.getDimSize(0);
+  return success();
+}
+
+static LogicalResult verifyRuns(Operation *op, TypedValue<VectorType> scales,
+                                int64_t covered) {
+  if (scales && covered % scales.getType().getNumElements() != 0)
+    return op->emitOpError()
+           << "cannot cover " << covered << " rows or columns with "
+           << scales.getType().getNumElements() << " equal runs";
+  return success();
+}
+
+LogicalResult ScaledDotOp::verify() {
+  return success(
+      succeeded(verifyDot(*this, getLhs().getType(), getRhs().getType(),
+                          getType())) &&
+      succeeded(verifyRuns(*this, getLhsScales(), getType().getDimSize(0))) &&
+      succeeded(verifyRuns(*this, getRhsScales(), getType().getDimSize(1))));
+}
+
+LogicalResult DotOp::verify() {
+  return verifyDot(*this, getLhs().getType(), getRhs().getType(), getType());
+}
+
+LogicalResult SpreadOp::verify() {
+  return verifyRuns(*this, getScales(), getSizeAlong(getType(), getAxis()));
+}
+
+LogicalResult StoreOp::verify() { return verifyStore(*this); }

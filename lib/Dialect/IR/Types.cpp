@@ -1,0 +1,118 @@
+// The syntax, the rules and the sizes of buffers and rings.
+
+#include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+#define GET_TYPEDEF_CLASSES
+#include "fp8gemm/Dialect/IR/Types.cpp.inc"
+
+void Fp8gemmDialect::registerTypes() {
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "fp8gemm/Dialect/IR/Types.cpp.inc"
+      >();
+}
+
+MemRefType mlir::fp8gemm::getSharedMemoryType(MLIRContext *context) {
+  return MemRefType::get({0}, IntegerType::get(context, 8), AffineMap(),
+                         nvgpu::NVGPUDialect::kSharedMemoryAddressSpace);
+}
+
+static int64_t getByteWidth(Type type) {
+  return type.getIntOrFloatBitWidth() / 8;
+}
+
+BufferType BufferType::getMatrix(int64_t rows, int64_t columns,
+                                 Type elementType) {
+  int64_t rowBytes = columns * getByteWidth(elementType);
+  return get(elementType.getContext(), {rows, columns}, elementType,
+             std::gcd(rowBytes, chip::kMaxSwizzle));
+}
+
+BufferType BufferType::getScales(MLIRContext *context, int64_t count) {
+  return get(context, {count}, Float32Type::get(context), /*swizzle=*/0);
+}
+
+int64_t BufferType::getElementBytes() const {
+  return getByteWidth(getElementType());
+}
+
+int64_t BufferType::getBytes() const {
+  return ShapedType::getNumElements(getShape()) * getElementBytes();
+}
+
+int64_t BufferType::getAlignment() const {
+  // The hardware swizzles by address, so the pattern must start with the
+  // buffer.
+  return isMatrix() ? chip::kSwizzleRows * getSwizzle() : chip::kChunkBytes;
+}
+
+Type BufferType::parse(AsmParser &parser) {
+  SMLoc location = parser.getCurrentLocation();
+  SmallVector<int64_t, 2> shape;
+  Type elementType;
+  int64_t swizzle = 0;
+  if (parser.parseLess() ||
+      parser.parseDimensionList(shape, /*allowDynamic=*/false) ||
+      parser.parseType(elementType))
+    return {};
+  if (succeeded(parser.parseOptionalComma()) &&
+      (parser.parseKeyword("swizzle") || parser.parseEqual() ||
+       parser.parseInteger(swizzle)))
+    return {};
+  if (parser.parseGreater())
+    return {};
+  return parser.getChecked<BufferType>(location, parser.getContext(), shape,
+                                       elementType, swizzle);
+}
+
+void BufferType::print(AsmPrinter &printer) const {
+  printer << '<';
+  printer.printDimensionList(getShape());
+  printer << 'x' << getElementType();
+  if (isMatrix())
+    printer << ", swizzle = " << getSwizzle();
+  printer << '>';
+}
+
+LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 ArrayRef<int64_t> shape, Type elementType,
+                                 int64_t swizzle) {
+  if (llvm::any_of(shape, [](int64_t size) {
+        return size < 1 || size > chip::kMaxBoxSide;
+      }))
+    return emitError() << "a buffer's sizes must be from 1 to "
+                       << chip::kMaxBoxSide;
+  if (shape.size() == 1 && elementType.isF32() && swizzle == 0)
+    return success();
+  if (shape.size() != 2 || !isa<Float8E4M3FNType, Float8E5M2Type, BFloat16Type,
+                                Float16Type, Float32Type>(elementType))
+    return emitError() << "a buffer is a list of f32, or a swizzled matrix of "
+                          "an operand's or the result's type";
+  if (swizzle < chip::kMinSwizzle || swizzle > chip::kMaxSwizzle ||
+      !llvm::isPowerOf2_64(swizzle))
+    return emitError() << "a matrix needs a swizzle of 32, 64 or 128 bytes";
+  if (shape[0] % chip::kSwizzleRows != 0 ||
+      shape[1] * getByteWidth(elementType) % swizzle != 0)
+    return emitError() << "a matrix must consist of whole swizzle patterns, of "
+                       << chip::kSwizzleRows << " rows by " << swizzle
+                       << " bytes";
+  return success();
+}
+
+LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError,
+                               int64_t depth, ArrayRef<BufferType>) {
+  if (depth < 1 || depth > kMaxRingDepth)
+    return emitError() << "a ring's depth must be from 1 to " << kMaxRingDepth;
+  return success();
+}

@@ -1,0 +1,29 @@
+// Checks that the ops of levels 1 and 2 share.
+
+#ifndef FP8GEMM_LIB_DIALECT_IR_VERIFICATION_H
+#define FP8GEMM_LIB_DIALECT_IR_VERIFICATION_H
+
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+namespace mlir::fp8gemm {
+
+/// `memory` is the host's, has elements of `elementType`, and is given one
+/// index for each dimension.
+LogicalResult verifyAccess(Operation *op, TypedValue<MemRefType> memory,
+                           ValueRange indices, Type elementType);
+
+/// The body's arguments are `count` values of type i32.
+LogicalResult verifyBodyArguments(Operation *op, Block *body, unsigned count);
+
+template <typename StoreLikeOp>
+LogicalResult verifyStore(StoreLikeOp op) {
+  Type elementType = op.getValue().getType().getElementType();
+  if (op.getAdd() && !elementType.isF32())
+    return op.emitOpError("adds only f32, since a narrower sum would be "
+                          "rounded twice");
+  return verifyAccess(op, op.getDestination(), op.getIndices(), elementType);
+}
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_DIALECT_IR_VERIFICATION_H

@@ -1,0 +1,234 @@
+// The builders and the verifiers of the level 2 ops.
+
+#include "Verification.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
+
+#include "mlir/IR/Builders.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+void RoleOp::build(OpBuilder &builder, OperationState &state, RoleKind kind,
+                   int64_t replicas) {
+  Properties &properties = state.getOrAddProperties<Properties>();
+  properties.kind = RoleKindAttr::get(builder.getContext(), kind);
+  properties.replicas =
+      builder.getI32IntegerAttr(static_cast<int32_t>(replicas));
+  state.addRegion()->emplaceBlock().addArgument(builder.getI32Type(),
+                                                state.location);
+}
+
+int64_t RoleOp::getWarpsPerReplica() {
+  return isConsumer() ? chip::kWarpsPerWarpgroup : 1;
+}
+
+void RoleOp::getAsmBlockArgumentNames(Region &region,
+                                      OpAsmSetValueNameFn setName) {
+  for (Value argument : region.getArguments())
+    setName(argument, "replica");
+}
+
+LogicalResult RoleOp::verify() {
+  return verifyBodyArguments(*this, getBody(), 1);
+}
+
+LogicalResult RingOp::verify() {
+  size_t count = getType().getBuffers().size() + 1;
+  if (getOffsets() && getOffsets()->size() != count)
+    return emitOpError() << "needs " << count << " offsets: one for each "
+                         << "buffer, and one for the barriers";
+  for (Operation *user : (*this)->getUsers()) {
+    if (!isa<AcquireOp, WaitOp>(user))
+      return emitOpError("may be used only to acquire or to wait");
+    auto role = user->getParentOfType<RoleOp>();
+    if (getCopies() > 1 && (!role || role.getReplicasAttr() != getCopiesAttr()))
+      return emitOpError() << "has " << getCopies() << " copies, so each role "
+                           << "that uses it needs as many replicas";
+  }
+  return success();
+}
+
+static LogicalResult inferSlotTypes(Value ring, SmallVectorImpl<Type> &types) {
+  auto type = dyn_cast<RingType>(ring.getType());
+  if (!type)
+    return failure();
+  types.push_back(SlotType::get(type.getContext()));
+  llvm::append_range(types, type.getBuffers());
+  return success();
+}
+
+static void nameSlot(Operation *op, OpAsmSetValueNameFn setName) {
+  setName(op->getResult(0), "slot");
+  if (op->getNumResults() > 1)
+    setName(op->getResult(1), "buffers");
+}
+
+/// The buffers of a slot may be used from when it is taken until it is handed
+/// on by a `ReturnOp`, which comes once, in the same block.
+template <typename ReturnOp, typename TakeOp>
+static LogicalResult verifySlotUse(TakeOp op) {
+  if (!op.getRing().template getDefiningOp<RingOp>())
+    return op.emitOpError("needs the result of a fp8gemm.ring");
+  auto returns =
+      llvm::filter_to_vector(op.getSlot().getUsers(), llvm::IsaPred<ReturnOp>);
+  // Acquiring a slot only to know that it is free needs no commit.
+  if (returns.empty() && isa<AcquireOp>(op) && op->use_empty())
+    return success();
+  Block *block = op->getBlock();
+  if (returns.size() != 1 || returns.front()->getBlock() != block)
+    return op.emitOpError() << "needs exactly one '"
+                            << ReturnOp::getOperationName() << "' in its block";
+
+  for (Operation *user : op->getUsers()) {
+    bool allowed =
+        isa<AcquireOp>(op)
+            ? isa<CommitOp, CopyInOp, CopyScalesOp, WriteOp>(user)
+            : isa<ReleaseOp, CopyOutOp, MmaStartOp, ReadScalesOp>(user);
+    if (!allowed)
+      return user->emitOpError()
+             << "cannot use a slot from '" << op->getName() << "'";
+    // A product reads its buffers until it is waited for.
+    Operation *last = user;
+    if (isa<MmaStartOp>(user) && user->hasOneUse())
+      last = *user->user_begin();
+    if (last->getBlock() != block || returns.front()->isBeforeInBlock(last))
+      return last->emitOpError()
+             << "must come between its slot's '" << op->getName() << "' and '"
+             << ReturnOp::getOperationName() << "', in their block";
+  }
+  return success();
+}
+
+LogicalResult AcquireOp::inferReturnTypes(MLIRContext *,
+                                          std::optional<Location>,
+                                          Adaptor adaptor,
+                                          SmallVectorImpl<Type> &types) {
+  return inferSlotTypes(adaptor.getRing(), types);
+}
+
+void AcquireOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
+  nameSlot(*this, setName);
+}
+
+LogicalResult AcquireOp::verify() { return verifySlotUse<CommitOp>(*this); }
+
+LogicalResult WaitOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
+                                       Adaptor adaptor,
+                                       SmallVectorImpl<Type> &types) {
+  return inferSlotTypes(adaptor.getRing(), types);
+}
+
+void WaitOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
+  nameSlot(*this, setName);
+}
+
+LogicalResult WaitOp::verify() { return verifySlotUse<ReleaseOp>(*this); }
+
+LogicalResult CommitOp::verify() {
+  if (!getSlot().getDefiningOp<AcquireOp>())
+    return emitOpError("needs a slot from 'fp8gemm.ring.acquire'");
+  return success();
+}
+
+LogicalResult ReleaseOp::verify() {
+  if (!getSlot().getDefiningOp<WaitOp>())
+    return emitOpError("needs a slot from 'fp8gemm.ring.wait'");
+  return success();
+}
+
+/// A tile as TMA delivers it and WGMMA reads it.
+static LogicalResult verifyOperandBuffer(Operation *op, BufferType type) {
+  if (!type.isMatrix() || type.getElementBytes() != 1 ||
+      type.getColumns() != kBlock || type.getSwizzle() != kBlock)
+    return op->emitOpError() << "needs an FP8 buffer of " << kBlock
+                             << " columns with a swizzle of " << kBlock;
+  return success();
+}
+
+static LogicalResult verifyScaleBuffer(Operation *op, BufferType type) {
+  if (type.isMatrix())
+    return op->emitOpError("needs a buffer that is a list of scales");
+  return success();
+}
+
+/// Before roles are assigned, there is one thread of control for everything.
+static LogicalResult verifyRunsOn(Operation *op, bool warpgroup) {
+  auto role = op->getParentOfType<RoleOp>();
+  if (role && role.isConsumer() != warpgroup)
+    return op->emitOpError(warpgroup ? "must be in a consumer"
+                                     : "must not be in a consumer");
+  return success();
+}
+
+LogicalResult CopyInOp::verify() {
+  BufferType type = getBuffer().getType();
+  if (failed(verifyOperandBuffer(*this, type)) ||
+      failed(verifyRunsOn(*this, /*warpgroup=*/false)))
+    return failure();
+  auto acquire = getSlot().getDefiningOp<AcquireOp>();
+  if (acquire && getBuffer().getDefiningOp() != acquire)
+    return emitOpError("needs a buffer of the slot that it names");
+  int64_t parts =
+      (*this)->getParentOfType<LaunchOp>().getSchedule().getClusterSize();
+  if (getMulticast() && type.getRows() % (parts * chip::kSwizzleRows) != 0)
+    return emitOpError() << "cannot share out " << type.getRows()
+                         << " rows among " << parts << " CTAs in multiples of "
+                         << chip::kSwizzleRows;
+  return verifyAccess(*this, getSource(), getIndices(), type.getElementType());
+}
+
+LogicalResult CopyScalesOp::verify() {
+  BufferType type = getBuffer().getType();
+  if (failed(verifyScaleBuffer(*this, type)) ||
+      failed(verifyRunsOn(*this, /*warpgroup=*/false)))
+    return failure();
+  return verifyAccess(*this, getSource(), getIndices(), type.getElementType());
+}
+
+LogicalResult CopyOutOp::verify() {
+  if (!getValue().getType().isMatrix())
+    return emitOpError("needs a buffer that is a matrix");
+  if (failed(verifyRunsOn(*this, /*warpgroup=*/false)))
+    return failure();
+  return verifyStore(*this);
+}
+
+LogicalResult MmaStartOp::verify() {
+  BufferType lhs = getLhs().getType(), rhs = getRhs().getType();
+  if (failed(verifyOperandBuffer(*this, lhs)) ||
+      failed(verifyOperandBuffer(*this, rhs)) ||
+      failed(verifyRunsOn(*this, /*warpgroup=*/true)))
+    return failure();
+  VectorType product = getType().getResult();
+  if (product.getRank() != 2 || !product.getElementType().isF32() ||
+      product.getDimSize(0) > lhs.getRows() ||
+      product.getDimSize(1) > rhs.getRows())
+    return emitOpError() << "gives an f32 product of at most " << lhs.getRows()
+                         << "x" << rhs.getRows();
+  if (getAccumulate() && !getRegisters())
+    return emitOpError("needs a value to accumulate in");
+  Value pending = getResult();
+  if (!pending.use_empty() &&
+      !(pending.hasOneUse() && isa<MmaWaitOp>(*pending.user_begin())))
+    return emitOpError("must be used by one 'fp8gemm.mma.wait' alone");
+  return success();
+}
+
+LogicalResult ReadScalesOp::verify() {
+  if (failed(verifyScaleBuffer(*this, getBuffer().getType())))
+    return failure();
+  int64_t covered = getBuffer().getType().getRows() * getRun();
+  if (getSizeAlong(getType(), getAxis()) > covered)
+    return emitOpError() << "has scales for only " << covered << " "
+                         << stringifyAxis(getAxis());
+  return verifyRunsOn(*this, /*warpgroup=*/true);
+}
+
+LogicalResult WriteOp::verify() {
+  VectorType value = getValue().getType();
+  BufferType buffer = getBuffer().getType();
+  if (value.getShape() != buffer.getShape() ||
+      value.getElementType() != buffer.getElementType())
+    return emitOpError("needs a buffer of the value's shape and type");
+  return verifyRunsOn(*this, /*warpgroup=*/true);
+}

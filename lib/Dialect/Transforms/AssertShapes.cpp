@@ -1,0 +1,53 @@
+// Makes the host check, before each matmul, the rules on its dynamic sizes.
+
+#include "fp8gemm/Dialect/IR/ShapeRules.h"
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+#include "fp8gemm/Dialect/Transforms/Passes.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_ASSERTSHAPES
+#include "fp8gemm/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static LogicalResult assertShapes(MatmulOpInterface op) {
+  if (isa<TensorType>(op.getD().getType()))
+    return op->emitOpError("must be bufferized first");
+
+  Emitter host(op);
+  auto getSize = [&](Extent extent) {
+    return host.size(extent.operand.value, extent.dimension);
+  };
+  auto require = [&](Value condition, const std::string &message) {
+    if (!matchPattern(condition, m_One()))
+      cf::AssertOp::create(host, condition, message);
+  };
+  for (const SizeLimit &limit : getSizeLimits(op)) {
+    Int size = getSize(limit.extent);
+    Int withinLimit = size <= limit.most;
+    if (limit.least > 0)
+      withinLimit = withinLimit & (size >= limit.least);
+    require(withinLimit, limit.describe());
+  }
+  for (const ShapeRule &rule : getShapeRules(op)) {
+    Int expected = ShapedType::isDynamic(rule.block)
+                       ? host.i64(1)
+                       : getSize(rule.source).ceilDiv(rule.block);
+    require(getSize(rule.extent) == expected, rule.describe());
+  }
+  return success();
+}
+
+namespace {
+struct AssertShapes : fp8gemm::impl::AssertShapesBase<AssertShapes> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<MatmulOpInterface>(getOperation(), assertShapes)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,170 @@
+// What a schedule takes of an SM's registers and shared memory.
+
+#include "fp8gemm/Dialect/Transforms/Budget.h"
+
+#include "fp8gemm/Dialect/IR/Chip.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// The fewest with which the loaders and the storers do not spill.
+constexpr int64_t kLoaderRegisters = 40;
+/// What a consumer needs beside matrices: addresses, counters and row scales.
+constexpr int64_t kConsumerOverhead = 32;
+
+template <typename... Values>
+static llvm::Error refuse(const char *format, Values... values) {
+  return llvm::createStringError(llvm::formatv(format, values...).str());
+}
+
+RegisterSplit RegisterSplit::get(ScheduleAttr schedule) {
+  auto roundDown = [](int64_t count) {
+    return count / chip::kRegisterGranule * chip::kRegisterGranule;
+  };
+  int64_t consumers = schedule.getConsumers();
+  int64_t warpgroups = consumers + 1;
+  int64_t even = chip::kRegistersPerSm / (warpgroups * chip::kWarpgroupSize);
+  if (even >= chip::kMaxRegistersPerThread)
+    return {chip::kMaxRegistersPerThread, chip::kMaxRegistersPerThread, false};
+  int64_t pool = roundDown(even) * warpgroups;
+  return {roundDown((pool - kLoaderRegisters) / consumers), kLoaderRegisters,
+          true};
+}
+
+/// An FP32 piece takes this many registers of each thread of a warpgroup.
+static int64_t getPieceRegisters(int64_t columns) {
+  return chip::kMmaRows * columns / chip::kWarpgroupSize;
+}
+
+llvm::Expected<Partition> Partition::get(ScheduleAttr schedule) {
+  int64_t available = RegisterSplit::get(schedule).consumer;
+  int64_t needed = 0;
+  for (int64_t piecesPerRow : {1, 2, 4}) {
+    int64_t pieces = schedule.getTileM() / chip::kMmaRows * piecesPerRow;
+    if (pieces % schedule.getConsumers() != 0 ||
+        schedule.getTileN() % (piecesPerRow * chip::kMmaColumnStep) != 0)
+      continue;
+    int64_t perConsumer = pieces / schedule.getConsumers();
+    int64_t columns = schedule.getTileN() / piecesPerRow;
+    needed = (perConsumer + 1) * getPieceRegisters(columns) + kConsumerOverhead;
+    if (needed <= available)
+      return Partition{piecesPerRow, perConsumer, columns, needed};
+  }
+  if (needed == 0)
+    return refuse("a {0}x{1} tile cannot be dealt evenly to {2} consumers",
+                  schedule.getTileM(), schedule.getTileN(),
+                  schedule.getConsumers());
+  return refuse("a {0}x{1} tile needs {2} registers per thread, but each of "
+                "{3} consumers has {4}",
+                schedule.getTileM(), schedule.getTileN(), needed,
+                schedule.getConsumers(), available);
+}
+
+int64_t mlir::fp8gemm::getSlotStride(BufferType buffer) {
+  return llvm::divideCeilSigned(buffer.getBytes(), buffer.getAlignment()) *
+         buffer.getAlignment();
+}
+
+SharedMemoryLayout SharedMemoryLayout::get(ArrayRef<RingShape> rings) {
+  struct Array {
+    int64_t alignment, bytes, *offset;
+  };
+  SharedMemoryLayout layout;
+  layout.offsets.resize(rings.size());
+  SmallVector<Array, 12> arrays;
+  for (auto [ring, offsets] : llvm::zip(rings, layout.offsets)) {
+    int64_t slots = ring.depth * ring.copies;
+    offsets.resize(ring.buffers.size() + 1);
+    for (auto [buffer, offset] : llvm::zip(ring.buffers, offsets))
+      arrays.push_back(
+          {buffer.getAlignment(), slots * getSlotStride(buffer), &offset});
+    arrays.push_back({chip::kBarrierBytes, 2 * slots * chip::kBarrierBytes,
+                      &offsets.back()});
+  }
+  // Each size is a multiple of its alignment, so this order leaves no gaps.
+  for (int64_t alignment = chip::kSwizzleRows * chip::kMaxSwizzle;
+       alignment >= chip::kBarrierBytes; alignment /= 2)
+    for (const Array &array : arrays)
+      if (array.alignment == alignment)
+        *array.offset = std::exchange(layout.bytes, layout.bytes + array.bytes);
+  return layout;
+}
+
+llvm::Error SharedMemoryLayout::checkFits() const {
+  if (bytes > chip::kSharedBytesPerCta)
+    return refuse(
+        "the rings need {0} bytes of shared memory, but a CTA has {1}", bytes,
+        chip::kSharedBytesPerCta);
+  return llvm::Error::success();
+}
+
+llvm::Expected<BufferType> mlir::fp8gemm::getOutputBuffer(VectorType piece) {
+  Type elementType = piece.getElementType();
+  int64_t rows = piece.getDimSize(0), columns = piece.getDimSize(1);
+  int64_t step = chip::kMinSwizzle * 8 / elementType.getIntOrFloatBitWidth();
+  if (rows != chip::kMmaRows || columns > chip::kMaxMmaColumns ||
+      columns % step != 0)
+    return refuse("store_stages needs pieces of {0} rows and a multiple of {1} "
+                  "columns, not {2}x{3}",
+                  chip::kMmaRows, step, rows, columns);
+  return BufferType::getMatrix(rows, columns, elementType);
+}
+
+/// The rings that `stage-operands` will make.
+static SmallVector<RingShape, 3> getOperandRings(const Problem &problem,
+                                                 ScheduleAttr schedule) {
+  int64_t rows = schedule.getTileM(), columns = schedule.getTileN();
+  RingShape perBlock{schedule.getStages(),
+                     1,
+                     {BufferType::getMatrix(rows, kBlock, problem.aType),
+                      BufferType::getMatrix(columns, kBlock, problem.bType)}};
+  RingShape perTile{kTileRingDepth, 1, {}};
+  auto addScales = [&](ScalingAttr scaling, int64_t count) {
+    (scaling.variesAlongK() ? perBlock : perTile)
+        .buffers.push_back(BufferType::getScales(schedule.getContext(), count));
+  };
+  addScales(problem.aScaling, rows / problem.getAScaleRun(schedule));
+  addScales(problem.bScaling, columns / problem.getBScaleRun(schedule));
+  if (perTile.buffers.empty())
+    return {perBlock};
+  return {perBlock, perTile};
+}
+
+llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,
+                                       ScheduleAttr schedule) {
+  llvm::Expected<Partition> partition = Partition::get(schedule);
+  if (!partition)
+    return partition.takeError();
+
+  if (problem.bScaling.variesAlongK()) {
+    // A thread holds two of every eight columns. One scale is in the overhead.
+    int64_t columns = partition->pieceColumns;
+    int64_t run = problem.getBScaleRun(schedule);
+    int64_t needed =
+        partition->registers + std::min(columns / 4, (columns - 1) / run);
+    int64_t available = RegisterSplit::get(schedule).consumer;
+    if (needed > available)
+      return refuse("with B's scales, a {0}x{1} tile needs {2} registers per "
+                    "thread, but a consumer has {3}",
+                    schedule.getTileM(), schedule.getTileN(), needed,
+                    available);
+  }
+
+  SmallVector<RingShape, 3> rings = getOperandRings(problem, schedule);
+  if (schedule.getStoreStages() > 0) {
+    if (!problem.tmaCanStore)
+      return refuse(
+          "store_stages must be 0, since TMA cannot address an output "
+          "whose rows are not {0}-byte aligned",
+          chip::kTmaAlignment);
+    llvm::Expected<BufferType> piece = getOutputBuffer(VectorType::get(
+        {chip::kMmaRows, partition->pieceColumns}, problem.dType));
+    if (!piece)
+      return piece.takeError();
+    rings.push_back(
+        {schedule.getStoreStages(), schedule.getConsumers(), {*piece}});
+  }
+  return SharedMemoryLayout::get(rings).checkFits();
+}

@@ -1,0 +1,38 @@
+// Teaches one-shot bufferization the level 0 ops: each writes its destination.
+
+#include "fp8gemm/Dialect/Transforms/Passes.h"
+
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+
+using namespace mlir;
+using namespace mlir::bufferization;
+using namespace mlir::fp8gemm;
+
+namespace {
+template <typename OpT>
+struct MatmulModel
+    : DstBufferizableOpInterfaceExternalModel<MatmulModel<OpT>, OpT> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    SmallVector<Value> buffers;
+    for (Value operand : op->getOperands()) {
+      FailureOr<Value> buffer = getBuffer(rewriter, operand, options, state);
+      if (failed(buffer))
+        return failure();
+      buffers.push_back(*buffer);
+    }
+    OpT onBuffers = OpT::create(rewriter, op->getLoc(), TypeRange(), buffers,
+                                op->getAttrs());
+    replaceOpWithBufferizedValues(rewriter, op, onBuffers.getD());
+    return success();
+  }
+};
+} // namespace
+
+void mlir::fp8gemm::registerBufferizationModels(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, Fp8gemmDialect *) {
+    MatmulOp::attachInterface<MatmulModel<MatmulOp>>(*context);
+    GroupedMatmulOp::attachInterface<MatmulModel<GroupedMatmulOp>>(*context);
+  });
+}

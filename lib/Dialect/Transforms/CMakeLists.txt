@@ -1,0 +1,33 @@
+add_fp8gemm_compiler_library(Fp8gemmTransforms
+  SOURCES
+  AllocateSmem.cpp
+  AssertShapes.cpp
+  AssignStages.cpp
+  Budget.cpp
+  Bufferization.cpp
+  CloneSlice.cpp
+  CostModel.cpp
+  DescribeProblem.cpp
+  Emitter.cpp
+  ExpandScales.cpp
+  PartitionTile.cpp
+  Problem.cpp
+  ReuseRegisters.cpp
+  SelectSchedule.cpp
+  SkipEmptyPieces.cpp
+  SpecializeWarps.cpp
+  StageOperands.cpp
+  StageOutput.cpp
+  ThreadState.cpp
+  Tile.cpp
+  UnrollK.cpp
+
+  LINK_LIBS
+  Fp8gemmDialect
+  MLIRBufferizationDialect
+  MLIRControlFlowDialect
+  MLIRFuncDialect
+  MLIRMathDialect
+  MLIRPass
+  MLIRSCFUtils
+  MLIRTransformUtils)

@@ -1,0 +1,121 @@
+// A builder whose integers have operators.
+
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+using arith::CmpIPredicate;
+
+constexpr auto kNoOverflow = arith::IntegerOverflowFlags::nsw;
+
+Value Int::materialize(Operand operand) const {
+  if (operand.value)
+    return operand.value;
+  return emitter->constant(value.getType(), operand.literal);
+}
+
+template <typename OpT, typename... Flags>
+Int Int::apply(Operand rhs, Flags... flags) const {
+  return emitter->of(
+      emitter->createOrFold<OpT>(value, materialize(rhs), flags...));
+}
+
+Int Int::operator+(Operand rhs) const {
+  return apply<arith::AddIOp>(rhs, kNoOverflow);
+}
+Int Int::operator-(Operand rhs) const {
+  return apply<arith::SubIOp>(rhs, kNoOverflow);
+}
+Int Int::operator*(Operand rhs) const {
+  return apply<arith::MulIOp>(rhs, kNoOverflow);
+}
+Int Int::operator/(Operand rhs) const { return apply<arith::DivUIOp>(rhs); }
+Int Int::operator%(Operand rhs) const { return apply<arith::RemUIOp>(rhs); }
+Int Int::operator&(Operand rhs) const { return apply<arith::AndIOp>(rhs); }
+Int Int::operator|(Operand rhs) const { return apply<arith::OrIOp>(rhs); }
+Int Int::operator^(Operand rhs) const { return apply<arith::XOrIOp>(rhs); }
+Int Int::min(Operand rhs) const { return apply<arith::MinSIOp>(rhs); }
+Int Int::max(Operand rhs) const { return apply<arith::MaxSIOp>(rhs); }
+
+Int Int::compare(CmpIPredicate predicate, Operand rhs) const {
+  return emitter->of(
+      emitter->createOrFold<arith::CmpIOp>(predicate, value, materialize(rhs)));
+}
+
+Int Int::operator==(Operand rhs) const {
+  return compare(CmpIPredicate::eq, rhs);
+}
+Int Int::operator!=(Operand rhs) const {
+  return compare(CmpIPredicate::ne, rhs);
+}
+Int Int::operator<(Operand rhs) const {
+  return compare(CmpIPredicate::slt, rhs);
+}
+Int Int::operator<=(Operand rhs) const {
+  return compare(CmpIPredicate::sle, rhs);
+}
+Int Int::operator>=(Operand rhs) const {
+  return compare(CmpIPredicate::sge, rhs);
+}
+
+Int Int::where(Value condition, Operand otherwise) const {
+  return emitter->of(emitter->createOrFold<arith::SelectOp>(
+      condition, value, materialize(otherwise)));
+}
+
+Int Int::castTo(Type type) const {
+  Type from = value.getType();
+  if (from == type)
+    return *this;
+  if (from.isIndex() || type.isIndex())
+    return emitter->of(emitter->createOrFold<arith::IndexCastOp>(type, value));
+  if (from.getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
+    return emitter->of(emitter->createOrFold<arith::ExtSIOp>(type, value));
+  return emitter->of(emitter->createOrFold<arith::TruncIOp>(type, value));
+}
+
+Int Int::toI32() const { return castTo(emitter->getI32Type()); }
+Int Int::toI64() const { return castTo(emitter->getI64Type()); }
+Int Int::toIndex() const { return castTo(emitter->getIndexType()); }
+
+Int Emitter::constant(Type type, int64_t value) {
+  return of(arith::ConstantOp::create(*this, getIntegerAttr(type, value)));
+}
+
+Int Emitter::size(Value memref, int64_t dimension) {
+  return of(createOrFold<memref::DimOp>(memref, dimension)).toI64();
+}
+
+Int Emitter::stride(Value memref, int64_t dimension) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(*this, memref);
+  return of(metadata.getStrides()[dimension]).toI64();
+}
+
+void Emitter::ifThen(Value condition, function_ref<void()> thenBody,
+                     function_ref<void()> elseBody) {
+  auto branch =
+      scf::IfOp::create(*this, condition, static_cast<bool>(elseBody));
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  thenBody();
+  if (elseBody) {
+    setInsertionPointToStart(branch.elseBlock());
+    elseBody();
+  }
+}
+
+ValueRange Emitter::loop(Value begin, Value end, Value step, ValueRange carried,
+                         LoopBody body) {
+  // The body is filled afterwards, when it can see the ops around it.
+  auto loop =
+      scf::ForOp::create(*this, begin, end, step, carried,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(loop.getBody());
+  scf::YieldOp::create(
+      *this, body(of(loop.getInductionVar()), loop.getRegionIterArgs()));
+  return loop.getResults();
+}

@@ -1,0 +1,273 @@
+// Rewrites the consumers from whole tiles to the pieces that each one owns.
+//
+// Straight-line code is repeated for one piece after another, so that only one
+// product is in the registers at a time. Loops are not repeated: they carry all
+// of the pieces.
+
+#include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/Transforms/Budget.h"
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+#include "fp8gemm/Dialect/Transforms/Passes.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_PARTITIONTILE
+#include "fp8gemm/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+struct Piece {
+  /// Of its first element, within the tile.
+  Value row, column;
+  /// From the values of the tile to those of this piece.
+  IRMapping mapping;
+};
+
+class Partitioner {
+public:
+  Partitioner(RoleOp role, ScheduleAttr schedule, Partition partition)
+      : schedule(schedule), partition(partition), emitter(role) {}
+
+  bool involvesTile(Operation *op) const;
+  LogicalResult rewrite(RoleOp role);
+
+private:
+  bool isTile(Type type) const;
+  Type toPiece(Type type) const;
+  void placePieces(Int consumer);
+  Value getPiece(Value tile, Piece &piece);
+  void mapForAll(Value from, Value to);
+  SmallVector<Value> expand(ValueRange values);
+  void mapExpanded(ValueRange from, ValueRange to);
+
+  LogicalResult emitForPiece(Operation *op, Piece &piece);
+  LogicalResult emitStraightLine(ArrayRef<Operation *> ops);
+  LogicalResult emitControlFlow(Operation *op);
+  LogicalResult emitBlock(Block &from, Block &to);
+
+  ScheduleAttr schedule;
+  Partition partition;
+  Emitter emitter;
+  SmallVector<Piece> pieces;
+};
+} // namespace
+
+bool Partitioner::isTile(Type type) const {
+  if (auto pending = dyn_cast<PendingType>(type))
+    type = pending.getResult();
+  auto vector = dyn_cast<VectorType>(type);
+  return vector && vector.getShape() ==
+                       ArrayRef({schedule.getTileM(), schedule.getTileN()});
+}
+
+bool Partitioner::involvesTile(Operation *op) const {
+  auto isTileType = [&](Type type) { return isTile(type); };
+  return llvm::any_of(op->getOperandTypes(), isTileType) ||
+         llvm::any_of(op->getResultTypes(), isTileType);
+}
+
+Type Partitioner::toPiece(Type type) const {
+  if (auto pending = dyn_cast<PendingType>(type))
+    return PendingType::get(type.getContext(),
+                            cast<VectorType>(toPiece(pending.getResult())));
+  return VectorType::get({chip::kMmaRows, partition.pieceColumns},
+                         cast<VectorType>(type).getElementType());
+}
+
+void Partitioner::placePieces(Int consumer) {
+  int64_t consumers = schedule.getConsumers();
+  // Two consumers take turns along a row of pieces, unless it has only one.
+  bool sideBySide = partition.piecesPerRow % consumers == 0;
+  Int zero = emitter.i32(0);
+  Int turn = consumers == 1 ? zero : consumer;
+  for (int64_t i = 0; i < partition.piecesPerConsumer; ++i) {
+    int64_t first = i * consumers;
+    Int row = (sideBySide ? zero : turn) + first / partition.piecesPerRow;
+    Int column = (sideBySide ? turn : zero) + first % partition.piecesPerRow;
+    pieces.push_back(
+        {row * chip::kMmaRows, column * partition.pieceColumns, {}});
+  }
+}
+
+Value Partitioner::getPiece(Value tile, Piece &piece) {
+  SplatElementsAttr splat;
+  if (!matchPattern(tile, m_Constant(&splat)))
+    return piece.mapping.lookup(tile);
+  return arith::ConstantOp::create(
+      emitter, splat.resizeSplat(cast<ShapedType>(toPiece(tile.getType()))));
+}
+
+void Partitioner::mapForAll(Value from, Value to) {
+  for (Piece &piece : pieces)
+    piece.mapping.map(from, to);
+}
+
+/// The new values, with each tile replaced by all of its pieces.
+SmallVector<Value> Partitioner::expand(ValueRange values) {
+  SmallVector<Value> expanded;
+  for (Value value : values) {
+    if (!isTile(value.getType()))
+      expanded.push_back(pieces.front().mapping.lookupOrDefault(value));
+    else
+      for (Piece &piece : pieces)
+        expanded.push_back(getPiece(value, piece));
+  }
+  return expanded;
+}
+
+void Partitioner::mapExpanded(ValueRange from, ValueRange to) {
+  auto next = to.begin();
+  for (Value value : from) {
+    if (!isTile(value.getType()))
+      mapForAll(value, *next++);
+    else
+      for (Piece &piece : pieces)
+        piece.mapping.map(value, *next++);
+  }
+}
+
+LogicalResult Partitioner::emitForPiece(Operation *op, Piece &piece) {
+  // A constant is made anew where it is used.
+  SplatElementsAttr splat;
+  if (matchPattern(op, m_Constant(&splat)))
+    return success();
+  if (!isa<LoadOp, StoreOp, MmaStartOp, MmaWaitOp, ReadScalesOp>(op) &&
+      !OpTrait::hasElementwiseMappableTraits(op))
+    return op->emitOpError("cannot be computed piece by piece");
+
+  for (Value operand : op->getOperands())
+    if (isTile(operand.getType()))
+      piece.mapping.map(operand, getPiece(operand, piece));
+  Operation *clone = emitter.clone(*op, piece.mapping);
+  for (Value result : clone->getResults())
+    result.setType(toPiece(result.getType()));
+
+  Emitter before(clone);
+  auto shift = [&](OpOperand &position, Value offset) {
+    position.set(before.of(position.get()) + before.of(offset));
+  };
+  TypeSwitch<Operation *>(clone)
+      .Case<LoadOp, StoreOp>([&](auto access) {
+        MutableOperandRange indices = access.getIndicesMutable();
+        shift(indices[indices.size() - 2], piece.row);
+        shift(indices[indices.size() - 1], piece.column);
+      })
+      .Case([&](MmaStartOp start) {
+        shift(start.getLhsRowMutable(), piece.row);
+        shift(start.getRhsRowMutable(), piece.column);
+      })
+      .Case([&](ReadScalesOp read) {
+        shift(read.getFirstMutable(),
+              read.getAxis() == Axis::Rows ? piece.row : piece.column);
+      });
+  return success();
+}
+
+LogicalResult Partitioner::emitStraightLine(ArrayRef<Operation *> ops) {
+  for (Piece &piece : pieces) {
+    for (Operation *op : ops) {
+      if (involvesTile(op)) {
+        if (failed(emitForPiece(op, piece)))
+          return failure();
+        continue;
+      }
+      // The rest happens once: in time for the first piece, or for a release,
+      // when the last piece is done with the slot.
+      if (&piece == (isa<ReleaseOp>(op) ? &pieces.back() : &pieces.front()))
+        mapExpanded(op->getResults(),
+                    emitter.clone(*op, piece.mapping)->getResults());
+    }
+  }
+  return success();
+}
+
+LogicalResult Partitioner::emitControlFlow(Operation *op) {
+  auto expandTypes = [&](TypeRange types) {
+    SmallVector<Type> expanded;
+    for (Type type : types)
+      if (isTile(type))
+        expanded.append(pieces.size(), toPiece(type));
+      else
+        expanded.push_back(type);
+    return expanded;
+  };
+  Operation *clone = emitter.insert(Operation::create(
+      op->getLoc(), op->getName(), expandTypes(op->getResultTypes()),
+      expand(op->getOperands()), op->getRawDictionaryAttrs(),
+      op->getPropertiesStorage(), {}, op->getNumRegions()));
+  mapExpanded(op->getResults(), clone->getResults());
+
+  for (auto [from, to] : llvm::zip(op->getRegions(), clone->getRegions())) {
+    if (from.empty())
+      continue;
+    Block &block = to.emplaceBlock();
+    for (Type type : expandTypes(from.getArgumentTypes()))
+      block.addArgument(type, op->getLoc());
+    mapExpanded(from.getArguments(), block.getArguments());
+    if (failed(emitBlock(from.front(), block)))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult Partitioner::emitBlock(Block &from, Block &to) {
+  OpBuilder::InsertionGuard guard(emitter);
+  emitter.setInsertionPointToEnd(&to);
+  SmallVector<Operation *> straightLine;
+  for (Operation &op : from) {
+    SplatElementsAttr splat;
+    for (Value operand : op.getOperands())
+      if (isTile(operand.getType()) &&
+          !matchPattern(operand, m_Constant(&splat)) &&
+          !operand.getParentRegion()->getParentOfType<RoleOp>())
+        return op.emitOpError("uses a tile from outside its role");
+    if (op.getNumRegions() == 0 && !isa<scf::YieldOp>(op)) {
+      straightLine.push_back(&op);
+      continue;
+    }
+    if (failed(emitStraightLine(straightLine)) || failed(emitControlFlow(&op)))
+      return failure();
+    straightLine.clear();
+  }
+  return emitStraightLine(straightLine);
+}
+
+LogicalResult Partitioner::rewrite(RoleOp role) {
+  auto result = RoleOp::create(emitter, role.getKind(), role.getReplicas());
+  emitter.setInsertionPointToEnd(result.getBody());
+  placePieces(emitter.of(result.getReplica()));
+  mapForAll(role.getReplica(), result.getReplica());
+  LogicalResult status = emitBlock(*role.getBody(), *result.getBody());
+  (succeeded(status) ? role : result).erase();
+  return status;
+}
+
+static LogicalResult partitionTile(RoleOp role) {
+  if (!role.isConsumer())
+    return success();
+  ScheduleAttr schedule = role->getParentOfType<LaunchOp>().getSchedule();
+  llvm::Expected<Partition> partition = Partition::get(schedule);
+  if (!partition)
+    return role.emitError("impossible schedule: ")
+           << llvm::toString(partition.takeError());
+
+  Partitioner partitioner(role, schedule, *partition);
+  bool isOnePiece = partition->piecesPerConsumer * role.getReplicas() == 1;
+  bool hasTiles = false;
+  role.walk([&](Operation *op) { hasTiles |= partitioner.involvesTile(op); });
+  return hasTiles && !isOnePiece ? partitioner.rewrite(role) : success();
+}
+
+namespace {
+struct PartitionTile : fp8gemm::impl::PartitionTileBase<PartitionTile> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<RoleOp>(getOperation(), partitionTile)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,85 @@
+// The last tile of a group is often mostly empty. This gives the body of the
+// tile a version for each number of rows of pieces that reach into the group.
+
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+#include "fp8gemm/Dialect/Transforms/Passes.h"
+
+#include "Roles.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_SKIPEMPTYPIECES
+#include "fp8gemm/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// How far below the tile's first row a store begins, if that is evident.
+static Value getRowOffset(StoreOp store, ForEachTileOp tile) {
+  auto sum = store.getRow().getDefiningOp<arith::AddIOp>();
+  if (sum && sum.getLhs() == tile.getRow() &&
+      sum.getRhs().getParentRegion()->isProperAncestor(&tile.getRegion()))
+    return sum.getRhs();
+  return {};
+}
+
+/// Emits the version that does all of `stores` if the last is live, and
+/// otherwise tries again without it. With none left, a consumer only keeps the
+/// rings turning.
+static void emitVersions(Emitter &emitter, ForEachTileOp from, ForEachTileOp to,
+                         ArrayRef<StoreOp> stores) {
+  IRMapping mapping;
+  mapping.map(from.getBody()->getArguments(), to.getBody()->getArguments());
+  auto emitBody = [&] {
+    cloneSlice(emitter, *from.getBody(), mapping, [&](Operation *op) {
+      return isa<StoreOp>(op) ? llvm::is_contained(stores, op)
+                              : hasOwnEffect(op);
+    });
+  };
+  // A tile of a group starts inside it.
+  if (stores.empty() || StoreOp(stores.back()).getRow() == from.getRow())
+    return emitBody();
+
+  Value offset = getRowOffset(stores.back(), from);
+  Int row = emitter.of(to.getRow()) + emitter.of(offset);
+  emitter.ifThen(row < emitter.of(to.getRowEnd()), emitBody, [&] {
+    SmallVector<StoreOp> rest(stores);
+    llvm::erase_if(rest, [&](StoreOp store) {
+      return getRowOffset(store, from) == offset;
+    });
+    emitVersions(emitter, from, to, rest);
+  });
+}
+
+static LogicalResult skipEmptyPieces(ForEachTileOp tile) {
+  GroupingAttr grouping = tile.getGroupingAttr();
+  auto stores = llvm::to_vector(tile.getOps<StoreOp>());
+  auto isClippedPiece = [&](StoreOp store) {
+    return store.getRowEnd() == tile.getRowEnd() &&
+           (store.getRow() == tile.getRow() || getRowOffset(store, tile));
+  };
+  size_t allStores = 0;
+  tile.walk([&](StoreOp) { ++allStores; });
+  if (!grouping || !grouping.isAlongM() || !contains<MmaStartOp>(tile) ||
+      stores.size() != allStores || !llvm::all_of(stores, isClippedPiece))
+    return success();
+
+  Emitter emitter(tile);
+  auto versioned = cast<ForEachTileOp>(emitter.cloneWithoutRegions(*tile));
+  Block &body = versioned.getRegion().emplaceBlock();
+  for (BlockArgument argument : tile.getBody()->getArguments())
+    body.addArgument(argument.getType(), argument.getLoc());
+  emitter.setInsertionPointToEnd(&body);
+  emitVersions(emitter, tile, versioned, stores);
+  tile.erase();
+  return success();
+}
+
+namespace {
+struct SkipEmptyPieces : fp8gemm::impl::SkipEmptyPiecesBase<SkipEmptyPieces> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<ForEachTileOp>(getOperation(), skipEmptyPieces)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,182 @@
+// Sends operands and scales through shared memory. A load becomes a copy into a
+// slot of a ring, and what used the load reads that slot instead.
+
+#include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/Transforms/Budget.h"
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+#include "fp8gemm/Dialect/Transforms/Passes.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_STAGEOPERANDS
+#include "fp8gemm/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// Operands of the tensor core and scales are staged. Other loads stay.
+static bool isStaged(Operation *op) {
+  auto load = dyn_cast<LoadOp>(op);
+  return isa<LoadScalesOp>(op) ||
+         (load && load.getType().getElementTypeBitWidth() == 8);
+}
+
+static BufferType getBufferType(Operation *load) {
+  auto type = cast<VectorType>(load->getResult(0).getType());
+  if (isa<LoadScalesOp>(load))
+    return BufferType::getScales(load->getContext(), type.getNumElements());
+  return BufferType::getChecked([&] { return load->emitOpError(); },
+                                load->getContext(), type.getShape(),
+                                type.getElementType(), chip::kMaxSwizzle);
+}
+
+/// Whether `value` is known to be the same for all CTAs of a cluster, given
+/// that their tiles differ only in `varying`.
+static bool isSameInCluster(Value value, Value varying) {
+  if (value == varying)
+    return false;
+  auto isSame = [&](Value operand) {
+    return isSameInCluster(operand, varying);
+  };
+  if (Operation *op = value.getDefiningOp())
+    return !op->getParentOfType<LaunchOp>() ||
+           (isa_and_nonnull<arith::ArithDialect>(op->getDialect()) &&
+            llvm::all_of(op->getOperands(), isSame));
+  if (auto loop = dyn_cast<scf::ForOp>(value.getParentBlock()->getParentOp()))
+    return value == loop.getInductionVar() && isSame(loop.getLowerBound()) &&
+           isSame(loop.getStep());
+  return true;
+}
+
+static bool canMulticast(LoadOp load, ScheduleAttr schedule) {
+  auto tile = load->getParentOfType<ForEachTileOp>();
+  if (!tile || schedule.getClusterSize() == 1)
+    return false;
+  Value varying = schedule.getClusterM() > 1 ? tile.getRow() : tile.getColumn();
+  return llvm::all_of(load.getIndices(), [&](Value index) {
+    return isSameInCluster(index, varying);
+  });
+}
+
+static void emitCopy(Operation *load, Value buffer, Value slot,
+                     ScheduleAttr schedule) {
+  Emitter emitter(load);
+  if (auto scales = dyn_cast<LoadScalesOp>(load)) {
+    CopyScalesOp::create(emitter, scales.getSource(), scales.getIndices(),
+                         scales.getScaling(), scales.getStep(), buffer);
+    return;
+  }
+  auto tile = cast<LoadOp>(load);
+  CopyInOp::create(emitter, tile.getSource(), tile.getIndices(), buffer, slot,
+                   canMulticast(tile, schedule));
+}
+
+/// Makes `user` read from the buffers that stand for its operands.
+static Operation *readFromBuffers(Operation *user, const IRMapping &buffers) {
+  Emitter emitter(user);
+  Int origin = emitter.i32(0);
+  Operation *reader = nullptr;
+  if (auto spread = dyn_cast<SpreadOp>(user)) {
+    int64_t run = getSizeAlong(spread.getType(), spread.getAxis()) /
+                  spread.getScales().getType().getNumElements();
+    reader = ReadScalesOp::create(emitter, spread.getType(),
+                                  buffers.lookup(spread.getScales()), origin,
+                                  run, spread.getAxis());
+  } else {
+    auto dot = cast<DotOp>(user);
+    auto start = MmaStartOp::create(
+        emitter, PendingType::get(dot.getContext(), dot.getType()),
+        buffers.lookup(dot.getLhs()), origin, buffers.lookup(dot.getRhs()),
+        origin, dot.getAddend(), /*accumulate=*/dot.getAddend() != nullptr);
+    reader = MmaWaitOp::create(emitter, dot.getType(), start);
+  }
+  user->replaceAllUsesWith(reader);
+  user->erase();
+  return reader;
+}
+
+/// The ops that use `loads`, in order.
+static FailureOr<SmallVector<Operation *>>
+collectUsers(ArrayRef<Operation *> loads) {
+  SetVector<Operation *> users;
+  for (Operation *load : loads)
+    users.insert(load->user_begin(), load->user_end());
+  for (Operation *user : users) {
+    auto dot = dyn_cast<DotOp>(user);
+    bool readsSlot =
+        isa<SpreadOp>(user) ||
+        (dot && llvm::is_contained(loads, dot.getLhs().getDefiningOp()) &&
+         llvm::is_contained(loads, dot.getRhs().getDefiningOp()));
+    if (!readsSlot || user->getBlock() != loads.back()->getBlock() ||
+        user->isBeforeInBlock(loads.back()))
+      return user->emitOpError(
+          "cannot read from a ring: a block's operands and scales must be "
+          "loaded first, and used in that block by 'dot' and 'spread' alone");
+  }
+  SmallVector<Operation *> ordered(users.getArrayRef());
+  llvm::sort(ordered, std::mem_fn(&Operation::isBeforeInBlock));
+  return ordered;
+}
+
+/// Stages the loads of one block through one ring.
+static LogicalResult stage(LaunchOp launch, ArrayRef<Operation *> loads) {
+  FailureOr<SmallVector<Operation *>> users = collectUsers(loads);
+  auto types = llvm::map_to_vector(loads, getBufferType);
+  if (failed(users) || llvm::is_contained(types, nullptr))
+    return failure();
+
+  ScheduleAttr schedule = launch.getSchedule();
+  int64_t depth = isa<ForEachTileOp>(loads.front()->getParentOp())
+                      ? kTileRingDepth
+                      : schedule.getStages();
+  Emitter emitter(launch.getBody()->findAncestorOpInBlock(*loads.front()));
+  Value ring = RingOp::create(
+      emitter, RingType::get(launch.getContext(), depth, types), 1, nullptr);
+
+  emitter.setInsertionPoint(loads.front());
+  auto acquire = AcquireOp::create(emitter, ring);
+  for (auto [load, buffer] : llvm::zip(loads, acquire.getBuffers()))
+    emitCopy(load, buffer, acquire.getSlot(), schedule);
+  emitter.setInsertionPointAfter(loads.back());
+  CommitOp::create(emitter, acquire.getSlot());
+
+  auto wait = WaitOp::create(emitter, ring);
+  IRMapping buffers;
+  for (auto [load, buffer] : llvm::zip(loads, wait.getBuffers()))
+    buffers.map(load->getResult(0), buffer);
+  Operation *lastReader = wait;
+  for (Operation *user : *users)
+    lastReader = readFromBuffers(user, buffers);
+  emitter.setInsertionPointAfter(lastReader);
+  ReleaseOp::create(emitter, wait.getSlot());
+
+  for (Operation *load : loads)
+    load->erase();
+  return success();
+}
+
+static LogicalResult stageOperands(LaunchOp launch) {
+  llvm::MapVector<Block *, SmallVector<Operation *>> loadsByBlock;
+  launch.walk([&](Operation *op) {
+    if (isStaged(op))
+      loadsByBlock[op->getBlock()].push_back(op);
+  });
+  if (!loadsByBlock.empty() && contains<RoleOp>(launch))
+    return launch.emitOpError("has roles, so it must copy operands and scales "
+                              "instead of loading them");
+  for (auto &[block, loads] : loadsByBlock)
+    if (failed(stage(launch, loads)))
+      return failure();
+  return success();
+}
+
+namespace {
+struct StageOperands : fp8gemm::impl::StageOperandsBase<StageOperands> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<LaunchOp>(getOperation(), stageOperands)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,40 @@
+// Unrolls the loops that multiply, so that their bookkeeping hides behind
+// WGMMA.
+
+#include "fp8gemm/Dialect/Transforms/Passes.h"
+
+#include "mlir/Dialect/SCF/Utils/Utils.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_UNROLLK
+#include "fp8gemm/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static LogicalResult unrollK(LaunchOp launch) {
+  int64_t factor = launch.getSchedule().getUnroll();
+  if (factor == 1 || launch.getUnrolled())
+    return success();
+  launch.setUnrolled(true);
+
+  SmallVector<scf::ForOp> loops;
+  launch.walk([&](scf::ForOp loop) {
+    if (!loop.getOps<MmaStartOp>().empty())
+      loops.push_back(loop);
+  });
+  for (scf::ForOp loop : loops)
+    if (failed(loopUnrollByFactor(loop, factor)))
+      return loop.emitOpError("cannot be unrolled");
+  return success();
+}
+
+namespace {
+struct UnrollK : fp8gemm::impl::UnrollKBase<UnrollK> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<LaunchOp>(getOperation(), unrollK)))
+      signalPassFailure();
+  }
+};
+} // namespace

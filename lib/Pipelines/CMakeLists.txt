@@ -1,0 +1,22 @@
+add_fp8gemm_compiler_library(Fp8gemmPipelines
+  SOURCES
+  Lowering.cpp
+  Registration.cpp
+
+  LINK_LIBS
+  Fp8gemmConversion
+  MLIRArithToLLVM
+  MLIRArithTransforms
+  MLIRBufferizationTransforms
+  MLIRControlFlowToLLVM
+  MLIRControlFlowTransforms
+  MLIRGPUToNVVMTransforms
+  MLIRMathToLLVM
+  MLIRMemRefToLLVM
+  MLIRNVGPUToNVVM
+  MLIRNVVMToLLVM
+  MLIRReconcileUnrealizedCasts
+  MLIRSCFToControlFlow
+  MLIRTensorTransforms
+  MLIRTransforms
+  MLIRUBToLLVM)

@@ -1,0 +1,116 @@
+// The order of the passes. Each leaves alone what is already past it, so the
+// whole list can be run on IR of any level.
+
+#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Pipelines/Pipelines.h"
+
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// Adds named steps to a pass manager, up to the one to stop after.
+class Steps {
+public:
+  Steps(OpPassManager &passes, StringRef last) : passes(passes), last(last) {}
+
+  /// A step's name is its pass's flag, less the dialect's prefix.
+  Steps &add(std::unique_ptr<Pass> pass) {
+    StringRef name = pass->getArgument();
+    name.consume_front("fp8gemm-");
+    open = !llvm::is_contained(names, last);
+    names.push_back(name);
+    if (!open)
+      return *this;
+    if (pass->getOpName() == func::FuncOp::getOperationName())
+      passes.addNestedPass<func::FuncOp>(std::move(pass));
+    else
+      passes.addPass(std::move(pass));
+    return *this;
+  }
+
+  /// Ends the step with a clean-up.
+  void simplify() {
+    if (!open)
+      return;
+    passes.addPass(createCanonicalizerPass());
+    passes.addPass(createCSEPass());
+  }
+
+  bool hasStopped() const { return llvm::is_contained(names, last); }
+  std::string listNames() const { return llvm::join(names, ", "); }
+
+private:
+  OpPassManager &passes;
+  StringRef last;
+  SmallVector<StringRef> names;
+  bool open = true;
+};
+} // namespace
+
+static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
+  // Level 0: the problem.
+  steps.add(createDescribeProblem());
+  steps.add(createSelectSchedule({options.target, options.expectedM}));
+  bufferization::OneShotBufferizePassOptions inPlace;
+  inPlace.bufferizeFunctionBoundaries = true;
+  steps.add(bufferization::createOneShotBufferizePass(inPlace));
+  steps.add(createAssertShapes());
+
+  // Level 1: tiles.
+  steps.add(createTile()).simplify();
+  steps.add(createExpandScales());
+  steps.add(createStageOperands());
+
+  // Level 2: warps.
+  steps.add(createSpecializeWarps());
+  steps.add(createPartitionTile());
+  steps.add(createSkipEmptyPieces());
+  steps.add(createStageOutput()).simplify();
+  steps.add(createLowerTileLoop());
+  steps.add(createAssignStages());
+  steps.add(createReuseRegisters()).simplify();
+  steps.add(createUnrollK());
+  steps.add(createAllocateSmem());
+
+  // Level 3: threads.
+  steps.add(createLowerRings());
+  steps.add(createLowerCopies()).simplify();
+  steps.add(createDistributeFragments());
+  steps.add(createLowerRoles()).simplify();
+  steps.add(createOutlineKernels());
+}
+
+/// The host's function stays as it is, to become the launch plan.
+static void addPassesToNvvm(OpPassManager &kernels) {
+  kernels.addPass(createConvertNVGPUToNVVMPass());
+  kernels.addPass(createSCFToControlFlowPass());
+  // Left to the next pass, math would become calls to libdevice, which only a
+  // CUDA toolkit has.
+  kernels.addPass(createConvertMathToLLVMPass());
+  kernels.addPass(createConvertGpuOpsToNVVMOps());
+  kernels.addPass(createConvertNVVMToLLVMPass());
+  kernels.addPass(createReconcileUnrealizedCastsPass());
+}
+
+LogicalResult mlir::fp8gemm::buildLowering(
+    OpPassManager &passes, const LoweringOptions &options,
+    function_ref<LogicalResult(const Twine &)> onError) {
+  Steps steps(passes, options.stopAfter);
+  addStepsToNvgpu(steps, options);
+  if (options.stopAfter.empty())
+    addPassesToNvvm(passes.nest<gpu::GPUModuleOp>());
+  else if (!steps.hasStopped())
+    return onError("there is no step '" + options.stopAfter +
+                   "' to stop after; the steps are " + steps.listNames());
+  return success();
+}

@@ -1,0 +1,87 @@
+// Registers the dialects, the passes and the two pipelines.
+
+#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Pipelines/Pipelines.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/SCF/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+void mlir::fp8gemm::registerDialects(DialectRegistry &registry) {
+  registry.insert<Fp8gemmDialect, arith::ArithDialect,
+                  bufferization::BufferizationDialect, cf::ControlFlowDialect,
+                  func::FuncDialect, gpu::GPUDialect, LLVM::LLVMDialect,
+                  math::MathDialect, memref::MemRefDialect, nvgpu::NVGPUDialect,
+                  NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
+                  ub::UBDialect>();
+
+  registerBufferizationModels(registry);
+  arith::registerBufferizableOpInterfaceExternalModels(registry);
+  bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(
+      registry);
+  cf::registerBufferizableOpInterfaceExternalModels(registry);
+  scf::registerBufferizableOpInterfaceExternalModels(registry);
+  tensor::registerBufferizableOpInterfaceExternalModels(registry);
+
+  arith::registerConvertArithToLLVMInterface(registry);
+  cf::registerConvertControlFlowToLLVMInterface(registry);
+  registerConvertMemRefToLLVMInterface(registry);
+  ub::registerConvertUBToLLVMInterface(registry);
+}
+
+namespace {
+struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
+  Option<std::string> target{*this, "target",
+                             llvm::cl::desc("The chip to compile for"),
+                             llvm::cl::init(chip::kName.str())};
+  Option<int64_t> expectedM{*this, "expected-m",
+                            llvm::cl::desc("The likely value of a dynamic M")};
+  Option<std::string> stopAfter{
+      *this, "stop-after",
+      llvm::cl::desc("The last pass to run, without the 'fp8gemm-'")};
+};
+} // namespace
+
+static void registerPipeline(StringRef name, StringRef description,
+                             StringRef lastStep) {
+  auto build = [lastStep](OpPassManager &passes, StringRef text,
+                          function_ref<LogicalResult(const Twine &)> onError) {
+    PipelineFlags flags;
+    if (failed(flags.parseFromString(text)))
+      return failure();
+    std::string last =
+        flags.stopAfter.empty() ? lastStep.str() : flags.stopAfter;
+    return buildLowering(passes, {flags.target, flags.expectedM, last},
+                         onError);
+  };
+  registerPassPipeline(
+      name, description, build,
+      [](function_ref<void(const mlir::detail::PassOptions &)> describe) {
+        describe(PipelineFlags());
+      });
+}
+
+void mlir::fp8gemm::registerPassesAndPipelines() {
+  registerTransformPasses();
+  registerConversionPasses();
+  registerCanonicalizerPass();
+  registerCSEPass();
+  registerPipeline("fp8gemm-lower-to-nvgpu",
+                   "Lowers to level 3: scf, arith, nvgpu and nvvm",
+                   "outline-kernels");
+  registerPipeline("fp8gemm-lower-to-nvvm",
+                   "Lowers kernels to the LLVM and NVVM dialects", "");
+}

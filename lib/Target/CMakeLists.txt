@@ -1,0 +1,13 @@
+add_fp8gemm_compiler_library(Fp8gemmTarget
+  SOURCES
+  Compile.cpp
+  Expressions.cpp
+  LaunchPlan.cpp
+  Ptx.cpp
+
+  LINK_LIBS
+  Fp8gemmPipelines
+  MLIRGPUToLLVMIRTranslation
+  MLIRLLVMToLLVMIRTranslation
+  MLIRNVVMToLLVMIRTranslation
+  MLIRTargetLLVMIRExport)

@@ -1,0 +1,73 @@
+// Runs the pipeline, and puts its results together.
+
+#include "fp8gemm/Target/Compile.h"
+
+#include "Translation.h"
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+void mlir::fp8gemm::registerDialectsForCompiling(DialectRegistry &registry) {
+  registerDialects(registry);
+  registerGPUDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+}
+
+static LogicalResult lower(ModuleOp module, const LoweringOptions &options) {
+  PassManager passes(module.getContext());
+  auto onError = [&](const Twine &message) -> LogicalResult {
+    return module.emitError(message);
+  };
+  if (failed(buildLowering(passes, options, onError)))
+    return failure();
+  return passes.run(module);
+}
+
+static FailureOr<std::string> listSchedules(ModuleOp module) {
+  std::string list;
+  module.walk([&](MatmulOpInterface op) {
+    list += llvm::formatv("{0}\n", Attribute(op.getScheduleAttr()));
+  });
+  if (list.empty())
+    return module.emitError("there is no matmul to choose a schedule for");
+  return list;
+}
+
+FailureOr<std::string> mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
+                                              LoweringOptions options) {
+  auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+  if (functions.size() != 1)
+    return emitError(module.getLoc())
+           << "expected one function to compile, but found "
+           << functions.size();
+
+  options.stopAfter = kind == OutputKind::Schedule ? "select-schedule" : "";
+  if (failed(lower(module, options)))
+    return failure();
+  if (kind == OutputKind::Schedule)
+    return listSchedules(module);
+
+  auto kernels = module.getOps<gpu::GPUModuleOp>();
+  if (!llvm::hasSingleElement(kernels))
+    return functions.front().emitError(
+        "expected a matmul or a launch, with all kernels in one gpu.module");
+  FailureOr<llvm::json::Object> plan = translateToPlan(functions.front());
+  if (failed(plan))
+    return failure();
+  if (kind != OutputKind::Plan) {
+    FailureOr<std::string> ptx = translateToPtx(*kernels.begin());
+    if (failed(ptx) || kind == OutputKind::Ptx)
+      return ptx;
+    (*plan)["ptx"] = std::move(*ptx);
+  }
+  return llvm::formatv(kind == OutputKind::Plan ? "{0:2}\n" : "{0}\n",
+                       llvm::json::Value(std::move(*plan)))
+      .str();
+}

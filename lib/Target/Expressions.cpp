@@ -1,0 +1,106 @@
+// From the host's integer arithmetic to the expressions of a launch plan.
+
+#include "Translation.h"
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+namespace json = llvm::json;
+
+FailureOr<int64_t> mlir::fp8gemm::getArgumentPosition(Value memref) {
+  while (auto cast = memref.getDefiningOp<memref::CastOp>())
+    memref = cast.getSource();
+  auto argument = dyn_cast<BlockArgument>(memref);
+  if (!argument || !isa<func::FuncOp>(argument.getOwner()->getParentOp()))
+    return emitError(memref.getLoc())
+           << "a kernel can use only the function's arguments, since the "
+              "runtime "
+              "allocates and copies nothing; pass this tensor in";
+  return static_cast<int64_t>(argument.getArgNumber());
+}
+
+/// Empty if there is none. Sizes are never negative, so signs do not matter.
+static StringRef getOperator(Operation *op) {
+  return TypeSwitch<Operation *, StringRef>(op)
+      .Case([](arith::AddIOp) { return "add"; })
+      .Case([](arith::SubIOp) { return "sub"; })
+      .Case([](arith::MulIOp) { return "mul"; })
+      .Case<arith::DivSIOp, arith::DivUIOp>([](auto) { return "div"; })
+      .Case<arith::RemSIOp, arith::RemUIOp>([](auto) { return "rem"; })
+      .Case<arith::CeilDivSIOp, arith::CeilDivUIOp>(
+          [](auto) { return "ceildiv"; })
+      .Case([](arith::MinSIOp) { return "min"; })
+      .Case([](arith::MaxSIOp) { return "max"; })
+      .Case([](arith::AndIOp) { return "and"; })
+      .Case([](arith::OrIOp) { return "or"; })
+      .Case([](arith::XOrIOp) { return "xor"; })
+      .Case([](arith::SelectOp) { return "select"; })
+      .Case([](SmCountOp) { return "sms"; })
+      .Case([](arith::CmpIOp compare) {
+        return stringifyCmpIPredicate(compare.getPredicate()).take_back(2);
+      })
+      .Default(StringRef());
+}
+
+static FailureOr<json::Value> describeLayout(StringRef property, Value memref,
+                                             int64_t dimension) {
+  FailureOr<int64_t> position = getArgumentPosition(memref);
+  if (failed(position))
+    return failure();
+  return json::Value(json::Array{property, *position, dimension});
+}
+
+/// An expression is a tree, so shared values count each time that they are
+/// used.
+constexpr int64_t kMaxTerms = 1000;
+
+static FailureOr<json::Value> translate(Value value, int64_t &terms) {
+  if (++terms > kMaxTerms)
+    return emitError(value.getLoc())
+           << "an expression of the launch plan has at most " << kMaxTerms
+           << " terms";
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return json::Value(value.getType().isInteger(1) ? *constant & 1
+                                                    : *constant);
+
+  Operation *op = value.getDefiningOp();
+  if (auto dim = dyn_cast_or_null<memref::DimOp>(op))
+    if (std::optional<int64_t> dimension = dim.getConstantIndex())
+      return describeLayout("size", dim.getSource(), *dimension);
+  if (auto metadata = dyn_cast_or_null<memref::ExtractStridedMetadataOp>(op)) {
+    for (auto [dimension, stride] : llvm::enumerate(metadata.getStrides()))
+      if (value == stride)
+        return describeLayout("stride", metadata.getSource(),
+                              static_cast<int64_t>(dimension));
+  }
+  // The runtime computes in 64 bits, and checks that a parameter fits.
+  if (isa_and_nonnull<arith::IndexCastOp, arith::ExtSIOp, arith::TruncIOp>(
+          op) &&
+      !value.getType().isInteger(1) &&
+      !op->getOperand(0).getType().isInteger(1))
+    return translate(op->getOperand(0), terms);
+
+  StringRef name = op ? getOperator(op) : StringRef();
+  if (name.empty())
+    return emitError(value.getLoc())
+           << "a launch plan can only do integer arithmetic on the arguments' "
+              "sizes and strides";
+  json::Array expression{name};
+  for (Value operand : op->getOperands()) {
+    FailureOr<json::Value> term = translate(operand, terms);
+    if (failed(term))
+      return failure();
+    expression.push_back(std::move(*term));
+  }
+  return json::Value(std::move(expression));
+}
+
+FailureOr<json::Value> mlir::fp8gemm::translateToExpression(Value value) {
+  int64_t terms = 0;
+  return translate(value, terms);
+}

@@ -1,0 +1,214 @@
+// From the host's function to the launch plan. An assertion becomes a
+// requirement, and the conditions around a launch become its guard.
+
+#include "Translation.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+namespace json = llvm::json;
+
+constexpr int64_t kFormatVersion = 1;
+
+namespace {
+/// After an error it goes on with nulls, and reports nothing more.
+class PlanWriter {
+public:
+  explicit PlanWriter(func::FuncOp host) : host(host) {}
+  FailureOr<json::Object> write();
+
+private:
+  json::Value describe(Value integer);
+  json::Array describe(ValueRange integers);
+  json::Value noteAccess(Value memref, bool isWritten);
+  json::Object describeParameter(Value parameter);
+  json::Object describeArgument(BlockArgument argument);
+  void visit(Region &region, const json::Value &guard);
+  void visit(Operation *op, const json::Value &guard);
+  void fail(Operation *op, const Twine &message);
+
+  func::FuncOp host;
+  json::Array requirements, launches;
+  DenseSet<int64_t> written;
+  bool hasFailed = false;
+};
+} // namespace
+
+static json::Value toJson(Attribute attribute) {
+  return TypeSwitch<Attribute, json::Value>(attribute)
+      .Case([](BoolAttr flag) { return flag.getValue(); })
+      .Case([](IntegerAttr number) { return number.getValue().trySExtValue(); })
+      .Case([](StringAttr text) {
+        return text == "all" ? json::Value(nullptr)
+                             : json::Value(json::fixUTF8(text));
+      })
+      .Case([](ArrayAttr list) {
+        return json::Array(llvm::map_range(list, toJson));
+      })
+      .Case([](DictionaryAttr dictionary) {
+        json::Object object;
+        for (NamedAttribute entry : dictionary)
+          object[json::fixUTF8(entry.getName())] = toJson(entry.getValue());
+        return object;
+      })
+      .Default(json::Value(nullptr));
+}
+
+void PlanWriter::fail(Operation *op, const Twine &message) {
+  if (!std::exchange(hasFailed, true))
+    op->emitOpError(message);
+}
+
+json::Value PlanWriter::describe(Value integer) {
+  if (hasFailed)
+    return nullptr;
+  FailureOr<json::Value> expression = translateToExpression(integer);
+  hasFailed = failed(expression);
+  return expression.value_or(nullptr);
+}
+
+json::Array PlanWriter::describe(ValueRange integers) {
+  return json::Array(llvm::map_range(
+      integers, [&](Value integer) { return describe(integer); }));
+}
+
+json::Value PlanWriter::noteAccess(Value memref, bool isWritten) {
+  if (hasFailed)
+    return nullptr;
+  FailureOr<int64_t> position = getArgumentPosition(memref);
+  hasFailed = failed(position);
+  if (!hasFailed && isWritten)
+    written.insert(*position);
+  return position.value_or(0);
+}
+
+json::Object PlanWriter::describeParameter(Value parameter) {
+  if (auto address = parameter.getDefiningOp<AddressOp>())
+    return json::Object{
+        {"kind", "pointer"},
+        {"argument", noteAccess(address.getSource(), address.getWritten())}};
+
+  auto map = parameter.getDefiningOp<TensorMapOp>();
+  if (!map)
+    return json::Object{{"kind", llvm::formatv("{0}", parameter.getType())},
+                        {"value", describe(parameter)}};
+  // The kinds count none, 32, 64 and 128 bytes.
+  auto swizzle = static_cast<int64_t>(map.getType().getSwizzle());
+  return json::Object{
+      {"kind", "tensor_map"},
+      {"argument", noteAccess(map.getSource(), map.getWritten())},
+      {"offset", describe(map.getOffset())},
+      {"sizes", describe(map.getSizes())},
+      {"strides", describe(map.getStrides())},
+      {"box", json::Array(map.getType().getTensor().getShape())},
+      {"swizzle", swizzle == 0 ? 0 : chip::kChunkBytes << swizzle}};
+}
+
+json::Object PlanWriter::describeArgument(BlockArgument argument) {
+  auto type = dyn_cast<MemRefType>(argument.getType());
+  if (!type || !type.isStrided()) {
+    fail(host, "must take only tensors, or strided memrefs");
+    return {};
+  }
+  int64_t position = argument.getArgNumber();
+  std::string name = llvm::formatv("argument {0}", position);
+  if (auto given = host.getArgAttrOfType<StringAttr>(
+          position, Fp8gemmDialect::kNameAttrName))
+    name = json::fixUTF8(given);
+
+  json::Array shape;
+  SmallVector<int64_t> strides = type.getStridesAndOffset().first;
+  for (int64_t dimension = 0; dimension < type.getRank(); ++dimension) {
+    shape.push_back(type.isDynamicDim(dimension)
+                        ? json::Value(nullptr)
+                        : json::Value(type.getDimSize(dimension)));
+    // The kernel takes a stride that is in the type for granted.
+    if (ShapedType::isDynamic(strides[dimension]))
+      continue;
+    json::Array unused{"le", json::Array{"size", position, dimension}, 1};
+    json::Array matches{"eq", json::Array{"stride", position, dimension},
+                        strides[dimension]};
+    requirements.push_back(json::Object{
+        {"check", json::Array{"or", std::move(unused), std::move(matches)}},
+        {"message", llvm::formatv("dimension {0} of {1} must have stride {2}",
+                                  dimension, name, strides[dimension])}});
+  }
+  return json::Object{{"name", name},
+                      {"type", llvm::formatv("{0}", type.getElementType())},
+                      {"shape", std::move(shape)},
+                      {"written", written.contains(position)}};
+}
+
+void PlanWriter::visit(Region &region, const json::Value &guard) {
+  for (Operation &op : region.getOps())
+    visit(&op, guard);
+}
+
+void PlanWriter::visit(Operation *op, const json::Value &guard) {
+  if (auto launch = dyn_cast<LaunchKernelOp>(op)) {
+    json::Array parameters;
+    for (Value parameter : launch.getParameters())
+      parameters.push_back(describeParameter(parameter));
+    launches.push_back(json::Object{
+        {"when", guard},
+        {"kernel", launch.getKernel().getLeafReference().str()},
+        {"grid", describe(launch.getGrid())},
+        {"block", launch.getThreads()},
+        {"cluster", launch.getSchedule().getClusterSize()},
+        {"shared_bytes", launch.getSharedBytes()},
+        {"schedule", llvm::formatv("{0}", Attribute(launch.getSchedule()))},
+        {"parameters", std::move(parameters)}});
+  } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
+    json::Value check = describe(assertion.getArg());
+    if (guard != 1)
+      check = json::Array{"select", guard, check, 1};
+    requirements.push_back(json::Object{
+        {"check", check}, {"message", json::fixUTF8(assertion.getMsg())}});
+  } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
+    json::Value condition = describe(branch.getCondition());
+    visit(branch.getThenRegion(), json::Array{"select", condition, guard, 0});
+    visit(branch.getElseRegion(), json::Array{"select", condition, 0, guard});
+  } else if (isa<func::ReturnOp>(op)) {
+    // Results are left in the arguments that they are.
+    for (Value result : op->getOperands())
+      noteAccess(result, /*isWritten=*/false);
+  } else if (isa<memref::AllocOp>(op)) {
+    noteAccess(op->getResult(0), /*isWritten=*/true);
+  } else if (!isMemoryEffectFree(op)) {
+    fail(op, "cannot be part of a launch plan");
+  }
+}
+
+FailureOr<json::Object> PlanWriter::write() {
+  if (!host.getBody().hasOneBlock())
+    fail(host, "must consist of one block");
+  visit(host.getBody(), 1);
+  json::Array arguments;
+  for (BlockArgument argument : host.getArguments())
+    arguments.push_back(describeArgument(argument));
+  if (hasFailed)
+    return failure();
+
+  json::Object plan{
+      {"format", "fp8gemm-artifact"},
+      {"version", kFormatVersion},
+      {"name", json::fixUTF8(host.getName())},
+      {"target", chip::kName},
+      {"arguments", std::move(arguments)},
+      {"requirements", std::move(requirements)},
+      {"workspace", json::Object{{"bytes", 0}, {"zeroed_bytes", 0}}},
+      {"launches", std::move(launches)}};
+  if (Attribute problem = host->getAttr(Fp8gemmDialect::kProblemAttrName))
+    plan["problem"] = toJson(problem);
+  return plan;
+}
+
+FailureOr<json::Object> mlir::fp8gemm::translateToPlan(func::FuncOp host) {
+  return PlanWriter(host).write();
+}

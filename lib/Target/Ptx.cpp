@@ -1,0 +1,83 @@
+// From the LLVM dialect to PTX, through LLVM's NVPTX backend. Upstream's
+// serialiser would look for a CUDA toolkit; this needs none.
+
+#include "Translation.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static std::unique_ptr<llvm::TargetMachine> createTargetMachine() {
+  static std::once_flag initialized;
+  std::call_once(initialized, [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+  llvm::Triple triple("nvptx64-nvidia-cuda");
+  std::string error;
+  const llvm::Target *target =
+      llvm::TargetRegistry::lookupTarget(triple, error);
+  // Unoptimised code copies accumulators about, and ptxas then serialises
+  // WGMMA.
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, chip::kName, chip::kPtxVersion, llvm::TargetOptions(),
+      std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Aggressive));
+}
+
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  // The schedule says what is unrolled, and a thread has no vector unit.
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopUnrolling = false;
+  tuning.LoopVectorization = false;
+  tuning.SLPVectorization = false;
+  llvm::PassBuilder builder(&machine, tuning);
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager callGraph;
+  llvm::ModuleAnalysisManager modules;
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(callGraph);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, callGraph, modules);
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3)
+      .run(module, modules);
+}
+
+FailureOr<std::string> mlir::fp8gemm::translateToPtx(gpu::GPUModuleOp kernels) {
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module =
+      translateModuleToLLVMIR(kernels, context);
+  if (!module)
+    return failure();
+  for (llvm::Function &function : *module)
+    if (function.isDeclaration() && !function.isIntrinsic())
+      return kernels.emitError() << "a kernel calls '" << function.getName()
+                                 << "', but no library is linked";
+
+  std::unique_ptr<llvm::TargetMachine> machine = createTargetMachine();
+  module->setTargetTriple(machine->getTargetTriple());
+  module->setDataLayout(machine->createDataLayout());
+  optimize(*module, *machine);
+
+  llvm::SmallString<0> ptx;
+  llvm::raw_svector_ostream stream(ptx);
+  llvm::legacy::PassManager codegen;
+  machine->addPassesToEmitFile(codegen, stream, nullptr,
+                               llvm::CodeGenFileType::AssemblyFile);
+  codegen.run(*module);
+  return std::string(ptx);
+}
