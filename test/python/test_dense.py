@@ -99,7 +99,7 @@ def test_tile_wider_than_n(device, store_stages):
     [
         "tile_m = 256, tile_n = 128, stages = 3, consumers = 2, cluster_n = 2, store_stages = 2",
         "tile_m = 128, tile_n = 256, stages = 3, consumers = 2, cluster_m = 2, unroll = 4",
-        "tile_m = 128, tile_n = 192, stages = 4, consumers = 2, store_stages = 2",
+        "tile_m = 128, tile_n = 192, stages = 3, consumers = 2, store_stages = 2",
         "tile_m = 64, tile_n = 112, stages = 2, band = 2, unroll = 2",
     ],
     ids=["256x128", "128x256", "128x192", "64x112"],
