@@ -54,8 +54,13 @@ void Cluster::run() {
 }
 
 void Cluster::defer(const Site &site, std::function<void()> work,
-                    const AsyncStream *queue) {
-  deferred.push_back({site, std::move(work), queue});
+                    const AsyncStream *owner) {
+  auto queue = std::find_if(queues.begin(), queues.end(), [&](const Queue &q) {
+    return owner && q.owner == owner;
+  });
+  if (queue == queues.end())
+    queue = queues.insert(queue, {owner, {}});
+  queue->items.push_back({site, std::move(work)});
 }
 
 void Cluster::countInstruction(bool isVisible) {
@@ -66,21 +71,21 @@ void Cluster::countInstruction(bool isVisible) {
 }
 
 void Cluster::completeDeferred(size_t count) {
-  for (; count != 0 && !deferred.empty(); --count) {
-    auto chosen = deferred.begin() + random.pickBelow(deferred.size());
-    if (const AsyncStream *queue = chosen->queue)
-      chosen = std::find_if(deferred.begin(), chosen, [&](const Deferred &d) {
-        return d.queue == queue;
-      });
-    Deferred next = std::move(*chosen);
-    deferred.erase(chosen);
+  for (; count != 0 && !queues.empty(); --count) {
+    Queue &queue = queues[random.pickBelow(queues.size())];
+    Deferred next = std::move(queue.items.front());
+    queue.items.pop_front();
+    if (queue.items.empty()) {
+      std::swap(queue, queues.back());
+      queues.pop_back();
+    }
     runAt(next.site, next.work);
   }
 }
 
 void Cluster::resolveStandstill() {
-  if (!deferred.empty())
-    return completeDeferred(1 + random.pickBelow(deferred.size()));
+  if (!queues.empty())
+    return completeDeferred(1 + random.pickBelow(queues.size()));
 
   bool canGoOn = false;
   std::string stalls;

@@ -9,6 +9,7 @@
 
 #include <deque>
 #include <functional>
+#include <list>
 #include <vector>
 
 namespace fp8gemm::emulator {
@@ -20,10 +21,10 @@ public:
   /// Returns when every warp has exited and all deferred work is done.
   void run();
 
-  /// Has `work` done at some later time. Work on the same `queue` keeps its
+  /// Has `work` done at some later time. Work with the same `owner` keeps its
   /// order; any other work may overtake it.
   void defer(const Site &site, std::function<void()> work,
-             const AsyncStream *queue = nullptr);
+             const AsyncStream *owner = nullptr);
 
   Agent addAgent() { return ++lastAgent; }
   /// Reports a loop that nothing could ever end.
@@ -37,14 +38,18 @@ private:
   struct Deferred {
     Site site;
     std::function<void()> work;
-    const AsyncStream *queue;
+  };
+  struct Queue {
+    const AsyncStream *owner;
+    std::list<Deferred> items;
   };
 
   void completeDeferred(size_t count);
   void resolveStandstill();
 
   Random &random;
-  std::vector<Deferred> deferred;
+  /// None is empty.
+  std::vector<Queue> queues;
   Agent lastAgent = 0;
   unsigned invisibleInstructions = 0;
 };
