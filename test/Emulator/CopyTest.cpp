@@ -19,6 +19,16 @@ TEST(Memory, LoadsExtendAndVectorsKeepOrder) {
                 [](unsigned) { return 4; });
 }
 
+TEST(Memory, IgnoresTheUnusedBytesOfAWidenedLoad) {
+  std::string widened = R"(
+      st.shared.b32 [smem+4], 7;
+      .pragma "used_bytes_mask 0xf0";
+      ld.shared.v2.b32 {a, d}, [smem];)";
+  expectThreads(widened, 1, [](unsigned) { return 7; });
+  expectReport(widened + "ld.shared.v2.b32 {a, d}, [smem];", 1,
+               "read of unwritten shared memory");
+}
+
 TEST(Memory, ReportsBadAddresses) {
   expectReport("ld.global.nc.b32 d, [out+-4];", 1,
                "out-of-bounds global access: 4 bytes at offset -4 of range 0");

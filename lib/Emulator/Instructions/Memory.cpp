@@ -42,6 +42,24 @@ Action decodeMapAddress(Statement &s) {
   return mapLanes(setRank, output, source.base, s.takeInput());
 }
 
+constexpr unsigned kMaxAccessBytes = 16;
+using AccessBytes = std::array<uint8_t, kMaxAccessBytes>;
+
+/// The bytes that a load does not use may be unwritten, or someone else's.
+AccessBytes loadUsed(Warp &warp, Space space, uint64_t address, unsigned size,
+                     std::optional<uint64_t> usedBytes) {
+  AccessBytes bytes{};
+  if (!usedBytes) {
+    std::memcpy(bytes.data(), load(warp, space, address, size), size);
+    return bytes;
+  }
+  checkAlignment(address, size);
+  for (unsigned i = 0; i < size; ++i)
+    if (*usedBytes >> i & 1)
+      bytes[i] = *load(warp, space, address + i, 1);
+  return bytes;
+}
+
 Action decodeLoad(Statement &s) {
   ignoreOrderingAndCaching(s);
   s.ignore({"v2", "v4"});
@@ -50,14 +68,16 @@ Action decodeLoad(Statement &s) {
   std::vector<Register> outputs = s.takeOutputs();
   Address address = s.takeAddress();
   s.ignoreCacheHint();
-  unsigned size = type.getBytes();
+  unsigned size = type.getBytes(), total = size * outputs.size();
+  s.require(total <= kMaxAccessBytes);
+  std::optional<uint64_t> usedBytes = s.getUsedBytes();
   return [=](Warp &warp, LaneMask active) {
     forEachLane(active, [&](unsigned lane) {
-      const uint8_t *bytes =
-          load(warp, space, address.get(warp, lane), size * outputs.size());
+      AccessBytes bytes =
+          loadUsed(warp, space, address.get(warp, lane), total, usedBytes);
       for (unsigned i = 0; i < outputs.size(); ++i) {
         uint64_t value = 0;
-        std::memcpy(&value, bytes + i * size, size);
+        std::memcpy(&value, &bytes[i * size], size);
         warp.set(outputs[i], lane, type.extend(value));
       }
     });

@@ -52,6 +52,7 @@ public:
   bool hasOperand() const { return countOperands() != 0; }
   const Operand &peek() const;
   bool hasList() const;
+  std::optional<uint64_t> getUsedBytes() const { return parsed.usedBytes; }
   Register takeInput() { return getInput(takeOperand()); }
   Register takeOutput() { return getOutput(takeOperand()); }
   /// `{a, b}`, `a|b`, or a single register.

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <utility>
 
 namespace fp8gemm::emulator {
 namespace {
@@ -26,8 +27,12 @@ public:
       } else if (take() == ".entry" && accept(entry)) {
         parseSignature();
         parseScope(/*parent=*/0);
-        kernel.instructions.push_back(
-            {tokens[position - 1].line, 0, std::nullopt, "ret", {}});
+        kernel.instructions.push_back({tokens[position - 1].line,
+                                       0,
+                                       std::nullopt,
+                                       "ret",
+                                       {},
+                                       std::nullopt});
         return std::move(kernel);
       }
     }
@@ -177,10 +182,17 @@ private:
     else if (accept(".shared"))
       kernel.sharedVariables.push_back(parseVariable());
     else if (accept(".pragma"))
-      take();
+      parsePragma();
     else
       refuse("a declaration that the emulator knows");
     expect(";");
+  }
+
+  void parsePragma() {
+    constexpr std::string_view kUsedBytes = "\"used_bytes_mask";
+    std::string_view text = take();
+    if (text.substr(0, kUsedBytes.size()) == kUsedBytes)
+      usedBytes = Parser(text.substr(kUsedBytes.size())).parseNumber();
   }
 
   void parseRegisters(Scope &scope) {
@@ -214,6 +226,7 @@ private:
     ParsedInstruction instruction;
     instruction.line = tokens[position].line;
     instruction.scope = scope;
+    instruction.usedBytes = std::exchange(usedBytes, std::nullopt);
     if (accept("@"))
       instruction.guard = parseScalar();
     instruction.opcode = take();
@@ -268,6 +281,8 @@ private:
   std::vector<Token> tokens;
   size_t position = 0;
   ParsedKernel kernel;
+  /// For the next instruction.
+  std::optional<uint64_t> usedBytes;
 };
 
 } // namespace

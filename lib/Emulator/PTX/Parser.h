@@ -37,6 +37,8 @@ struct ParsedInstruction {
   /// With its modifiers: `ld.global.b32`.
   std::string opcode;
   std::vector<Operand> operands;
+  /// LLVM widens loads, and says in a pragma which of their bytes matter.
+  std::optional<uint64_t> usedBytes;
 };
 
 /// The names declared between a pair of braces. Scope 0 is the kernel's body.
