@@ -25,7 +25,7 @@ static std::string loadArtifact(const Options &options) {
 /// Someone who did not ask for the emulator does not expect a long wait.
 static void checkEmulatorIsQuick(const runtime::Problem &problem,
                                  const Sizes &sizes) {
-  // A few minutes' worth.
+  // A minute or two.
   constexpr double kMaxMultiplyAdds = 8e9;
   // However few rows a group has, WGMMA multiplies this many.
   constexpr double kMinRows = 64;

@@ -1,0 +1,24 @@
+"""Writes inputs for examples/moe.mlir, with no NumPy, into the given folder."""
+
+import math
+import struct
+import sys
+from pathlib import Path
+
+
+def write(name, dtype, shape, data):
+    header = f"{{'descr': '{dtype}', 'fortran_order': False, 'shape': {shape}, }}\n".encode()
+    prefix = b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header))
+    Path(sys.argv[1], f"{name}.npy").write_bytes(prefix + header + data)
+
+
+def fill(name, shape, value):
+    write(name, "<f4", shape, struct.pack("<f", value) * math.prod(shape))
+
+
+write("a", "|u1", (3, 512), b"\x38" * 3 * 512)  # 1.0 in E4M3
+fill("a_scales", (3, 4), 0.5)
+fill("b", (4, 256, 512), 2.0)
+fill("b_scales", (4, 2, 4), 0.25)
+write("ends", "<i4", (4,), struct.pack("<4i", 1, 1, 3, 3))
+write("nonsense", "<i4", (4,), struct.pack("<4i", 2, 1, 3, 3))
