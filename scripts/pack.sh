@@ -14,6 +14,11 @@ mkdir -p "$root"/{bin,lib}
 
 cp -r --parents python/fp8gemm test/python examples pyproject.toml LICENSE "$root"
 strip -o "$root/python/fp8gemm/libfp8gemm.so" build/lib/libfp8gemm.so
+if readelf --dynamic build/lib/libfp8gemm.so | grep NEEDED |
+  grep -vE '\[(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z|zstd))\.so'; then
+  echo "libfp8gemm.so needs the libraries above, which other machines may lack." >&2
+  exit 1
+fi
 # The tools look for the library in ../lib.
 ln -s ../python/fp8gemm/libfp8gemm.so "$root/lib"
 for tool in build/bin/fp8-*; do
