@@ -90,7 +90,7 @@ Value TileBody::addBlockOfK(Value total, Value k) {
     aScales = loadScales(Axis::Rows, k);
   if (problem.bScaling.variesAlongK())
     bScales = loadScales(Axis::Columns, k);
-  return ScaledDotOp::create(emitter, a, aScales, b, bScales, total);
+  return ScaledDotOp::create(emitter, total, a, aScales, b, bScales);
 }
 
 Value TileBody::applyConstantScales(Value total) {

@@ -121,10 +121,11 @@ def Fp8gemm_ScaledDotOp : Fp8gemm_DeviceOp<"scaled_dot", [
         total(%total : vector<64x128xf32>)
     ```
   }];
+  // The total is first: ODS infers a type wrongly from behind an optional operand.
   let arguments = (ins
+    Fp8gemm_Total:$total,
     Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$lhs, Optional<Fp8gemm_Scales>:$lhs_scales,
-    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$rhs, Optional<Fp8gemm_Scales>:$rhs_scales,
-    Fp8gemm_Total:$total);
+    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$rhs, Optional<Fp8gemm_Scales>:$rhs_scales);
   let results = (outs Fp8gemm_Total:$result);
   let assemblyFormat = [{
     `lhs` `(` $lhs `:` type($lhs) (`scales` $lhs_scales^ `:` type($lhs_scales))? `)`
