@@ -22,7 +22,7 @@ RECORDED = Path(__file__).with_name("digests.json")
 SM_COUNT = 4
 
 SMALL = "tile_m = 64, tile_n = 64, stages = 3"
-STORED = "tile_m = 128, tile_n = 128, stages = 3, consumers = 2, store_stages = 2"
+STORED = "tile_m = 128, tile_n = 128, stages = 2, consumers = 2, store_stages = 2"
 PAIRED = "tile_m = 64, tile_n = 64, stages = 4, cluster_n = 2, store_stages = 2"
 TALL = "tile_m = 256, tile_n = 128, stages = 3, consumers = 2, cluster_n = 2, store_stages = 2"
 WIDE = "tile_m = 128, tile_n = 256, stages = 3, consumers = 2, cluster_m = 2, unroll = 2"

@@ -9,6 +9,7 @@ import torch
 
 import fp8gemm
 from digests import CASES, RECORDED, SM_COUNT, compute, digest, make_portable_inputs
+from fp8gemm.testing import kernel_of
 
 
 @pytest.mark.emulator
@@ -32,3 +33,10 @@ def test_inputs_are_the_same_on_every_machine():
         "d8e5f0101c12",
         "ab8e339d73b5",
     ]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_case_pins_a_legal_schedule(name):
+    case = CASES[name]
+    chosen = kernel_of(case).schedule
+    assert all(field in chosen for field in case.schedule.split(", "))
