@@ -5,6 +5,7 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   AssignStages.cpp
   Budget.cpp
   Bufferization.cpp
+  Candidates.cpp
   CloneSlice.cpp
   CostModel.cpp
   DescribeProblem.cpp

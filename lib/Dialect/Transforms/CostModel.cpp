@@ -1,7 +1,7 @@
 // An estimate of how long a schedule takes: the number of waves of tiles, times
 // the slowest of the units that a block of K passes through.
 
-#include "CostModel.h"
+#include "fp8gemm/Dialect/Transforms/CostModel.h"
 
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/Transforms/Budget.h"
@@ -11,8 +11,8 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-double mlir::fp8gemm::estimateCycles(const Problem &problem,
-                                     ScheduleAttr schedule) {
+Cost mlir::fp8gemm::estimateCost(const Problem &problem,
+                                 ScheduleAttr schedule) {
   Partition partition = llvm::cantFail(Partition::get(schedule));
   double tileM = schedule.getTileM(), tileN = schedule.getTileN();
   double clusterM = schedule.getClusterM(), clusterN = schedule.getClusterN();
@@ -36,6 +36,7 @@ double mlir::fp8gemm::estimateCycles(const Problem &problem,
                  (schedule.getStoreStages() == 0    ? 20
                   : schedule.getStoreStages() < own ? 4
                                                     : 2);
-  return waves * (std::ceil(problem.k / 128.0) * block + store) +
-         (schedule.getClusterSize() > 1 ? 600 : 0);
+  double cycles = waves * (std::ceil(problem.k / 128.0) * block + store) +
+                  (schedule.getClusterSize() > 1 ? 600 : 0);
+  return {cycles / 1700, waves, "the tensor cores"};
 }
