@@ -1,6 +1,7 @@
 add_fp8gemm_compiler_library(Fp8gemmConversion
   SOURCES
   DistributeFragments.cpp
+  FragmentCluster.cpp
   FragmentGlobalAccess.cpp
   FragmentMma.cpp
   FragmentSharedAccess.cpp
@@ -12,6 +13,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   LowerTileLoop.cpp
   Memory.cpp
   OutlineKernels.cpp
+  PeekAhead.cpp
   RingTraffic.cpp
   TensorMaps.cpp
   Threads.cpp

@@ -18,13 +18,6 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static bool isPiece(VectorType type) {
-  return type.getRank() == 2 && !type.isScalable() &&
-         type.getDimSize(0) == chip::kMmaRows &&
-         type.getDimSize(1) % chip::kMmaColumnStep == 0 &&
-         type.getDimSize(1) <= chip::kMaxMmaColumns;
-}
-
 namespace {
 /// Repeats an elementwise op for each register, or copies a constant to each.
 struct DistributeElementwise : ConversionPattern {
@@ -98,7 +91,7 @@ static LogicalResult checkDistributable(Operation *op) {
                 "a piece of the output of "
              << chip::kMmaRows << " rows, but this is " << vector;
   }
-  if (isa<MmaStartOp, ReadScalesOp, WriteOp>(op))
+  if (isa<MmaStartOp, ReadScalesOp, WriteOp, ScatterOp, GatherOp>(op))
     return checkRingsAreLowered(op);
   return success();
 }
@@ -137,6 +130,7 @@ struct DistributeFragments
     populateMmaPatterns(types, patterns);
     populateSharedAccessPatterns(types, patterns);
     populateGlobalAccessPatterns(types, patterns);
+    populateClusterPatterns(types, patterns);
     if (failed(
             applyFullConversion(getOperation(), target, std::move(patterns))))
       signalPassFailure();

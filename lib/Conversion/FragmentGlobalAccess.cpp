@@ -14,34 +14,47 @@ namespace {
 /// The elements of a memref that a thread's fragment of a piece stands for.
 class Elements {
 public:
-  Elements(Emitter &emitter, Value memref, ValueRange origin, bool written)
+  Elements(Emitter &emitter, Value memref, ValueRange origin, bool transposed,
+           bool written)
       : array(emitter, memref, written), outer(origin.drop_back(2)),
-        row(emitter.of(origin.drop_back().back())),
+        transposed(transposed), row(emitter.of(origin.drop_back().back())),
         column(emitter.of(origin.back())),
         rows(array.getSize(array.getRank() - 2)),
         columns(array.getSize(array.getRank() - 1)) {
     Int thread = getThreadInWarpgroup(emitter);
-    row = row + layout::getThreadRow(thread);
-    column = column + layout::getThreadColumn(thread);
+    Int down = layout::getThreadRow(thread);
+    Int across = layout::getThreadColumn(thread);
+    row = row + (transposed ? across : down);
+    column = column + (transposed ? down : across);
   }
 
   void endAt(Int rowEnd) { rows = rows.min(rowEnd); }
 
   Value exists(int64_t index) const {
-    Int rowExists = row + layout::getRegisterRow(index) < rows;
-    return rowExists & (column + layout::getRegisterColumn(index) < columns);
+    Int rowExists = getRow(index) < rows;
+    return rowExists & (getColumn(index) < columns);
   }
 
   Value getAddress(int64_t index) const {
     SmallVector<Value> indices(outer);
-    indices.push_back(row + layout::getRegisterRow(index));
-    indices.push_back(column + layout::getRegisterColumn(index));
+    indices.push_back(getRow(index));
+    indices.push_back(getColumn(index));
     return array.getAddress(indices);
   }
 
 private:
+  Int getRow(int64_t index) const {
+    return row + (transposed ? layout::getRegisterColumn(index)
+                             : layout::getRegisterRow(index));
+  }
+  Int getColumn(int64_t index) const {
+    return column + (transposed ? layout::getRegisterRow(index)
+                                : layout::getRegisterColumn(index));
+  }
+
   GlobalArray array;
   SmallVector<Value> outer;
+  bool transposed;
   Int row, column, rows, columns;
 };
 } // namespace
@@ -54,7 +67,7 @@ static Value loadElement(Emitter &emitter, const Elements &elements,
 
 static Fragment loadPiece(Emitter &emitter, LoadOp op, FragmentsOf<LoadOp>) {
   Elements elements(emitter, op.getSource(), op.getIndices(),
-                    /*written=*/false);
+                    op.getTransposed(), /*written=*/false);
   Fragment fragment;
   int64_t count = layout::getRegisterCount(op.getType().getDimSize(1));
   for (int64_t index = 0; index < count; ++index)
@@ -66,7 +79,7 @@ static Fragment loadPiece(Emitter &emitter, LoadOp op, FragmentsOf<LoadOp>) {
 static void storePiece(Emitter &emitter, StoreOp op,
                        FragmentsOf<StoreOp> operands) {
   Elements elements(emitter, op.getDestination(), op.getIndices(),
-                    /*written=*/true);
+                    op.getTransposed(), /*written=*/true);
   if (Value rowEnd = op.getRowEnd())
     elements.endAt(emitter.of(rowEnd));
 

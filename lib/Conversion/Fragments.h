@@ -46,6 +46,8 @@ void populateSharedAccessPatterns(const TypeConverter &types,
                                   RewritePatternSet &patterns);
 void populateGlobalAccessPatterns(const TypeConverter &types,
                                   RewritePatternSet &patterns);
+void populateClusterPatterns(const TypeConverter &types,
+                             RewritePatternSet &patterns);
 
 } // namespace mlir::fp8gemm
 

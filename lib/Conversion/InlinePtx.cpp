@@ -53,6 +53,16 @@ void storeIf(Emitter &emitter, Value condition, Value address, Value value) {
          {condition, address, bits});
 }
 
+void storeAsync(Emitter &emitter, Value address, ValueRange floats,
+                Value barrier) {
+  SmallVector<Value> operands{address, barrier};
+  llvm::append_range(operands, floats);
+  emit(emitter,
+       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
+       "[$0], {$2, $3, $4, $5}, [$1];",
+       "r,r,f,f,f,f", operands);
+}
+
 SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers) {
   // Each input is tied to the output of its position.
   SmallVector<std::string> constraints(registers.size(), "=f");

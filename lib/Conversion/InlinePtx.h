@@ -19,6 +19,11 @@ void arriveIf(Emitter &emitter, Value condition, Value address,
 Value loadIf(Emitter &emitter, Value condition, Value address, Type type);
 void storeIf(Emitter &emitter, Value condition, Value address, Value value);
 
+/// Starts a store of four floats to another CTA's shared memory. Their bytes
+/// count toward an mbarrier there, so the sender needs no fence.
+void storeAsync(Emitter &emitter, Value address, ValueRange floats,
+                Value barrier);
+
 /// Waits for every WGMMA in flight, and returns `registers` as they then are.
 /// Upstream's op has no results, so nothing would keep a read behind it.
 SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers);

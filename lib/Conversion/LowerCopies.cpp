@@ -25,25 +25,35 @@ static void lower(Emitter &emitter, CopyInOp op) {
   int64_t parts = 1;
   if (op.getMulticast())
     parts = op->getParentOfType<LaunchOp>().getSchedule().getClusterSize();
-  int64_t rows = buffer.getRows() / parts;
-  Int firstRow = getRankInCluster(emitter, parts) * rows;
-
-  TmaBox box = TmaBox::get(emitter, op.getSource(), op.getIndices(), buffer,
-                           rows, /*written=*/false);
-  box.coordinates[1] = box.coordinates[1] + firstRow;
-  Int offset = getSharedOffset(emitter, op.getBuffer());
-  Value destination =
-      box.view(emitter, offset + firstRow * buffer.getSwizzle());
   Value receivers;
   if (parts > 1)
     receivers = emitter.constant(emitter.getI16Type(), (1 << parts) - 1);
 
+  // To be able to stop early, it loads the tile in several runs of rows.
+  int64_t run = op.getRowEnd() ? chip::kMmaRows : buffer.getRows();
+  Int ownRow = getRankInCluster(emitter, parts) * (run / parts);
+  TmaBox box = TmaBox::get(emitter, op.getSource(), op.getIndices(), buffer,
+                           run / parts, /*written=*/false);
+  Int tileRow = emitter.of(op.getRow());
+  Int start = getSharedOffset(emitter, op.getBuffer());
   auto slot = op.getSlot().getDefiningOp<SlotAtOp>();
-  onOneLane(emitter, [&] {
-    nvgpu::TmaAsyncLoadOp::create(emitter, destination, slot.getBarriers(),
-                                  box.map, toIndices(box.coordinates),
-                                  slot.getIndex(), receivers, Value());
-  });
+
+  for (int64_t first = 0; first < buffer.getRows(); first += run) {
+    auto load = [&] {
+      Int row = ownRow + first;
+      box.coordinates[1] = tileRow + row;
+      Value destination = box.view(emitter, start + row * buffer.getSwizzle());
+      onOneLane(emitter, [&] {
+        nvgpu::TmaAsyncLoadOp::create(emitter, destination, slot.getBarriers(),
+                                      box.map, toIndices(box.coordinates),
+                                      slot.getIndex(), receivers, Value());
+      });
+    };
+    if (op.getRowEnd())
+      emitter.ifThen(tileRow + first < emitter.of(op.getRowEnd()), load);
+    else
+      load();
+  }
 }
 
 /// Each lane copies every 32nd scale. Unlike TMA, that takes any strides and

@@ -117,16 +117,19 @@ static Operation *findReturn(Value slot) {
 
 void RingLowering::lower(AcquireOp acquire) {
   Filling filling = Filling::get(acquire);
+  Operation *commit = findReturn<CommitOp>(acquire.getSlot());
+  Emitter emitter(commit ? commit : acquire);
+  Value bytes =
+      filling.byBytes ? countBytes(emitter, acquire).toIndex() : Value();
   // A fresh barrier counts the phase before its first as complete, so the first
   // time round, every slot is free.
   Value slot = take(acquire, free, /*previousPhase=*/true);
 
-  if (Operation *commit = findReturn<CommitOp>(acquire.getSlot())) {
-    Emitter emitter(commit);
-    if (filling.tmaBytes > 0)
+  if (commit) {
+    if (filling.byBytes)
       onOneLane(emitter, [&] {
-        nvgpu::MBarrierArriveExpectTxOp::create(
-            emitter, full, emitter.index(filling.tmaBytes), slot, Value());
+        nvgpu::MBarrierArriveExpectTxOp::create(emitter, full, bytes, slot,
+                                                Value());
       });
     if (filling.byLanes) {
       Value address = nvgpu::MBarrierGetOp::create(
@@ -139,7 +142,7 @@ void RingLowering::lower(AcquireOp acquire) {
     commit->erase();
   }
   if (!acquire.getSlot().use_empty()) {
-    Emitter emitter(acquire);
+    emitter.setInsertionPoint(acquire);
     acquire.getSlot().replaceAllUsesWith(SlotAtOp::create(emitter, full, slot));
   }
   acquire.erase();
@@ -155,14 +158,27 @@ void RingLowering::lower(WaitOp wait) {
 }
 
 /// No warp, of this CTA or of its cluster, may use a barrier before it exists.
-static void publishBarriers(Emitter &emitter, ScheduleAttr schedule) {
+static void publishBarriers(Emitter &emitter, LaunchOp launch) {
+  ScheduleAttr schedule = launch.getSchedule();
+  bool multicasts = schedule.getClusterM() * schedule.getClusterN() > 1;
   NVVM::FenceMbarrierInitOp::create(emitter);
-  if (schedule.getClusterSize() == 1) {
-    NVVM::Barrier0Op::create(emitter);
+  if (schedule.getClusterSize() > 1)
+    NVVM::ClusterArriveRelaxedOp::create(emitter, emitter.getUnitAttr());
+  if (multicasts) {
+    NVVM::ClusterWaitOp::create(emitter, emitter.getUnitAttr());
     return;
   }
-  NVVM::ClusterArriveRelaxedOp::create(emitter, emitter.getUnitAttr());
-  NVVM::ClusterWaitOp::create(emitter, emitter.getUnitAttr());
+  NVVM::Barrier0Op::create(emitter);
+  if (schedule.getSplitK() == 1)
+    return;
+  // Only consumers reach into other CTAs, so the loaders need not wait for
+  // those.
+  for (RoleOp role : launch.getOps<RoleOp>()) {
+    emitter.setInsertionPoint(role.getBody(), role.isConsumer()
+                                                  ? role.getBody()->begin()
+                                                  : role.getBody()->end());
+    NVVM::ClusterWaitOp::create(emitter, emitter.getUnitAttr());
+  }
 }
 
 static LogicalResult lowerRings(LaunchOp launch) {
@@ -180,7 +196,7 @@ static LogicalResult lowerRings(LaunchOp launch) {
     }
     if (ring == rings.back()) {
       Emitter emitter(ring);
-      publishBarriers(emitter, launch.getSchedule());
+      publishBarriers(emitter, launch);
     }
     ring.erase();
   }

@@ -60,6 +60,12 @@ static LogicalResult lowerRoles(LaunchOp launch) {
   std::rotate(roles.begin(), consumer, std::next(consumer));
   int64_t consumerWarps = roles.front().getWarpCount();
   prefetchTensorMaps(launch, consumerWarps * chip::kWarpSize);
+  launch.walk([&](ClusterRankOp op) {
+    Emitter emitter(op);
+    op.replaceAllUsesWith(Value(
+        getRankInCluster(emitter, launch.getSchedule().getClusterSize())));
+    op.erase();
+  });
 
   // Under dependent launch, all above overlaps the previous kernel, and nothing
   // that it wrote, group metadata included, may be read before this wait.

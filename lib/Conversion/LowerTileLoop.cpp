@@ -68,7 +68,9 @@ void TileLoop::sizeGrid() {
                    : tileRows * segments;
   }
   int64_t size = schedule.getClusterSize();
-  Int available = (host.of(SmCountOp::create(host)) / size).max(1).toI64();
+  Int available = (host.of(SmCountOp::create(host)).toI64() *
+                   schedule.getCtasPerSm() / size)
+                      .max(1);
   Int tiles = tileRows * host.of(tilesPerRow).toI64();
   Int grid = tiles.min(available).toI32() * size;
   if (Value others = launch.getGrid())

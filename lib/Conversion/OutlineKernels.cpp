@@ -84,7 +84,8 @@ static LLVM::LLVMFuncOp createKernel(LaunchOp launch, ValueRange parameters) {
   kernel->setAttr(NVVMDialect::getMaxntidAttrName(),
                   alongX(launch.getThreadsAttr().getInt()));
   kernel->setAttr(NVVMDialect::getMinctasmAttrName(),
-                  builder.getI32IntegerAttr(1));
+                  builder.getI32IntegerAttr(static_cast<int32_t>(
+                      launch.getSchedule().getCtasPerSm())));
   if (int64_t size = launch.getSchedule().getClusterSize(); size > 1)
     kernel->setAttr(NVVMDialect::getClusterDimAttrName(), alongX(size));
   return kernel;

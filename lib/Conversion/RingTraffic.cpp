@@ -2,6 +2,7 @@
 
 #include "RingTraffic.h"
 
+#include "Threads.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 
 using namespace mlir;
@@ -11,17 +12,47 @@ Filling Filling::get(AcquireOp acquire) {
   Filling filling;
   for (Value buffer : acquire.getBuffers()) {
     for (Operation *user : buffer.getUsers()) {
-      if (auto copy = dyn_cast<CopyInOp>(user)) {
-        // A CTA receives all of a multicast tile, whoever loads the parts.
-        filling.tmaBytes += copy.getBuffer().getType().getBytes();
-        filling.multicast |= copy.getMulticast();
-      }
+      auto copy = dyn_cast<CopyInOp>(user);
+      filling.fromOtherCtas |=
+          isa<ScatterOp>(user) || (copy && copy.getMulticast());
+      filling.byBytes |= isa<CopyInOp, ScatterOp>(user);
       filling.byLanes |= isa<CopyScalesOp>(user);
       filling.byWarps |= isa<WriteOp>(user);
     }
   }
-  filling.byWarps |= filling.tmaBytes == 0 && !filling.byLanes;
+  filling.byWarps |= !filling.byBytes && !filling.byLanes;
   return filling;
+}
+
+/// A CTA receives all of a multicast tile, whoever loads the parts.
+static Int countBytes(Emitter &emitter, CopyInOp copy) {
+  BufferType buffer = copy.getBuffer().getType();
+  if (!copy.getRowEnd())
+    return emitter.i32(buffer.getBytes());
+  Int rows = (emitter.of(copy.getRowEnd()) - emitter.of(copy.getRow()))
+                 .clamp(0, buffer.getRows());
+  return rows.ceilDiv(chip::kMmaRows) * (chip::kMmaRows * buffer.getSwizzle());
+}
+
+static Int countBytes(Emitter &emitter, ScatterOp scatter) {
+  BufferType stack = scatter.getBuffer().getType();
+  Int owns = getRankInCluster(emitter, stack.getShape().front()) <
+             scatter.getShareCount();
+  return emitter.i32(stack.getBytes() / chip::kWarpsPerWarpgroup)
+      .where(owns, 0);
+}
+
+Int mlir::fp8gemm::countBytes(Emitter &emitter, AcquireOp acquire) {
+  Int bytes = emitter.i32(0);
+  for (Value buffer : acquire.getBuffers()) {
+    for (Operation *user : buffer.getUsers()) {
+      if (auto copy = dyn_cast<CopyInOp>(user))
+        bytes = bytes + ::countBytes(emitter, copy);
+      else if (auto scatter = dyn_cast<ScatterOp>(user))
+        bytes = bytes + ::countBytes(emitter, scatter);
+    }
+  }
+  return bytes;
 }
 
 FailureOr<RingTraffic> RingTraffic::get(RingOp ring) {
@@ -42,12 +73,12 @@ FailureOr<RingTraffic> RingTraffic::get(RingOp ring) {
       continue;
     Filling filling = Filling::get(acquire);
     int64_t arrivals =
-        warps * ((filling.tmaBytes > 0 ? 1 : 0) + (filling.byWarps ? 1 : 0) +
+        warps * ((filling.byBytes ? 1 : 0) + (filling.byWarps ? 1 : 0) +
                  (filling.byLanes ? chip::kWarpSize : 0));
     if (writers.try_emplace(role, arrivals).first->second != arrivals)
       return user->emitOpError("must fill its slot in the same way as the "
                                "role's other acquires of this ring");
-    if (filling.multicast)
+    if (filling.fromOtherCtas)
       traffic.ctas =
           ring->getParentOfType<LaunchOp>().getSchedule().getClusterSize();
   }

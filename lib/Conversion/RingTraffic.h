@@ -4,6 +4,7 @@
 #define FP8GEMM_LIB_CONVERSION_RINGTRAFFIC_H
 
 #include "fp8gemm/Dialect/IR/Ops.h"
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
 
 namespace mlir::fp8gemm {
 
@@ -11,14 +12,18 @@ namespace mlir::fp8gemm {
 struct Filling {
   static Filling get(AcquireOp acquire);
 
-  /// TMA: one thread arrives, and announces the bytes.
-  int64_t tmaBytes = 0;
+  /// TMA, or stores from other CTAs: each warp arrives, and announces the bytes
+  /// that will land for it.
+  bool byBytes = false;
   /// cp.async: each lane arrives when its copies have landed.
   bool byLanes = false;
   /// Ordinary stores, or none at all: each warp arrives.
   bool byWarps = false;
-  bool multicast = false;
+  bool fromOtherCtas = false;
 };
+
+/// The bytes that one warp announces for a slot.
+Int countBytes(Emitter &emitter, AcquireOp acquire);
 
 struct RingTraffic {
   static FailureOr<RingTraffic> get(RingOp ring);

@@ -40,10 +40,15 @@ public:
 
   /// Ends the step with a clean-up.
   void simplify() {
-    if (!open)
-      return;
-    passes.addPass(createCanonicalizerPass());
-    passes.addPass(createCSEPass());
+    if (open)
+      passes.addPass(createCanonicalizerPass());
+    deduplicate();
+  }
+
+  /// The cheap half of that, for IR that has an op for each register.
+  void deduplicate() {
+    if (open)
+      passes.addPass(createCSEPass());
   }
 
   bool hasStopped() const { return llvm::is_contained(names, last); }
@@ -68,6 +73,8 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
 
   // Level 1: tiles.
   steps.add(createTile()).simplify();
+  steps.add(createSwapOperands());
+  steps.add(createSplitK());
   steps.add(createExpandScales());
   steps.add(createStageOperands());
 
@@ -75,6 +82,7 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   steps.add(createSpecializeWarps());
   steps.add(createPartitionTile());
   steps.add(createSkipEmptyPieces());
+  steps.add(createShareSums());
   steps.add(createStageOutput()).simplify();
   steps.add(createLowerTileLoop());
   steps.add(createAssignStages());
@@ -85,8 +93,9 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   // Level 3: threads.
   steps.add(createLowerRings());
   steps.add(createLowerCopies()).simplify();
+  steps.add(createPeekAhead());
   steps.add(createDistributeFragments());
-  steps.add(createLowerRoles()).simplify();
+  steps.add(createLowerRoles()).deduplicate();
   steps.add(createOutlineKernels());
 }
 

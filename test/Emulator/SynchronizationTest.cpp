@@ -115,6 +115,32 @@ TEST(Cluster, WritesAPeersMemoryByGenericAddress) {
       1, [](unsigned rank) { return rank ^ 1; }, /*clusterSize=*/2);
 }
 
+const std::string kSendRank = R"(
+    mov.u32 c, %cluster_ctarank;
+    mov.u32 base, smem;
+    mbarrier.init.shared.b64 [base + 8], 1;)" +
+                              kClusterSync + R"(
+    xor.b32 b, c, 1;
+    mapa.shared::cluster.u32 a, base, b;
+    st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [a], c, [a + 8];
+    mbarrier.arrive.expect_tx.shared.b64 _, [base + 8], 4;)";
+
+TEST(Cluster, ReceivesAnAsynchronousStore) {
+  expectThreads(
+      kSendRank + R"(
+    again: mbarrier.try_wait.parity.shared.b64 p, [base + 8], 0;
+    @!p bra again;
+    ld.shared.b32 d, [base];)" +
+          kClusterSync,
+      1, [](unsigned rank) { return rank ^ 1; }, /*clusterSize=*/2);
+}
+
+TEST(Cluster, ReportsAReadOfAnAsynchronousStoreInFlight) {
+  expectReport(kSendRank + kClusterSync + "ld.shared.b32 d, [base];" +
+                   kClusterSync,
+               1, "read while being written", /*clusterSize=*/2);
+}
+
 TEST(Cluster, ReportsPeersThatAreNotThere) {
   expectReport(kReadPeer, 1, "access to an exited CTA", /*clusterSize=*/8);
   expectReport(kReadPeer, 1, "the cluster has no CTA of rank",

@@ -34,6 +34,14 @@ def LowerCopies : Fp8gemm_Lowering<"lower-copies"> {
   let summary = "Implements copies with TMA and cp.async";
 }
 
+def PeekAhead : Fp8gemm_Lowering<"peek-ahead"> {
+  let summary = "Tests the next slot's barrier while a product is in flight";
+  let description = [{
+    The slot is nearly always full by then, and the wait at the top of the K loop
+    can be skipped. That takes its latency out from between two WGMMAs.
+  }];
+}
+
 def DistributeFragments : Fp8gemm_Lowering<"distribute-fragments"> {
   let summary = "Turns each piece into the scalars that one thread holds of it";
 }

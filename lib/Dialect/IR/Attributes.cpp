@@ -82,23 +82,27 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    int64_t tileM, int64_t tileN, int64_t stages,
                                    int64_t consumers, int64_t clusterM,
                                    int64_t clusterN, int64_t band,
-                                   int64_t unroll, int64_t storeStages) {
+                                   int64_t unroll, int64_t storeStages,
+                                   bool swap, int64_t splitK,
+                                   int64_t ctasPerSm) {
   struct Range {
     StringRef field;
     int64_t value, least, most;
     int64_t step = 1;
   };
-  const Range ranges[] = {
-      {"tile_m", tileM, chip::kMmaRows, chip::kMaxBoxSide, chip::kMmaRows},
-      {"tile_n", tileN, chip::kMmaColumnStep, chip::kMaxBoxSide,
-       chip::kMmaColumnStep},
-      {"stages", stages, 2, kMaxRingDepth},
-      {"consumers", consumers, 1, 2},
-      {"cluster_m", clusterM, 1, 2},
-      {"cluster_n", clusterN, 1, 2},
-      {"band", band, 1, 1024},
-      {"unroll", unroll, 1, 16},
-      {"store_stages", storeStages, 0, 8}};
+  int64_t stepM = swap ? chip::kMmaColumnStep : chip::kMmaRows;
+  int64_t stepN = swap ? chip::kMmaRows : chip::kMmaColumnStep;
+  const Range ranges[] = {{"tile_m", tileM, stepM, chip::kMaxBoxSide, stepM},
+                          {"tile_n", tileN, stepN, chip::kMaxBoxSide, stepN},
+                          {"stages", stages, 2, kMaxRingDepth},
+                          {"consumers", consumers, 1, 2},
+                          {"cluster_m", clusterM, 1, 2},
+                          {"cluster_n", clusterN, 1, 2},
+                          {"band", band, 1, 1024},
+                          {"unroll", unroll, 1, 16},
+                          {"store_stages", storeStages, 0, 8},
+                          {"split_k", splitK, 1, chip::kMaxClusterSize},
+                          {"ctas_per_sm", ctasPerSm, 1, 4}};
   for (const Range &range : ranges) {
     if (range.value < range.least || range.value > range.most)
       return emitError() << range.field << " must be from " << range.least
@@ -109,6 +113,16 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   }
   if (clusterM > 1 && clusterN > 1)
     return emitError() << "a cluster extends along M or along N, not both";
+  if (splitK > 1 && clusterM * clusterN > 1)
+    return emitError()
+           << "a cluster either splits K or shares an operand, not both";
+  if (swap && storeStages > 0)
+    return emitError() << "with swap, store_stages must be 0: consumers store "
+                          "a transposed tile from their registers";
+  if (tileM % (clusterN * chip::kSwizzleRows) != 0)
+    return emitError() << "with cluster_n = " << clusterN << " each CTA loads "
+                       << "a part of A's tile, so tile_m must be a multiple of "
+                       << clusterN * chip::kSwizzleRows;
   if (tileN % (clusterM * chip::kSwizzleRows) != 0)
     return emitError() << "with cluster_m = " << clusterM << " each CTA loads "
                        << "a part of B's tile, so tile_n must be a multiple of "

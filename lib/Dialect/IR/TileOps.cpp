@@ -33,6 +33,9 @@ LogicalResult ForEachTileOp::verify() {
 }
 
 LogicalResult LoadOp::verify() {
+  if (getTransposed() && getType().getElementTypeBitWidth() == 8)
+    return emitOpError(
+        "cannot transpose FP8, which the tensor core takes along K only");
   return verifyAccess(*this, getSource(), getIndices(),
                       getType().getElementType());
 }

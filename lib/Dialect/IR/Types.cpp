@@ -28,6 +28,13 @@ MemRefType mlir::fp8gemm::getSharedMemoryType(MLIRContext *context) {
                          nvgpu::NVGPUDialect::kSharedMemoryAddressSpace);
 }
 
+bool mlir::fp8gemm::isPiece(VectorType type) {
+  return type.getRank() == 2 && !type.isScalable() &&
+         type.getDimSize(0) == chip::kMmaRows &&
+         type.getDimSize(1) % chip::kMmaColumnStep == 0 &&
+         type.getDimSize(1) <= chip::kMaxMmaColumns;
+}
+
 static int64_t getByteWidth(Type type) {
   return type.getIntOrFloatBitWidth() / 8;
 }
@@ -93,12 +100,14 @@ LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
       }))
     return emitError() << "a buffer's sizes must be from 1 to "
                        << chip::kMaxBoxSide;
-  if (shape.size() == 1 && elementType.isF32() && swizzle == 0)
+  if ((shape.size() == 1 || shape.size() == 3) && elementType.isF32() &&
+      swizzle == 0)
     return success();
   if (shape.size() != 2 || !isa<Float8E4M3FNType, Float8E5M2Type, BFloat16Type,
                                 Float16Type, Float32Type>(elementType))
-    return emitError() << "a buffer is a list of f32, or a swizzled matrix of "
-                          "an operand's or the result's type";
+    return emitError()
+           << "a buffer is a list or a stack of f32, or a swizzled matrix of "
+              "an operand's or the result's type";
   if (swizzle < chip::kMinSwizzle || swizzle > chip::kMaxSwizzle ||
       !llvm::isPowerOf2_64(swizzle))
     return emitError() << "a matrix needs a swizzle of 32, 64 or 128 bytes";

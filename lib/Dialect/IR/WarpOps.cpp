@@ -82,8 +82,9 @@ static LogicalResult verifySlotUse(TakeOp op) {
   for (Operation *user : op->getUsers()) {
     bool allowed =
         isa<AcquireOp>(op)
-            ? isa<CommitOp, CopyInOp, CopyScalesOp, WriteOp>(user)
-            : isa<ReleaseOp, CopyOutOp, MmaStartOp, ReadScalesOp>(user);
+            ? isa<CommitOp, CopyInOp, CopyScalesOp, ScatterOp, WriteOp>(user)
+            : isa<ReleaseOp, CopyOutOp, GatherOp, MmaStartOp, ReadScalesOp>(
+                  user);
     if (!allowed)
       return user->emitOpError()
              << "cannot use a slot from '" << op->getName() << "'";
@@ -146,7 +147,7 @@ static LogicalResult verifyOperandBuffer(Operation *op, BufferType type) {
 }
 
 static LogicalResult verifyScaleBuffer(Operation *op, BufferType type) {
-  if (type.isMatrix())
+  if (!type.isList())
     return op->emitOpError("needs a buffer that is a list of scales");
   return success();
 }
@@ -160,16 +161,28 @@ static LogicalResult verifyRunsOn(Operation *op, bool warpgroup) {
   return success();
 }
 
+static LogicalResult verifyBufferOfSlot(Operation *op, Value buffer,
+                                        Value slot) {
+  auto acquire = slot.getDefiningOp<AcquireOp>();
+  if (acquire && buffer.getDefiningOp() != acquire)
+    return op->emitOpError("needs a buffer of the slot that it names");
+  return success();
+}
+
 LogicalResult CopyInOp::verify() {
   BufferType type = getBuffer().getType();
   if (failed(verifyOperandBuffer(*this, type)) ||
       failed(verifyRunsOn(*this, /*warpgroup=*/false)))
     return failure();
-  auto acquire = getSlot().getDefiningOp<AcquireOp>();
-  if (acquire && getBuffer().getDefiningOp() != acquire)
-    return emitOpError("needs a buffer of the slot that it names");
-  int64_t parts =
-      (*this)->getParentOfType<LaunchOp>().getSchedule().getClusterSize();
+  if (failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())))
+    return failure();
+  if (getRowEnd() && type.getRows() % chip::kMmaRows != 0)
+    return emitOpError() << "can stop early only in a buffer of a multiple of "
+                         << chip::kMmaRows << " rows";
+  ScheduleAttr schedule = (*this)->getParentOfType<LaunchOp>().getSchedule();
+  if (getMulticast() && schedule.getSplitK() > 1)
+    return emitOpError("cannot multicast in a cluster that splits K");
+  int64_t parts = schedule.getClusterSize();
   if (getMulticast() && type.getRows() % (parts * chip::kSwizzleRows) != 0)
     return emitOpError() << "cannot share out " << type.getRows()
                          << " rows among " << parts << " CTAs in multiples of "
@@ -230,5 +243,30 @@ LogicalResult WriteOp::verify() {
   if (value.getShape() != buffer.getShape() ||
       value.getElementType() != buffer.getElementType())
     return emitOpError("needs a buffer of the value's shape and type");
+  return verifyRunsOn(*this, /*warpgroup=*/true);
+}
+
+LogicalResult ScatterOp::verify() {
+  BufferType stack = getBuffer().getType();
+  VectorType piece = getValue().getType();
+  int64_t ctas =
+      (*this)->getParentOfType<LaunchOp>().getSchedule().getClusterSize();
+  if (!stack.isStack() || stack.getShape()[0] != ctas ||
+      stack.getShape()[1] != piece.getDimSize(0) ||
+      stack.getColumns() % chip::kMmaColumnStep != 0 ||
+      piece.getDimSize(1) % stack.getColumns() != 0 || getShareCount() > ctas)
+    return emitOpError() << "needs a stack with a layer for each of " << ctas
+                         << " CTAs, whose width cuts the piece into at most as "
+                            "many shares of whole "
+                         << chip::kMmaColumnStep << "-column blocks";
+  if (failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())))
+    return failure();
+  return verifyRunsOn(*this, /*warpgroup=*/true);
+}
+
+LogicalResult GatherOp::verify() {
+  BufferType stack = getBuffer().getType();
+  if (!stack.isStack() || stack.getShape().drop_front() != getType().getShape())
+    return emitOpError("needs a stack whose layers have the result's shape");
   return verifyRunsOn(*this, /*warpgroup=*/true);
 }

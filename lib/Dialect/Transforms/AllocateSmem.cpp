@@ -22,7 +22,7 @@ static LogicalResult allocateSmem(LaunchOp launch) {
         return RingShape{type.getDepth(), ring.getCopies(),
                          llvm::to_vector<4>(type.getBuffers())};
       }));
-  if (llvm::Error error = layout.checkFits())
+  if (llvm::Error error = layout.checkFits(launch.getSchedule()))
     return launch.emitError("impossible schedule: ")
            << llvm::toString(std::move(error));
 

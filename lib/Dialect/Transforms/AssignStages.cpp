@@ -53,12 +53,12 @@ static LogicalResult assignPositions(RoleOp role, RingOp ring) {
   if (takes.empty())
     return success();
 
-  auto isMulticast = [](Operation *op) {
+  auto writesOtherCtas = [](Operation *op) {
     auto copy = dyn_cast<CopyInOp>(op);
-    return copy && copy.getMulticast();
+    return isa<ScatterOp>(op) || (copy && copy.getMulticast());
   };
   if (llvm::any_of(takes, [&](Operation *take) {
-        return llvm::any_of(take->getUsers(), isMulticast);
+        return llvm::any_of(take->getUsers(), writesOtherCtas);
       }))
     drain(role, ring);
 

@@ -25,9 +25,12 @@ RegisterSplit RegisterSplit::get(ScheduleAttr schedule) {
   };
   int64_t consumers = schedule.getConsumers();
   int64_t warpgroups = consumers + 1;
-  int64_t even = chip::kRegistersPerSm / (warpgroups * chip::kWarpgroupSize);
+  int64_t even = chip::kRegistersPerSm /
+                 (schedule.getCtasPerSm() * warpgroups * chip::kWarpgroupSize);
   if (even >= chip::kMaxRegistersPerThread)
     return {chip::kMaxRegistersPerThread, chip::kMaxRegistersPerThread, false};
+  if (even <= kLoaderRegisters + chip::kRegisterGranule)
+    return {roundDown(even), roundDown(even), false};
   int64_t pool = roundDown(even) * warpgroups;
   return {roundDown((pool - kLoaderRegisters) / consumers), kLoaderRegisters,
           true};
@@ -42,12 +45,12 @@ llvm::Expected<Partition> Partition::get(ScheduleAttr schedule) {
   int64_t available = RegisterSplit::get(schedule).consumer;
   int64_t needed = 0;
   for (int64_t piecesPerRow : {1, 2, 4}) {
-    int64_t pieces = schedule.getTileM() / chip::kMmaRows * piecesPerRow;
+    int64_t pieces = schedule.getMmaRows() / chip::kMmaRows * piecesPerRow;
     if (pieces % schedule.getConsumers() != 0 ||
-        schedule.getTileN() % (piecesPerRow * chip::kMmaColumnStep) != 0)
+        schedule.getMmaColumns() % (piecesPerRow * chip::kMmaColumnStep) != 0)
       continue;
     int64_t perConsumer = pieces / schedule.getConsumers();
-    int64_t columns = schedule.getTileN() / piecesPerRow;
+    int64_t columns = schedule.getMmaColumns() / piecesPerRow;
     needed = (perConsumer + 1) * getPieceRegisters(columns) + kConsumerOverhead;
     if (needed <= available)
       return Partition{piecesPerRow, perConsumer, columns, needed};
@@ -92,11 +95,13 @@ SharedMemoryLayout SharedMemoryLayout::get(ArrayRef<RingShape> rings) {
   return layout;
 }
 
-llvm::Error SharedMemoryLayout::checkFits() const {
-  if (bytes > chip::kSharedBytesPerCta)
+llvm::Error SharedMemoryLayout::checkFits(ScheduleAttr schedule) const {
+  int64_t available = chip::kSharedBytesPerSm / schedule.getCtasPerSm() -
+                      chip::kReservedSharedBytes;
+  if (bytes > available)
     return refuse(
         "the rings need {0} bytes of shared memory, but a CTA has {1}", bytes,
-        chip::kSharedBytesPerCta);
+        available);
   return llvm::Error::success();
 }
 
@@ -104,12 +109,23 @@ llvm::Expected<BufferType> mlir::fp8gemm::getOutputBuffer(VectorType piece) {
   Type elementType = piece.getElementType();
   int64_t rows = piece.getDimSize(0), columns = piece.getDimSize(1);
   int64_t step = chip::kMinSwizzle * 8 / elementType.getIntOrFloatBitWidth();
-  if (rows != chip::kMmaRows || columns > chip::kMaxMmaColumns ||
-      columns % step != 0)
+  if (!isPiece(piece) || columns % step != 0)
     return refuse("store_stages needs pieces of {0} rows and a multiple of {1} "
                   "columns, not {2}x{3}",
                   chip::kMmaRows, step, rows, columns);
   return BufferType::getMatrix(rows, columns, elementType);
+}
+
+BufferType mlir::fp8gemm::getSumsBuffer(VectorType piece, int64_t splits) {
+  // As many equal shares as there can be, of whole blocks of registers.
+  int64_t blocks = piece.getDimSize(1) / chip::kMmaColumnStep;
+  int64_t shares = splits;
+  while (blocks % shares != 0)
+    --shares;
+  return BufferType::get(
+      piece.getContext(),
+      {splits, piece.getDimSize(0), piece.getDimSize(1) / shares},
+      piece.getElementType(), /*swizzle=*/0);
 }
 
 /// The rings that `stage-operands` will make.
@@ -138,33 +154,48 @@ llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,
   if (!partition)
     return partition.takeError();
 
-  if (problem.bScaling.variesAlongK()) {
+  if (problem.batchInvariant && schedule.getSplitK() > 1)
+    return refuse("batch_invariant rules out split_k = {0}, which changes the "
+                  "order of the sum",
+                  schedule.getSplitK());
+
+  bool swap = schedule.getSwap();
+  if ((swap ? problem.aScaling : problem.bScaling).variesAlongK()) {
     // A thread holds two of every eight columns. One scale is in the overhead.
     int64_t columns = partition->pieceColumns;
-    int64_t run = problem.getBScaleRun(schedule);
+    int64_t run =
+        swap ? problem.getAScaleRun(schedule) : problem.getBScaleRun(schedule);
     int64_t needed =
         partition->registers + std::min(columns / 4, (columns - 1) / run);
     int64_t available = RegisterSplit::get(schedule).consumer;
     if (needed > available)
-      return refuse("with B's scales, a {0}x{1} tile needs {2} registers per "
-                    "thread, but a consumer has {3}",
-                    schedule.getTileM(), schedule.getTileN(), needed,
-                    available);
+      return refuse(
+          "with its columns' scales, a {0}x{1} tile needs {2} registers per "
+          "thread, but a consumer has {3}",
+          schedule.getTileM(), schedule.getTileN(), needed, available);
   }
 
   SmallVector<RingShape, 3> rings = getOperandRings(problem, schedule);
+  auto piece = VectorType::get({chip::kMmaRows, partition->pieceColumns},
+                               Float32Type::get(schedule.getContext()));
+  int64_t storedColumns = partition->pieceColumns;
+  if (schedule.getSplitK() > 1) {
+    BufferType sums = getSumsBuffer(piece, schedule.getSplitK());
+    rings.push_back({1, schedule.getConsumers(), {sums}});
+    storedColumns = sums.getColumns();
+  }
   if (schedule.getStoreStages() > 0) {
     if (!problem.tmaCanStore)
       return refuse(
           "store_stages must be 0, since TMA cannot address an output "
           "whose rows are not {0}-byte aligned",
           chip::kTmaAlignment);
-    llvm::Expected<BufferType> piece = getOutputBuffer(VectorType::get(
-        {chip::kMmaRows, partition->pieceColumns}, problem.dType));
-    if (!piece)
-      return piece.takeError();
+    llvm::Expected<BufferType> output = getOutputBuffer(
+        VectorType::get({chip::kMmaRows, storedColumns}, problem.dType));
+    if (!output)
+      return output.takeError();
     rings.push_back(
-        {schedule.getStoreStages(), schedule.getConsumers(), {*piece}});
+        {schedule.getStoreStages(), schedule.getConsumers(), {*output}});
   }
-  return SharedMemoryLayout::get(rings).checkFits();
+  return SharedMemoryLayout::get(rings).checkFits(schedule);
 }

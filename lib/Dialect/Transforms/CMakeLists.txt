@@ -12,13 +12,17 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   Emitter.cpp
   ExpandScales.cpp
   PartitionTile.cpp
+  Parts.cpp
   Problem.cpp
   ReuseRegisters.cpp
   SelectSchedule.cpp
+  ShareSums.cpp
   SkipEmptyPieces.cpp
   SpecializeWarps.cpp
+  SplitK.cpp
   StageOperands.cpp
   StageOutput.cpp
+  SwapOperands.cpp
   ThreadState.cpp
   Tile.cpp
   UnrollK.cpp

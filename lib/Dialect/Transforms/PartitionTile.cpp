@@ -4,13 +4,13 @@
 // product is in the registers at a time. Loops are not repeated: they carry all
 // of the pieces.
 
+#include "Parts.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/Transforms/Budget.h"
 #include "fp8gemm/Dialect/Transforms/Emitter.h"
 #include "fp8gemm/Dialect/Transforms/Passes.h"
 
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_PARTITIONTILE
@@ -61,8 +61,8 @@ bool Partitioner::isTile(Type type) const {
   if (auto pending = dyn_cast<PendingType>(type))
     type = pending.getResult();
   auto vector = dyn_cast<VectorType>(type);
-  return vector && vector.getShape() ==
-                       ArrayRef({schedule.getTileM(), schedule.getTileN()});
+  return vector && vector.getShape() == ArrayRef({schedule.getMmaRows(),
+                                                  schedule.getMmaColumns()});
 }
 
 bool Partitioner::involvesTile(Operation *op) const {
@@ -136,8 +136,7 @@ LogicalResult Partitioner::emitForPiece(Operation *op, Piece &piece) {
   SplatElementsAttr splat;
   if (matchPattern(op, m_Constant(&splat)))
     return success();
-  if (!isa<LoadOp, StoreOp, MmaStartOp, MmaWaitOp, ReadScalesOp>(op) &&
-      !OpTrait::hasElementwiseMappableTraits(op))
+  if (!canComputeInParts(op))
     return op->emitOpError("cannot be computed piece by piece");
 
   for (Value operand : op->getOperands())
@@ -147,24 +146,7 @@ LogicalResult Partitioner::emitForPiece(Operation *op, Piece &piece) {
   for (Value result : clone->getResults())
     result.setType(toPiece(result.getType()));
 
-  Emitter before(clone);
-  auto shift = [&](OpOperand &position, Value offset) {
-    position.set(before.of(position.get()) + before.of(offset));
-  };
-  TypeSwitch<Operation *>(clone)
-      .Case<LoadOp, StoreOp>([&](auto access) {
-        MutableOperandRange indices = access.getIndicesMutable();
-        shift(indices[indices.size() - 2], piece.row);
-        shift(indices[indices.size() - 1], piece.column);
-      })
-      .Case([&](MmaStartOp start) {
-        shift(start.getLhsRowMutable(), piece.row);
-        shift(start.getRhsRowMutable(), piece.column);
-      })
-      .Case([&](ReadScalesOp read) {
-        shift(read.getFirstMutable(),
-              read.getAxis() == Axis::Rows ? piece.row : piece.column);
-      });
+  shiftToPart(clone, piece.row, piece.column);
   return success();
 }
 

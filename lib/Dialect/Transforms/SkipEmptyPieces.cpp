@@ -1,6 +1,7 @@
 // The last tile of a group is often mostly empty. This gives the body of the
 // tile a version for each number of rows of pieces that reach into the group.
 
+#include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/Transforms/Emitter.h"
 #include "fp8gemm/Dialect/Transforms/Passes.h"
 
@@ -51,7 +52,8 @@ static void emitVersions(Emitter &emitter, ForEachTileOp from, ForEachTileOp to,
   });
 }
 
-static LogicalResult skipEmptyPieces(ForEachTileOp tile) {
+/// Returns whether `tile` is a consumer's, and now skips its empty pieces.
+static bool versionBody(ForEachTileOp tile) {
   GroupingAttr grouping = tile.getGroupingAttr();
   auto stores = llvm::to_vector(tile.getOps<StoreOp>());
   auto isClippedPiece = [&](StoreOp store) {
@@ -62,7 +64,7 @@ static LogicalResult skipEmptyPieces(ForEachTileOp tile) {
   tile.walk([&](StoreOp) { ++allStores; });
   if (!grouping || !grouping.isAlongM() || !contains<MmaStartOp>(tile) ||
       stores.size() != allStores || !llvm::all_of(stores, isClippedPiece))
-    return success();
+    return false;
 
   Emitter emitter(tile);
   auto versioned = cast<ForEachTileOp>(emitter.cloneWithoutRegions(*tile));
@@ -72,13 +74,30 @@ static LogicalResult skipEmptyPieces(ForEachTileOp tile) {
   emitter.setInsertionPointToEnd(&body);
   emitVersions(emitter, tile, versioned, stores);
   tile.erase();
+  return true;
+}
+
+static LogicalResult skipEmptyPieces(LaunchOp launch) {
+  bool skips = false;
+  launch.walk([&](ForEachTileOp tile) { skips |= versionBody(tile); });
+  if (!skips || launch.getSchedule().getSwap())
+    return success();
+
+  // What no piece reads need not be loaded.
+  launch.walk([](CopyInOp copy) {
+    auto tile = copy->getParentOfType<ForEachTileOp>();
+    int64_t rows = copy.getBuffer().getType().getRows();
+    if (tile && copy.getRow() == tile.getRow() && rows > chip::kMmaRows &&
+        rows % chip::kMmaRows == 0)
+      copy.getRowEndMutable().assign(tile.getRowEnd());
+  });
   return success();
 }
 
 namespace {
 struct SkipEmptyPieces : fp8gemm::impl::SkipEmptyPiecesBase<SkipEmptyPieces> {
   void runOnOperation() override {
-    if (failed(rewriteEach<ForEachTileOp>(getOperation(), skipEmptyPieces)))
+    if (failed(rewriteEach<LaunchOp>(getOperation(), skipEmptyPieces)))
       signalPassFailure();
   }
 };

@@ -52,7 +52,7 @@ static bool isSameInCluster(Value value, Value varying) {
 
 static bool canMulticast(LoadOp load, ScheduleAttr schedule) {
   auto tile = load->getParentOfType<ForEachTileOp>();
-  if (!tile || schedule.getClusterSize() == 1)
+  if (!tile || schedule.getClusterM() * schedule.getClusterN() == 1)
     return false;
   Value varying = schedule.getClusterM() > 1 ? tile.getRow() : tile.getColumn();
   return llvm::all_of(load.getIndices(), [&](Value index) {
@@ -70,7 +70,7 @@ static void emitCopy(Operation *load, Value buffer, Value slot,
   }
   auto tile = cast<LoadOp>(load);
   CopyInOp::create(emitter, tile.getSource(), tile.getIndices(), buffer, slot,
-                   canMulticast(tile, schedule));
+                   /*row_end=*/Value(), canMulticast(tile, schedule));
 }
 
 /// Makes `user` read from the buffers that stand for its operands.

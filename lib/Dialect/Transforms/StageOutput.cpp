@@ -37,6 +37,8 @@ static LogicalResult stageOutput(RoleOp role) {
 
   DenseMap<Type, Value> rings;
   auto stage = [&](StoreOp store) -> LogicalResult {
+    if (store.getTransposed())
+      return store.emitOpError("is transposed, so it needs store_stages = 0");
     VectorType type = store.getValue().getType();
     Value &ring = rings[type];
     if (!ring) {

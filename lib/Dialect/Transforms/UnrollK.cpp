@@ -19,9 +19,15 @@ static LogicalResult unrollK(LaunchOp launch) {
     return success();
   launch.setUnrolled(true);
 
+  // Versions for part-empty tiles run too seldom to repay their compile time.
   SmallVector<scf::ForOp> loops;
+  size_t mostProducts = 1;
   launch.walk([&](scf::ForOp loop) {
-    if (!loop.getOps<MmaStartOp>().empty())
+    size_t products = llvm::range_size(loop.getOps<MmaStartOp>());
+    if (products > mostProducts)
+      loops.clear();
+    mostProducts = std::max(mostProducts, products);
+    if (products == mostProducts)
       loops.push_back(loop);
   });
   for (scf::ForOp loop : loops)

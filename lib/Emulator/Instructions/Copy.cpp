@@ -4,6 +4,7 @@
 #include "Machine/Cluster.h"
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 
 namespace fp8gemm::emulator {
@@ -80,6 +81,43 @@ Action decodeArriveAfterCopies(Statement &s) {
   };
 }
 
+/// Stores registers to some CTA, and counts their bytes on an mbarrier there.
+Action decodeStoreAsync(Statement &s) {
+  s.ignore({"weak", "v2", "v4"});
+  s.require(s.accept("mbarrier::complete_tx::bytes"));
+  s.markVisible();
+  Space space = s.takeSpace();
+  unsigned size = s.takeType().getBytes();
+  Address address = s.takeAddress();
+  std::vector<Register> inputs = s.takeInputs();
+  Address barrierAddress = s.takeAddress();
+  return [=](Warp &warp, LaneMask active) {
+    forEachLane(active, [&](unsigned lane) {
+      std::vector<uint8_t> bytes(size * inputs.size());
+      for (size_t i = 0; i < inputs.size(); ++i)
+        std::memcpy(&bytes[i * size], &warp[inputs[i]][lane], size);
+      SharedPointer to = resolveShared(warp, space, address.get(warp, lane));
+      SharedPointer signal =
+          resolveShared(warp, space, barrierAddress.get(warp, lane));
+      checkAlignment(to.offset, bytes.size());
+      if (&to.block != &signal.block)
+        fail("invalid copy: the data and the mbarrier are in different CTAs");
+
+      MBarrier &barrier = to.block.getBarrier(signal.offset, warp);
+      SharedMemory &shared = to.block.shared;
+      uint8_t *target =
+          shared.write(to.offset, bytes.size(),
+                       {Access::Ordinary, warp.getSite(), Epoch()}, warp.clock);
+      SharedMemory::AccessId write = shared.getWriter(to.offset);
+      warp.cluster.defer(warp.getSite(), [=, &barrier, &shared] {
+        std::copy(bytes.begin(), bytes.end(), target);
+        shared.setEpoch(
+            write, barrier.completeBytes(static_cast<int64_t>(bytes.size())));
+      });
+    });
+  };
+}
+
 Action decodeCommit(Statement &s) {
   return [](Warp &warp, LaneMask active) {
     forEachLane(active,
@@ -115,6 +153,7 @@ void addCopyInstructions(DecoderTable &table) {
       {"cp.async.commit_group", decodeCommit},
       {"cp.async.wait_group", decodeWait},
       {"cp.async.wait_all", decodeWaitAll},
+      {"st.async", decodeStoreAsync},
   });
 }
 

@@ -75,8 +75,8 @@ def Fp8gemm_GroupingAttr : Fp8gemm_Attr<"Grouping", "grouping"> {
 def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
   let summary = "How a matmul is carried out";
   let description = [{
-    A schedule never changes what is computed. One that is given is obeyed, or
-    refused with the reason.
+    Only `split_k` changes the bits of a result. A schedule that is given is
+    obeyed, or refused with the reason.
 
     | Field | Default | Meaning |
     |---|---|---|
@@ -87,6 +87,9 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
     | `band` | 1 | Tiles are visited column by column in bands of this many clusters' rows, so that those in progress share operands in L2. |
     | `unroll` | 1 | Copies of the body of the consumers' K loop. |
     | `store_stages` | 0 | Output pieces that each consumer can hand to TMA without waiting. With 0, consumers store from their registers. |
+    | `swap` | false | Computes the transposed tile, so that N takes WGMMA's 64 rows and M can be as short as 8. |
+    | `split_k` | 1 | CTAs of a cluster that share out a tile's K. They add their totals in a fixed order. |
+    | `ctas_per_sm` | 1 | CTAs that share an SM, with its registers and shared memory. |
   }];
   let parameters = (ins
     "int64_t":$tile_m,
@@ -97,11 +100,19 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
     DefaultValuedParameter<"int64_t", "1">:$cluster_n,
     DefaultValuedParameter<"int64_t", "1">:$band,
     DefaultValuedParameter<"int64_t", "1">:$unroll,
-    DefaultValuedParameter<"int64_t", "0">:$store_stages);
+    DefaultValuedParameter<"int64_t", "0">:$store_stages,
+    DefaultValuedParameter<"bool", "false">:$swap,
+    DefaultValuedParameter<"int64_t", "1">:$split_k,
+    DefaultValuedParameter<"int64_t", "1">:$ctas_per_sm);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
-    int64_t getClusterSize() const { return getClusterM() * getClusterN(); }
+    int64_t getClusterSize() const {
+      return getClusterM() * getClusterN() * getSplitK();
+    }
+    /// The sides of the tile as the tensor core sees it.
+    int64_t getMmaRows() const { return getSwap() ? getTileN() : getTileM(); }
+    int64_t getMmaColumns() const { return getSwap() ? getTileM() : getTileN(); }
   }];
 }
 

@@ -13,7 +13,13 @@ constexpr llvm::StringLiteral kPtxVersion = "+ptx86";
 /// Of an H100 SXM or an H200. Schedules are chosen for this many; the grid
 /// follows the device that runs it.
 constexpr int64_t kSmCount = 132;
-constexpr int64_t kSharedBytesPerCta = 227 * int64_t{1024};
+constexpr int64_t kSharedBytesPerSm = 228 * int64_t{1024};
+/// The system keeps this much of it for each CTA.
+constexpr int64_t kReservedSharedBytes = 1024;
+constexpr int64_t kMaxClusterSize = 8;
+/// A cluster lies within one group of SMs, so those of more than two CTAs leave
+/// some SMs over.
+constexpr int64_t kSmsForLargeClusters = 120;
 constexpr int64_t kRegistersPerSm = 64 * int64_t{1024};
 constexpr int64_t kMaxRegistersPerThread = 255;
 /// Registers are handed out, and `setmaxnreg` counts, in multiples of this.

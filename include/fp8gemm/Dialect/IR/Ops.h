@@ -25,6 +25,9 @@ constexpr int64_t kMaxSize = int64_t{1} << 30;
 /// The type of the whole of dynamic shared memory, whose size is not static.
 MemRefType getSharedMemoryType(MLIRContext *context);
 
+/// Whether one WGMMA can give a value of this shape.
+bool isPiece(VectorType type);
+
 LogicalResult verifyInLaunch(Operation *op);
 
 template <typename ConcreteOp>

@@ -6,6 +6,7 @@
 include "fp8gemm/Dialect/IR/Attributes.td"
 include "fp8gemm/Dialect/IR/Types.td"
 include "mlir/IR/OpAsmInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 // An op that only a GPU can execute.
@@ -65,7 +66,8 @@ def Fp8gemm_ForEachTileOp : Fp8gemm_DeviceOp<"for_each_tile", [
 def Fp8gemm_LoadOp : Fp8gemm_DeviceOp<"load"> {
   let summary = "Reads a tile of the last two dimensions";
   let description = [{
-    Outside the source, an FP8 tile is zero and any other is unspecified.
+    Outside the source, the tile is zero. A tile of the output may be read
+    `transposed`.
 
     ```mlir
     %tile = fp8gemm.load %a[%row, %k] : memref<?x1024xf8E4M3FN> -> vector<128x128xf8E4M3FN>
@@ -73,10 +75,13 @@ def Fp8gemm_LoadOp : Fp8gemm_DeviceOp<"load"> {
   }];
   defvar types = Fp8gemm_InputTypes # Fp8gemm_OutputTypes;
   let arguments = (ins
-    Arg<Fp8gemm_MemRef<types>, "", [MemRead]>:$source, Variadic<I32>:$indices);
+    Arg<Fp8gemm_MemRef<types>, "", [MemRead]>:$source, Variadic<I32>:$indices,
+    UnitAttr:$transposed);
   let results = (outs Fp8gemm_Vector<2, types>:$result);
-  let assemblyFormat =
-    "$source `[` $indices `]` attr-dict `:` type($source) `->` type($result)";
+  let assemblyFormat = [{
+    (`transposed` $transposed^)? $source `[` $indices `]` attr-dict
+    `:` type($source) `->` type($result)
+  }];
 }
 
 // Shared with `copy_scales`.
@@ -175,6 +180,25 @@ def Fp8gemm_SpreadOp : Fp8gemm_DeviceOp<"spread", [Pure]> {
     "$scales `over` $axis attr-dict `:` type($scales) `->` type($result)";
 }
 
+def Fp8gemm_ClusterRankOp : Fp8gemm_Op<"cluster_rank", [Pure, Fp8gemm_InLaunch]> {
+  let summary = "Which of its cluster's CTAs this is";
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+// It reads the other CTAs' totals, so it must not be moved or merged freely.
+def Fp8gemm_SumSplitsOp : Fp8gemm_Op<"sum_splits", [
+    Fp8gemm_InLaunch, MemoryEffects<[MemRead]>, SameOperandsAndResultType]> {
+  let summary = "Adds up the totals of the CTAs that split K, in order of rank";
+  let description = [{
+    The result may be used only by elementwise ops and stores in the same
+    block. The cluster does each such store once, shared out among its CTAs.
+  }];
+  let arguments = (ins Fp8gemm_Total:$partial);
+  let results = (outs Fp8gemm_Total:$result);
+  let assemblyFormat = "$partial attr-dict `:` type($partial)";
+}
+
 // Shared with `copy_out`.
 defvar Fp8gemm_StoreDestination = (ins
   Arg<Fp8gemm_MemRef<Fp8gemm_OutputTypes>, "", [MemRead, MemWrite]>:$destination,
@@ -190,7 +214,8 @@ def Fp8gemm_StoreOp : Fp8gemm_DeviceOp<"store", [AttrSizedOperandSegments]> {
   let summary = "Writes a tile of the last two dimensions";
   let description = [{
     Elements outside the destination, and rows from `until` on, are dropped.
-    With `add`, an FP32 tile is added to what is there.
+    With `add`, an FP32 tile is added to what is there. The rows of a
+    `transposed` tile are columns of the destination.
 
     ```mlir
     fp8gemm.store %tile to %d[%row, %column] until %row_end
@@ -198,8 +223,9 @@ def Fp8gemm_StoreOp : Fp8gemm_DeviceOp<"store", [AttrSizedOperandSegments]> {
     ```
   }];
   let arguments = !con(
-    (ins Fp8gemm_Vector<2, Fp8gemm_OutputTypes>:$value), Fp8gemm_StoreDestination);
-  let assemblyFormat = Fp8gemm_StoreFormat;
+    (ins Fp8gemm_Vector<2, Fp8gemm_OutputTypes>:$value), Fp8gemm_StoreDestination,
+    (ins UnitAttr:$transposed));
+  let assemblyFormat = !strconcat("(`transposed` $transposed^)?", Fp8gemm_StoreFormat);
   let extraClassDeclaration = [{
     Value getRow() { return getIndices().drop_back().back(); }
   }];

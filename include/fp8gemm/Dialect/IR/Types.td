@@ -8,8 +8,9 @@ include "fp8gemm/Dialect/IR/Dialect.td"
 def Fp8gemm_BufferType : Fp8gemm_Type<"Buffer", "buffer"> {
   let summary = "buffer in shared memory";
   let description = [{
-    A list of scales, `!fp8gemm.buffer<256xf32>`, or a swizzled matrix,
-    `!fp8gemm.buffer<64x128xbf16, swizzle = 128>`.
+    A list of scales, `!fp8gemm.buffer<256xf32>`; a swizzled matrix,
+    `!fp8gemm.buffer<64x128xbf16, swizzle = 128>`; or a stack of partial sums
+    in the order of their threads' registers, `!fp8gemm.buffer<4x64x32xf32>`.
 
     A matrix is stored as panels, each `swizzle` bytes wide and as tall as the
     matrix. Within a panel, the index of each 16-byte chunk is XORed with the
@@ -26,7 +27,9 @@ def Fp8gemm_BufferType : Fp8gemm_Type<"Buffer", "buffer"> {
     static BufferType getMatrix(int64_t rows, int64_t columns, Type elementType);
     static BufferType getScales(MLIRContext *context, int64_t count);
 
+    bool isList() const { return getShape().size() == 1; }
     bool isMatrix() const { return getShape().size() == 2; }
+    bool isStack() const { return getShape().size() == 3; }
     int64_t getRows() const { return getShape().front(); }
     int64_t getColumns() const { return getShape().back(); }
     int64_t getElementBytes() const;

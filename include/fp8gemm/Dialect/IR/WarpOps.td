@@ -4,7 +4,6 @@
 #define FP8GEMM_WARP_OPS_TD
 
 include "fp8gemm/Dialect/IR/TileOps.td"
-include "mlir/Interfaces/InferTypeOpInterface.td"
 
 def Fp8gemm_RoleOp : Fp8gemm_DeviceOp<"role", [
     SingleBlock, NoTerminator, RecursiveMemoryEffects, HasParent<"LaunchOp">,
@@ -99,21 +98,26 @@ def Fp8gemm_ReleaseOp : Fp8gemm_ReturnSlotOp<"ring.release"> {
   let summary = "Hands a slot back to its writers";
 }
 
-def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in"> {
+def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [AttrSizedOperandSegments]> {
   let summary = "Starts a TMA load of a tile";
   let description = [{
     The asynchronous form of `fp8gemm.load`. With `multicast`, every CTA of the
-    cluster asks for the same tile, and each loads a part of it for all.
+    cluster asks for the same tile, and each loads a part of it for all. Runs
+    of 64 rows that start at or after `until` are left as they were.
   }];
   let arguments = (ins
     Arg<Fp8gemm_MemRef<Fp8gemm_InputTypes>, "", [MemRead]>:$source,
     Variadic<I32>:$indices,
     Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer,
     Fp8gemm_SlotType:$slot,
+    Optional<I32>:$row_end,
     UnitAttr:$multicast);
   let assemblyFormat = [{
-    (`multicast` $multicast^)? $source `[` $indices `]` `to` $buffer `of` $slot
-    attr-dict `:` type($source) `,` qualified(type($buffer))
+    (`multicast` $multicast^)? $source `[` $indices `]` (`until` $row_end^)?
+    `to` $buffer `of` $slot attr-dict `:` type($source) `,` qualified(type($buffer))
+  }];
+  let extraClassDeclaration = [{
+    Value getRow() { return getIndices().drop_back().back(); }
   }];
 }
 
@@ -206,6 +210,40 @@ def Fp8gemm_WriteOp : Fp8gemm_DeviceOp<"write"> {
     Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer);
   let assemblyFormat =
     "$value `to` $buffer attr-dict `:` type($value) `,` type($buffer)";
+}
+
+def Fp8gemm_ScatterOp : Fp8gemm_DeviceOp<"scatter"> {
+  let summary = "Starts sending shares of a piece to the CTAs of the cluster";
+  let description = [{
+    The piece's columns are cut into shares as wide as the buffer. Share i goes
+    to the CTA of rank i, into the layer of its stack that has the sender's rank.
+    There may be fewer shares than CTAs.
+
+    ```mlir
+    fp8gemm.scatter %total to %buffer of %slot : vector<64x128xf32>, <4x64x32xf32>
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_Total:$value,
+    Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer,
+    Fp8gemm_SlotType:$slot);
+  let assemblyFormat =
+    "$value `to` $buffer `of` $slot attr-dict `:` type($value) `,` type($buffer)";
+  let extraClassDeclaration = [{
+    int64_t getShareCount() {
+      return getValue().getType().getDimSize(1) / getBuffer().getType().getColumns();
+    }
+  }];
+}
+
+def Fp8gemm_GatherOp : Fp8gemm_DeviceOp<"gather"> {
+  let summary = "Adds up the layers of a stack, from the first to the last";
+  let description = "Where the condition is false, it reads nothing and gives zero.";
+  let arguments = (ins
+    Arg<Fp8gemm_BufferType, "", [MemRead]>:$buffer, I1:$condition);
+  let results = (outs Fp8gemm_Total:$result);
+  let assemblyFormat =
+    "$buffer `if` $condition attr-dict `:` type($buffer) `->` type($result)";
 }
 
 #endif // FP8GEMM_WARP_OPS_TD

@@ -20,8 +20,8 @@ struct RegisterSplit {
   bool needsReallocation = false;
 };
 
-/// A tile cut into pieces of one WGMMA each. In row-major order, they are dealt
-/// to the consumers in turn.
+/// A tile, as the tensor core sees it, cut into pieces of one WGMMA each. In
+/// row-major order, they are dealt to the consumers in turn.
 struct Partition {
   /// Has the widest pieces that fit in the registers.
   static llvm::Expected<Partition> get(ScheduleAttr schedule);
@@ -44,7 +44,7 @@ struct RingShape {
 
 struct SharedMemoryLayout {
   static SharedMemoryLayout get(ArrayRef<RingShape> rings);
-  llvm::Error checkFits() const;
+  llvm::Error checkFits(ScheduleAttr schedule) const;
 
   /// For each ring: where the slots of each buffer start, then its barriers.
   SmallVector<SmallVector<int64_t, 5>, 3> offsets;
@@ -56,6 +56,10 @@ int64_t getSlotStride(BufferType buffer);
 
 /// The buffer through which a piece of the output goes to TMA.
 llvm::Expected<BufferType> getOutputBuffer(VectorType piece);
+
+/// The buffer in which a CTA receives its share of every CTA's total of a
+/// piece.
+BufferType getSumsBuffer(VectorType piece, int64_t splits);
 
 /// The reason why `schedule` cannot compute `problem`, if there is one.
 llvm::Error checkBudget(const Problem &problem, ScheduleAttr schedule);

@@ -43,6 +43,18 @@ def Tile : Fp8gemm_Pass<"tile"> {
   ];
 }
 
+def SwapOperands : Fp8gemm_Pass<"swap-operands"> {
+  let summary = "Computes the transposed tile, if the schedule says so";
+  let description = [{
+    WGMMA always takes 64 rows, but as few as 8 columns. With few tokens, the
+    weights are the better operand to fill those rows.
+  }];
+}
+
+def SplitK : Fp8gemm_Pass<"split-k"> {
+  let summary = "Gives each CTA of a cluster a part of K, if the schedule says so";
+}
+
 def ExpandScales : Fp8gemm_Pass<"expand-scales"> {
   let summary = "Spells out promotion as a product and a fused multiply-add";
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect"];
@@ -72,6 +84,14 @@ def SkipEmptyPieces : Fp8gemm_Pass<"skip-empty-pieces"> {
   let description = [{
     A consumer gets one version of the tile's body for each number of live
     pieces. A branch inside the K loop would cost registers and time.
+  }];
+}
+
+def ShareSums : Fp8gemm_Pass<"share-sums"> {
+  let summary = "Shares out the sum over a split K, and what follows it, among the CTAs";
+  let description = [{
+    Each CTA sends the others their columns of its total, through a ring in
+    distributed shared memory. It then adds, rounds and stores only its own.
   }];
 }
 

@@ -24,6 +24,10 @@ struct Problem {
   ScalingAttr aScaling, bScaling;
   GroupingAttr grouping;
   bool tmaCanStore = false;
+  bool accumulate = false;
+  bool batchInvariant = false;
+  /// The most SMs that the launch may use, or 0 for all.
+  int64_t smLimit = 0;
 };
 
 } // namespace mlir::fp8gemm

@@ -1,0 +1,107 @@
+// Between the fragments of a cluster's CTAs. A thread only ever meets its
+// twins, so partial sums stay in the order of the registers: 16 bytes of each
+// thread in turn, which no bank conflict slows.
+
+#include "Fragments.h"
+#include "InlinePtx.h"
+#include "Memory.h"
+#include "Threads.h"
+#include "fp8gemm/Conversion/Layout.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+constexpr int64_t kChunkRegisters = chip::kChunkBytes / sizeof(float);
+/// From one chunk of a thread to its next.
+constexpr int64_t kChunkStride = chip::kWarpgroupSize * chip::kChunkBytes;
+
+static int64_t countChunksPerLayer(BufferType stack) {
+  return layout::getRegisterCount(stack.getColumns()) / kChunkRegisters;
+}
+
+/// Of this thread's first chunk in the first layer.
+static Int getOwnAddress(Emitter &emitter, Value stack) {
+  Int start = getSharedAddress(emitter, getSharedOffset(emitter, stack));
+  return start + getThreadInWarpgroup(emitter) * chip::kChunkBytes;
+}
+
+static Int mapToCta(Emitter &emitter, Value address, int64_t rank) {
+  auto type = LLVM::LLVMPointerType::get(
+      emitter.getContext(),
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
+  Value local = toSharedPointer(emitter, address);
+  Value remote = NVVM::MapaOp::create(emitter, type, local, emitter.i32(rank));
+  return emitter.of(
+      LLVM::PtrToIntOp::create(emitter, emitter.getI32Type(), remote));
+}
+
+static void scatter(Emitter &emitter, ScatterOp op,
+                    FragmentsOf<ScatterOp> operands) {
+  BufferType stack = op.getBuffer().getType();
+  int64_t chunks = countChunksPerLayer(stack);
+  Int rank = getRankInCluster(emitter, stack.getShape().front());
+  Int layer =
+      getOwnAddress(emitter, op.getBuffer()) + rank * (chunks * kChunkStride);
+  auto slot = op.getSlot().getDefiningOp<SlotAtOp>();
+  Value barrier = nvgpu::MBarrierGetOp::create(
+      emitter, emitter.getI32Type(), slot.getBarriers(), slot.getIndex());
+
+  SmallVector<Int> layers, barriers;
+  for (int64_t share = 0; share < op.getShareCount(); ++share) {
+    layers.push_back(mapToCta(emitter, layer, share));
+    barriers.push_back(mapToCta(emitter, barrier, share));
+  }
+  // Every CTA sends in this order. Going round the owners keeps all of them
+  // busy.
+  for (int64_t chunk = 0; chunk < chunks; ++chunk)
+    for (int64_t share = 0; share < op.getShareCount(); ++share)
+      ptx::storeAsync(
+          emitter, layers[share] + chunk * kChunkStride,
+          operands.getValue().slice((share * chunks + chunk) * kChunkRegisters,
+                                    kChunkRegisters),
+          barriers[share]);
+}
+
+static Fragment addLayers(Emitter &emitter, TypedValue<BufferType> stack) {
+  int64_t chunks = countChunksPerLayer(stack.getType());
+  Int start = getOwnAddress(emitter, stack);
+  auto chunkType = VectorType::get({kChunkRegisters}, emitter.getF32Type());
+  Fragment sums(chunks * kChunkRegisters);
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+    for (int64_t layer = 0; layer < stack.getType().getShape().front();
+         ++layer) {
+      Value pointer = toSharedPointer(
+          emitter, start + (layer * chunks + chunk) * kChunkStride);
+      Value floats =
+          LLVM::LoadOp::create(emitter, chunkType, pointer, chip::kChunkBytes);
+      for (int64_t i = 0; i < kChunkRegisters; ++i) {
+        Value term =
+            LLVM::ExtractElementOp::create(emitter, floats, emitter.i32(i));
+        Value &sum = sums[chunk * kChunkRegisters + i];
+        sum = layer == 0 ? term : arith::AddFOp::create(emitter, sum, term);
+      }
+    }
+  }
+  return sums;
+}
+
+static Fragment gather(Emitter &emitter, GatherOp op, FragmentsOf<GatherOp>) {
+  Value zero = arith::ConstantOp::create(emitter, emitter.getF32FloatAttr(0));
+  Fragment zeros(layout::getRegisterCount(op.getType().getDimSize(1)), zero);
+  auto branch = scf::IfOp::create(emitter, ValueRange(zeros).getTypes(),
+                                  op.getCondition(), /*withElseRegion=*/true);
+  emitter.setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(emitter, addLayers(emitter, op.getBuffer()));
+  emitter.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(emitter, zeros);
+  return branch.getResults();
+}
+
+void mlir::fp8gemm::populateClusterPatterns(const TypeConverter &types,
+                                            RewritePatternSet &patterns) {
+  patterns.add<FragmentPattern<ScatterOp, scatter>,
+               FragmentPattern<GatherOp, gather>>(types, patterns.getContext());
+}

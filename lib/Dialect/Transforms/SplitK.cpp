@@ -1,0 +1,66 @@
+// When a problem has too few tiles for the SMs, each CTA of a cluster takes a
+// part of one tile's K. Their totals are added before anything else uses them.
+
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+#include "fp8gemm/Dialect/Transforms/Passes.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_SPLITK
+#include "fp8gemm/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// Whether `loop` runs over the tile's K, adding each block to a total that
+/// starts at zero. Only then is it the sum of its parts.
+static bool sumsOverK(scf::ForOp loop, ForEachTileOp tile) {
+  if (loop.getLowerBound() != tile.getKBegin() ||
+      loop.getUpperBound() != tile.getKEnd() ||
+      loop.getConstantStep() != kBlock || loop.getNumResults() != 1 ||
+      !matchPattern(loop.getInitArgs().front(), m_AnyZeroFloat()))
+    return false;
+  Value total = loop.getRegionIterArg(0);
+  Operation *next = loop.getYieldedValues().front().getDefiningOp();
+  return isa_and_nonnull<ScaledDotOp, DotOp>(next) && total.hasOneUse() &&
+         *total.user_begin() == next;
+}
+
+static LogicalResult splitK(ForEachTileOp tile) {
+  int64_t splits = tile->getParentOfType<LaunchOp>().getSchedule().getSplitK();
+  if (splits == 1 || !contains<ScaledDotOp, DotOp>(tile) ||
+      contains<SumSplitsOp>(tile))
+    return success();
+  auto loops = tile.getOps<scf::ForOp>();
+  if (!llvm::hasSingleElement(loops) || !sumsOverK(*loops.begin(), tile))
+    return tile.emitOpError(
+        "cannot be split: it needs one loop over its K, which adds products to "
+        "a total that starts at zero");
+
+  scf::ForOp loop = *loops.begin();
+  Emitter emitter(loop);
+  Int begin = emitter.of(tile.getKBegin());
+  Int blocks = (emitter.of(tile.getKEnd()) - begin).ceilDiv(kBlock);
+  Int rank = emitter.of(ClusterRankOp::create(emitter));
+  auto getStart = [&](Int part) {
+    return begin + blocks * part / splits * kBlock;
+  };
+  loop.setLowerBound(getStart(rank));
+  loop.setUpperBound(getStart(rank + 1));
+
+  emitter.setInsertionPointAfter(loop);
+  auto sum = SumSplitsOp::create(emitter, loop.getResult(0));
+  loop.getResult(0).replaceAllUsesExcept(sum, sum);
+  return success();
+}
+
+namespace {
+struct SplitK : fp8gemm::impl::SplitKBase<SplitK> {
+  void runOnOperation() override {
+    if (failed(rewriteEach<ForEachTileOp>(getOperation(), splitK)))
+      signalPassFailure();
+  }
+};
+} // namespace
