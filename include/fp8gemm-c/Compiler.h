@@ -15,9 +15,18 @@ typedef enum Fp8gemmOutputKind {
   /* The artifact without its PTX. */
   FP8GEMM_OUTPUT_PLAN = 1,
   FP8GEMM_OUTPUT_PTX = 2,
-  /* The schedule of each matmul, one a line. No kernel is built, so this is
-   * quick. Level 0 input only. */
-  FP8GEMM_OUTPUT_SCHEDULE = 3
+
+  /* The rest build no kernel, so they are quick. They take level 0 only, and
+   * report on each matmul in turn. docs/tuning.md has their formats. */
+
+  /* The schedules that the artifact would hold, one a line. */
+  FP8GEMM_OUTPUT_SCHEDULE = 3,
+  /* A line of JSON: the schedule for each range of M. */
+  FP8GEMM_OUTPUT_TABLE = 4,
+  /* A line of JSON: schedules with their estimates, the fastest first. */
+  FP8GEMM_OUTPUT_CANDIDATES = 5,
+  /* The choice and its reasons, for people to read. */
+  FP8GEMM_OUTPUT_EXPLANATION = 6
 } Fp8gemmOutputKind;
 
 /* All zero means: an artifact for sm_90a. */
@@ -30,6 +39,13 @@ typedef struct Fp8gemmCompileOptions {
   /* The M to choose schedules for where M is dynamic, overriding the ops'
    * `expected_m`. Kernels are correct for every M whatever this says. */
   long long expectedM;
+  /* The `smLimit` that launches will be given, if any. Only a kernel that was
+   * compiled for a limit is sure to stay within it. */
+  int smLimit;
+  /* The path of a tuning file, whose entries override the cost model. */
+  const char *tuningFile;
+  /* For FP8GEMM_OUTPUT_CANDIDATES: how many to list, or 0 for all. */
+  size_t candidateCount;
 } Fp8gemmCompileOptions;
 
 /* Compiles a module that holds one function. `options` may be NULL. An error's

@@ -4,6 +4,7 @@
 
 #include "Handles.h"
 #include "fp8gemm/Target/Compile.h"
+#include "fp8gemm/Target/Reports.h"
 
 #include "mlir/Parser/Parser.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -12,33 +13,51 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static std::optional<OutputKind> convert(Fp8gemmOutputKind kind) {
-  switch (kind) {
+static SelectScheduleOptions getSelection(const Fp8gemmCompileOptions &given) {
+  SelectScheduleOptions selection;
+  selection.expectedM = given.expectedM;
+  selection.smLimit = given.smLimit;
+  if (given.target)
+    selection.target = given.target;
+  if (given.tuningFile)
+    selection.tuningFile = given.tuningFile;
+  return selection;
+}
+
+static FailureOr<std::string> produce(ModuleOp module,
+                                      const Fp8gemmCompileOptions &given) {
+  SelectScheduleOptions selection = getSelection(given);
+  auto reportAs = [&](ReportKind kind) {
+    return report(module, {kind, selection, given.candidateCount});
+  };
+  switch (given.output) {
   case FP8GEMM_OUTPUT_ARTIFACT:
-    return OutputKind::Artifact;
+    return compile(module, OutputKind::Artifact, selection);
   case FP8GEMM_OUTPUT_PLAN:
-    return OutputKind::Plan;
+    return compile(module, OutputKind::Plan, selection);
   case FP8GEMM_OUTPUT_PTX:
-    return OutputKind::Ptx;
+    return compile(module, OutputKind::Ptx, selection);
   case FP8GEMM_OUTPUT_SCHEDULE:
-    return OutputKind::Schedule;
+    return reportAs(ReportKind::Schedule);
+  case FP8GEMM_OUTPUT_TABLE:
+    return reportAs(ReportKind::Table);
+  case FP8GEMM_OUTPUT_CANDIDATES:
+    return reportAs(ReportKind::Candidates);
+  case FP8GEMM_OUTPUT_EXPLANATION:
+    return reportAs(ReportKind::Explanation);
   }
-  return std::nullopt;
+  llvm_unreachable("the kind of output has been checked");
 }
 
 Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
                              const Fp8gemmCompileOptions *options,
                              Fp8gemmBytes **output) {
   Fp8gemmCompileOptions given = options ? *options : Fp8gemmCompileOptions{};
-  std::optional<OutputKind> kind = convert(given.output);
-  if (!source || !output || !kind)
+  if (!source || !output ||
+      static_cast<unsigned>(given.output) > FP8GEMM_OUTPUT_EXPLANATION)
     return new Fp8gemmError{FP8GEMM_ERROR_ARGUMENT,
                             "fp8gemmCompile needs a source, a known kind of "
                             "output and a place for it"};
-  LoweringOptions lowering;
-  lowering.expectedM = given.expectedM;
-  if (given.target)
-    lowering.target = given.target;
 
   // A context for each call, without a thread pool, is safe under threads and
   // across a fork.
@@ -59,7 +78,7 @@ Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   FailureOr<std::string> result;
   if (module)
-    result = compile(*module, *kind, lowering);
+    result = produce(*module, given);
   if (failed(result))
     return new Fp8gemmError{FP8GEMM_ERROR_COMPILE,
                             StringRef(diagnostics).rtrim().str()};

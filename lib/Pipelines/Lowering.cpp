@@ -65,7 +65,7 @@ private:
 static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   // Level 0: the problem.
   steps.add(createDescribeProblem());
-  steps.add(createSelectSchedule({options.target, options.expectedM}));
+  steps.add(createSelectSchedule(options.selection));
   bufferization::OneShotBufferizePassOptions inPlace;
   inPlace.bufferizeFunctionBoundaries = true;
   steps.add(bufferization::createOneShotBufferizePass(inPlace));

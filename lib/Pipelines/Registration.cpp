@@ -49,6 +49,15 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
                              llvm::cl::init(chip::kName.str())};
   Option<int64_t> expectedM{*this, "expected-m",
                             llvm::cl::desc("The likely value of a dynamic M")};
+  Option<int64_t> smLimit{
+      *this, "sm-limit",
+      llvm::cl::desc("The most SMs that a launch will be allowed")};
+  Option<std::string> tuningFile{
+      *this, "tuning-file",
+      llvm::cl::desc("Measured winners, which override the cost model")};
+  Option<bool> explain{
+      *this, "explain",
+      llvm::cl::desc("Gives the reasons for each schedule as a remark")};
   Option<std::string> stopAfter{
       *this, "stop-after",
       llvm::cl::desc("The last pass to run, without the 'fp8gemm-'")};
@@ -64,8 +73,10 @@ static void registerPipeline(StringRef name, StringRef description,
       return failure();
     std::string last =
         flags.stopAfter.empty() ? lastStep.str() : flags.stopAfter;
-    return buildLowering(passes, {flags.target, flags.expectedM, last},
-                         onError);
+    SelectScheduleOptions selection{flags.target, flags.expectedM,
+                                    flags.smLimit, flags.tuningFile,
+                                    flags.explain};
+    return buildLowering(passes, {selection, last}, onError);
   };
   registerPassPipeline(
       name, description, build,

@@ -4,6 +4,7 @@ add_fp8gemm_compiler_library(Fp8gemmTarget
   Expressions.cpp
   LaunchPlan.cpp
   Ptx.cpp
+  Reports.cpp
 
   LINK_LIBS
   Fp8gemmPipelines

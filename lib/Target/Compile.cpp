@@ -30,30 +30,17 @@ static LogicalResult lower(ModuleOp module, const LoweringOptions &options) {
   return passes.run(module);
 }
 
-static FailureOr<std::string> listSchedules(ModuleOp module) {
-  std::string list;
-  module.walk([&](MatmulOpInterface op) {
-    list += llvm::formatv("{0}\n", Attribute(op.getScheduleAttr()));
-  });
-  if (list.empty())
-    return module.emitError("there is no matmul to choose a schedule for");
-  return list;
-}
-
-FailureOr<std::string> mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
-                                              LoweringOptions options) {
+FailureOr<std::string>
+mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
+                       const SelectScheduleOptions &options) {
   auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
   if (functions.size() != 1)
     return emitError(module.getLoc())
            << "expected one function to compile, but found "
            << functions.size();
 
-  options.stopAfter = kind == OutputKind::Schedule ? "select-schedule" : "";
-  if (failed(lower(module, options)))
+  if (failed(lower(module, {options, /*stopAfter=*/""})))
     return failure();
-  if (kind == OutputKind::Schedule)
-    return listSchedules(module);
-
   auto kernels = module.getOps<gpu::GPUModuleOp>();
   if (!llvm::hasSingleElement(kernels))
     return functions.front().emitError(

@@ -14,16 +14,20 @@ static int compileFile(int argc, char **argv) {
   // What to ask of the compiler for each form. A cubin starts as PTX.
   const std::map<std::string, Fp8gemmOutputKind> forms = {
       {"artifact", FP8GEMM_OUTPUT_ARTIFACT},
+      {"candidates", FP8GEMM_OUTPUT_CANDIDATES},
       {"cubin", FP8GEMM_OUTPUT_PTX},
+      {"explanation", FP8GEMM_OUTPUT_EXPLANATION},
       {"plan", FP8GEMM_OUTPUT_PLAN},
       {"ptx", FP8GEMM_OUTPUT_PTX},
-      {"schedule", FP8GEMM_OUTPUT_SCHEDULE}};
+      {"schedule", FP8GEMM_OUTPUT_SCHEDULE},
+      {"table", FP8GEMM_OUTPUT_TABLE}};
 
   std::string input;
   std::string output = "-";
   std::string form = "artifact";
   std::string target = "sm_90a";
-  int64_t expectedM = 0;
+  std::string tuningFile;
+  Fp8gemmCompileOptions options{};
 
   CLI::App app("Compiles an FP8 matmul for Hopper.", "fp8-compile");
   app.add_option("FILE", input, "MLIR at any level, or - for standard input")
@@ -33,8 +37,16 @@ static int compileFile(int argc, char **argv) {
       ->capture_default_str();
   app.add_option("-o", output, "Where to write it, if not to standard output");
   app.add_option("--target", target, "The chip")->capture_default_str();
-  app.add_option("--m", expectedM,
+  app.add_option("--m", options.expectedM,
                  "The M to choose a schedule for, in place of expected_m")
+      ->check(checkSize(1));
+  app.add_option("--sms", options.smLimit,
+                 "The most SMs that launches will be allowed")
+      ->check(checkSize(1));
+  app.add_option("--tuning-file", tuningFile,
+                 "Measured winners, which override the cost model");
+  app.add_option("--top", options.candidateCount,
+                 "How many candidates to emit, if not all")
       ->check(checkSize(1));
   if (!parseCommandLine(app, argc, argv))
     return 0;
@@ -43,8 +55,10 @@ static int compileFile(int argc, char **argv) {
     refuse("a cubin is not for a terminal; name a file with -o");
 
   std::string source = readFile(input);
-  Fp8gemmCompileOptions options = {forms.at(form), target.c_str(),
-                                   getSourceName(input), expectedM};
+  options.output = forms.at(form);
+  options.target = target.c_str();
+  options.sourceName = getSourceName(input);
+  options.tuningFile = tuningFile.c_str();
   std::string result =
       createString(fp8gemmCompile, source.data(), source.size(), &options);
   writeFile(output, wantsCubin ? assembleCubin(result, target) : result);

@@ -54,6 +54,8 @@ static void addDeviceOptions(CLI::App &app, Options &options) {
   app.add_option("--sms", options.sms,
                  "The most SMs to use on a GPU, or the emulator's SM count")
       ->check(checkSize(1));
+  app.add_option("--tuning-file", options.tuningFile,
+                 "Measured winners, which override the cost model");
   app.add_flag("--dependent-launch", options.dependentLaunch,
                "Use programmatic dependent launch");
   app.add_flag("--no-check", options.skipCheck,

@@ -20,6 +20,7 @@ constexpr int64_t kDefaultK = 1024;
 struct Options {
   std::string file;
   std::optional<int64_t> expectedM;
+  std::string tuningFile;
 
   std::optional<int64_t> groups;
   std::optional<int64_t> m;

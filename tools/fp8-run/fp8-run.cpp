@@ -18,6 +18,8 @@ static std::string loadArtifact(const Options &options) {
   Fp8gemmCompileOptions compileOptions{};
   compileOptions.sourceName = getSourceName(options.file);
   compileOptions.expectedM = options.expectedM.value_or(options.m.value_or(0));
+  compileOptions.smLimit = options.sms;
+  compileOptions.tuningFile = options.tuningFile.c_str();
   return createString(fp8gemmCompile, text.data(), text.size(),
                       &compileOptions);
 }

@@ -4,15 +4,14 @@
 #define FP8GEMM_PIPELINES_PIPELINES_H
 
 #include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::fp8gemm {
 
 struct LoweringOptions {
-  std::string target = chip::kName.str();
-  /// The likely value of a dynamic M. 0 leaves it to each op.
-  int64_t expectedM = 0;
+  SelectScheduleOptions selection;
   /// The name of the last step to run, or empty for all.
   std::string stopAfter;
 };

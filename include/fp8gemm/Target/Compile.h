@@ -9,7 +9,7 @@
 
 namespace mlir::fp8gemm {
 
-enum class OutputKind : uint8_t { Artifact, Plan, Ptx, Schedule };
+enum class OutputKind : uint8_t { Artifact, Plan, Ptx };
 
 /// `registerDialects`, and the translations to LLVM IR.
 void registerDialectsForCompiling(DialectRegistry &registry);
@@ -17,7 +17,7 @@ void registerDialectsForCompiling(DialectRegistry &registry);
 /// Lowers `module`, which holds one function at any level, in place. Errors go
 /// to its context's diagnostic handlers.
 FailureOr<std::string> compile(ModuleOp module, OutputKind kind,
-                               LoweringOptions options);
+                               const SelectScheduleOptions &options);
 
 } // namespace mlir::fp8gemm
 

@@ -11,11 +11,14 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   DescribeProblem.cpp
   Emitter.cpp
   ExpandScales.cpp
+  Explanation.cpp
   PartitionTile.cpp
   Parts.cpp
   Problem.cpp
   ReuseRegisters.cpp
+  ScheduleTable.cpp
   SelectSchedule.cpp
+  Selector.cpp
   ShareSums.cpp
   SkipEmptyPieces.cpp
   SpecializeWarps.cpp
@@ -25,14 +28,17 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   SwapOperands.cpp
   ThreadState.cpp
   Tile.cpp
+  TuningFile.cpp
   UnrollK.cpp
 
   LINK_LIBS
   Fp8gemmDialect
+  MLIRAsmParser
   MLIRBufferizationDialect
   MLIRControlFlowDialect
   MLIRFuncDialect
   MLIRMathDialect
   MLIRPass
   MLIRSCFUtils
+  MLIRTensorDialect
   MLIRTransformUtils)

@@ -1,9 +1,11 @@
-// Chooses the schedule that fits the budget and has the lowest estimated cost.
+// Writes the selector's choice into the IR: as an attribute, or as a branch on
+// M for each schedule.
 
-#include "fp8gemm/Dialect/IR/Chip.h"
-#include "fp8gemm/Dialect/Transforms/Budget.h"
-#include "fp8gemm/Dialect/Transforms/CostModel.h"
-#include "fp8gemm/Dialect/Transforms/Passes.h"
+#include "fp8gemm/Dialect/IR/ShapeRules.h"
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+#include "fp8gemm/Dialect/Transforms/Selector.h"
+
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_SELECTSCHEDULE
@@ -13,28 +15,55 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static ScheduleAttr select(const Problem &problem) {
-  ScheduleAttr best;
-  double bestTime = 0;
-  for (ScheduleAttr schedule : enumerateSchedules(problem)) {
-    double time = estimateCost(problem, schedule).microseconds;
-    if (!best || time < bestTime) {
-      best = schedule;
-      bestTime = time;
-    }
-  }
-  return best;
+static Int emitM(Emitter &host, MatmulOpInterface op) {
+  auto [operand, dimension] = getProblemExtents(op).m;
+  if (isa<MemRefType>(operand.getType()))
+    return host.size(operand.value, dimension);
+  return host.of(tensor::DimOp::create(host, operand.value, dimension)).toI64();
 }
 
-static LogicalResult check(MatmulOpInterface op, const Problem &problem) {
-  auto emitError = [&] { return op->emitError("impossible schedule: "); };
-  ScheduleAttr schedule = op.getScheduleAttr();
-  if (problem.grouping &&
-      failed(problem.grouping.verifySchedule(schedule, emitError)))
-    return failure();
-  if (llvm::Error error = checkBudget(problem, schedule))
-    return emitError() << llvm::toString(std::move(error));
-  return success();
+/// The last range is left open, so that an M beyond the limit still meets the
+/// assertion that refuses it.
+static Int emitContains(RangeOfM range, Int m) {
+  if (range.first == 0)
+    return m <= range.last;
+  if (range.last == kMaxSize)
+    return m >= range.first;
+  return (m >= range.first) & (m <= range.last);
+}
+
+/// Exactly one branch is taken, and the others pass the destination along. They
+/// follow each other instead of nesting, which keeps each launch's guard short.
+static void branchOnM(MatmulOpInterface op, const ScheduleTable &table) {
+  Emitter host(op);
+  Int m = emitM(host, op);
+  llvm::MapVector<ScheduleAttr, Value> conditions;
+  for (const TableEntry &entry : table) {
+    Value &condition = conditions[entry.schedule];
+    Int inRange = emitContains(entry.range, m);
+    condition = condition ? host.of(condition) | inRange : inRange;
+  }
+
+  // On memrefs there is no result, and so nothing to pass along.
+  bool onTensors = op->getNumResults() > 0;
+  Value destination = op.getD();
+  for (auto [schedule, condition] : conditions) {
+    auto branch = scf::IfOp::create(host, op->getResultTypes(), condition,
+                                    /*withElseRegion=*/onTensors);
+    OpBuilder thenBuilder = branch.getThenBodyBuilder();
+    auto copy = cast<MatmulOp>(thenBuilder.clone(*op));
+    copy.setScheduleAttr(schedule);
+    if (!onTensors)
+      continue;
+    copy.getDMutable().assign(destination);
+    scf::YieldOp::create(thenBuilder, op.getLoc(), copy.getResult());
+    OpBuilder elseBuilder = branch.getElseBodyBuilder();
+    scf::YieldOp::create(elseBuilder, op.getLoc(), destination);
+    destination = branch.getResult(0);
+  }
+  if (onTensors)
+    op->getResult(0).replaceAllUsesWith(destination);
+  op->erase();
 }
 
 namespace {
@@ -42,16 +71,24 @@ struct SelectSchedule : fp8gemm::impl::SelectScheduleBase<SelectSchedule> {
   using Base::Base;
 
   void runOnOperation() override {
-    func::FuncOp function = getOperation();
+    FailureOr<Selector> selector = Selector::create(
+        getOperation().getLoc(), {target, expectedM, smLimit, tuningFile});
+    if (failed(selector))
+      return signalPassFailure();
+
     auto schedule = [&](MatmulOpInterface op) {
-      Problem problem = Problem::get(op, expectedM);
-      if (!op.getScheduleAttr())
-        op.setScheduleAttr(select(problem));
-      return check(op, problem);
+      FailureOr<ScheduleTable> selected = selector->select(op);
+      if (failed(selected))
+        return failure();
+      if (explain)
+        emitRemark(op.getLoc(), selector->explain(op, *selected));
+      if (selected->size() == 1)
+        op.setScheduleAttr(selected->front().schedule);
+      else
+        branchOnM(op, *selected);
+      return success();
     };
-    if (failed(
-            chip::checkTarget(target, [&] { return function.emitError(); })) ||
-        failed(rewriteEach<MatmulOpInterface>(function, schedule)))
+    if (failed(rewriteEach<MatmulOpInterface>(getOperation(), schedule)))
       signalPassFailure();
   }
 };
