@@ -5,8 +5,9 @@ Importing this package loads neither PyTorch, the native library nor the CUDA dr
 
 from fp8gemm._devices import configure_emulator
 from fp8gemm._kernels import Kernel
-from fp8gemm._ops import explain, grouped_matmul, matmul
+from fp8gemm._ops import explain, grouped_matmul, matmul, use_tuning_file
 from fp8gemm._problem import Grouping, Scaling, Schedule
+from fp8gemm._tuning import default_tuning_file
 from fp8gemm.errors import (
     ArgumentError,
     ArtifactError,
@@ -16,6 +17,7 @@ from fp8gemm.errors import (
     LibraryError,
     NoDeviceError,
     RepackWarning,
+    TuningError,
 )
 
 __all__ = [
@@ -31,8 +33,11 @@ __all__ = [
     "RepackWarning",
     "Scaling",
     "Schedule",
+    "TuningError",
     "configure_emulator",
+    "default_tuning_file",
     "explain",
     "grouped_matmul",
     "matmul",
+    "use_tuning_file",
 ]

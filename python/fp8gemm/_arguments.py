@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from fp8gemm._problem import (
     BLOCK_K,
     MAX_GROUPS,
+    MAX_SIZE,
     SCALE_BLOCKS,
     Grouping,
     Problem,
@@ -14,6 +16,7 @@ from fp8gemm._problem import (
     ceil_div,
     scale_shape,
 )
+from fp8gemm._selection import Query
 from fp8gemm._tensors import TMA_ALIGNMENT, Layout, mlir_type
 from fp8gemm.errors import ArgumentError
 
@@ -59,10 +62,9 @@ class Options(NamedTuple):
 
 
 class Description(NamedTuple):
-    problem: Problem
-    out_shape: tuple[int, ...]
+    query: Query
     expected_m: int
-    expected_k: int | None
+    out_shape: tuple[int, ...]
 
 
 def describe(tensors: dict[str, Layout], options: Options) -> Description:
@@ -100,8 +102,12 @@ def describe(tensors: dict[str, Layout], options: Options) -> Description:
     )
     rows_per_group = ceil_div(m, group_count) if grouping in ("contiguous", "offsets") else m
     expected_m = options.expected_m or max(rows_per_group, 1)
-    expected_k = max(ceil_div(k, group_count), 1) if grouping == "k_grouped" else None
-    return Description(problem, out_shape, expected_m, expected_k)
+    expected_k = None
+    if grouping == "k_grouped":
+        # K changes from step to step, and each new value would cost a table and its kernels.
+        expected_k = 1 << round(math.log2(max(k / group_count, BLOCK_K)))
+    query = Query(problem, options.schedule, expected_k, options.max_sms or 0)
+    return Description(query, expected_m, out_shape)
 
 
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
@@ -150,6 +156,11 @@ def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
             raise ArgumentError(
                 f"{name} has shape {list(operand.shape)}, but {user} needs "
                 f"[{', '.join(dimensions)}]; reshape it"
+            )
+        if max(operand.shape[-2:]) > MAX_SIZE:
+            raise ArgumentError(
+                f"{name} has shape {list(operand.shape)}, but M, N and K are at most 2**30; "
+                "split the problem"
             )
     if a.shape[-1] != b.shape[-1]:
         raise ArgumentError(

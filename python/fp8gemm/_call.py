@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from fp8gemm import _capi
 from fp8gemm._arguments import Options, describe
 from fp8gemm._devices import Device, Gpu, select_device
-from fp8gemm._kernels import load_kernel, select_kernel
+from fp8gemm._kernels import Kernel, load_kernel
 from fp8gemm._problem import Scaling, scale_shape
+from fp8gemm._selection import forget_tables, select_kernel
 from fp8gemm._tensors import TMA_ALIGNMENT, Layout, convert_scales, mlir_type, repack_operand
 from fp8gemm.errors import ArgumentError
 
@@ -28,21 +29,24 @@ class Call:
     """Serves every call that has the same layouts and options, from any thread."""
 
     def __init__(self, layouts: dict[str, Layout], options: Options) -> None:
-        problem, self._out_shape, expected_m, expected_k = describe(layouts, options)
-        self.kernel = select_kernel(problem, options.schedule, expected_m, expected_k)
+        self.query, self.expected_m, self._out_shape = describe(layouts, options)
         self._options = options
         self._location = layouts["a"].device
         self._allocates = "out" not in layouts
         self._mends = [
-            *_mends(layouts, "a", problem.a_scaling),
-            *_mends(layouts, "b", problem.b_scaling),
+            *_mends(layouts, "a", self.query.problem.a_scaling),
+            *_mends(layouts, "b", self.query.problem.b_scaling),
         ]
         self._launchers: dict[Device, _Launcher] = {}
+
+    @functools.cached_property
+    def kernel(self) -> Kernel:
+        return select_kernel(self.query, self.expected_m)
 
     def run(self, tensors: list[torch.Tensor]) -> torch.Tensor:
         import torch
 
-        device = select_device(self._location)
+        kernel, device = self.kernel, select_device(self._location)
         if self._allocates:
             dtype = self._options.out_dtype or torch.bfloat16
             tensors.append(torch.empty(self._out_shape, dtype=dtype, device=self._location))
@@ -53,7 +57,7 @@ class Call:
 
         launcher = self._launchers.get(device)
         if launcher is None:
-            program = load_kernel(self.kernel, device)
+            program = load_kernel(kernel, device)
             launcher = self._launchers[device] = _Launcher(program, tensors, self._options)
         stream = torch._C._cuda_getCurrentRawStream(device.ordinal) if type(device) is Gpu else 0
         if stream and self._options.check_groups and torch.cuda.is_current_stream_capturing():
@@ -118,6 +122,12 @@ def prepare(tensors: Sequence[torch.Tensor], options: Options) -> Call:
 def _prepare(options: Options, *layouts: tuple[Any, ...]) -> Call:
     named = zip(_names(options), layouts, strict=False)
     return Call({name: Layout(tuple(shape), *rest) for name, (shape, *rest) in named}, options)
+
+
+def forget_choices() -> None:
+    """Makes later calls choose their schedules anew. Kernels stay compiled."""
+    forget_tables()
+    _prepare.cache_clear()
 
 
 def _names(options: Options) -> tuple[str, ...]:

@@ -34,6 +34,9 @@ class OutputKind(enum.IntEnum):
     PLAN = 1
     PTX = 2
     SCHEDULE = 3
+    TABLE = 4
+    CANDIDATES = 5
+    EXPLANATION = 6
 
 
 class CompileOptions(ctypes.Structure):
@@ -42,6 +45,9 @@ class CompileOptions(ctypes.Structure):
         ("target", c_char_p),
         ("source_name", c_char_p),
         ("expected_m", ctypes.c_longlong),
+        ("sm_limit", c_int),
+        ("tuning_file", c_char_p),
+        ("candidate_count", c_size_t),
     )
 
 
@@ -128,9 +134,10 @@ def create(function: str, *arguments: object) -> c_void_p:
     return handle
 
 
-def compile_ir(ir: str, output: OutputKind) -> bytes:
+def compile_ir(ir: str, output: OutputKind, **fields: int | bytes) -> bytes:
+    """`fields` are those of CompileOptions."""
     source = ir.encode()
-    options = CompileOptions(output=output, source_name=b"python")
+    options = CompileOptions(output=output, source_name=b"python", **fields)
     result = create("fp8gemmCompile", source, len(source), options)
     data = ctypes.string_at(
         library().fp8gemmBytesGetData(result), library().fp8gemmBytesGetSize(result)

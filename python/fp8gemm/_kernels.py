@@ -1,9 +1,8 @@
-"""Chooses, compiles and loads kernels, each once for the life of the process."""
+"""Compiles and loads kernels, each once for the life of the process."""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
 import json
 import threading
 from collections.abc import Callable, Hashable
@@ -57,15 +56,6 @@ class Kernel:
     @property
     def ptx(self) -> str:
         return str(json.loads(self.artifact)["ptx"])
-
-
-@functools.lru_cache(maxsize=4096)
-def select_kernel(
-    problem: Problem, schedule: str | None, expected_m: int, expected_k: int | None
-) -> Kernel:
-    """Has the compiler choose a schedule, or vet the given one. No kernel is built."""
-    ir = problem.to_ir(schedule=schedule, expected_m=expected_m, expected_k=expected_k)
-    return Kernel(problem, _capi.compile_ir(ir, _capi.OutputKind.SCHEDULE).decode().strip())
 
 
 def load_kernel(kernel: Kernel, device: Device) -> c_void_p:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextvars
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec, get_args
 
 from fp8gemm._arguments import Options, check_choice
-from fp8gemm._call import prepare
+from fp8gemm._call import Call, forget_choices, prepare
 from fp8gemm._kernels import Kernel
 from fp8gemm._problem import Grouping, Scaling, Schedule, schedule_attribute
+from fp8gemm._selection import set_tuning_file
 from fp8gemm.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -136,14 +139,23 @@ def grouped_matmul(
     return _dispatch([a, a_scales, b, b_scales, groups], out, options)
 
 
+def use_tuning_file(path: str | os.PathLike[str] | None) -> None:
+    """Has later calls take tuned schedules from `path`, or from no file if it is None.
+
+    Until this is called, `default_tuning_file()` is used if it exists.
+    """
+    set_tuning_file(None if path is None else Path(path))
+    forget_choices()
+
+
 _explaining = contextvars.ContextVar("explaining", default=False)
 
 
-class _KernelFound(BaseException):
-    """Carries the kernel out of the function that `explain` calls."""
+class _CallFound(BaseException):
+    """Carries the call out of the function that `find_call` runs."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
+    def __init__(self, call: Call) -> None:
+        self.call = call
 
 
 def explain(
@@ -157,11 +169,15 @@ def explain(
     `function` is `matmul`, `grouped_matmul`, or anything that calls one; it is stopped at that
     call. Nothing is launched, so the tensors may be on any device, "meta" included.
     """
+    return find_call(lambda: function(*args, **kwargs)).kernel
+
+
+def find_call(function: Callable[[], object]) -> Call:
     token = _explaining.set(True)
     try:
-        function(*args, **kwargs)
-    except _KernelFound as found:
-        return found.kernel
+        function()
+    except _CallFound as found:
+        return found.call
     finally:
         _explaining.reset(token)
     raise ArgumentError("function made no matmul; pass fp8gemm.matmul or fp8gemm.grouped_matmul")
@@ -174,5 +190,5 @@ def _dispatch(
         tensors.append(out)
     call = prepare(tensors, options)
     if _explaining.get():
-        raise _KernelFound(call.kernel)
+        raise _CallFound(call)
     return call.run(tensors)

@@ -12,6 +12,7 @@ Schedule = str | Mapping[str, int]
 
 BLOCK_K = 128
 MAX_GROUPS = 1024
+MAX_SIZE = 2**30
 
 # The rows and columns that share one scale. None stands for all of them.
 SCALE_BLOCKS: dict[Scaling, tuple[int | None, int | None]] = {
@@ -45,7 +46,8 @@ def scale_shape(shape: tuple[int, ...], scaling: Scaling) -> tuple[int, ...]:
 def schedule_attribute(schedule: Schedule) -> str:
     """A schedule as IR. Only the compiler knows which fields exist and which values are legal."""
     if not isinstance(schedule, str):
-        schedule = ", ".join(f"{field} = {value}" for field, value in schedule.items())
+        # MLIR spells True as true.
+        schedule = ", ".join(f"{field} = {str(value).lower()}" for field, value in schedule.items())
     schedule = schedule.strip()
     return schedule if schedule.startswith("#") else f"{_SCHEDULE_PREFIX}<{schedule}>"
 

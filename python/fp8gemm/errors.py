@@ -10,7 +10,7 @@ class ArgumentError(Error, ValueError):
 
 
 class CompileError(Error):
-    """The compiler refused the problem or its schedule."""
+    """The compiler refused the problem, its schedule or the tuning file."""
 
 
 class ArtifactError(Error):
@@ -27,6 +27,10 @@ class DeviceError(Error):
 
 class LibraryError(Error):
     """The native library is missing."""
+
+
+class TuningError(Error):
+    """The tuner cannot add to its file, or no schedule ran correctly."""
 
 
 class RepackWarning(UserWarning):

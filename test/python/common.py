@@ -2,7 +2,10 @@
 
 import torch
 
+from fp8gemm._selection import rank_schedules
+from fp8gemm._tuning import store_entry
 from fp8gemm.testing import Case, grouped_case
+from fp8gemm.testing.running import query_of
 
 E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
 
@@ -16,6 +19,16 @@ ONE_OF_EACH = {
 }
 GROUPED = {name: case for name, case in ONE_OF_EACH.items() if case.grouping}
 GROUPED_ALONG_M = {name: case for name, case in GROUPED.items() if name != "k_grouped"}
+
+# Legal, but not what any cost model would choose.
+ODD_SCHEDULE = "#fp8gemm.schedule<tile_m = 64, tile_n = 24, stages = 2, band = 7>"
+
+
+def store_winner(path, case: Case, schedule: str) -> None:
+    """As if the tuner had found it."""
+    ranking = rank_schedules(*query_of(case), 1)
+    entry = {"problem": ranking.problem, "m": ranking.m, "schedule": schedule}
+    store_entry(path, entry, ranking.bucket)
 
 
 def same_bits(x: torch.Tensor, y: torch.Tensor) -> bool:

@@ -3,6 +3,8 @@
 FP8GEMM_DEVICE=emulator chooses the emulator even beside a GPU.
 """
 
+import collections
+import contextlib
 import functools
 import os
 import zlib
@@ -11,6 +13,7 @@ import pytest
 import torch
 
 import fp8gemm
+from fp8gemm import _capi
 
 
 @functools.cache
@@ -68,3 +71,43 @@ def device(request, monkeypatch):
         # Each test has its own order of warps, which is the same on every run.
         fp8gemm.configure_emulator(sm_count=4, seed=zlib.crc32(request.node.name.encode()))
         yield torch.device("cpu")
+
+
+@pytest.fixture(autouse=True)
+def _own_cache_folder(monkeypatch, tmp_path):
+    """No test sees the user's tuning file, or the choices made under another test's."""
+    monkeypatch.setenv("FP8GEMM_CACHE_DIR", str(tmp_path / "cache"))
+    fp8gemm.use_tuning_file(fp8gemm.default_tuning_file())
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    """The kinds of output that the compiler has been asked for."""
+    kinds, compile_ir = [], _capi.compile_ir
+
+    def record(ir, output, **fields):
+        kinds.append(output.name)
+        return compile_ir(ir, output, **fields)
+
+    monkeypatch.setattr(_capi, "compile_ir", record)
+    return kinds
+
+
+@pytest.fixture
+def mock_gpu(device, monkeypatch):
+    """Has the benchmark and the tuner check on `device`, and take their times from this mapping.
+
+    It maps the names of contenders to seconds, and gives 10 us for any other.
+    """
+    seconds = collections.defaultdict(lambda: 10e-6)
+    for module in ("fp8gemm.bench.__main__", "fp8gemm.tune.search"):
+        monkeypatch.setattr(
+            f"{module}.open_gpu", lambda: contextlib.nullcontext((device, "NVIDIA H200"))
+        )
+    monkeypatch.setattr("fp8gemm.bench.timing._MAX_COPIES", 1)
+    monkeypatch.setattr("fp8gemm.bench.measure.Graph", lambda launch, inputs: launch(inputs[0]))
+    monkeypatch.setattr(
+        "fp8gemm.bench.measure.take_turns", lambda graphs: {name: seconds[name] for name in graphs}
+    )
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
+    return seconds

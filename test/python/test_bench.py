@@ -1,6 +1,7 @@
 """The benchmark's cases, arithmetic and resilience. Nothing here judges a speed."""
 
 import collections
+import contextlib
 import csv
 import io
 import json
@@ -14,13 +15,17 @@ import pytest
 import torch
 
 import fp8gemm
+from common import ODD_SCHEDULE, store_winner
 from fp8gemm.bench.__main__ import main
 from fp8gemm.bench.contenders import Contender, contenders_for
+from fp8gemm.bench.floor import floor_seconds
 from fp8gemm.bench.measure import Contest, Outcome
+from fp8gemm.bench.models import draw_workloads
 from fp8gemm.bench.report import Report, Result
 from fp8gemm.bench.supervisor import Lost, StartError, supervise
 from fp8gemm.bench.workloads import load_workloads, select
-from fp8gemm.testing import Case, CheckError, kernel_of, run
+from fp8gemm.testing import Case, CheckError, Output, kernel_of, run
+from fp8gemm.testing.storage import all_bytes
 
 WORKLOADS = load_workloads()
 HEADER = "suite,layout,groups,m,n,k\n"
@@ -70,6 +75,86 @@ def test_a_wrong_result_is_not_timed(device):
         Contest(device).check(Contender("fp8gemm", case, all_but_the_last_row))
 
 
+def test_contenders_share_a_reference_but_not_a_verdict(device, monkeypatch):
+    def with_a_stray_write(case, inputs, out):
+        run(case, inputs, out)
+        all_bytes(out)[0] = 0
+
+    references, compute = [], Output.compute_reference
+    monkeypatch.setattr(
+        Output, "compute_reference", lambda *given: references.append(given[2]) or compute(*given)
+    )
+    case, contest = Case(24, 72, 384), Contest(device)
+    for split_k in (1, 1, 3):
+        schedule = {"tile_m": 64, "tile_n": 64, "stages": 3, "split_k": split_k}
+        contest.check(Contender("given", case.but(schedule=schedule), run))
+    with pytest.raises(CheckError, match="a guard band is wrong"):
+        contest.check(Contender("given", case, with_a_stray_write))
+    assert references == ["exact", "random"]
+
+
+def test_floor():
+    decode, prefill = select(WORKLOADS, ["decode/1x576x7168", "prefill/4096x4096x7168"])
+    assert decode.bytes == 577 * 7168 + 4 * (1 + 5) * 56 + 2 * 576
+    assert floor_seconds(decode, "NVIDIA H200") == pytest.approx(2.501e-6, 1e-3)
+    assert floor_seconds(decode, "NVIDIA H100 80GB HBM3") == pytest.approx(2.929e-6, 1e-3)
+    assert floor_seconds(prefill, "NVIDIA H200") == pytest.approx(156.7e-6, 1e-3)
+
+
+def test_the_models_suite_follows_its_seed():
+    drawn = draw_workloads(1)
+    assert drawn == draw_workloads(1) != draw_workloads(2)
+    assert len({workload.name for workload in drawn}) == 20
+    assert {3, 48, 333, 2500} <= {workload.case.m for workload in drawn}
+    assert all("tile_m" in kernel_of(workload.case).schedule for workload in drawn)
+
+
+@pytest.fixture
+def tiny_run(mock_gpu, monkeypatch, tmp_path):
+    """Runs the benchmark in this process, on one small case. Returns the rows of its CSV."""
+
+    def run_here(jobs, start, timeout):
+        with start(jobs) as measure:
+            yield from map(measure, jobs)
+
+    def run_with(*options):
+        cases, out = tmp_path / "cases.csv", tmp_path / "out.csv"
+        cases.write_text(HEADER + "tiny,dense,1,8,64,256\n")
+        assert main([*options, "--workloads", str(cases), "--csv", str(out), "--peers"]) == 0
+        return list(csv.DictReader(out.read_text().splitlines()))
+
+    monkeypatch.setattr("fp8gemm.bench.__main__.supervise", run_here)
+    return run_with
+
+
+def test_what_tuning_adds_and_batch_invariant_costs(tiny_run, mock_gpu, capsys):
+    mock_gpu.update({"candidate 2": 8e-6, "batch_invariant": 11e-6})
+    rows = tiny_run("--candidates", "2", "--batch-invariant")
+    assert [(row["contender"], row["us"], bool(row["estimate_us"])) for row in rows] == [
+        ("fp8gemm", "10.000", False),
+        ("batch_invariant", "11.000", False),
+        ("candidate", "10.000", True),
+        ("candidate", "8.000", True),
+    ]
+    assert (rows[0]["floor_us"], rows[0]["over_floor"]) == ("1.554", "6.433")
+    assert capsys.readouterr().out.splitlines()[-3:-1] == [
+        "tiny: tuning gives 1.250 times the speed",
+        "tiny: batch_invariant takes 1.100 times as long",
+    ]
+
+
+def test_a_tuning_file_counts_only_if_it_is_named(tiny_run):
+    path = fp8gemm.default_tuning_file()
+    store_winner(path, Case(8, 64, 256), ODD_SCHEDULE)
+    assert tiny_run()[0]["schedule"] != ODD_SCHEDULE
+    assert tiny_run("--tuning-file", str(path))[0]["schedule"] == ODD_SCHEDULE
+
+
+def test_a_negative_number_of_candidates(capsys):
+    assert main(["--candidates=-1"]) == 2
+    assert "--candidates takes a positive count" in capsys.readouterr().err
+
+
 def test_report():
     def result(ours, deepgemm, cublaslt):
         times = {"fp8gemm": ours, "deepgemm": deepgemm, "cublaslt": cublaslt}
@@ -84,13 +169,15 @@ def test_report():
     report.finish()
 
     lines = table.getvalue().splitlines()
-    assert lines[-1].split() == ["decode", "2/3", "0.500", "0.50", "4.000", "1.414", "1.000"]
+    assert lines[-1].split() == ["decode", "2/3", "0.500", "-", "0.50", "4.000", "1.414", "1.000"]
+    assert "The floor of this card has not been measured." in lines
     assert "FAILED fp8gemm: it broke" in table.getvalue()
     assert report.failures == 1
     first = next(csv.DictReader(io.StringIO(csv_file.getvalue())))
     assert (first["us"], first["vs_faster"], first["card"]) == ("10.000", "2.0000", "Some card")
 
 
+@contextlib.contextmanager
 def _start(jobs):
     def work(job):
         if job == "die":
@@ -99,7 +186,7 @@ def _start(jobs):
             time.sleep(600)
         return 1 / job
 
-    return work
+    yield work
 
 
 def test_a_lost_job_does_not_stop_the_others():

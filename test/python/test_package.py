@@ -12,24 +12,11 @@ import torch
 
 import fp8gemm
 from common import ONE_OF_EACH
-from fp8gemm import _capi, _tensors
+from fp8gemm import _tensors
 from fp8gemm.testing import Case, kernel_of, make_inputs, run, run_and_check
 from fp8gemm.testing.inputs import allocate_inputs
 
 META = torch.device("meta")
-
-
-@pytest.fixture
-def compilations(monkeypatch):
-    """The kinds of output that the compiler has been asked for."""
-    kinds, compile_ir = [], _capi.compile_ir
-
-    def record(ir, output):
-        kinds.append(output.name)
-        return compile_ir(ir, output)
-
-    monkeypatch.setattr(_capi, "compile_ir", record)
-    return kinds
 
 
 def test_importing_loads_neither_torch_nor_native_code():
@@ -82,7 +69,7 @@ def test_one_kernel_serves_every_m_with_its_schedule(device, compilations):
     case = Case(1, 56, 144)  # No other test has compiled this.
     for m in (1, 2, 3, 2, 1):
         run_and_check(case.but(m=m), device, data=("exact",))
-    assert compilations == ["SCHEDULE", "ARTIFACT", "SCHEDULE", "SCHEDULE"]
+    assert compilations == ["TABLE", "ARTIFACT"]
 
 
 def test_threads_compile_a_kernel_once(compilations):

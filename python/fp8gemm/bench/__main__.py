@@ -7,7 +7,7 @@ import contextlib
 import functools
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +15,8 @@ import torch
 
 import fp8gemm
 from fp8gemm import _capi
-from fp8gemm._devices import Gpu, open_device
-from fp8gemm.bench import contenders, workloads
-from fp8gemm.bench.measure import Contest, Outcome, seconds_to_load
+from fp8gemm.bench import contenders, models, workloads
+from fp8gemm.bench.measure import Contest, Outcome, open_gpu, release_spare_memory, seconds_to_load
 from fp8gemm.bench.report import Report, Result
 from fp8gemm.bench.supervisor import Lost, StartError, supervise
 from fp8gemm.testing import precompile
@@ -32,13 +31,14 @@ class Job(NamedTuple):
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments = parser.parse_args(argv)
+    fp8gemm.use_tuning_file(arguments.tuning_file)
     try:
         jobs = _jobs(arguments)
         if arguments.list:
             print("\n".join(job.workload.name for job in jobs))
             return 0
         return _run(jobs, arguments)
-    except (OSError, ValueError, StartError) as error:
+    except (OSError, ValueError, StartError, fp8gemm.Error) as error:
         print(f"{parser.prog}: {error}", file=sys.stderr)
         return 2
 
@@ -58,12 +58,20 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--schedules", type=Path, help="JSON, from patterns to lists of schedules to time as well")
     add("--workloads", type=Path, default=workloads.DEFAULT_LIST, help="another list of cases")
+    add("--models", type=int, metavar="SEED", help="draw the suite 'models': 20 other shapes")
+    add("--candidates", type=int, metavar="N", help="time the model's best N too, or all if 0")
+    add("--batch-invariant", action="store_true", help="time batch_invariant too")
+    add("--tuning-file", type=Path, help="choose schedules with this file; default: with none")
     add("--timeout", type=float, default=60, help="seconds for one case; default: %(default)s")
     return parser
 
 
 def _jobs(arguments: argparse.Namespace) -> list[Job]:
     known = workloads.load_workloads(arguments.workloads)
+    if arguments.models is not None:
+        known += models.draw_workloads(arguments.models)
+    if (arguments.candidates or 0) < 0:
+        raise ValueError("--candidates takes a positive count, or 0 for all")
     schedules = json.loads(arguments.schedules.read_text()) if arguments.schedules else {}
     for pattern in [*arguments.patterns, *schedules]:
         if not workloads.select(known, [pattern]):
@@ -74,6 +82,10 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
         patterns = [pattern for pattern in schedules if workloads.select([workload], [pattern])]
         given = [schedule for pattern in patterns for schedule in schedules[pattern]]
         field = contenders.contenders_for(workload, arguments.peers, given)
+        if arguments.batch_invariant:
+            field.append(contenders.invariant_for(workload.case))
+        if arguments.candidates is not None:
+            field += contenders.candidates_for(workload.case, arguments.candidates or None)
         opens_suite = not jobs or jobs[-1].workload.suite != workload.suite
         jobs.append(Job(workload, field, times_loading=opens_suite))
     return jobs
@@ -93,15 +105,19 @@ def _run(jobs: Sequence[Job], arguments: argparse.Namespace) -> int:
     return 1 if report.failures else 0
 
 
-def _start(jobs: Sequence[Job], peers: Sequence[str]) -> Callable[[Job], Result]:
+@contextlib.contextmanager
+def _start(jobs: Sequence[Job], peers: Sequence[str]) -> Iterator[Callable[[Job], Result]]:
     """Prepares a child process."""
-    # Without a Hopper GPU, this says why more clearly than PyTorch would.
-    open_device(Gpu(0))
-    device = torch.device("cuda", 0)
-    # Graphs cannot be captured on the default stream.
-    torch.cuda.set_stream(torch.cuda.Stream(device))  # type: ignore[no-untyped-call]
+    with open_gpu() as (device, card):
+        cases = [entry.case for job in jobs for entry in job.contenders if not entry.is_peer]
+        print(f"Compiling kernels for {len(cases)} calls...", file=sys.stderr, flush=True)
+        precompile(cases, device)
+        yield functools.partial(_measure, device, _describe_environment(card, peers))
+
+
+def _describe_environment(card: str, peers: Sequence[str]) -> dict[str, str]:
     environment = {
-        "card": torch.cuda.get_device_name(device),
+        "card": card,
         "cuda": str(torch.version.cuda),
         "torch": str(torch.__version__),
         "fp8gemm": _capi.version(),
@@ -110,21 +126,17 @@ def _start(jobs: Sequence[Job], peers: Sequence[str]) -> Callable[[Job], Result]
         # A broken installation is reported with each case, like any failure of a peer.
         with contextlib.suppress(Exception):
             environment["deep_gemm"] = contenders.deep_gemm().__version__
+    return environment
 
-    cases = [entry.case for job in jobs for entry in job.contenders if not entry.is_peer]
-    print(f"Compiling kernels for {len(cases)} calls...", file=sys.stderr, flush=True)
-    precompile(cases, device)
 
-    def measure(job: Job) -> Result:
-        result = Result(Contest(device).run(job.contenders), environment)
-        torch.cuda.empty_cache()
-        if job.times_loading:
-            # A kernel that does not compile has been reported already.
-            with contextlib.suppress(fp8gemm.Error):
-                result.load_seconds = seconds_to_load(job.workload.case, device)
-        return result
-
-    return measure
+def _measure(device: torch.device, environment: dict[str, str], job: Job) -> Result:
+    result = Result(Contest(device).run(job.contenders), environment)
+    release_spare_memory(device)
+    if job.times_loading:
+        # A kernel that does not compile has been reported already.
+        with contextlib.suppress(fp8gemm.Error):
+            result.load_seconds = seconds_to_load(job.workload.case, device)
+    return result
 
 
 if __name__ == "__main__":

@@ -11,11 +11,15 @@ from typing import Any
 import torch
 
 from fp8gemm._problem import BLOCK_K, Schedule, round_up, schedule_attribute
+from fp8gemm._selection import rank_schedules
 from fp8gemm.bench.workloads import Workload
 from fp8gemm.testing import Case, Inputs, run
+from fp8gemm.testing.running import query_of
 
 OURS = "fp8gemm"
 PEERS = ("deepgemm", "cublaslt")
+# The other kinds of contender, which are all fp8gemm.
+INVARIANT, GIVEN, CANDIDATE = "batch_invariant", "given", "candidate"
 
 
 def _unchanged(case: Case, inputs: Inputs) -> Inputs:
@@ -29,6 +33,8 @@ class Contender:
     launch: Callable[[Case, Inputs, torch.Tensor], object]
     # Rearranges the inputs once, outside the timing.
     arrange: Callable[[Case, Inputs], Inputs] = _unchanged
+    # What the cost model expects of a candidate.
+    estimate_us: float | None = None
 
     @property
     def is_peer(self) -> bool:
@@ -54,6 +60,20 @@ def contenders_for(
     if "cublaslt" in peers and not (case.grouping or case.accumulate or case.k % (4 * BLOCK_K)):
         contenders.append(Contender("cublaslt", case.but(m=round_up(case.m, 4)), _launch_cublaslt))
     return contenders
+
+
+def candidates_for(case: Case, count: int | None) -> list[Contender]:
+    """fp8gemm with each of the cost model's best `count` schedules, or with all of them."""
+    return [
+        Contender(f"{CANDIDATE} {rank}", case.but(schedule=schedule), run, estimate_us=us)
+        for rank, (schedule, us, _, _) in enumerate(
+            rank_schedules(*query_of(case), count).candidates, 1
+        )
+    ]
+
+
+def invariant_for(case: Case) -> Contender:
+    return Contender(INVARIANT, case.but(batch_invariant=True), run)
 
 
 def deep_gemm() -> Any:

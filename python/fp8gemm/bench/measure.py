@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 
 from fp8gemm import _capi
-from fp8gemm._devices import open_device, select_device
+from fp8gemm._devices import Gpu, open_device, select_device
 from fp8gemm.bench.contenders import Contender
 from fp8gemm.bench.timing import Graph, take_turns, weight_rotation
 from fp8gemm.testing import Case, Data, Inputs, Output, kernel_of, make_inputs
+from fp8gemm.testing.checks import Band
+from fp8gemm.testing.storage import all_bytes
 
 
 @dataclasses.dataclass
@@ -25,6 +28,7 @@ class Outcome:
     error_norm: float | None = None
     schedule: str = ""
     failure: str = ""
+    estimate_us: float | None = None
 
 
 def summarize(error: BaseException) -> str:
@@ -32,19 +36,63 @@ def summarize(error: BaseException) -> str:
     return f"{type(error).__name__}: {lines[0] if lines else ''}"
 
 
+@contextlib.contextmanager
+def open_gpu() -> Iterator[tuple[torch.device, str]]:
+    """The current GPU and its name, with a current stream that graphs can be captured on."""
+    ordinal = torch.cuda.current_device() if torch.cuda.is_available() else 0
+    # Without a Hopper GPU, this says why more clearly than PyTorch would.
+    open_device(Gpu(ordinal))
+    device = torch.device("cuda", ordinal)
+    with torch.cuda.stream(torch.cuda.Stream(device)):  # type: ignore[no-untyped-call]
+        yield device, torch.cuda.get_device_name(device)
+
+
+def release_spare_memory(device: torch.device) -> None:
+    """Giving memory back is slow, so wait until PyTorch's cache could crowd out the driver."""
+    if device.type != "cuda":
+        return
+    if torch.cuda.memory_reserved() > torch.cuda.get_device_properties(device).total_memory / 2:
+        torch.cuda.empty_cache()
+
+
+class _Trial:
+    """One kind of data for one case, with what earlier checks have established."""
+
+    def __init__(self, case: Case, data: Data, device: torch.device) -> None:
+        self.inputs = make_inputs(case, data, device)
+        self._data = data
+        self._reference: list[Band] = []
+        self._passed: list[tuple[torch.Tensor, float]] = []
+
+    def check(self, output: Output, *, padding: bool) -> float:
+        # Most schedules give the same bytes, guard bands and all, and so need no second look.
+        written = all_bytes(output.tensor)
+        for known, error_norm in self._passed:
+            if torch.equal(known, written):
+                return error_norm
+        if not self._reference:
+            self._reference = list(output.compute_reference(self.inputs, self._data))
+        error_norm = output.check(
+            self.inputs, self._data, padding=padding, reference=self._reference
+        )
+        if padding:
+            self._passed.append((written, error_norm))
+        return error_norm
+
+
 class Contest:
     """The data of one workload, which contenders share wherever their layouts agree."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        self._inputs: dict[tuple[Case, Data], Inputs] = {}
+        self._trials: dict[tuple[Case, Data], _Trial] = {}
         self._outputs: dict[Case, torch.Tensor] = {}
         self._rotations: dict[object, list[Inputs]] = {}
 
     def run(self, contenders: Sequence[Contender]) -> dict[str, Outcome]:
         outcomes, graphs = {}, {}
         for contender in contenders:
-            outcome = outcomes[contender.name] = Outcome()
+            outcome = outcomes[contender.name] = Outcome(estimate_us=contender.estimate_us)
             try:
                 if not contender.is_peer:
                     outcome.schedule = kernel_of(contender.case).schedule
@@ -67,27 +115,33 @@ class Contest:
         # Peers promise neither exact sums nor untouched padding rows.
         kinds: tuple[Data, ...] = ("random",) if contender.is_peer else ("exact", "random")
         for data in kinds:
-            inputs, output = self._inputs_for(case, data), Output(case, self._device)
-            contender.launch(case, contender.arrange(case, inputs), output.tensor)
-            error_norm = output.check(inputs, data, padding=not contender.is_peer)
-        self._outputs.setdefault(case.but(schedule=None), output.tensor)
+            trial, output = self._trial(case, data), Output(case, self._device)
+            contender.launch(case, contender.arrange(case, trial.inputs), output.tensor)
+            error_norm = trial.check(output, padding=not contender.is_peer)
         return error_norm
 
     def _capture(self, contender: Contender) -> Graph:
-        case = contender.case.but(schedule=None)
+        case = _layout_of(contender.case)
         key = case, contender.arrange
         if key not in self._rotations:
-            inputs = contender.arrange(case, self._inputs_for(case, "random"))
+            inputs = contender.arrange(case, self._trial(case, "random").inputs)
             self._rotations[key] = weight_rotation(inputs)
+        if case not in self._outputs:
+            self._outputs[case] = Output(case, self._device).tensor
         out = self._outputs[case]
         launch = functools.partial(contender.launch, contender.case)
         return Graph(lambda inputs: launch(inputs, out), self._rotations[key])
 
-    def _inputs_for(self, case: Case, data: Data) -> Inputs:
-        key = case.but(schedule=None), data
-        if key not in self._inputs:
-            self._inputs[key] = make_inputs(case, data, self._device)
-        return self._inputs[key]
+    def _trial(self, case: Case, data: Data) -> _Trial:
+        key = _layout_of(case), data
+        if key not in self._trials:
+            self._trials[key] = _Trial(case, data, self._device)
+        return self._trials[key]
+
+
+def _layout_of(case: Case) -> Case:
+    """Without the options that change neither the data nor the right result."""
+    return case.but(schedule=None, batch_invariant=False)
 
 
 def seconds_to_load(case: Case, device: torch.device) -> float:

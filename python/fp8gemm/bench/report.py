@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import csv
 import dataclasses
-import statistics
 from typing import TextIO
 
-from fp8gemm.bench.contenders import OURS, PEERS
+from fp8gemm.bench.contenders import CANDIDATE, GIVEN, INVARIANT, OURS, PEERS
+from fp8gemm.bench.floor import describe_floor, floor_seconds
 from fp8gemm.bench.measure import Outcome
+from fp8gemm.bench.results import ENVIRONMENT_COLUMNS, Times, divide, format_number, geometric_mean
 from fp8gemm.bench.workloads import Workload
 
 _RIVALS = (*PEERS, "faster")
 _RATIO_COLUMNS = tuple(f"vs_{rival}" for rival in _RIVALS)
-_ENVIRONMENT_COLUMNS = ("card", "cuda", "torch", "fp8gemm", "deep_gemm")
 _CSV_COLUMNS = (
-    *("suite", "case", "contender", "us", "tflops", *_RATIO_COLUMNS),
-    *("error_norm", "schedule", "load_s", "failure", *_ENVIRONMENT_COLUMNS),
+    *("suite", "case", "contender", "us", "tflops", *_RATIO_COLUMNS, "floor_us", "over_floor"),
+    *("estimate_us", "error_norm", "schedule", "load_s", "failure", *ENVIRONMENT_COLUMNS),
 )
 
 
@@ -32,10 +32,29 @@ class Result:
             return min(filter(None, map(self.seconds, PEERS)), default=None)
         return self.outcomes[name].seconds if name in self.outcomes else None
 
+    def kind(self, name: str) -> str:
+        if name in (OURS, INVARIANT, *PEERS):
+            return name
+        return GIVEN if self.outcomes[name].estimate_us is None else CANDIDATE
+
+    def ranked(self, kind: str) -> list[str]:
+        """Those of a kind that were timed, the fastest first."""
+        timed = [name for name in self.outcomes if self.kind(name) == kind and self.seconds(name)]
+        return sorted(timed, key=lambda name: self.seconds(name) or 0)
+
+    def floor(self, workload: Workload) -> float | None:
+        return floor_seconds(workload, self.environment.get("card", ""))
+
+    def times(self, workload: Workload) -> Times:
+        times = Times(workload.name, _microseconds(self.floor(workload)))
+        for kind in (OURS, CANDIDATE, INVARIANT):
+            if names := self.ranked(kind):
+                times.us[kind] = 1e6 * (self.seconds(names[0]) or 0)
+        return times
+
     def ratios(self, name: str) -> list[float | None]:
         """The time of each rival over that of `name`. Above 1 is a win."""
-        own = self.seconds(name)
-        return [other / own if own and other else None for other in map(self.seconds, _RIVALS)]
+        return [divide(self.seconds(rival), self.seconds(name)) for rival in _RIVALS]
 
 
 class Report:
@@ -44,6 +63,7 @@ class Report:
         self._csv = csv.DictWriter(csv_file, _CSV_COLUMNS)
         self._csv.writeheader()
         self._suites: dict[str, list[Result]] = {}
+        self._times: dict[str, list[Times]] = {}
         self._count = 0
         # Of fp8gemm with its own schedule. Peers and given schedules may fail without harm.
         self.failures = 0
@@ -52,50 +72,66 @@ class Report:
         if self._count == 0:
             self._print(", ".join(f"{name} {value}" for name, value in result.environment.items()))
             self._print("Times are in microseconds. A ratio above 1 means that fp8gemm is faster.")
-            self._print_row("", "case", [OURS, "TFLOPS", *PEERS, *_RATIO_COLUMNS])
+            self._print(describe_floor(result.environment.get("card", "")))
+            self._print_row("", "case", [OURS, "TFLOPS", "x floor", *PEERS, *_RATIO_COLUMNS])
         self._count += 1
         self._suites.setdefault(workload.suite, []).append(result)
+        self._times.setdefault(workload.suite, []).append(result.times(workload))
         self.failures += bool(result.outcomes[OURS].failure)
         self._write_csv(workload, result)
 
         self._print_times(f"{self._count}/{self._total}", workload.name, workload, result, OURS)
-        given = [name for name in result.outcomes if name not in (OURS, *PEERS)]
-        timed = [name for name in given if result.seconds(name)]
-        if timed:
-            best = min(timed, key=lambda name: result.seconds(name) or 0)
-            self._print_times("", f"  best of {len(timed)} given", workload, result, best)
-            self._print(f"{'':10}{best}")
+        for kind, plural in ((GIVEN, "given"), (CANDIDATE, "candidates")):
+            if names := result.ranked(kind):
+                self._print_times(
+                    "", f"  best of {len(names)} {plural}", workload, result, names[0]
+                )
+                self._print(f"{'':10}{result.outcomes[names[0]].schedule}")
+        if result.seconds(INVARIANT):
+            self._print_times("", f"  {INVARIANT}", workload, result, INVARIANT)
         for name, outcome in result.outcomes.items():
             if outcome.failure:
-                self._print(f"{'':10}FAILED {name}: {outcome.failure}")
+                self._print(f"{'':10}FAILED {outcome.schedule or name}: {outcome.failure}")
 
     def finish(self) -> None:
         self._print("\nGeometric means, and the time from IR to loaded kernel:")
-        self._print_row("", "suite", ["timed", "worst", "", "load (s)", *_RATIO_COLUMNS])
+        self._print_row("", "suite", ["timed", "worst", "x floor", "", "load (s)", *_RATIO_COLUMNS])
         for suite, results in self._suites.items():
             by_rival = zip(*(result.ratios(OURS) for result in results), strict=True)
             ratios = [list(filter(None, column)) for column in by_rival]
             timed = sum(result.seconds(OURS) is not None for result in results)
             load = max(filter(None, (result.load_seconds for result in results)), default=None)
-            means = [statistics.geometric_mean(column) if column else None for column in ratios]
-            cells = [f"{timed}/{len(results)}", _format(min(ratios[-1], default=None), ".3f"), ""]
-            cells += [_format(load, ".2f"), *(_format(mean, ".3f") for mean in means)]
+            over_floor = geometric_mean(times.over_floor for times in self._times[suite])
+            cells = [f"{timed}/{len(results)}", format_number(min(ratios[-1], default=None), ".3f")]
+            cells += [format_number(over_floor, ".2f"), "", format_number(load, ".2f")]
+            cells += [format_number(geometric_mean(column), ".3f") for column in ratios]
             self._print_row("", suite, cells)
+        for suite, cases in self._times.items():
+            if gain := geometric_mean(times.tuning_gain for times in cases):
+                self._print(f"{suite}: tuning gives {gain:.3f} times the speed")
+            if cost := geometric_mean(times.invariance_cost for times in cases):
+                self._print(f"{suite}: {INVARIANT} takes {cost:.3f} times as long")
 
     def _write_csv(self, workload: Workload, result: Result) -> None:
+        floor = result.floor(workload)
         for name, outcome in result.outcomes.items():
-            ratios = (_format(ratio, ".4f", "") for ratio in result.ratios(name))
+            ratios = (format_number(ratio, ".4f", "") for ratio in result.ratios(name))
             self._csv.writerow(
                 {
                     "suite": workload.suite,
                     "case": workload.name,
-                    "contender": name if name in (OURS, *PEERS) else "given",
-                    "us": _format(_microseconds(outcome.seconds), ".3f", ""),
-                    "tflops": _format(_teraflops(workload, outcome.seconds), ".1f", ""),
+                    "contender": result.kind(name),
+                    "us": format_number(_microseconds(outcome.seconds), ".3f", ""),
+                    "tflops": format_number(_teraflops(workload, outcome.seconds), ".1f", ""),
                     **dict(zip(_RATIO_COLUMNS, ratios, strict=True)),
-                    "error_norm": _format(outcome.error_norm, ".2e", ""),
-                    "schedule": outcome.schedule or ("" if name in (OURS, *PEERS) else name),
-                    "load_s": _format(result.load_seconds if name == OURS else None, ".3f", ""),
+                    "floor_us": format_number(_microseconds(floor), ".3f", ""),
+                    "over_floor": format_number(divide(outcome.seconds, floor), ".3f", ""),
+                    "estimate_us": format_number(outcome.estimate_us, ".3f", ""),
+                    "error_norm": format_number(outcome.error_norm, ".2e", ""),
+                    "schedule": outcome.schedule or (name if result.kind(name) == GIVEN else ""),
+                    "load_s": format_number(
+                        result.load_seconds if name == OURS else None, ".3f", ""
+                    ),
                     "failure": outcome.failure,
                     **result.environment,
                 }
@@ -107,15 +143,16 @@ class Report:
     ) -> None:
         seconds = result.seconds(name)
         cells = [
-            _format(_microseconds(seconds), ".2f"),
-            _format(_teraflops(workload, seconds), ".0f"),
-            *(_format(_microseconds(result.seconds(peer)), ".2f") for peer in PEERS),
-            *(_format(ratio, ".3f") for ratio in result.ratios(name)),
+            format_number(_microseconds(seconds), ".2f"),
+            format_number(_teraflops(workload, seconds), ".0f"),
+            format_number(divide(seconds, result.floor(workload)), ".2f"),
+            *(format_number(_microseconds(result.seconds(peer)), ".2f") for peer in PEERS),
+            *(format_number(ratio, ".3f") for ratio in result.ratios(name)),
         ]
         self._print_row(progress, label, cells)
 
     def _print_row(self, progress: str, label: str, cells: list[str]) -> None:
-        widths = (8, 7, 9, 9, 12, 12, 10)
+        widths = (8, 7, 8, 9, 9, 12, 12, 10)
         aligned = "".join(cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
         self._print(f"{progress:8}{label:29}{aligned}")
 
@@ -129,7 +166,3 @@ def _microseconds(seconds: float | None) -> float | None:
 
 def _teraflops(workload: Workload, seconds: float | None) -> float | None:
     return seconds and workload.flops / seconds / 1e12
-
-
-def _format(value: float | None, spec: str, missing: str = "-") -> str:
-    return missing if value is None else format(value, spec)

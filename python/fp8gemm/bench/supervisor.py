@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager
 from multiprocessing.connection import Connection
 from typing import NamedTuple, TypeVar
 
@@ -25,12 +26,12 @@ class StartError(Exception):
 
 def supervise(
     jobs: Sequence[_Job],
-    start: Callable[[Sequence[_Job]], Callable[[_Job], _Result]],
+    start: Callable[[Sequence[_Job]], AbstractContextManager[Callable[[_Job], _Result]]],
     timeout: float,
 ) -> Generator[_Result | Lost, None, None]:
     """Yields the result of each job in turn.
 
-    Each child calls `start` with the jobs that remain, for as long as it takes, and gets the
+    Each child enters `start` with the jobs that remain, for as long as it takes, and gets the
     function that runs one. Children are forked, so the caller must not have initialised CUDA.
     """
     context = multiprocessing.get_context("fork")
@@ -57,14 +58,14 @@ def supervise(
 
 def _serve(
     jobs: Sequence[_Job],
-    start: Callable[[Sequence[_Job]], Callable[[_Job], object]],
+    start: Callable[[Sequence[_Job]], AbstractContextManager[Callable[[_Job], object]]],
     sender: Connection,
 ) -> None:
     try:
-        run = start(jobs)
-        sender.send("ready")
-        for job in jobs:
-            sender.send(run(job))
+        with start(jobs) as run:
+            sender.send("ready")
+            for job in jobs:
+                sender.send(run(job))
     except Exception as error:
         sender.send(Lost(summarize(error)))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import dataclasses
 import fnmatch
+import math
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,11 +13,12 @@ from typing import Any
 
 import torch
 
-from fp8gemm._problem import BLOCK_K, round_up
+from fp8gemm._problem import BLOCK_K, round_up, scale_shape
 from fp8gemm.testing import Case, grouped_case
 from fp8gemm.testing.cases import CONTIGUOUS_ALIGNMENT
 
 DEFAULT_LIST = Path(__file__).with_name("workloads.csv")
+LAYOUTS = ("dense", "contiguous", "masked", "offsets", "wgrad", "k_grouped")
 
 # The capacity of a masked group, as in DeepGEMM's own benchmark.
 _MAX_M = 4096
@@ -45,6 +47,17 @@ class Workload:
         )
         return 2 * self.case.n * sum(areas)
 
+    @property
+    def bytes(self) -> int:
+        """What must cross the memory bus: live operands and their scales, and the output."""
+        case, total = self.case, 0
+        for _, rows, columns in case.pieces():
+            m, k = rows.stop - rows.start, columns.stop - columns.start
+            for shape, scaling in (((m, k), case.a_scaling), ((case.n, k), case.b_scaling)):
+                total += math.prod(shape) + 4 * math.prod(scale_shape(shape, scaling))
+            total += m * case.n * case.out_dtype.itemsize * (2 if case.accumulate else 1)
+        return total
+
 
 def load_workloads(path: Path = DEFAULT_LIST) -> list[Workload]:
     """Every row, suite by suite. Contiguous rows come a second time, unpadded, as `offsets`."""
@@ -63,29 +76,42 @@ def select(workloads: Sequence[Workload], patterns: Sequence[str]) -> list[Workl
     ]
 
 
-def _workloads_of(row: dict[str, str]) -> Iterator[Workload]:
-    suite, layout = row["suite"], row["layout"]
-    groups, m, n, k = (int(row[column]) for column in ("groups", "m", "n", "k"))
-    shape = f"{m}x{n}x{k}" if layout in ("dense", "wgrad") else f"{groups}x{m}x{n}x{k}"
-    draws = random.Random(shape)
+def make_workload(suite: str, layout: str, groups: int, m: int, n: int, k: int) -> Workload:
+    name = f"{suite}/{_name_shape(layout, groups, m, n, k)}"
+    if layout not in LAYOUTS:
+        raise ValueError(f"{name} has the unknown layout {layout!r}")
+    case = make_case(layout, groups, m=m, n=n, k=k)
+    padded = make_case("contiguous", groups, m=m, n=n, k=k) if layout == "offsets" else case
+    return Workload(suite, name, case, padded)
+
+
+def make_case(layout: str, groups: int, *, m: int, n: int, k: int) -> Case:
+    """Groups vary around `m` rows, or around `k` columns if they share out K."""
+    draws = random.Random(_name_shape(layout, groups, m, n, k))
     spread = [draws.uniform(0.7, 1.3) for _ in range(groups)]
     rows = [round(m * factor) for factor in spread]
 
     if layout == "dense":
-        case = Case(m, n, k)
-    elif layout == "wgrad":
-        case = Case(m, n, k, **_WEIGHT_GRADIENT)
-    elif layout == "k_grouped":
+        return Case(m, n, k)
+    if layout == "wgrad":
+        return Case(m, n, k, **_WEIGHT_GRADIENT)
+    if layout == "k_grouped":
         sizes = [round(k * factor / BLOCK_K) * BLOCK_K for factor in spread]
-        case = grouped_case("k_grouped", sizes, m=m, n=n, **_WEIGHT_GRADIENT)
-    elif layout == "masked":
-        case = grouped_case("masked", rows, m=max(_MAX_M, *rows), n=n, k=k, expected_m=m)
-    elif layout == "contiguous":
-        padded = sum(round_up(count, CONTIGUOUS_ALIGNMENT) for count in rows)
-        case = grouped_case("contiguous", rows, m=padded, n=n, k=k)
-    else:
-        raise ValueError(f"{suite}/{shape} has the unknown layout {layout!r}")
+        return grouped_case("k_grouped", sizes, m=m, n=n, **_WEIGHT_GRADIENT)
+    if layout == "masked":
+        return grouped_case("masked", rows, m=max(_MAX_M, *rows), n=n, k=k, expected_m=m)
+    if layout == "offsets":
+        return grouped_case("offsets", rows, n=n, k=k)
+    padded = sum(round_up(count, CONTIGUOUS_ALIGNMENT) for count in rows)
+    return grouped_case("contiguous", rows, m=padded, n=n, k=k)
 
-    yield Workload(suite, f"{suite}/{shape}", case, case)
-    if layout == "contiguous":
-        yield Workload("offsets", f"offsets/{shape}", grouped_case("offsets", rows, n=n, k=k), case)
+
+def _name_shape(layout: str, groups: int, m: int, n: int, k: int) -> str:
+    return f"{m}x{n}x{k}" if layout in ("dense", "wgrad") else f"{groups}x{m}x{n}x{k}"
+
+
+def _workloads_of(row: dict[str, str]) -> Iterator[Workload]:
+    sizes = [int(row[column]) for column in ("groups", "m", "n", "k")]
+    yield make_workload(row["suite"], row["layout"], *sizes)
+    if row["layout"] == "contiguous":
+        yield make_workload("offsets", "offsets", *sizes)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 
@@ -26,6 +27,21 @@ class CheckError(AssertionError):
     """A result is wrong."""
 
 
+class Band(NamedTuple):
+    """Some rows of the right result."""
+
+    piece: Piece
+    expected: torch.Tensor
+    # How far off each element may be. None demands `expected`, rounded.
+    tolerance: torch.Tensor | None
+
+    def find_wrong(self, actual: torch.Tensor) -> torch.Tensor:
+        if self.tolerance is None:
+            return actual != self.expected.to(actual.dtype)
+        # A NaN is not within any tolerance.
+        return ~((actual - self.expected).abs() <= self.tolerance)
+
+
 class Output:
     """A poisoned destination between guard bands, which remembers what it held."""
 
@@ -38,17 +54,55 @@ class Output:
             self.tensor.copy_(ramp.remainder_(17).sub_(8))
         self._before = clone_with_surroundings(self.tensor)
 
-    def check(self, inputs: Inputs, data: Data, *, padding: bool = True) -> float:
+    def check(
+        self,
+        inputs: Inputs,
+        data: Data,
+        *,
+        padding: bool = True,
+        reference: Sequence[Band] | None = None,
+    ) -> float:
         """Raises CheckError unless the result is right and nothing else was written.
 
-        With `padding` false, rows that belong to no group may hold anything.
+        Args:
+            padding: If false, rows that belong to no group may hold anything.
+            reference: All of `compute_reference`, where outputs of one case share it.
 
         Returns:
             The relative norm of the error.
         """
-        error = self._check_values(inputs, data)
+        totals = torch.zeros(3, dtype=torch.float64, device=self.tensor.device)
+        for band in reference or self.compute_reference(inputs, data):
+            actual = band.piece.of_output(self.tensor)
+            norms = map(torch.linalg.vector_norm, (actual - band.expected, band.expected))
+            totals += torch.stack([band.find_wrong(actual).any(), *norms]).square()
+        # This is the only wait for the GPU, however many groups there are.
+        wrong_bands, error_norm, norm = map(math.sqrt, totals.tolist())
+        if wrong_bands:
+            for band in reference or self.compute_reference(inputs, data):
+                _check_elements(band, band.piece.of_output(self.tensor), data)
+
+        error = error_norm / norm if norm else 0.0
+        if data == "random":
+            _check_norm(self.case, error)
         self.check_surroundings(padding=padding)
         return error
+
+    def compute_reference(self, inputs: Inputs, data: Data) -> Iterator[Band]:
+        case, info = self.case, torch.finfo(self.case.out_dtype)
+        for whole in case.pieces():
+            b_piece = whole._replace(rows=slice(0, case.n))
+            b = _dequantize(inputs.b, inputs.b_scales, case.b_scaling, b_piece)
+            for start in range(whole.rows.start, whole.rows.stop, _BAND_ROWS):
+                piece = whole._replace(rows=slice(start, min(start + _BAND_ROWS, whole.rows.stop)))
+                a = _dequantize(inputs.a, inputs.a_scales, case.a_scaling, piece)
+                expected, tolerance = a @ b.T, None
+                if case.accumulate:
+                    expected += piece.of_output(self._before)
+                if data == "random":
+                    rounding = expected.abs().clamp_min(info.smallest_normal) * (info.eps / 2)
+                    tolerance = rounding.addmm_(a.abs(), b.abs().T, alpha=_ELEMENT_BOUND)
+                yield Band(piece, expected, tolerance)
 
     def check_surroundings(self, *, padding: bool = True) -> None:
         expected = clone_with_surroundings(self._before)
@@ -67,38 +121,6 @@ class Output:
                 f"{self.tensor.stride()}"
             )
 
-    def _check_values(self, inputs: Inputs, data: Data) -> float:
-        case = self.case
-        squares = torch.zeros(2, dtype=torch.float64, device=self.tensor.device)
-        outputs = 0
-        for piece in _bands(case):
-            a = _dequantize(inputs.a, inputs.a_scales, case.a_scaling, piece)
-            b_piece = piece._replace(rows=slice(0, case.n))
-            b = _dequantize(inputs.b, inputs.b_scales, case.b_scaling, b_piece)
-            expected = a @ b.T
-            if case.accumulate:
-                expected += piece.of_output(self._before)
-            actual = piece.of_output(self.tensor).double()
-
-            if data == "exact":
-                right = actual == expected.to(case.out_dtype)
-            else:
-                info = torch.finfo(case.out_dtype)
-                rounding = expected.abs().clamp_min(info.smallest_normal) * (info.eps / 2)
-                right = (actual - expected).abs() <= a.abs() @ b.abs().T * _ELEMENT_BOUND + rounding
-            if not right.all():
-                raise CheckError(_describe_mismatch(piece, ~right, actual, expected, data))
-            squares += torch.stack([(actual - expected).square().sum(), expected.square().sum()])
-            outputs += actual.numel() if a.numel() else 0
-
-        error_norm, norm = map(math.sqrt, squares.tolist())
-        error, bound = error_norm / norm if norm else 0.0, NORM_BOUNDS[case.out_dtype]
-        # Without promotion the error grows with K, so only the bit-level model can judge it.
-        is_bounded = data == "random" and not case.fast_accum and outputs >= _MIN_NORM_OUTPUTS
-        if is_bounded and error > bound:
-            raise CheckError(f"the error's relative norm is {error:.2e}, above {bound:.1e}")
-        return error
-
 
 def run_and_check(
     case: Case, device: torch.device, *, seed: int = 0, data: tuple[Data, ...] = ("exact", "random")
@@ -108,12 +130,6 @@ def run_and_check(
         inputs, output = make_inputs(case, kind, device, seed), Output(case, device)
         run(case, inputs, output.tensor)
         output.check(inputs, kind)
-
-
-def _bands(case: Case) -> Iterator[Piece]:
-    for piece in case.pieces():
-        for start in range(piece.rows.start, piece.rows.stop, _BAND_ROWS):
-            yield piece._replace(rows=slice(start, min(start + _BAND_ROWS, piece.rows.stop)))
 
 
 def _dequantize(
@@ -127,15 +143,25 @@ def _dequantize(
     return values * piece.matrix(scales).float()[rows][:, columns]
 
 
-def _describe_mismatch(
-    piece: Piece, wrong: torch.Tensor, actual: torch.Tensor, expected: torch.Tensor, data: Data
-) -> str:
+def _check_elements(band: Band, actual: torch.Tensor, data: Data) -> None:
+    wrong = band.find_wrong(actual)
+    if not wrong.any():
+        return
     rows, columns = wrong.nonzero().T
     first = int(rows[0]), int(columns[0])
-    top = piece.rows.start
-    return (
-        f"on {data} data, {len(rows)} of {wrong.numel()} elements of group {piece.group} are "
+    top = band.piece.rows.start
+    raise CheckError(
+        f"on {data} data, {len(rows)} of {wrong.numel()} elements of group {band.piece.group} are "
         f"wrong, in rows {top + first[0]} to {top + int(rows[-1])} and columns "
         f"{int(columns.min())} to {int(columns.max())}; [{top + first[0]}, {first[1]}] is "
-        f"{float(actual[first])}, not {float(expected[first])}"
+        f"{float(actual[first])}, not {float(band.expected[first])}"
     )
+
+
+def _check_norm(case: Case, error: float) -> None:
+    summed = (rows for _, rows, columns in case.pieces() if columns.start < columns.stop)
+    outputs = case.n * sum(rows.stop - rows.start for rows in summed)
+    bound = NORM_BOUNDS[case.out_dtype]
+    # Without promotion the error grows with K, so only the bit-level model can judge it.
+    if not case.fast_accum and outputs >= _MIN_NORM_OUTPUTS and error > bound:
+        raise CheckError(f"the error's relative norm is {error:.2e}, above {bound:.1e}")

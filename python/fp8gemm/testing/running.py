@@ -11,8 +11,11 @@ from typing import Any
 import torch
 
 import fp8gemm
+from fp8gemm._call import Call
 from fp8gemm._devices import select_device
 from fp8gemm._kernels import load_kernel
+from fp8gemm._ops import find_call
+from fp8gemm._selection import Query
 from fp8gemm.testing.cases import Case
 from fp8gemm.testing.inputs import Inputs, allocate_inputs
 from fp8gemm.testing.storage import poisoned
@@ -43,9 +46,19 @@ def run(case: Case, inputs: Inputs, out: torch.Tensor | None = None, **extra: An
 
 def kernel_of(case: Case) -> fp8gemm.Kernel:
     """The kernel that `case` would launch. No memory is allocated."""
+    return _call_of(case).kernel
+
+
+def query_of(case: Case) -> tuple[Query, int]:
+    """What the schedule of `case` would be chosen by, and its rows per group."""
+    call = _call_of(case)
+    return call.query, call.expected_m
+
+
+def _call_of(case: Case) -> Call:
     meta = torch.device("meta")
     out = poisoned(case.out_shape, case.out_dtype, case.out_storage, meta)
-    return fp8gemm.explain(run, case, allocate_inputs(case, meta), out)
+    return find_call(lambda: run(case, allocate_inputs(case, meta), out))
 
 
 def precompile(cases: Iterable[Case], device: torch.device) -> None:

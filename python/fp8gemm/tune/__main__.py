@@ -1,0 +1,79 @@
+"""Times schedules on this GPU, and stores the winners where the compiler finds them."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import get_args
+
+import torch
+
+import fp8gemm
+from fp8gemm.bench.workloads import LAYOUTS, make_case
+from fp8gemm.tune import Case, tune
+from fp8gemm.tune.search import DEFAULT_TOP
+
+_SIZES = re.compile(r"[1-9]\d*(,[1-9]\d*)*")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    try:
+        cases = [case for shape in arguments.shapes for case in _cases(shape, arguments)]
+        tune(cases, top=arguments.top or None, path=arguments.file)
+    except (OSError, ValueError, fp8gemm.Error) as error:
+        print(f"{parser.prog}: {error}", file=sys.stderr)
+        return 2
+    print(f"Stored the winners in {arguments.file}")
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m fp8gemm.tune", description=__doc__)
+    add = parser.add_argument
+    add(
+        "shapes",
+        nargs="+",
+        help="MxNxK, or GxMxNxK if grouped; a size may be a list: 1,16x576x7168",
+    )
+    add("--layout", choices=LAYOUTS, default="dense", help="default: %(default)s")
+    add(
+        "--top",
+        type=int,
+        default=DEFAULT_TOP,
+        help="candidates, or 0 for all; default: %(default)s",
+    )
+    add("--file", type=Path, default=fp8gemm.default_tuning_file(), help="default: %(default)s")
+    add("--out-dtype", choices=("bfloat16", "float16", "float32"))
+    add("--a-scaling", choices=get_args(fp8gemm.Scaling))
+    add("--b-scaling", choices=get_args(fp8gemm.Scaling))
+    add("--batch-invariant", action="store_true")
+    add("--max-sms", type=int)
+    return parser
+
+
+def _cases(shape: str, arguments: argparse.Namespace) -> Iterator[Case]:
+    form = "MxNxK" if arguments.layout in ("dense", "wgrad") else "GxMxNxK"
+    lists = shape.split("x")
+    if len(lists) != len(form.split("x")) or not all(map(_SIZES.fullmatch, lists)):
+        raise ValueError(f"{shape!r} is not {form}, as the layout {arguments.layout!r} needs")
+
+    given = {
+        "out_dtype": arguments.out_dtype and getattr(torch, arguments.out_dtype),
+        "a_scaling": arguments.a_scaling,
+        "b_scaling": arguments.b_scaling,
+        "batch_invariant": arguments.batch_invariant,
+        "max_sms": arguments.max_sms,
+    }
+    options = {name: value for name, value in given.items() if value is not None}
+    for *groups, m, n, k in itertools.product(*(map(int, sizes.split(",")) for sizes in lists)):
+        yield make_case(arguments.layout, *groups or [1], m=m, n=n, k=k).but(**options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

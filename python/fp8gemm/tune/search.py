@@ -1,0 +1,112 @@
+"""Times the cost model's best candidates against its choice."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from fp8gemm._call import forget_choices
+from fp8gemm._selection import Ranking, rank_schedules, select_kernel
+from fp8gemm._tuning import default_tuning_file, read_entries, store_entry
+from fp8gemm.bench.contenders import Contender
+from fp8gemm.bench.measure import Contest, open_gpu, release_spare_memory
+from fp8gemm.errors import ArgumentError, TuningError
+from fp8gemm.testing import Case, precompile, run
+from fp8gemm.testing.running import query_of
+
+DEFAULT_TOP = 24
+# Timings repeat to about this, so a smaller lead over the model's choice is no reason to differ.
+_NOISE = 0.005
+
+
+class Winner(NamedTuple):
+    case: Case
+    schedule: str
+    seconds: float
+    # Of the cost model's choice, unless that failed.
+    untuned_seconds: float | None
+
+
+def _print_progress(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def tune(
+    cases: Sequence[Case],
+    *,
+    top: int | None = DEFAULT_TOP,
+    path: str | os.PathLike[str] | None = None,
+    progress: Callable[[str], object] = _print_progress,
+) -> list[Winner]:
+    """Finds the fastest schedule of each case on the current GPU, and stores it at once.
+
+    Args:
+        cases: The calls to tune for, with the options that they will be made with.
+        top: How many of the cost model's best candidates to time. None means all.
+        path: The tuning file, which keeps its other entries. By default `default_tuning_file()`.
+        progress: Takes each line of the running report.
+    """
+    if top is not None and top < 1:
+        raise ArgumentError(f"top is {top}; pass a positive count, or None for all candidates")
+    file = default_tuning_file() if path is None else Path(path)
+    # A file that cannot take the results is better refused before the work than after.
+    read_entries(file)
+
+    winners = []
+    with open_gpu() as (device, card):
+        for number, case in enumerate(cases, 1):
+            ranking, schedules = _list_schedules(case, top)
+            progress(
+                f"[{number}/{len(cases)}] M = {ranking.m}, {ranking.problem}: "
+                f"compiling and timing {len(schedules)} schedules"
+            )
+            winner = _race(case, schedules, device, progress)
+            release_spare_memory(device)
+            entry = {"problem": ranking.problem, "m": ranking.m, "schedule": winner.schedule}
+            entry |= {"us": round(winner.seconds * 1e6, 3), "card": card}
+            store_entry(file, entry, ranking.bucket)
+            forget_choices()
+            progress(_describe(winner))
+            winners.append(winner)
+    return winners
+
+
+def _list_schedules(case: Case, top: int | None) -> tuple[Ranking, list[str]]:
+    """The model's choice comes first. It need not rank first, as it also serves other M."""
+    query, m = query_of(case.but(schedule=None))
+    ranking = rank_schedules(query, m, top)
+    choice = select_kernel(query, m, tuned=False).schedule
+    return ranking, list(dict.fromkeys([choice, *(c.schedule for c in ranking.candidates)]))
+
+
+def _race(
+    case: Case, schedules: Sequence[str], device: torch.device, progress: Callable[[str], object]
+) -> Winner:
+    contenders = [Contender(schedule, case.but(schedule=schedule), run) for schedule in schedules]
+    precompile([contender.case for contender in contenders], device)
+    times = {}
+    for schedule, outcome in Contest(device).run(contenders).items():
+        if outcome.seconds is None:
+            progress(f"  FAILED {schedule}: {outcome.failure}")
+        else:
+            times[schedule] = outcome.seconds
+    if not times:
+        raise TuningError(f"no schedule ran correctly for {case}")
+
+    untuned = times.get(schedules[0])
+    best = min(times, key=times.__getitem__)
+    if untuned and untuned <= times[best] * (1 + _NOISE):
+        best = schedules[0]
+    return Winner(case, best, times[best], untuned)
+
+
+def _describe(winner: Winner) -> str:
+    gain = ""
+    if untuned := winner.untuned_seconds:
+        gain = f", {untuned / winner.seconds:.3f} times the speed of the model's choice"
+    return f"  {winner.seconds * 1e6:.2f} us{gain}: {winner.schedule}"
