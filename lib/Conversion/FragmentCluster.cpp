@@ -29,9 +29,7 @@ static Int getOwnAddress(Emitter &emitter, Value stack) {
 }
 
 static Int mapToCta(Emitter &emitter, Value address, int64_t rank) {
-  auto type = LLVM::LLVMPointerType::get(
-      emitter.getContext(),
-      static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
+  Type type = getClusterPointerType(emitter.getContext());
   Value local = toSharedPointer(emitter, address);
   Value remote = NVVM::MapaOp::create(emitter, type, local, emitter.i32(rank));
   return emitter.of(

@@ -30,6 +30,13 @@ void arriveIf(Emitter &emitter, Value condition, Value address, Value rank) {
        "b,r,r", {condition, address, rank});
 }
 
+void spinWait(Emitter &emitter, Value address, Value parity) {
+  emit(emitter,
+       "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 "
+       "done, [$0], $1; @!done bra.uni again; }",
+       "r,r", {address, parity});
+}
+
 Value loadIf(Emitter &emitter, Value condition, Value address, Type type) {
   Type bits = emitter.getIntegerType(type.getIntOrFloatBitWidth());
   Value zero = emitter.constant(bits, 0);

@@ -13,6 +13,9 @@ namespace mlir::fp8gemm::ptx {
 void arriveIf(Emitter &emitter, Value condition, Value address,
               Value rank = nullptr);
 
+/// Waits for the phase of the mbarrier at `address` that has the given parity.
+void spinWait(Emitter &emitter, Value address, Value parity);
+
 /// Access a 16-bit or a 32-bit float in global memory where `condition` holds;
 /// elsewhere a load gives zero. Masked accesses would become a branch for each
 /// element, and hundreds of those take long to compile and do not overlap.

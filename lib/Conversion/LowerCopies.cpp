@@ -20,6 +20,43 @@ static SmallVector<Value> toIndices(ArrayRef<Int> coordinates) {
   });
 }
 
+static SmallVector<Value> toValues(ArrayRef<Int> coordinates) {
+  return {coordinates.begin(), coordinates.end()};
+}
+
+static Value getMapPointer(Emitter &emitter, const TmaBox &box) {
+  auto type = LLVM::LLVMPointerType::get(emitter.getContext());
+  return UnrealizedConversionCastOp::create(emitter, type, Value(box.map))
+      .getResult(0);
+}
+
+/// NVGPU has no cache hints.
+static void emitStreamingLoad(Emitter &emitter, const TmaBox &box, Int offset,
+                              SlotAtOp slot, Value receivers) {
+  // What `createpolicy.fractional.L2::evict_first` gives for all of the data.
+  constexpr int64_t kEvictFirst = 0x12F0000000000000;
+  Value destination =
+      toClusterPointer(emitter, getSharedAddress(emitter, offset));
+  Value barrier = nvgpu::MBarrierGetOp::create(
+      emitter, emitter.getI32Type(), slot.getBarriers(), slot.getIndex());
+  Value map = getMapPointer(emitter, box);
+  Value policy = emitter.i64(kEvictFirst);
+  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+      emitter, destination, map, toValues(box.coordinates),
+      toSharedPointer(emitter, barrier), ValueRange(), receivers, policy,
+      NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false, NVVM::CTAGroupKindAttr(),
+      Value());
+}
+
+/// NVGPU has no reducing store.
+static void emitReducingStore(Emitter &emitter, const TmaBox &box, Int offset) {
+  Value map = getMapPointer(emitter, box);
+  NVVM::CpAsyncBulkTensorReduceOp::create(
+      emitter, map, toSharedPointer(emitter, getSharedAddress(emitter, offset)),
+      NVVM::TMAReduxKind::ADD, NVVM::TMAStoreMode::TILE,
+      toValues(box.coordinates), Value());
+}
+
 static void lower(Emitter &emitter, CopyInOp op) {
   BufferType buffer = op.getBuffer().getType();
   int64_t parts = 1;
@@ -42,8 +79,11 @@ static void lower(Emitter &emitter, CopyInOp op) {
     auto load = [&] {
       Int row = ownRow + first;
       box.coordinates[1] = tileRow + row;
-      Value destination = box.view(emitter, start + row * buffer.getSwizzle());
+      Int offset = start + row * buffer.getSwizzle();
       onOneLane(emitter, [&] {
+        if (op.getStreaming())
+          return emitStreamingLoad(emitter, box, offset, slot, receivers);
+        Value destination = box.view(emitter, offset);
         nvgpu::TmaAsyncLoadOp::create(emitter, destination, slot.getBarriers(),
                                       box.map, toIndices(box.coordinates),
                                       slot.getIndex(), receivers, Value());
@@ -90,19 +130,6 @@ static void lower(Emitter &emitter, CopyScalesOp op) {
     else
       emitter.ifThen(entry < count, copy);
   }
-}
-
-/// NVGPU has no reducing store.
-static void emitReducingStore(Emitter &emitter, const TmaBox &box, Int offset) {
-  Value map = UnrealizedConversionCastOp::create(
-                  emitter, LLVM::LLVMPointerType::get(emitter.getContext()),
-                  Value(box.map))
-                  .getResult(0);
-  NVVM::CpAsyncBulkTensorReduceOp::create(
-      emitter, map, toSharedPointer(emitter, getSharedAddress(emitter, offset)),
-      NVVM::TMAReduxKind::ADD, NVVM::TMAStoreMode::TILE,
-      SmallVector<Value>(box.coordinates.begin(), box.coordinates.end()),
-      Value());
 }
 
 static void lower(Emitter &emitter, CopyOutOp op) {

@@ -17,7 +17,7 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// How long, in nanoseconds, a waiting warp may sleep before it tries again.
+/// NVGPU wants a time limit, in nanoseconds. `spin-waits` drops it.
 constexpr int64_t kSuspendTime = 10'000'000;
 
 namespace {
@@ -127,10 +127,8 @@ void RingLowering::lower(AcquireOp acquire) {
 
   if (commit) {
     if (filling.byBytes)
-      onOneLane(emitter, [&] {
-        nvgpu::MBarrierArriveExpectTxOp::create(emitter, full, bytes, slot,
-                                                Value());
-      });
+      nvgpu::MBarrierArriveExpectTxOp::create(emitter, full, bytes, slot,
+                                              electLane(emitter));
     if (filling.byLanes) {
       Value address = nvgpu::MBarrierGetOp::create(
           emitter, emitter.getI32Type(), full, slot);
@@ -149,9 +147,15 @@ void RingLowering::lower(AcquireOp acquire) {
 }
 
 void RingLowering::lower(WaitOp wait) {
+  bool gathers = llvm::any_of(wait->getUsers(), llvm::IsaPred<GatherOp>);
+
   Value slot = take(wait, full, /*previousPhase=*/false);
   Operation *release = findReturn<ReleaseOp>(wait.getSlot());
   Emitter emitter(release);
+  // An arrival orders earlier loads only for this CTA. It can reach another,
+  // and that one can overwrite the slot, while they still wait behind WGMMAs.
+  if (gathers)
+    NVVM::FenceSyncRestrictOp::create(emitter, NVVM::MemOrderKind::RELEASE);
   arriveOncePerWarp(emitter, free, slot, traffic.ctas);
   release->erase();
   wait.erase();

@@ -2,6 +2,7 @@
 
 #include "Memory.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::fp8gemm {
@@ -70,6 +71,17 @@ Value toSharedPointer(Emitter &emitter, Value address) {
   auto type = LLVM::LLVMPointerType::get(
       emitter.getContext(), nvgpu::NVGPUDialect::kSharedMemoryAddressSpace);
   return LLVM::IntToPtrOp::create(emitter, type, address);
+}
+
+Type getClusterPointerType(MLIRContext *context) {
+  return LLVM::LLVMPointerType::get(
+      context, static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
+}
+
+Value toClusterPointer(Emitter &emitter, Value address) {
+  return LLVM::AddrSpaceCastOp::create(
+      emitter, getClusterPointerType(emitter.getContext()),
+      toSharedPointer(emitter, address));
 }
 
 } // namespace mlir::fp8gemm

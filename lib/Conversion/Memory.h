@@ -43,6 +43,9 @@ Value viewShared(Emitter &emitter, Int offset, ArrayRef<int64_t> shape,
 /// The 32-bit address of a byte of shared memory.
 Int getSharedAddress(Emitter &emitter, Int offset);
 Value toSharedPointer(Emitter &emitter, Value address);
+/// The same byte, in the shared memory of the whole cluster.
+Value toClusterPointer(Emitter &emitter, Value address);
+Type getClusterPointerType(MLIRContext *context);
 
 } // namespace mlir::fp8gemm
 

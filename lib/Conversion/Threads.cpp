@@ -35,9 +35,12 @@ Int getRankInCluster(Emitter &emitter, int64_t clusterSize) {
   return getCta(emitter) % clusterSize;
 }
 
+Value electLane(Emitter &emitter) {
+  return NVVM::ElectSyncOp::create(emitter, emitter.getI1Type(), Value());
+}
+
 void onOneLane(Emitter &emitter, function_ref<void()> body) {
-  emitter.ifThen(
-      NVVM::ElectSyncOp::create(emitter, emitter.getI1Type(), Value()), body);
+  emitter.ifThen(electLane(emitter), body);
 }
 
 void syncWarp(Emitter &emitter) {

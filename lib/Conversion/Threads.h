@@ -16,7 +16,8 @@ Int getRankInCluster(Emitter &emitter, int64_t clusterSize);
 
 // All lanes of a warp must reach the rest together.
 
-/// Runs `body` on one lane, the same each time.
+/// True on one lane, the same each time.
+Value electLane(Emitter &emitter);
 void onOneLane(Emitter &emitter, function_ref<void()> body);
 void syncWarp(Emitter &emitter);
 

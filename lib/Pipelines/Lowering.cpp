@@ -101,6 +101,7 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
 
 /// The host's function stays as it is, to become the launch plan.
 static void addPassesToNvvm(OpPassManager &kernels) {
+  kernels.addPass(createSpinWaits());
   kernels.addPass(createConvertNVGPUToNVVMPass());
   kernels.addPass(createSCFToControlFlowPass());
   // Left to the next pass, math would become calls to libdevice, which only a

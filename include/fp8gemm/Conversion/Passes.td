@@ -54,4 +54,8 @@ def OutlineKernels : Fp8gemm_Lowering<"outline-kernels", "::mlir::ModuleOp"> {
   let summary = "Moves the body of each launch into a kernel";
 }
 
+def SpinWaits : Fp8gemm_Lowering<"spin-waits", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Lowers waits on mbarriers so that they never sleep";
+}
+
 #endif // FP8GEMM_CONVERSION_PASSES_TD

@@ -83,8 +83,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    int64_t consumers, int64_t clusterM,
                                    int64_t clusterN, int64_t band,
                                    int64_t unroll, int64_t storeStages,
-                                   bool swap, int64_t splitK,
-                                   int64_t ctasPerSm) {
+                                   bool swap, int64_t splitK, int64_t ctasPerSm,
+                                   bool /*streamB*/, bool /*skipEmpty*/) {
   struct Range {
     StringRef field;
     int64_t value, least, most;

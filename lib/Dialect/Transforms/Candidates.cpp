@@ -65,7 +65,7 @@ static ScheduleAttr complete(const Problem &problem, const Choice &choice) {
     return ScheduleAttr::get(
         problem.dType.getContext(), choice.tileM, choice.tileN, stages,
         choice.consumers, choice.clusterM, choice.clusterN, chooseBand(choice),
-        chooseUnroll(problem), choice.storeStages, false, 1, 1);
+        chooseUnroll(problem), choice.storeStages, false, 1, 1, false, true);
   };
   auto fits = [&](int64_t stages) {
     return !llvm::errorToBool(checkBudget(problem, withStages(stages)));

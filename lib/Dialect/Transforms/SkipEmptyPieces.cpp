@@ -78,6 +78,8 @@ static bool versionBody(ForEachTileOp tile) {
 }
 
 static LogicalResult skipEmptyPieces(LaunchOp launch) {
+  if (!launch.getSchedule().getSkipEmpty())
+    return success();
   bool skips = false;
   launch.walk([&](ForEachTileOp tile) { skips |= versionBody(tile); });
   if (!skips || launch.getSchedule().getSwap())

@@ -60,6 +60,12 @@ static bool canMulticast(LoadOp load, ScheduleAttr schedule) {
   });
 }
 
+/// B is the operand whose rows are the tile's columns.
+static bool loadsB(LoadOp load) {
+  auto tile = load->getParentOfType<ForEachTileOp>();
+  return tile && llvm::is_contained(load.getIndices(), tile.getColumn());
+}
+
 static void emitCopy(Operation *load, Value buffer, Value slot,
                      ScheduleAttr schedule) {
   Emitter emitter(load);
@@ -70,7 +76,8 @@ static void emitCopy(Operation *load, Value buffer, Value slot,
   }
   auto tile = cast<LoadOp>(load);
   CopyInOp::create(emitter, tile.getSource(), tile.getIndices(), buffer, slot,
-                   /*row_end=*/Value(), canMulticast(tile, schedule));
+                   /*row_end=*/Value(), canMulticast(tile, schedule),
+                   schedule.getStreamB() && loadsB(tile));
 }
 
 /// Makes `user` read from the buffers that stand for its operands.

@@ -54,7 +54,8 @@ Action decodeClusterWait(Statement &s) {
 
 /// Memory here is sequentially consistent, which leaves these nothing to do.
 Action decodeMemoryFence(Statement &s) {
-  s.ignore({"sc", "acq_rel", "acquire", "release", "mbarrier_init"});
+  s.ignore({"sc", "acq_rel", "acquire", "release", "mbarrier_init",
+            "sync_restrict::shared::cta"});
   s.takeOneOf({"cta", "cluster", "gpu", "gl", "sys"});
   return doNothing;
 }

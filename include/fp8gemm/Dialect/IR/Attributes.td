@@ -90,6 +90,8 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
     | `swap` | false | Computes the transposed tile, so that N takes WGMMA's 64 rows and M can be as short as 8. |
     | `split_k` | 1 | CTAs of a cluster that share out a tile's K. They add their totals in a fixed order. |
     | `ctas_per_sm` | 1 | CTAs that share an SM, with its registers and shared memory. |
+    | `stream_b` | false | Tells L2 to drop B first, for when each tile of it is loaded only once. |
+    | `skip_empty` | true | Where rows are grouped, does no work for pieces that lie past a group's end. CTAs then drift apart, and may share less in L2. |
   }];
   let parameters = (ins
     "int64_t":$tile_m,
@@ -103,7 +105,9 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
     DefaultValuedParameter<"int64_t", "0">:$store_stages,
     DefaultValuedParameter<"bool", "false">:$swap,
     DefaultValuedParameter<"int64_t", "1">:$split_k,
-    DefaultValuedParameter<"int64_t", "1">:$ctas_per_sm);
+    DefaultValuedParameter<"int64_t", "1">:$ctas_per_sm,
+    DefaultValuedParameter<"bool", "false">:$stream_b,
+    DefaultValuedParameter<"bool", "true">:$skip_empty);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

@@ -103,7 +103,8 @@ def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [AttrSizedOperandSegments]> {
   let description = [{
     The asynchronous form of `fp8gemm.load`. With `multicast`, every CTA of the
     cluster asks for the same tile, and each loads a part of it for all. Runs
-    of 64 rows that start at or after `until` are left as they were.
+    of 64 rows that start at or after `until` are left as they were. With
+    `streaming`, L2 drops the tile before any other data.
   }];
   let arguments = (ins
     Arg<Fp8gemm_MemRef<Fp8gemm_InputTypes>, "", [MemRead]>:$source,
@@ -111,9 +112,11 @@ def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [AttrSizedOperandSegments]> {
     Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer,
     Fp8gemm_SlotType:$slot,
     Optional<I32>:$row_end,
-    UnitAttr:$multicast);
+    UnitAttr:$multicast,
+    UnitAttr:$streaming);
   let assemblyFormat = [{
-    (`multicast` $multicast^)? $source `[` $indices `]` (`until` $row_end^)?
+    (`multicast` $multicast^)? (`streaming` $streaming^)?
+    $source `[` $indices `]` (`until` $row_end^)?
     `to` $buffer `of` $slot attr-dict `:` type($source) `,` qualified(type($buffer))
   }];
   let extraClassDeclaration = [{

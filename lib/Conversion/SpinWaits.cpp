@@ -1,0 +1,31 @@
+// Upstream's wait always has a time limit, which ptxas turns into a sleep. A
+// warp wakes from that late enough to cost small tiles up to a tenth of their
+// speed.
+
+#include "InlinePtx.h"
+#include "fp8gemm/Conversion/Passes.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_SPINWAITS
+#include "fp8gemm/Conversion/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+struct SpinWaits : fp8gemm::impl::SpinWaitsBase<SpinWaits> {
+  void runOnOperation() override {
+    getOperation().walk([](nvgpu::MBarrierTryWaitParityOp wait) {
+      Emitter emitter(wait);
+      Type i32 = emitter.getI32Type();
+      Value address = nvgpu::MBarrierGetOp::create(
+          emitter, i32, wait.getBarriers(), wait.getMbarId());
+      ptx::spinWait(
+          emitter, address,
+          arith::ExtUIOp::create(emitter, i32, wait.getPhaseParity()));
+      wait.erase();
+    });
+  }
+};
+} // namespace
