@@ -27,6 +27,9 @@ PAIRED = "tile_m = 64, tile_n = 64, stages = 4, cluster_n = 2, store_stages = 2"
 TALL = "tile_m = 256, tile_n = 128, stages = 3, consumers = 2, cluster_n = 2, store_stages = 2"
 WIDE = "tile_m = 128, tile_n = 256, stages = 3, consumers = 2, cluster_m = 2, unroll = 2"
 STRADDLING = "tile_m = 64, tile_n = 112, stages = 2"
+SWAPPED = "tile_m = 16, tile_n = 128, stages = 4, consumers = 2, swap = true"
+SPLIT = "tile_m = 64, tile_n = 96, stages = 3, store_stages = 1, split_k = 3"
+CROWDED = "tile_m = 8, tile_n = 64, stages = 4, swap = true, split_k = 8, ctas_per_sm = 2"
 
 F32 = {"out_dtype": torch.float32}
 FAST = {"a_scaling": "row", "b_scaling": "tensor", "fast_accum": True}
@@ -62,11 +65,23 @@ CASES = {
     "k-grouped": grouped_case(
         "k_grouped", [256, 0, 128], m=100, n=136, schedule=PAIRED, b_scaling="1x128", **F32
     ),
+    "swapped": Case(21, 300, 384, schedule=SWAPPED),
+    "split": Case(70, 200, 896, schedule=SPLIT, **F32),
+    "split-fast": Case(70, 96, 896, schedule=SPLIT, **F32, **FAST),
+    "crowded": Case(3, 200, 1368, schedule=CROWDED, **F32),
+    "crowded-masked": grouped_case("masked", [3, 0, 11], n=136, k=640, schedule=CROWDED, **F32),
+    "swapped-offsets": grouped_case("offsets", [5, 0, 19], n=136, k=256, schedule=SWAPPED, **F32),
+    "split-k-grouped": grouped_case(
+        "k_grouped", [512, 0, 128], m=70, n=96, schedule=SPLIT, b_scaling="1x128", **F32
+    ),
 }
 
 
 def compute(name: str, device: torch.device) -> torch.Tensor:
-    case = CASES[name].but(max_sms=SM_COUNT)
+    case = CASES[name]
+    # A GPU then loops over tiles as the emulator does. No limit can hold CTAs that share SMs.
+    if "ctas_per_sm" not in case.schedule:
+        case = case.but(max_sms=SM_COUNT)
     return run(case, make_portable_inputs(name, device), Output(case, device).tensor).cpu()
 
 

@@ -89,6 +89,12 @@ def test_a_dimension_of_size_one_may_have_any_stride(device, stride):
 
 
 @pytest.mark.parametrize("store_stages", [0, 2])
+def test_a_16_bit_accumulate_may_store_either_way(device, store_stages):
+    schedule = {"tile_m": 64, "tile_n": 64, "stages": 3, "store_stages": store_stages}
+    run_and_check(Case(100, 136, 256, schedule=schedule, accumulate=True), device)
+
+
+@pytest.mark.parametrize("store_stages", [0, 2])
 def test_tile_wider_than_n(device, store_stages):
     schedule = {"tile_m": 64, "tile_n": 128, "stages": 3, "store_stages": store_stages}
     run_and_check(Case(100, 40, 256, schedule=schedule), device)

@@ -17,6 +17,8 @@ from fp8gemm.testing import kernel_of
 @pytest.mark.parametrize("name", CASES)
 def test_emulator_equals_gpu(device, name):
     recorded = json.loads(RECORDED.read_text())
+    if name not in recorded["sha256"]:
+        pytest.skip("not recorded yet: run digests.py on a GPU")
     fp8gemm.configure_emulator(sm_count=SM_COUNT)
     out = compute(name, device)
     if dump := os.environ.get("FP8GEMM_DIGEST_DUMP"):

@@ -48,6 +48,22 @@ def test_sm_limit(device, name, max_sms):
     run_and_check(ONE_OF_EACH[name].but(max_sms=max_sms), device, data=("exact",))
 
 
+@pytest.mark.parametrize("split_k", [1, 3])
+def test_only_the_split_of_k_changes_bits(device, split_k):
+    case = Case(70, 200, 896, out_dtype=torch.float32)
+    inputs = make_inputs(case, "random", device)
+    plain = {"tile_m": 64, "tile_n": 64, "stages": 3, "split_k": split_k}
+    expected = run(case, inputs, schedule=plain)
+    for fields, max_sms in [
+        ({}, 3),
+        ({"tile_m": 128, "tile_n": 48, "consumers": 2}, 7),
+        ({"tile_m": 24, "swap": True}, 4),
+        ({"tile_m": 8, "swap": True, "ctas_per_sm": 2}, None),
+    ]:
+        assert same_bits(run(case, inputs, schedule=plain | fields, max_sms=max_sms), expected)
+    assert not same_bits(run(case, inputs, schedule=plain | {"split_k": 2}), expected)
+
+
 def test_sm_limit_that_splits_a_cluster(device):
     schedule = {"tile_m": 64, "tile_n": 64, "stages": 3, "cluster_n": 2}
     run_and_check(Case(200, 200, 256, schedule=schedule, max_sms=3), device, data=("exact",))

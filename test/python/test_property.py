@@ -86,22 +86,32 @@ def _with_options(draw: random.Random, case: Case) -> Case:
 
 def _with_legal_schedule(draw: random.Random, case: Case) -> Case:
     """The compiler alone knows what is legal, so draw until it agrees."""
+    # Fewer swapped schedules are legal, so drawing this each time would make them rare.
+    swap = draw.random() < 0.4
     for _ in range(SCHEDULE_ATTEMPTS):
-        cluster_m, cluster_n = draw.choice([(1, 1), (1, 2), (2, 1)])
-        schedule = {
-            "tile_m": draw.choice([64, 128, 256]),
-            "tile_n": draw.choice([draw.randrange(8, 257, 8), draw.randrange(64, 257, 64)]),
-            "stages": draw.randint(2, 6),
-            "consumers": draw.randint(1, 2),
-            "cluster_m": cluster_m,
-            "cluster_n": cluster_n,
-            "band": draw.choice([1, 2, 3, 8]),
-            "unroll": draw.choice([1, 1, 2, 4]),
-            "store_stages": draw.randint(0, 3),
-        }
+        schedule = _schedule(draw, swap)
         try:
             kernel_of(case.but(schedule=schedule))
         except fp8gemm.CompileError:
             continue
         return case.but(schedule=schedule)
     raise AssertionError(f"none of {SCHEDULE_ATTEMPTS} schedules is legal for {case}")
+
+
+def _schedule(draw: random.Random, swap: bool) -> dict[str, int]:
+    cluster = draw.choice([{}, {"cluster_m": 2}, {"cluster_n": 2}, {"split_k": draw.randint(2, 8)}])
+    rows = draw.choice([64, 64, 128, 192, 256])
+    steps = [(8, 33, 8), (8, 257, 8), (64, 257, 64)]
+    columns = draw.randrange(*draw.choice(steps))
+    return {
+        "tile_m": columns if swap else rows,
+        "tile_n": rows if swap else columns,
+        "stages": draw.randint(2, 6),
+        "consumers": draw.randint(1, 2),
+        "band": draw.choice([1, 2, 3, 8]),
+        "unroll": draw.choice([1, 1, 2, 4]),
+        "store_stages": 0 if swap else draw.randint(0, 3),
+        "swap": swap,
+        "ctas_per_sm": draw.choice([1, 1, 2, 3, 4]),
+        **cluster,
+    }
