@@ -52,15 +52,18 @@ static void scatter(Emitter &emitter, ScatterOp op,
     layers.push_back(mapToCta(emitter, layer, share));
     barriers.push_back(mapToCta(emitter, barrier, share));
   }
-  // Every CTA sends in this order. Going round the owners keeps all of them
-  // busy.
-  for (int64_t chunk = 0; chunk < chunks; ++chunk)
-    for (int64_t share = 0; share < op.getShareCount(); ++share)
-      ptx::storeAsync(
-          emitter, layers[share] + chunk * kChunkStride,
-          operands.getValue().slice((share * chunks + chunk) * kChunkRegisters,
-                                    kChunkRegisters),
-          barriers[share]);
+  // Every CTA sends in this order, so going round the owners keeps all busy.
+  // The network between SMs is slow, and a CTA's own share stays off it.
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+    Value local = layer + chunk * kChunkStride;
+    for (int64_t share = 0; share < op.getShareCount(); ++share) {
+      ValueRange floats = operands.getValue().slice(
+          (share * chunks + chunk) * kChunkRegisters, kChunkRegisters);
+      Value isOwn = rank == share;
+      ptx::sendFloats(emitter, floats, isOwn, local,
+                      layers[share] + chunk * kChunkStride, barriers[share]);
+    }
+  }
 }
 
 static Fragment addLayers(Emitter &emitter, TypedValue<BufferType> stack) {

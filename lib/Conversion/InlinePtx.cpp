@@ -60,14 +60,15 @@ void storeIf(Emitter &emitter, Value condition, Value address, Value value) {
          {condition, address, bits});
 }
 
-void storeAsync(Emitter &emitter, Value address, ValueRange floats,
-                Value barrier) {
-  SmallVector<Value> operands{address, barrier};
-  llvm::append_range(operands, floats);
+void sendFloats(Emitter &emitter, ValueRange floats, Value isLocal, Value local,
+                Value remote, Value remoteBarrier) {
+  SmallVector<Value> operands(floats);
+  operands.append({isLocal, local, remote, remoteBarrier});
   emit(emitter,
-       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
-       "[$0], {$2, $3, $4, $5}, [$1];",
-       "r,r,f,f,f,f", operands);
+       "@$4 st.shared.v4.f32 [$5], {$0, $1, $2, $3}; "
+       "@!$4 st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
+       "[$6], {$0, $1, $2, $3}, [$7];",
+       "f,f,f,f,b,r,r,r", operands);
 }
 
 SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers) {

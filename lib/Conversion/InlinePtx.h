@@ -22,10 +22,10 @@ void spinWait(Emitter &emitter, Value address, Value parity);
 Value loadIf(Emitter &emitter, Value condition, Value address, Type type);
 void storeIf(Emitter &emitter, Value condition, Value address, Value value);
 
-/// Starts a store of four floats to another CTA's shared memory. Their bytes
-/// count toward an mbarrier there, so the sender needs no fence.
-void storeAsync(Emitter &emitter, Value address, ValueRange floats,
-                Value barrier);
+/// Stores four floats at `local` if `isLocal`. Otherwise it starts a store to
+/// another CTA, whose bytes count toward an mbarrier there and need no fence.
+void sendFloats(Emitter &emitter, ValueRange floats, Value isLocal, Value local,
+                Value remote, Value remoteBarrier);
 
 /// Waits for every WGMMA in flight, and returns `registers` as they then are.
 /// Upstream's op has no results, so nothing would keep a read behind it.

@@ -34,12 +34,14 @@ static Int countBytes(Emitter &emitter, CopyInOp copy) {
   return rows.ceilDiv(chip::kMmaRows) * (chip::kMmaRows * buffer.getSwizzle());
 }
 
+/// An owner receives the other CTAs' layers. Each thread writes its own part of
+/// the remaining one, and is the only one to read it.
 static Int countBytes(Emitter &emitter, ScatterOp scatter) {
   BufferType stack = scatter.getBuffer().getType();
-  Int owns = getRankInCluster(emitter, stack.getShape().front()) <
-             scatter.getShareCount();
-  return emitter.i32(stack.getBytes() / chip::kWarpsPerWarpgroup)
-      .where(owns, 0);
+  int64_t layers = stack.getShape().front();
+  int64_t bytes = stack.getBytes() / layers * (layers - 1);
+  Int owns = getRankInCluster(emitter, layers) < scatter.getShareCount();
+  return emitter.i32(bytes / chip::kWarpsPerWarpgroup).where(owns, 0);
 }
 
 Int mlir::fp8gemm::countBytes(Emitter &emitter, AcquireOp acquire) {

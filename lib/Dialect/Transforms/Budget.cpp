@@ -116,16 +116,32 @@ llvm::Expected<BufferType> mlir::fp8gemm::getOutputBuffer(VectorType piece) {
   return BufferType::getMatrix(rows, columns, elementType);
 }
 
-BufferType mlir::fp8gemm::getSumsBuffer(VectorType piece, int64_t splits) {
+int64_t mlir::fp8gemm::getShareColumns(int64_t pieceColumns, int64_t splits) {
   // As many equal shares as there can be, of whole blocks of registers.
-  int64_t blocks = piece.getDimSize(1) / chip::kMmaColumnStep;
   int64_t shares = splits;
-  while (blocks % shares != 0)
+  while (pieceColumns / chip::kMmaColumnStep % shares != 0)
     --shares;
-  return BufferType::get(
-      piece.getContext(),
-      {splits, piece.getDimSize(0), piece.getDimSize(1) / shares},
-      piece.getElementType(), /*swizzle=*/0);
+  return pieceColumns / shares;
+}
+
+BufferType mlir::fp8gemm::getSumsBuffer(VectorType piece, int64_t splits) {
+  return BufferType::get(piece.getContext(),
+                         {splits, piece.getDimSize(0),
+                          getShareColumns(piece.getDimSize(1), splits)},
+                         piece.getElementType(), /*swizzle=*/0);
+}
+
+int64_t mlir::fp8gemm::countColumnScales(const Problem &problem,
+                                         ScheduleAttr schedule,
+                                         const Partition &partition) {
+  bool swap = schedule.getSwap();
+  if (!(swap ? problem.aScaling : problem.bScaling).variesAlongK())
+    return 0;
+  int64_t run =
+      swap ? problem.getAScaleRun(schedule) : problem.getBScaleRun(schedule);
+  // A thread holds two of every eight columns.
+  return std::min(partition.pieceColumns / 4,
+                  llvm::divideCeilSigned(partition.pieceColumns, run));
 }
 
 /// The rings that `stage-operands` will make.
@@ -159,21 +175,14 @@ llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,
                   "order of the sum",
                   schedule.getSplitK());
 
-  bool swap = schedule.getSwap();
-  if ((swap ? problem.aScaling : problem.bScaling).variesAlongK()) {
-    // A thread holds two of every eight columns. One scale is in the overhead.
-    int64_t columns = partition->pieceColumns;
-    int64_t run =
-        swap ? problem.getAScaleRun(schedule) : problem.getBScaleRun(schedule);
-    int64_t needed =
-        partition->registers + std::min(columns / 4, (columns - 1) / run);
-    int64_t available = RegisterSplit::get(schedule).consumer;
-    if (needed > available)
-      return refuse(
-          "with its columns' scales, a {0}x{1} tile needs {2} registers per "
-          "thread, but a consumer has {3}",
-          schedule.getTileM(), schedule.getTileN(), needed, available);
-  }
+  // The overhead has room for one scale.
+  int64_t needed = partition->registers +
+                   countColumnScales(problem, schedule, *partition) - 1;
+  int64_t available = RegisterSplit::get(schedule).consumer;
+  if (needed > available)
+    return refuse("with its columns' scales, a {0}x{1} tile needs {2} "
+                  "registers per thread, but a consumer has {3}",
+                  schedule.getTileM(), schedule.getTileN(), needed, available);
 
   SmallVector<RingShape, 3> rings = getOperandRings(problem, schedule);
   auto piece = VectorType::get({chip::kMmaRows, partition->pieceColumns},

@@ -1,86 +1,177 @@
-// The schedules that are worth considering for a problem.
+// The schedules that are worth considering for a problem. Tile, cluster and
+// occupancy are searched; the other fields follow from those by rules.
 
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/Transforms/Budget.h"
 #include "fp8gemm/Dialect/Transforms/CostModel.h"
 
-#include <cmath>
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+constexpr int64_t kMinStages = 3;
 /// More stages than this hide no more latency.
-constexpr int64_t kMaxUsefulStages = 16;
-constexpr int64_t kTileNStep = 16;
+constexpr int64_t kMaxStages = 16;
+/// Tiles up to this area leave room for a second CTA on their SM.
+constexpr int64_t kSmallTile = 64 * int64_t{128};
+/// From this area on, tiles wait for the tensor cores rather than for loads.
+constexpr int64_t kLargeTile = 128 * int64_t{128};
 
 namespace {
-/// The fields that are searched. The others follow from them.
 struct Choice {
-  int64_t tileM, tileN, consumers, clusterM, clusterN, storeStages;
+  int64_t getArea() const { return tileM * tileN; }
+
+  int64_t tileM = 0, tileN = 0, consumers = 1;
+  bool swap = false;
+  int64_t clusterM = 1, clusterN = 1, splitK = 1, ctasPerSm = 1;
+  bool streamB = false, skipEmpty = true;
+  int64_t stages = kMinStages, unroll = 1, storeStages = 0;
 };
 } // namespace
 
-static SmallVector<Choice> enumerateChoices(const Problem &problem) {
-  SmallVector<std::pair<int64_t, int64_t>> clusters{{1, 1}, {1, 2}};
-  if (!problem.groupsRows())
-    clusters.emplace_back(2, 1);
-  bool contiguous = problem.grouping &&
-                    problem.grouping.getKind() == GroupingKind::Contiguous;
-  int64_t maxTileM = contiguous ? kBlock : chip::kMaxBoxSide;
-  SmallVector<int64_t> storeStages = problem.tmaCanStore
-                                         ? SmallVector<int64_t>{1, 2}
-                                         : SmallVector<int64_t>{0};
+static SmallVector<Choice> listTiles(const Problem &problem) {
+  SmallVector<Choice> tiles;
+  for (int64_t tileM : {8, 16, 24, 32, 48, 64})
+    for (auto [tileN, consumers] :
+         {std::pair{64, 1}, {128, 1}, {128, 2}, {256, 2}})
+      tiles.push_back({tileM, tileN, consumers, /*swap=*/true});
+  for (int64_t tileN = 16; tileN <= chip::kMaxBoxSide; tileN += 16) {
+    if (tileN <= 128)
+      tiles.push_back({64, tileN, 1});
+    if (tileN % 32 == 0 && tileN >= 64)
+      tiles.push_back({64, tileN, 2});
+    tiles.append({{128, tileN, 2}, {256, tileN, 2}});
+  }
+  // A tile of a contiguous group must not reach into the next.
+  if (problem.grouping &&
+      problem.grouping.getKind() == GroupingKind::Contiguous)
+    llvm::erase_if(tiles,
+                   [](const Choice &tile) { return kBlock % tile.tileM != 0; });
+  return tiles;
+}
 
-  SmallVector<Choice> choices;
-  for (int64_t tileM = chip::kMmaRows; tileM <= maxTileM; tileM *= 2)
-    for (int64_t tileN = kTileNStep; tileN <= chip::kMaxBoxSide;
-         tileN += kTileNStep)
-      for (int64_t consumers : {1, 2})
-        for (auto [clusterM, clusterN] : clusters)
-          for (int64_t stores : storeStages)
-            choices.push_back(
-                {tileM, tileN, consumers, clusterM, clusterN, stores});
+/// Splitting K pays only while it fills SMs that would be idle.
+static bool canSplit(const Problem &problem, const Choice &choice) {
+  int64_t fewestCtas = problem.groups * choice.splitK *
+                       llvm::divideCeilSigned(problem.n, choice.tileN);
+  return !problem.batchInvariant && choice.getArea() <= kLargeTile &&
+         problem.k >= 2 * kBlock * choice.splitK &&
+         fewestCtas <= chip::kSmCount * choice.ctasPerSm;
+}
+
+/// Adds the ways of spreading `tile` over the chip.
+static void addPlacements(const Problem &problem, Choice tile,
+                          SmallVectorImpl<Choice> &choices) {
+  // The GPU spreads CTAs over all its SMs, so a limit allows only one on each.
+  int64_t mostCtas = problem.smLimit > 0 || tile.getArea() > kSmallTile
+                         ? 1
+                         : 4 - tile.consumers;
+  for (int64_t ctasPerSm = 1; ctasPerSm <= mostCtas; ++ctasPerSm) {
+    for (int64_t splitK : {1, 2, 3, 4, 6, 8}) {
+      Choice choice = tile;
+      choice.ctasPerSm = ctasPerSm;
+      choice.splitK = splitK;
+      if (splitK == 1 || canSplit(problem, choice))
+        choices.push_back(choice);
+    }
+  }
+  // Multicast the larger operand, unless that would pair different groups.
+  if (!tile.swap && tile.tileM >= 128 && tile.getArea() >= kLargeTile) {
+    bool sharesB = tile.tileN >= tile.tileM && !problem.groupsRows();
+    (sharesB ? tile.clusterM : tile.clusterN) = 2;
+    choices.push_back(tile);
+  }
+}
+
+static SmallVector<Choice, 0> listChoices(const Problem &problem) {
+  SmallVector<Choice, 0> choices;
+  for (const Choice &tile : listTiles(problem))
+    addPlacements(problem, tile, choices);
+  for (size_t i = 0, count = choices.size(); i < count; ++i) {
+    Choice variant = choices[i];
+    if (variant.swap) {
+      choices[i].streamB = true;
+    } else if (variant.tileM <= 128 && variant.getArea() <= kLargeTile &&
+               variant.clusterM * variant.clusterN == 1) {
+      variant.streamB = true;
+      choices.push_back(variant);
+    } else if (problem.groupsRows() && variant.tileM == 128) {
+      variant.skipEmpty = false;
+      choices.push_back(variant);
+    }
+  }
   return choices;
 }
 
-/// The band that makes a wave of tiles square, which minimises what it loads.
-static int64_t chooseBand(const Choice &choice) {
-  int64_t waveElements = chip::kSmCount * choice.tileM * choice.tileN;
-  auto side = static_cast<uint64_t>(std::sqrt(waveElements));
-  return static_cast<int64_t>(llvm::bit_floor(
-      std::max<uint64_t>(1, side / (choice.tileM * choice.clusterM))));
+static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
+  // Down a column, the last of a group's tall tiles would keep falling to the
+  // same CTAs, and those would finish early.
+  int64_t band = problem.groupsRows() && choice.tileM == chip::kMaxBoxSide
+                     ? 1
+                     : 16 / choice.clusterM;
+  return ScheduleAttr::get(
+      problem.dType.getContext(), choice.tileM, choice.tileN, choice.stages,
+      choice.consumers, choice.clusterM, choice.clusterN, band, choice.unroll,
+      choice.storeStages, choice.swap, choice.splitK, choice.ctasPerSm,
+      choice.streamB, choice.skipEmpty);
 }
 
-/// A remainder would double the code, so only a divisor of the trip count pays.
-static int64_t chooseUnroll(const Problem &problem) {
-  if (!problem.staticK || problem.groupsRows())
+/// Four products in a body hide nearly all of the loop's own cost, and more
+/// take long to compile. So would a remainder, for a large tile.
+static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
+                            const Partition &partition) {
+  int64_t blocks = llvm::divideCeilSigned(problem.k, kBlock * choice.splitK);
+  int64_t unroll = std::max<int64_t>(1, 4 / partition.piecesPerConsumer);
+  if (choice.swap || (choice.consumers == 1 && choice.splitK > 1))
     return 1;
-  return std::gcd(llvm::divideCeilSigned(problem.k, kBlock), int64_t{4});
+  if (problem.staticK && choice.splitK == 1)
+    return std::gcd(blocks, unroll);
+  return choice.getArea() <= kLargeTile && blocks >= 4 * unroll ? 2 : 1;
 }
 
 /// With as many stages as fit, or null if too few do.
-static ScheduleAttr complete(const Problem &problem, const Choice &choice) {
-  auto withStages = [&](int64_t stages) {
-    return ScheduleAttr::get(
-        problem.dType.getContext(), choice.tileM, choice.tileN, stages,
-        choice.consumers, choice.clusterM, choice.clusterN, chooseBand(choice),
-        chooseUnroll(problem), choice.storeStages, false, 1, 1, false, true);
+static ScheduleAttr complete(const Problem &problem, Choice choice) {
+  auto fits = [&] {
+    return !llvm::errorToBool(
+        checkBudget(problem, toSchedule(problem, choice)));
   };
-  auto fits = [&](int64_t stages) {
-    return !llvm::errorToBool(checkBudget(problem, withStages(stages)));
-  };
-  constexpr int64_t kLeast = 3;
-  if (!fits(kLeast))
+  ScheduleAttr draft = toSchedule(problem, choice);
+  if ((problem.smLimit > 0 && draft.getClusterSize() > problem.smLimit) ||
+      !fits())
     return {};
-  auto counts = llvm::seq_inclusive(kLeast, kMaxUsefulStages);
-  return withStages(*std::prev(llvm::partition_point(counts, fits)));
+  Partition partition = llvm::cantFail(Partition::get(draft));
+  choice.unroll = chooseUnroll(problem, choice, partition);
+
+  // Room for the whole tile is worth more than another stage. A narrow share of
+  // a split is stored sooner from the registers.
+  bool isNarrowShare =
+      choice.splitK > 1 && partition.pieceColumns < 16 * choice.splitK;
+  if (problem.tmaCanStore && !choice.swap && !isNarrowShare) {
+    choice.storeStages = partition.piecesPerConsumer;
+    while (choice.storeStages > 0 && !fits())
+      --choice.storeStages;
+  }
+  // Element by element, addresses take registers too.
+  constexpr int64_t kAddressRegisters = 24;
+  bool addressesElements =
+      choice.storeStages == 0 || (problem.accumulate && !problem.dType.isF32());
+  if (addressesElements && partition.registers + kAddressRegisters >
+                               RegisterSplit::get(draft).consumer)
+    return {};
+
+  auto counts = llvm::seq_inclusive(kMinStages, kMaxStages);
+  choice.stages = *std::prev(llvm::partition_point(counts, [&](int64_t stages) {
+    choice.stages = stages;
+    return fits();
+  }));
+  return toSchedule(problem, choice);
 }
 
 SmallVector<ScheduleAttr>
 mlir::fp8gemm::enumerateSchedules(const Problem &problem) {
   SmallVector<ScheduleAttr> schedules;
-  for (const Choice &choice : enumerateChoices(problem))
+  for (const Choice &choice : listChoices(problem))
     if (ScheduleAttr schedule = complete(problem, choice))
       schedules.push_back(schedule);
   return schedules;

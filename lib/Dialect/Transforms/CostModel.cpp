@@ -1,5 +1,10 @@
-// An estimate of how long a schedule takes: the number of waves of tiles, times
-// the slowest of the units that a block of K passes through.
+// An estimate of how long a schedule takes. The loop over K waits for the
+// slowest of six things, and a launch, the first load and the last store come
+// on top.
+//
+// The constants are a least-squares fit to timings on an H200, weighted toward
+// each shape's quickest schedules; docs/performance.md has the method. Times
+// are in cycles unless named otherwise, and a "row" is 128 bytes of an operand.
 
 #include "fp8gemm/Dialect/Transforms/CostModel.h"
 
@@ -7,36 +12,240 @@
 #include "fp8gemm/Dialect/Transforms/Budget.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
+using llvm::divideCeilSigned;
+
+constexpr double kCyclesPerMicrosecond = 1750;
+
+// One consumer, from one product to its next.
+constexpr double kProductLatency = 16.7;
+constexpr double kPromotionPerColumn = 0.575;
+constexpr double kReadPerScale = 2.29;
+constexpr double kLoopOverhead = 76.4;
+constexpr double kSecondConsumer = 89.6;
+
+// The tensor cores. They lower the clock, by less when some SMs are idle.
+constexpr double kSharedPerRow = 0.916;
+constexpr double kPowerSlowdown = 1.34;
+constexpr double kBusiestSmWeight = 0.512;
+constexpr double kTensorStallPerScale = 3.93;
+
+// Loads. TMA takes longer over a row that is out of range.
+constexpr double kIngestPerRow = 1.72;
+constexpr double kOutOfRangeWeight = 1.94;
+constexpr double kL2PerRow = 1.68;
+constexpr double kLoadLatency = 1.71e3;
+
+// Device memory. Tiles of uneven cost drift apart, and no longer meet in L2.
+constexpr double kDramBytesPerPicosecond = 3.9;
+constexpr double kStreamedOnce = 0.977;
+constexpr double kStreamedAgain = 1.2;
+constexpr double kOutputWeight = 0.912;
+constexpr double kRereadWhenUneven = 1.94;
+constexpr double kEmptyPieceWeight = 0.409;
+
+// Once for a launch.
+constexpr double kLaunchMicroseconds = 1.95;
+constexpr double kMulticastMicroseconds = 0.409;
+constexpr double kFirstLoadPerRow = 4.34;
+constexpr double kLastWaveWeight = 0.0689;
+
+// Once for a tile.
+constexpr double kTileOverhead = 724;
+constexpr double kStagedStorePerColumn = 0.29;
+constexpr double kStoreStallPerColumn = 2.41;
+constexpr double kStorePerPanel = 13.1;
+constexpr double kDirectStorePerColumn = 21.4;
+constexpr double kExchangeMicroseconds = 0.251;
+constexpr double kSendPerChunk = 0.802;
+
+namespace {
+/// How a schedule covers the rows of one group.
+struct RowCover {
+  static RowCover get(const Problem &problem, ScheduleAttr schedule);
+
+  double tiles = 0;
+  /// The share of the tiles' pieces that are computed.
+  double live = 1;
+  /// The share of the tiles' places that are passed over as padding.
+  double holes = 0;
+  /// Per tile.
+  double rowsOutOfRange = 0;
+};
+
+/// How the CTAs of all tiles fall on the SMs.
+struct Occupancy {
+  static Occupancy get(const Problem &problem, ScheduleAttr schedule,
+                       double rowTiles);
+
+  /// Tiles that one CTA does in turn.
+  double waves = 0;
+  /// Tiles for the busiest SM, and for the average one.
+  double busiest = 0, average = 0;
+};
+} // namespace
+
+RowCover RowCover::get(const Problem &problem, ScheduleAttr schedule) {
+  int64_t height = schedule.getTileM(), cluster = schedule.getClusterM();
+  RowCover cover;
+  if (!problem.groupsRows()) {
+    int64_t tiles = divideCeilSigned(problem.m, height * cluster) * cluster;
+    cover.tiles = tiles;
+    cover.rowsOutOfRange = (tiles * height - problem.m) / cover.tiles;
+    return cover;
+  }
+
+  // Groups are taken to lie within 30% of their expected size.
+  auto getMeanRowsInMultiplesOf = [&](int64_t unit) {
+    constexpr int64_t kTwentieths[] = {15, 17, 19, 21, 23, 25};
+    double rows = 0;
+    for (int64_t share : kTwentieths)
+      rows +=
+          divideCeilSigned(std::max<int64_t>(1, problem.m * share / 20), unit) *
+          unit;
+    return rows / std::size(kTwentieths);
+  };
+  double covered = getMeanRowsInMultiplesOf(height);
+  cover.tiles = covered / height;
+  if (schedule.getSkipEmpty() && !schedule.getSwap())
+    cover.live = getMeanRowsInMultiplesOf(chip::kMmaRows) / covered;
+  if (problem.grouping.getKind() == GroupingKind::Contiguous)
+    cover.holes = 1 - covered / getMeanRowsInMultiplesOf(kBlock);
+  return cover;
+}
+
+Occupancy Occupancy::get(const Problem &problem, ScheduleAttr schedule,
+                         double rowTiles) {
+  int64_t size = schedule.getClusterSize(), perSm = schedule.getCtasPerSm();
+  int64_t sms = problem.smLimit > 0 ? problem.smLimit : chip::kSmCount;
+  int64_t clusters = sms * perSm / size, usable = sms;
+  if (size > 2) {
+    usable = std::min(sms, chip::kSmsForLargeClusters);
+    clusters =
+        std::min(clusters, chip::kSmsPerGroup * perSm / size *
+                               chip::kSmsForLargeClusters / chip::kSmsPerGroup);
+  }
+  int64_t clusterN = schedule.getClusterN();
+  double ctas = problem.groups * rowTiles * schedule.getSplitK() * clusterN *
+                divideCeilSigned(problem.n, schedule.getTileN() * clusterN);
+
+  // Where the number of tiles is uncertain, so is how full the last wave is.
+  auto roundUp = [&](double count) {
+    if (!problem.groupsRows() || rowTiles <= 1)
+      return std::ceil(count);
+    return std::max(
+        1.0, count + 0.45 * std::min(1.0, count * count * count * count));
+  };
+  double waves = roundUp(ctas / (std::max<int64_t>(1, clusters) * size));
+  return {waves, perSm == 1 ? waves : roundUp(ctas / usable), ctas / sms};
+}
+
+/// From the end of a tile's K loop until its consumers can start the next.
+static double estimateEpilogue(const Problem &problem, ScheduleAttr schedule,
+                               const Partition &partition,
+                               const Occupancy &occupancy) {
+  double pieces = partition.piecesPerConsumer;
+  int64_t splits = schedule.getSplitK();
+  int64_t columns = getShareColumns(partition.pieceColumns, splits);
+  int64_t elementBytes = problem.dType.getIntOrFloatBitWidth() / 8;
+
+  double store = columns * kDirectStorePerColumn;
+  if (schedule.getStoreStages() > 0) {
+    int64_t rowBytes = columns * elementBytes;
+    int64_t panels = rowBytes / std::gcd(rowBytes, chip::kMaxSwizzle);
+    double stall =
+        schedule.getStoreStages() < pieces ? kStoreStallPerColumn : 0;
+    store = rowBytes / 2.0 * (kStagedStorePerColumn + stall) +
+            panels * kStorePerPanel;
+  }
+  double exchange = 0;
+  if (splits > 1) {
+    double senders =
+        schedule.getConsumers() *
+        std::min<double>(schedule.getCtasPerSm(), occupancy.busiest);
+    double chunks = (splits - 1.0) * columns * chip::kMmaRows * sizeof(float) /
+                    chip::kChunkBytes;
+    exchange = kExchangeMicroseconds * kCyclesPerMicrosecond +
+               senders * chunks * kSendPerChunk;
+  }
+  return kTileOverhead + pieces * (store + exchange);
+}
+
+static double estimateDram(const Problem &problem, ScheduleAttr schedule,
+                           const RowCover &cover) {
+  bool readsBAgain = cover.tiles > 1;
+  double reads =
+      readsBAgain ? 1 + kRereadWhenUneven * (1 - cover.live + cover.holes) : 1;
+  if (schedule.getStreamB())
+    reads *= readsBAgain ? kStreamedAgain : kStreamedOnce;
+  double m = problem.m, n = problem.n, k = problem.k;
+  double output = m * n * problem.dType.getIntOrFloatBitWidth() / 8 *
+                  (problem.accumulate ? 2 : 1);
+  double bytes =
+      problem.groups * (n * k * reads + m * k + output * kOutputWeight);
+  return bytes / kDramBytesPerPicosecond / 1e6 * kCyclesPerMicrosecond;
+}
 
 Cost mlir::fp8gemm::estimateCost(const Problem &problem,
                                  ScheduleAttr schedule) {
   Partition partition = llvm::cantFail(Partition::get(schedule));
-  double tileM = schedule.getTileM(), tileN = schedule.getTileN();
-  double clusterM = schedule.getClusterM(), clusterN = schedule.getClusterN();
-  double ctas = problem.groups * std::ceil(problem.m / (tileM * clusterM)) *
-                std::ceil(problem.n / (tileN * clusterN)) * clusterM * clusterN;
-  double waves = std::ceil(ctas / chip::kSmCount);
+  RowCover cover = RowCover::get(problem, schedule);
+  Occupancy occupancy = Occupancy::get(problem, schedule, cover.tiles);
+  auto [waves, busiest, average] = occupancy;
+
+  double blocks = divideCeilSigned(problem.k, kBlock * schedule.getSplitK());
   double width = partition.pieceColumns;
-  double own = partition.piecesPerConsumer;
-  double pieces = own * schedule.getConsumers();
-  double tensor = pieces * 2 * width;
-  double shared = pieces * (64 + width) + tileM + tileN;
-  double serial = own * (std::max(2 * width, 64 + width) + 130 + width / 2);
-  double l2 = (tileM / clusterN + tileN / clusterM) * 128 /
-              std::min(64.0, 4500 / std::min<double>(ctas, chip::kSmCount));
-  double latency = 1500.0 / schedule.getStages();
-  double block =
-      std::pow(std::pow(tensor, 6) + std::pow(shared, 6) + std::pow(serial, 6) +
-                   std::pow(l2, 6) + std::pow(latency, 6),
-               1.0 / 6);
-  double store = own * width *
-                 (schedule.getStoreStages() == 0    ? 20
-                  : schedule.getStoreStages() < own ? 4
-                                                    : 2);
-  double cycles = waves * (std::ceil(problem.k / 128.0) * block + store) +
-                  (schedule.getClusterSize() > 1 ? 600 : 0);
-  return {cycles / 1700, waves, "the tensor cores"};
+  double scales = countColumnScales(problem, schedule, partition);
+  double pieces = partition.piecesPerConsumer *
+                  (cover.live + (1 - cover.live) * kEmptyPieceWeight);
+  // A narrow product waits for its operands, rather than for the multipliers.
+  double product =
+      std::max(2 * width, (chip::kMmaRows + width) * kSharedPerRow);
+  double rowsOfA = schedule.getTileM() * cover.live,
+         rowsOfB = schedule.getTileN();
+  double epilogue = estimateEpilogue(problem, schedule, partition, occupancy);
+  double betweenTiles = (waves - 1) * epilogue;
+
+  double consumerStep =
+      pieces * (product + kProductLatency + width * kPromotionPerColumn +
+                scales * kReadPerScale) +
+      kLoopOverhead / schedule.getUnroll() +
+      (schedule.getConsumers() - 1) * kSecondConsumer;
+  double tensorStep =
+      pieces * schedule.getConsumers() *
+      (product * kPowerSlowdown + scales * kTensorStallPerScale);
+  double tensorTiles =
+      kBusiestSmWeight * busiest + (1 - kBusiestSmWeight) * average;
+  const std::pair<double, StringRef> limits[] = {
+      {waves * blocks * consumerStep + betweenTiles, "a consumer's latency"},
+      {tensorTiles * blocks * tensorStep +
+           betweenTiles / schedule.getCtasPerSm(),
+       "the tensor cores"},
+      {busiest * blocks * kIngestPerRow *
+           (rowsOfA + rowsOfB + cover.rowsOutOfRange * kOutOfRangeWeight),
+       "an SM's loads"},
+      {average * blocks * kL2PerRow *
+           (rowsOfA / schedule.getClusterN() +
+            rowsOfB / schedule.getClusterM()),
+       "the L2 cache"},
+      {waves * blocks * kLoadLatency / schedule.getStages(),
+       "the latency of loads"},
+      {estimateDram(problem, schedule, cover), "device memory"}};
+
+  // Limits that are close slow each other down, so take their 6-norm.
+  double sum = 0;
+  for (auto [cycles, name] : limits) {
+    double square = cycles * cycles;
+    sum += square * square * square;
+  }
+  double loop = std::cbrt(std::sqrt(sum)) *
+                (1 + kLastWaveWeight * (waves - 1) / (waves * waves));
+  double firstLoad = (schedule.getTileM() + rowsOfB) * kFirstLoadPerRow;
+  bool multicasts = schedule.getClusterM() * schedule.getClusterN() > 1;
+  return {kLaunchMicroseconds + (multicasts ? kMulticastMicroseconds : 0) +
+              (firstLoad + loop + epilogue) / kCyclesPerMicrosecond,
+          waves, llvm::max_element(limits, llvm::less_first())->second};
 }

@@ -19,6 +19,7 @@ constexpr int64_t kReservedSharedBytes = 1024;
 constexpr int64_t kMaxClusterSize = 8;
 /// A cluster lies within one group of SMs, so those of more than two CTAs leave
 /// some SMs over.
+constexpr int64_t kSmsPerGroup = 16;
 constexpr int64_t kSmsForLargeClusters = 120;
 constexpr int64_t kRegistersPerSm = 64 * int64_t{1024};
 constexpr int64_t kMaxRegistersPerThread = 255;

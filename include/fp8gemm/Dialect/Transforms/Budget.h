@@ -57,6 +57,13 @@ int64_t getSlotStride(BufferType buffer);
 /// The buffer through which a piece of the output goes to TMA.
 llvm::Expected<BufferType> getOutputBuffer(VectorType piece);
 
+/// How many scales of its columns a thread reads for each product.
+int64_t countColumnScales(const Problem &problem, ScheduleAttr schedule,
+                          const Partition &partition);
+
+/// How much of a piece each CTA finishes, when `splits` of them share out K.
+int64_t getShareColumns(int64_t pieceColumns, int64_t splits);
+
 /// The buffer in which a CTA receives its share of every CTA's total of a
 /// piece.
 BufferType getSumsBuffer(VectorType piece, int64_t splits);
