@@ -83,13 +83,14 @@ static LogicalResult checkDistributable(Operation *op) {
     // The vectors of LLVM's ops are a thread's own.
     if (!vector || isa_and_nonnull<LLVM::LLVMDialect>(op->getDialect()))
       continue;
-    if (!isPiece(vector) || !role || !role.isConsumer() ||
-        vector.getElementType().isFloat(8))
+    if (!isPiece(vector) || !role || !role.isConsumer())
       return op->emitOpError()
              << "cannot be given to threads: a vector must be a consumer's, "
-                "and "
-                "a piece of the output of "
+                "and a piece of the output of "
              << chip::kMmaRows << " rows, but this is " << vector;
+    if (vector.getElementType().isFloat(8))
+      return op->emitOpError(
+          "cannot be given to threads: FP8 cannot be held in registers");
   }
   if (isa<MmaStartOp, ReadScalesOp, WriteOp, ScatterOp, GatherOp>(op))
     return checkRingsAreLowered(op);

@@ -1,5 +1,7 @@
 add_fp8gemm_compiler_library(Fp8gemmPipelines
   SOURCES
+  CheckKernels.cpp
+  CheckShapeOps.cpp
   Lowering.cpp
   Registration.cpp
 
@@ -10,7 +12,7 @@ add_fp8gemm_compiler_library(Fp8gemmPipelines
   MLIRBufferizationTransforms
   MLIRControlFlowToLLVM
   MLIRControlFlowTransforms
-  MLIRGPUToNVVMTransforms
+  MLIRConvertToLLVMPass
   MLIRMathToLLVM
   MLIRMemRefToLLVM
   MLIRNVGPUToNVVM

@@ -1,11 +1,11 @@
 // The order of the passes. Each leaves alone what is already past it, so the
 // whole list can be run on IR of any level.
 
+#include "Checks.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
-#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
-#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
@@ -101,13 +101,13 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
 
 /// The host's function stays as it is, to become the launch plan.
 static void addPassesToNvvm(OpPassManager &kernels) {
+  kernels.addPass(createCheckKernels());
   kernels.addPass(createSpinWaits());
   kernels.addPass(createConvertNVGPUToNVVMPass());
   kernels.addPass(createSCFToControlFlowPass());
-  // Left to the next pass, math would become calls to libdevice, which only a
+  // `convert-gpu-to-nvvm` would turn math into calls to libdevice, which only a
   // CUDA toolkit has.
-  kernels.addPass(createConvertMathToLLVMPass());
-  kernels.addPass(createConvertGpuOpsToNVVMOps());
+  kernels.addPass(createConvertToLLVMPass());
   kernels.addPass(createConvertNVVMToLLVMPass());
   kernels.addPass(createReconcileUnrealizedCastsPass());
 }
@@ -115,6 +115,7 @@ static void addPassesToNvvm(OpPassManager &kernels) {
 LogicalResult mlir::fp8gemm::buildLowering(
     OpPassManager &passes, const LoweringOptions &options,
     function_ref<LogicalResult(const Twine &)> onError) {
+  passes.addPass(createCheckShapeOps());
   Steps steps(passes, options.stopAfter);
   addStepsToNvgpu(steps, options);
   if (options.stopAfter.empty())

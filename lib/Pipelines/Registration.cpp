@@ -1,10 +1,12 @@
 // Registers the dialects, the passes and the two pipelines.
 
+#include "Checks.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
@@ -38,6 +40,7 @@ void mlir::fp8gemm::registerDialects(DialectRegistry &registry) {
 
   arith::registerConvertArithToLLVMInterface(registry);
   cf::registerConvertControlFlowToLLVMInterface(registry);
+  registerConvertMathToLLVMInterface(registry);
   registerConvertMemRefToLLVMInterface(registry);
   ub::registerConvertUBToLLVMInterface(registry);
 }
@@ -88,6 +91,8 @@ static void registerPipeline(StringRef name, StringRef description,
 void mlir::fp8gemm::registerPassesAndPipelines() {
   registerTransformPasses();
   registerConversionPasses();
+  registerPass(createCheckShapeOps);
+  registerPass(createCheckKernels);
   registerCanonicalizerPass();
   registerCSEPass();
   registerPipeline("fp8gemm-lower-to-nvgpu",

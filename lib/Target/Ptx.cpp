@@ -5,6 +5,8 @@
 #include "fp8gemm/Dialect/IR/Chip.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -57,8 +59,20 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
       .run(module, modules);
 }
 
+/// Keeps the first error. LLVM's own handler would end the process.
+static void keepError(const llvm::DiagnosticInfo *diagnostic, void *message) {
+  auto &text = *static_cast<std::string *>(message);
+  if (diagnostic->getSeverity() != llvm::DS_Error || !text.empty())
+    return;
+  llvm::raw_string_ostream stream(text);
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  diagnostic->print(printer);
+}
+
 FailureOr<std::string> mlir::fp8gemm::translateToPtx(gpu::GPUModuleOp kernels) {
+  std::string error;
   llvm::LLVMContext context;
+  context.setDiagnosticHandlerCallBack(keepError, &error);
   std::unique_ptr<llvm::Module> module =
       translateModuleToLLVMIR(kernels, context);
   if (!module)
@@ -79,5 +93,7 @@ FailureOr<std::string> mlir::fp8gemm::translateToPtx(gpu::GPUModuleOp kernels) {
   machine->addPassesToEmitFile(codegen, stream, nullptr,
                                llvm::CodeGenFileType::AssemblyFile);
   codegen.run(*module);
+  if (!error.empty())
+    return kernels.emitError("LLVM cannot compile a kernel: ") << error;
   return std::string(ptx);
 }

@@ -1,0 +1,109 @@
+// RUN: fp8-opt %s --split-input-file --verify-diagnostics --fp8gemm-lower-to-nvvm
+
+!d = memref<?x?xf32>
+!tile = vector<64x64xf32>
+
+func.func @tanh(%d: !d) {
+  %n = arith.constant 256 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    fp8gemm.for_each_tile (%n, %n, %n) {
+    ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+      %x = fp8gemm.load %d[%row, %column] : !d -> !tile
+      // expected-error @+1 {{'math.tanh' op is not supported in a kernel}}
+      %y = math.tanh %x : !tile
+      fp8gemm.store %y to %d[%row, %column] : !tile, !d
+    }
+  }
+  return
+}
+
+// -----
+
+!d = memref<?x?xf32>
+!tile = vector<64x64xf32>
+
+func.func @erf(%d: !d) {
+  %n = arith.constant 256 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    fp8gemm.for_each_tile (%n, %n, %n) {
+    ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+      %x = fp8gemm.load %d[%row, %column] : !d -> !tile
+      // expected-error @+1 {{'math.erf' op is not supported in a kernel}}
+      %y = math.erf %x : !tile
+      fp8gemm.store %y to %d[%row, %column] : !tile, !d
+    }
+  }
+  return
+}
+
+// -----
+
+!d = memref<?x?xf32>
+!tile = vector<64x64xf32>
+
+func.func @remainder(%d: !d) {
+  %n = arith.constant 256 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    fp8gemm.for_each_tile (%n, %n, %n) {
+    ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+      %x = fp8gemm.load %d[%row, %column] : !d -> !tile
+      // expected-error @+1 {{'arith.remf' op is not supported in a kernel}}
+      %y = arith.remf %x, %x : !tile
+      fp8gemm.store %y to %d[%row, %column] : !tile, !d
+    }
+  }
+  return
+}
+
+// -----
+
+!d = memref<?x?xf32>
+!tile = vector<64x64xf32>
+!wide = vector<64x64xf128>
+
+func.func @quadruple(%d: !d) {
+  %n = arith.constant 256 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    fp8gemm.for_each_tile (%n, %n, %n) {
+    ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+      %x = fp8gemm.load %d[%row, %column] : !d -> !tile
+      // expected-error @+1 {{op is not supported in a kernel on values of type 'f128'}}
+      %wide = arith.extf %x : !tile to !wide
+      %square = arith.mulf %wide, %wide : !wide
+      %y = arith.truncf %square : !wide to !tile
+      fp8gemm.store %y to %d[%row, %column] : !tile, !d
+    }
+  }
+  return
+}
+
+// -----
+
+!d = memref<?x?xf32>
+!tile = vector<64x64xf32>
+!narrow = vector<64x64xf8E4M3FN>
+
+func.func @fp8(%d: !d) {
+  %n = arith.constant 256 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    fp8gemm.for_each_tile (%n, %n, %n) {
+    ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+      %x = fp8gemm.load %d[%row, %column] : !d -> !tile
+      // expected-error @+1 {{FP8 cannot be held in registers}}
+      %narrow = arith.truncf %x : !tile to !narrow
+      %y = arith.extf %narrow : !narrow to !tile
+      fp8gemm.store %y to %d[%row, %column] : !tile, !d
+    }
+  }
+  return
+}
+
+// -----
+
+gpu.module @intrinsic {
+  llvm.func @kernel(%x: f32) -> f32 {
+    // expected-error @+1 {{'llvm.intr.tanh' op is not supported in a kernel}}
+    %y = llvm.intr.tanh(%x) : (f32) -> f32
+    llvm.return %y : f32
+  }
+}

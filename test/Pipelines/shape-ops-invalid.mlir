@@ -1,0 +1,33 @@
+// RUN: fp8-opt %s --split-input-file --verify-diagnostics --fp8gemm-lower-to-nvgpu
+
+func.func @negative(%a: memref<?x4xf32>) -> index {
+  %index = arith.constant -100000 : index
+  // expected-error @+1 {{needs a constant index within the rank}}
+  %size = memref.dim %a, %index : memref<?x4xf32>
+  return %size : index
+}
+
+// -----
+
+func.func @past_the_rank(%a: tensor<?x4xf32>) -> index {
+  %index = arith.constant 2 : index
+  // expected-error @+1 {{needs a constant index within the rank}}
+  %size = tensor.dim %a, %index : tensor<?x4xf32>
+  return %size : index
+}
+
+// -----
+
+func.func @size(%a: tensor<?x4xf32>) {
+  // expected-error @+1 {{makes a dynamic size or stride static}}
+  %cast = tensor.cast %a : tensor<?x4xf32> to tensor<64x4xf32>
+  return
+}
+
+// -----
+
+func.func @stride(%a: memref<4x4xf32, strided<[?, 1]>>) {
+  // expected-error @+1 {{makes a dynamic size or stride static}}
+  %cast = memref.cast %a : memref<4x4xf32, strided<[?, 1]>> to memref<4x4xf32>
+  return
+}
