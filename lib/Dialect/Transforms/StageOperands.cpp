@@ -55,9 +55,18 @@ static bool canMulticast(LoadOp load, ScheduleAttr schedule) {
   if (!tile || schedule.getClusterM() * schedule.getClusterN() == 1)
     return false;
   Value varying = schedule.getClusterM() > 1 ? tile.getRow() : tile.getColumn();
-  return llvm::all_of(load.getIndices(), [&](Value index) {
-    return isSameInCluster(index, varying);
-  });
+  // The CTAs must load the same tile, and take the same steps round its ring.
+  SmallVector<Value> deciding(load.getIndices());
+  for (Operation *op = load->getParentOp(); op != tile;
+       op = op->getParentOp()) {
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      deciding.append(
+          {loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+    else
+      llvm::append_range(deciding, op->getOperands());
+  }
+  return llvm::all_of(
+      deciding, [&](Value value) { return isSameInCluster(value, varying); });
 }
 
 /// B is the operand whose rows are the tile's columns.
