@@ -1,7 +1,7 @@
 // The builders and the verifiers of the host's ops.
 
+#include "Verification.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
-#include "fp8gemm/Dialect/IR/Ops.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Builders.h"
@@ -42,6 +42,8 @@ static LogicalResult verifyRoles(LaunchOp launch) {
 }
 
 LogicalResult LaunchOp::verifyRegions() {
+  if (failed(verifyAttributeNames(*this)))
+    return failure();
   if (getBody()->getNumArguments() != 0)
     return emitOpError("needs a body without arguments");
   WalkResult result = getBody()->walk([](Operation *op) -> WalkResult {
@@ -70,6 +72,8 @@ LogicalResult LaunchKernelOp::verifySymbolUses(SymbolTableCollection &symbols) {
 }
 
 LogicalResult TensorMapOp::verify() {
+  if (failed(verifyAttributeNames(*this)))
+    return failure();
   MemRefType box = getType().getTensor();
   if (!box.hasStaticShape() ||
       static_cast<int64_t>(getSizes().size()) != box.getRank())

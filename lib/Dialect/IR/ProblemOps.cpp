@@ -1,6 +1,6 @@
 // The verifiers and the effects of the level 0 ops.
 
-#include "fp8gemm/Dialect/IR/Ops.h"
+#include "Verification.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
 
 using namespace mlir;
@@ -53,8 +53,12 @@ static LogicalResult verifyStaticSizes(MatmulOpInterface op) {
 }
 
 static LogicalResult verifyMatmul(MatmulOpInterface op) {
-  if (failed(verifyOperandTypes(op)) || failed(verifyStaticSizes(op)))
+  if (failed(verifyAttributeNames(op)) || failed(verifyOperandTypes(op)) ||
+      failed(verifyStaticSizes(op)))
     return failure();
+  if (isa<MemRefType>(op.getD().getType()) &&
+      llvm::count(op->getOperands(), op.getD()) > 1)
+    return op->emitOpError("cannot write to a memref that is also an input");
   if (op.getFastAccum() &&
       (op.getAScaling().variesAlongK() || op.getBScaling().variesAlongK()))
     return op->emitOpError("fast_accum needs scales that are constant along K");

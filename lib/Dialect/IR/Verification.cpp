@@ -8,6 +8,14 @@ using namespace mlir::fp8gemm;
 LogicalResult mlir::fp8gemm::verifyInLaunch(Operation *op) {
   if (!op->getParentOfType<LaunchOp>())
     return op->emitOpError("must be inside a fp8gemm.launch");
+  return verifyAttributeNames(op);
+}
+
+LogicalResult mlir::fp8gemm::verifyAttributeNames(Operation *op) {
+  for (NamedAttribute attribute : op->getDiscardableAttrs())
+    if (!attribute.getName().strref().contains('.'))
+      return op->emitOpError()
+             << "has no attribute named " << attribute.getName();
   return success();
 }
 

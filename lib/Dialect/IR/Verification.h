@@ -7,6 +7,10 @@
 
 namespace mlir::fp8gemm {
 
+/// The parser keeps a misspelt attribute as a discardable one, which would then
+/// be ignored. Those that are meant have a dialect's prefix.
+LogicalResult verifyAttributeNames(Operation *op);
+
 /// `memory` is the host's, has elements of `elementType`, and is given one
 /// index for each dimension.
 LogicalResult verifyAccess(Operation *op, TypedValue<MemRefType> memory,
