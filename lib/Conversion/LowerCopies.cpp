@@ -5,6 +5,7 @@
 #include "Threads.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/Transforms/TmaStrides.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_LOWERCOPIES
@@ -165,10 +166,22 @@ static void lower(Emitter &emitter, CopyOutOp op) {
   });
 }
 
+static LogicalResult checkStrides(Operation *op) {
+  if (isa<CopyScalesOp>(op))
+    return success();
+  for (Type type : op->getOperandTypes())
+    if (!mayHaveTmaStrides(type))
+      return emitError(op->getLoc())
+             << "TMA cannot address " << type
+             << ": the innermost stride must be 1, and the others multiples of "
+             << chip::kTmaAlignment << " bytes";
+  return success();
+}
+
 template <typename CopyOp>
 static LogicalResult lowerAll(Operation *root) {
   return rewriteEach<CopyOp>(root, [](CopyOp op) {
-    if (failed(checkRingsAreLowered(op)))
+    if (failed(checkRingsAreLowered(op)) || failed(checkStrides(op)))
       return failure();
     Emitter emitter(op);
     lower(emitter, op);

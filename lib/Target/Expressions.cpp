@@ -19,8 +19,7 @@ FailureOr<int64_t> mlir::fp8gemm::getArgumentPosition(Value memref) {
   if (!argument || !isa<func::FuncOp>(argument.getOwner()->getParentOp()))
     return emitError(memref.getLoc())
            << "a kernel can use only the function's arguments, since the "
-              "runtime "
-              "allocates and copies nothing; pass this tensor in";
+              "runtime allocates and copies nothing; pass this tensor in";
   return static_cast<int64_t>(argument.getArgNumber());
 }
 

@@ -6,6 +6,7 @@
 #include "fp8gemm/Dialect/IR/Ops.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -15,6 +16,7 @@ using namespace mlir::fp8gemm;
 namespace json = llvm::json;
 
 constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kMaxArgumentRank = 3;
 
 namespace {
 /// After an error it goes on with nulls, and reports nothing more.
@@ -110,6 +112,12 @@ json::Object PlanWriter::describeParameter(Value parameter) {
       {"swizzle", swizzle == 0 ? 0 : chip::kChunkBytes << swizzle}};
 }
 
+static bool isArgumentElement(Type type) {
+  return type.isSignlessInteger(32) ||
+         isa<Float8E4M3FNType, Float8E5M2Type, BFloat16Type, Float16Type,
+             Float32Type>(type);
+}
+
 json::Object PlanWriter::describeArgument(BlockArgument argument) {
   auto type = dyn_cast<MemRefType>(argument.getType());
   if (!type || !type.isStrided()) {
@@ -117,6 +125,15 @@ json::Object PlanWriter::describeArgument(BlockArgument argument) {
     return {};
   }
   int64_t position = argument.getArgNumber();
+  if (type.getRank() > kMaxArgumentRank ||
+      !isArgumentElement(type.getElementType())) {
+    fail(host,
+         llvm::formatv(
+             "cannot take argument {0}: it must have at most {1} dimensions, "
+             "and elements of f8E4M3FN, f8E5M2, bf16, f16, f32 or i32",
+             position, kMaxArgumentRank));
+    return {};
+  }
   std::string name = llvm::formatv("argument {0}", position);
   if (auto given = host.getArgAttrOfType<StringAttr>(
           position, Fp8gemmDialect::kNameAttrName))
@@ -176,9 +193,17 @@ void PlanWriter::visit(Operation *op, const json::Value &guard) {
     visit(branch.getElseRegion(), json::Array{"select", condition, 0, guard});
   } else if (isa<func::ReturnOp>(op)) {
     // Results are left in the arguments that they are.
+    if (!llvm::all_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>))
+      fail(op, "can return only tensors that are the function's arguments");
     for (Value result : op->getOperands())
       noteAccess(result, /*isWritten=*/false);
   } else if (isa<memref::AllocOp>(op)) {
+    // Bufferization copies a destination that it cannot write in place.
+    if (llvm::any_of(op->getUsers(), llvm::IsaPred<memref::CopyOp>) &&
+        !std::exchange(hasFailed, true))
+      emitError(op->getLoc(),
+                "the destination's old value is still needed, but the runtime "
+                "copies nothing; write into a tensor that has no other use");
     noteAccess(op->getResult(0), /*isWritten=*/true);
   } else if (!isMemoryEffectFree(op)) {
     fail(op, "cannot be part of a launch plan");

@@ -4,6 +4,7 @@
 
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
+#include "fp8gemm/Dialect/Transforms/TmaStrides.h"
 
 #include <numeric>
 
@@ -56,7 +57,8 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   int64_t elementBytes = problem.dType.getIntOrFloatBitWidth() / 8;
   bool raggedRows = ShapedType::isStatic(n.getSize()) &&
                     n.getSize() * elementBytes % chip::kTmaAlignment != 0;
-  problem.tmaCanStore = !op.getUnalignedOutput() && !raggedRows;
+  problem.tmaCanStore = !op.getUnalignedOutput() && !raggedRows &&
+                        mayHaveTmaStrides(op.getD().getType());
   return problem;
 }
 
