@@ -60,7 +60,10 @@ struct DescribeProblem : fp8gemm::impl::DescribeProblemBase<DescribeProblem> {
     func::FuncOp function = getOperation();
     if (!function.getBody().hasOneBlock())
       return;
-    auto body = function.front().without_terminator();
+    auto body = llvm::make_filter_range(
+        function.front().without_terminator(), [](Operation &op) {
+          return isa<MatmulOpInterface>(op) || !isOpTriviallyDead(&op);
+        });
     if (llvm::hasSingleElement(body))
       if (auto op = dyn_cast<MatmulOpInterface>(*body.begin()))
         describe(function, op);

@@ -94,7 +94,15 @@ void Partitioner::placePieces(Int consumer) {
   }
 }
 
+/// Such a tile is made anew where it is used.
+static bool isUniform(Operation *op) {
+  SplatElementsAttr splat;
+  return op && (isa<ub::PoisonOp>(op) || matchPattern(op, m_Constant(&splat)));
+}
+
 Value Partitioner::getPiece(Value tile, Piece &piece) {
+  if (tile.getDefiningOp<ub::PoisonOp>())
+    return ub::PoisonOp::create(emitter, toPiece(tile.getType()));
   SplatElementsAttr splat;
   if (!matchPattern(tile, m_Constant(&splat)))
     return piece.mapping.lookup(tile);
@@ -132,9 +140,7 @@ void Partitioner::mapExpanded(ValueRange from, ValueRange to) {
 }
 
 LogicalResult Partitioner::emitForPiece(Operation *op, Piece &piece) {
-  // A constant is made anew where it is used.
-  SplatElementsAttr splat;
-  if (matchPattern(op, m_Constant(&splat)))
+  if (isUniform(op))
     return success();
   if (!canComputeInParts(op))
     return op->emitOpError("cannot be computed piece by piece");
@@ -202,10 +208,8 @@ LogicalResult Partitioner::emitBlock(Block &from, Block &to) {
   emitter.setInsertionPointToEnd(&to);
   SmallVector<Operation *> straightLine;
   for (Operation &op : from) {
-    SplatElementsAttr splat;
     for (Value operand : op.getOperands())
-      if (isTile(operand.getType()) &&
-          !matchPattern(operand, m_Constant(&splat)) &&
+      if (isTile(operand.getType()) && !isUniform(operand.getDefiningOp()) &&
           !operand.getParentRegion()->getParentOfType<RoleOp>())
         return op.emitOpError("uses a tile from outside its role");
     if (op.getNumRegions() == 0 && !isa<scf::YieldOp>(op)) {
