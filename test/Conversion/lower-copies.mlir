@@ -1,0 +1,168 @@
+// RUN: fp8-opt %s --split-input-file --fp8gemm-lower-copies --canonicalize --cse | FileCheck %s
+
+!a = memref<?x?xf8E4M3FN>
+!tile = !fp8gemm.buffer<64x128xf8E4M3FN, swizzle = 128>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+
+// Coordinates are innermost first.
+// CHECK-LABEL: @load
+// CHECK: %[[MAP:.*]] = fp8gemm.tensor_map %arg0 {{.*}}memref<64x128xf8E4M3FN, 3>, swizzle = swizzle_128b
+// CHECK: fp8gemm.launch
+// CHECK: nvvm.elect.sync
+// CHECK-DAG: %[[K:.*]] = arith.index_cast %arg2
+// CHECK-DAG: %[[ROW:.*]] = arith.index_cast %arg1
+// CHECK: nvgpu.tma.async.load %[[MAP]][%[[K]], %[[ROW]]], %arg4[%arg5] to
+func.func @load(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %stage: index) {
+  %c0 = arith.constant 0 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %buffer = fp8gemm.buffer_at %c0 : !tile
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    fp8gemm.copy_in %a[%row, %k] to %buffer of %slot : !a, !tile
+  }
+  return
+}
+
+// -----
+
+!a = memref<?x?xf8E4M3FN>
+!tile = !fp8gemm.buffer<64x128xf8E4M3FN, swizzle = 128>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+
+// Each CTA loads half of the rows for both.
+// CHECK-LABEL: @multicast
+// CHECK: fp8gemm.tensor_map {{.*}}memref<32x128xf8E4M3FN, 3>
+// CHECK: nvgpu.tma.async.load {{.*}} multicast_mask = %c3_i16
+func.func @multicast(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %stage: index) {
+  %c0 = arith.constant 0 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, cluster_n = 2> {
+    %buffer = fp8gemm.buffer_at %c0 : !tile
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    fp8gemm.copy_in multicast %a[%row, %k] to %buffer of %slot : !a, !tile
+  }
+  return
+}
+
+// -----
+
+!a = memref<?x?xf8E4M3FN>
+!tile = !fp8gemm.buffer<64x128xf8E4M3FN, swizzle = 128>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+
+// CHECK-LABEL: @streaming
+// CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global {{.*}} l2_cache_hint
+func.func @streaming(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %stage: index) {
+  %c0 = arith.constant 0 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %buffer = fp8gemm.buffer_at %c0 : !tile
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    fp8gemm.copy_in streaming %a[%row, %k] to %buffer of %slot : !a, !tile
+  }
+  return
+}
+
+// -----
+
+!a = memref<?x?xf8E4M3FN>
+!tile = !fp8gemm.buffer<128x128xf8E4M3FN, swizzle = 128>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+
+// CHECK-LABEL: @stops_early
+// CHECK: fp8gemm.tensor_map {{.*}}memref<64x128xf8E4M3FN, 3>
+// CHECK: arith.cmpi slt, %arg1, %arg3
+// CHECK: nvgpu.tma.async.load
+// CHECK: arith.cmpi slt, %{{.*}}, %arg3
+// CHECK: nvgpu.tma.async.load
+func.func @stops_early(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %stage: index) {
+  %c0 = arith.constant 0 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %buffer = fp8gemm.buffer_at %c0 : !tile
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    fp8gemm.copy_in %a[%row, %k] until %end to %buffer of %slot : !a, !tile
+  }
+  return
+}
+
+// -----
+
+!floats = memref<?x?xf32>
+!scales = !fp8gemm.buffer<40xf32>
+
+// 32 lanes copy 40 scales in two turns, and the warp outlives its copies.
+// CHECK-LABEL: @scales
+// CHECK: fp8gemm.address %arg0
+// CHECK-NOT: scf.if
+// CHECK: nvvm.cp.async.shared.global {{.*}}, 4
+// CHECK: arith.cmpi slt, %{{.*}}, %c40_i32
+// CHECK: scf.if
+// CHECK: nvvm.cp.async.shared.global {{.*}}, 4
+// CHECK: nvvm.cp.async.wait.group 0
+func.func @scales(%s: !floats, %n: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    fp8gemm.role scale_loader x 1 {
+    ^bb0(%replica: i32):
+      %scales = fp8gemm.buffer_at %n : !scales
+      fp8gemm.copy_scales <1x128> %s[%n, %n] step 1 to %scales : !floats, !scales
+    }
+    fp8gemm.role consumer x 1 {
+    ^bb0(%replica: i32):
+      nvvm.barrier0
+    }
+  }
+  return
+}
+
+// -----
+
+!floats = memref<?x?xf32>
+!out = !fp8gemm.buffer<64x64xf32, swizzle = 128>
+
+// One store for each panel of 128 bytes.
+// CHECK-LABEL: @store
+// CHECK: fp8gemm.tensor_map written %arg0 {{.*}}memref<64x32xf32, 3>
+// CHECK: nvvm.fence.proxy
+// CHECK-COUNT-2: nvgpu.tma.async.store
+// CHECK-NEXT: nvvm.cp.async.bulk.commit.group
+// CHECK-NEXT: nvvm.cp.async.bulk.wait_group 0 {read}
+func.func @store(%d: !floats, %row: i32, %column: i32, %end: i32) {
+  %c0 = arith.constant 0 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %buffer = fp8gemm.buffer_at %c0 : !out
+    fp8gemm.copy_out %buffer to %d[%row, %column] : !out, !floats
+  }
+  return
+}
+
+// -----
+
+!floats = memref<?x?xf32>
+!out = !fp8gemm.buffer<64x64xf32, swizzle = 128>
+
+// CHECK-LABEL: @add
+// CHECK-COUNT-2: nvvm.cp.async.bulk.tensor.reduce {{.*}}add
+func.func @add(%d: !floats, %row: i32, %column: i32, %end: i32) {
+  %c0 = arith.constant 0 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %buffer = fp8gemm.buffer_at %c0 : !out
+    fp8gemm.copy_out %buffer add to %d[%row, %column] : !out, !floats
+  }
+  return
+}
+
+// -----
+
+!floats = memref<?x?xf32>
+!out = !fp8gemm.buffer<64x64xf32, swizzle = 128>
+
+// The rows get two dimensions of one stride, so that TMA can clip at a group's end.
+// CHECK-LABEL: @clipped
+// CHECK: %[[OFFSET:.*]] = arith.muli %[[STRIDE:.*]], %c-64_i64
+// CHECK: fp8gemm.tensor_map written %arg0 offset %[[OFFSET]] sizes[%{{.*}}, %c64_i64, %{{.*}}] strides[%[[STRIDE]], %[[STRIDE]], %c1_i64]
+// CHECK-SAME: memref<1x64x32xf32, 3>
+func.func @clipped(%d: !floats, %row: i32, %column: i32, %end: i32) {
+  %c0 = arith.constant 0 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %buffer = fp8gemm.buffer_at %c0 : !out
+    fp8gemm.copy_out %buffer to %d[%row, %column] until %end : !out, !floats
+  }
+  return
+}

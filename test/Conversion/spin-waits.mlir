@@ -1,0 +1,15 @@
+// RUN: fp8-opt %s --pass-pipeline='builtin.module(gpu.module(fp8gemm-spin-waits))' | FileCheck %s
+
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+
+// CHECK-LABEL: @wait
+// CHECK-DAG: %[[ADDRESS:.*]] = nvgpu.mbarrier.get %arg0[%arg1]
+// CHECK-DAG: %[[PARITY:.*]] = arith.extui %arg2
+// CHECK: llvm.inline_asm {{.*}}mbarrier.try_wait.parity{{.*}} done, [$0], $1; {{.*}} %[[ADDRESS]], %[[PARITY]] :
+// CHECK-NEXT: return
+gpu.module @kernels {
+  func.func @wait(%full: !barriers, %stage: index, %parity: i1) {
+    nvgpu.mbarrier.try_wait.parity %full[%stage], %parity, %stage : !barriers
+    return
+  }
+}

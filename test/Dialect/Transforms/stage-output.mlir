@@ -1,0 +1,77 @@
+// RUN: fp8-opt %s --split-input-file --fp8gemm-stage-output | FileCheck %s
+
+!floats = memref<?x?xf32>
+!piece = vector<64x64xf32>
+
+// Each consumer gets a ring and a storer of its own.
+// CHECK-LABEL: @through_a_ring
+// CHECK: %[[RING:.*]] = fp8gemm.ring copies 2 : <3 x [<64x64xf32, swizzle = 128>]>
+// CHECK: fp8gemm.role consumer x 2
+// CHECK: %[[ONE:.*]] = arith.constant dense
+// CHECK-NEXT: fp8gemm.ring.acquire %[[RING]]
+// CHECK-NEXT: fp8gemm.write %[[ONE]] to %buffers
+// CHECK-NEXT: fp8gemm.ring.commit
+// CHECK-NEXT: }
+// CHECK: fp8gemm.role storer x 2
+// CHECK-NOT: arith.constant
+// CHECK: fp8gemm.ring.wait %[[RING]]
+// CHECK-NEXT: fp8gemm.copy_out %buffers add to %arg0[%row, %column] until %row_end
+// CHECK-NEXT: fp8gemm.ring.release
+func.func @through_a_ring(%d: !floats, %n: i32) {
+  fp8gemm.launch <tile_m = 128, tile_n = 64, stages = 2, consumers = 2, store_stages = 3> {
+    fp8gemm.role consumer x 2 {
+    ^bb0(%replica: i32):
+      fp8gemm.for_each_tile (%n, %n, %n) {
+      ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+        %one = arith.constant dense<1.0> : !piece
+        fp8gemm.store %one add to %d[%row, %column] until %row_end : !piece, !floats
+      }
+    }
+  }
+  return
+}
+
+// -----
+
+!floats = memref<?x?xf32>
+!piece = vector<64x24xf32>
+
+// The swizzle is the widest that divides a row.
+// CHECK-LABEL: @narrow_swizzle
+// CHECK: fp8gemm.ring copies 2 : <1 x [<64x24xf32, swizzle = 32>]>
+func.func @narrow_swizzle(%d: !floats, %n: i32) {
+  fp8gemm.launch <tile_m = 128, tile_n = 64, stages = 2, consumers = 2, store_stages = 1> {
+    fp8gemm.role consumer x 2 {
+    ^bb0(%replica: i32):
+      fp8gemm.for_each_tile (%n, %n, %n) {
+      ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+        %one = arith.constant dense<1.0> : !piece
+        fp8gemm.store %one add to %d[%row, %column] until %row_end : !piece, !floats
+      }
+    }
+  }
+  return
+}
+
+// -----
+
+!floats = memref<?x?xf32>
+!piece = vector<64x64xf32>
+
+// CHECK-LABEL: @from_registers
+// CHECK-NOT: fp8gemm.ring
+// CHECK: fp8gemm.store
+// CHECK-NOT: storer
+func.func @from_registers(%d: !floats, %n: i32) {
+  fp8gemm.launch <tile_m = 128, tile_n = 64, stages = 2, consumers = 2, store_stages = 0> {
+    fp8gemm.role consumer x 2 {
+    ^bb0(%replica: i32):
+      fp8gemm.for_each_tile (%n, %n, %n) {
+      ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+        %one = arith.constant dense<1.0> : !piece
+        fp8gemm.store %one add to %d[%row, %column] until %row_end : !piece, !floats
+      }
+    }
+  }
+  return
+}
