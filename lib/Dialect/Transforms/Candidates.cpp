@@ -51,11 +51,12 @@ static SmallVector<Choice> listTiles(const Problem &problem) {
   return tiles;
 }
 
-/// Splitting K pays only while it fills SMs that would be idle.
+/// Splitting K pays only while it fills SMs that would be idle. `fast_accum` is
+/// defined as one chain over all of K.
 static bool canSplit(const Problem &problem, const Choice &choice) {
   int64_t fewestCtas = problem.groups * choice.splitK *
                        llvm::divideCeilSigned(problem.n, choice.tileN);
-  return !problem.batchInvariant && choice.getArea() <= kLargeTile &&
+  return !problem.batchInvariant && !problem.fastAccum && choice.getArea() <= kLargeTile &&
          problem.k >= 2 * kBlock * choice.splitK &&
          fewestCtas <= chip::kSmCount * choice.ctasPerSm;
 }

@@ -25,7 +25,8 @@ struct Problem {
   GroupingAttr grouping;
   bool tmaCanStore = false;
   bool accumulate = false;
-  bool batchInvariant = false;
+  bool fastAccum = false;
+bool batchInvariant = false;
   /// The most SMs that the launch may use, or 0 for all.
   int64_t smLimit = 0;
 };
