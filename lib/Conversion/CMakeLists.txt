@@ -15,6 +15,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   OutlineKernels.cpp
   PeekAhead.cpp
   RingTraffic.cpp
+  SeparatePromotions.cpp
   SpinWaits.cpp
   TensorMaps.cpp
   Threads.cpp

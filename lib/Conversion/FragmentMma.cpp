@@ -9,6 +9,7 @@
 #include "fp8gemm/Conversion/Layout.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -61,12 +62,16 @@ static Fragment startProduct(Emitter &emitter, MmaStartOp op,
   auto shape = NVVM::MMAShapeAttr::get(op.getContext(), chip::kMmaRows,
                                        static_cast<int>(piece.getDimSize(1)),
                                        chip::kMmaDepth);
+  // LLVM would clear the registers after the fence, and ptxas add another
+  // fence.
+  bool hasAddend =
+      op.getAccumulate() && !matchPattern(op.getRegisters(), m_AnyZeroFloat());
   NVVM::WgmmaFenceAlignedOp::create(emitter);
   for (int64_t k = 0; k < kBlock; k += chip::kMmaDepth) {
     // The hardware swizzles the sum, so a step along K is a plain addition.
     Value lhsDescriptor = getDescriptor(emitter, lhs + k / chip::kChunkBytes);
     Value rhsDescriptor = getDescriptor(emitter, rhs + k / chip::kChunkBytes);
-    bool adds = k > 0 || op.getAccumulate();
+    bool adds = k > 0 || hasAddend;
     accumulator = NVVM::WgmmaMmaAsyncOp::create(
         emitter, accumulator.getType(), accumulator, lhsDescriptor,
         rhsDescriptor, shape, getMmaType(op.getLhs()), getMmaType(op.getRhs()),

@@ -71,6 +71,13 @@ void sendFloats(Emitter &emitter, ValueRange floats, Value isLocal, Value local,
        "f,f,f,f,b,r,r,r", operands);
 }
 
+constexpr StringLiteral kWaitForProducts = "wgmma.wait_group.sync.aligned 0;";
+
+bool isWaitForProducts(Operation *op) {
+  auto assembly = dyn_cast<LLVM::InlineAsmOp>(op);
+  return assembly && assembly.getAsmString() == kWaitForProducts;
+}
+
 SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers) {
   // Each input is tied to the output of its position.
   SmallVector<std::string> constraints(registers.size(), "=f");
@@ -78,8 +85,8 @@ SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers) {
     constraints.push_back(std::to_string(i));
   auto type = LLVM::LLVMStructType::getLiteral(
       emitter.getContext(), llvm::to_vector(registers.getTypes()));
-  Value results = emit(emitter, "wgmma.wait_group.sync.aligned 0;",
-                       llvm::join(constraints, ","), registers, type)
+  Value results = emit(emitter, kWaitForProducts, llvm::join(constraints, ","),
+                       registers, type)
                       .getRes();
   return llvm::map_to_vector(
       llvm::seq<int64_t>(static_cast<int64_t>(registers.size())),

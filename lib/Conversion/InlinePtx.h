@@ -31,6 +31,9 @@ void sendFloats(Emitter &emitter, ValueRange floats, Value isLocal, Value local,
 /// Upstream's op has no results, so nothing would keep a read behind it.
 SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers);
 
+/// Whether `op` is the instruction of a `waitForProducts`.
+bool isWaitForProducts(Operation *op);
+
 } // namespace mlir::fp8gemm::ptx
 
 #endif // FP8GEMM_LIB_CONVERSION_INLINEPTX_H

@@ -114,6 +114,10 @@ static void lower(Emitter &emitter, CopyScalesOp op) {
   Int start =
       getSharedAddress(emitter, getSharedOffset(emitter, op.getBuffer()));
 
+  // One pointer and constant steps from it take the fewest registers.
+  Value own = toSharedPointer(emitter, start + getLane(emitter) *
+                                                   buffer.getElementBytes());
+
   int64_t count = buffer.getRows();
   for (int64_t first = 0; first < count; first += chip::kWarpSize) {
     Int entry = getLane(emitter) + first;
@@ -121,7 +125,8 @@ static void lower(Emitter &emitter, CopyScalesOp op) {
     indices[rowDimension] = toBlock(row, scaling.getRows()).min(lastBlock);
     Value from = scales.getAddress(indices);
     Value to =
-        toSharedPointer(emitter, start + entry * buffer.getElementBytes());
+        LLVM::GEPOp::create(emitter, own.getType(), buffer.getElementType(),
+                            own, Value(emitter.i32(first)));
     auto copy = [&] {
       NVVM::CpAsyncOp::create(emitter, to, from, buffer.getElementBytes(),
                               NVVM::LoadCacheModifierKind::CA, Value());

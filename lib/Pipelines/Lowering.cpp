@@ -95,6 +95,7 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   steps.add(createLowerCopies()).simplify();
   steps.add(createPeekAhead());
   steps.add(createDistributeFragments());
+  steps.add(createSeparatePromotions());
   steps.add(createLowerRoles()).deduplicate();
   steps.add(createOutlineKernels());
 }

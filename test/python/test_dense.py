@@ -115,6 +115,14 @@ def test_large_and_straddling_tiles(device, schedule):
     run_and_check(Case(290, 328, 640, schedule=schedule), device, data=("exact",))
 
 
+@pytest.mark.parametrize(("tile_m", "tile_n"), [(128, 192), (192, 32), (256, 64)])
+def test_pieces_with_equal_promotions_keep_their_own_results(device, tile_m, tile_n):
+    """With one scale and at most one block of K, ptxas is tempted to merge them."""
+    schedule = {"tile_m": tile_m, "tile_n": tile_n, "stages": 2, "split_k": 2}
+    case = Case(256, 192, 128, a_scaling="tensor", schedule=schedule)
+    run_and_check(case, device, data=("exact",))
+
+
 def test_allocated_result(device):
     inputs, output = make_inputs(BASE, "random", device), Output(BASE, device)
     assert run(BASE, inputs, output.tensor) is output.tensor

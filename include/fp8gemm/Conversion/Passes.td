@@ -46,6 +46,10 @@ def DistributeFragments : Fp8gemm_Lowering<"distribute-fragments"> {
   let summary = "Turns each piece into the scalars that one thread holds of it";
 }
 
+def SeparatePromotions : Fp8gemm_Lowering<"separate-promotions"> {
+  let summary = "Keeps ptxas from mistaking one piece's first promotion for another's";
+}
+
 def LowerRoles : Fp8gemm_Lowering<"lower-roles"> {
   let summary = "Sends each warp to its role, with that role's share of registers";
 }

@@ -56,7 +56,8 @@ static SmallVector<Choice> listTiles(const Problem &problem) {
 static bool canSplit(const Problem &problem, const Choice &choice) {
   int64_t fewestCtas = problem.groups * choice.splitK *
                        llvm::divideCeilSigned(problem.n, choice.tileN);
-  return !problem.batchInvariant && !problem.fastAccum && choice.getArea() <= kLargeTile &&
+  return !problem.batchInvariant && !problem.fastAccum &&
+         choice.getArea() <= kLargeTile &&
          problem.k >= 2 * kBlock * choice.splitK &&
          fewestCtas <= chip::kSmCount * choice.ctasPerSm;
 }
@@ -89,15 +90,19 @@ static SmallVector<Choice, 0> listChoices(const Problem &problem) {
   SmallVector<Choice, 0> choices;
   for (const Choice &tile : listTiles(problem))
     addPlacements(problem, tile, choices);
+  // Beside a large output, L2 would drop streamed rows before they are used.
+  bool mayStream = !problem.groupsRows() && !problem.accumulate;
   for (size_t i = 0, count = choices.size(); i < count; ++i) {
     Choice variant = choices[i];
+    bool isAlone = variant.clusterM * variant.clusterN == 1;
     if (variant.swap) {
       choices[i].streamB = true;
-    } else if (variant.tileM <= 128 && variant.getArea() <= kLargeTile &&
-               variant.clusterM * variant.clusterN == 1) {
+    } else if (mayStream && isAlone && variant.tileM <= 128 &&
+               variant.getArea() <= kLargeTile) {
       variant.streamB = true;
       choices.push_back(variant);
-    } else if (problem.groupsRows() && variant.tileM == 128) {
+    } else if (problem.groupsRows() && variant.tileM == 128 &&
+               variant.getArea() > kLargeTile) {
       variant.skipEmpty = false;
       choices.push_back(variant);
     }
@@ -105,21 +110,29 @@ static SmallVector<Choice, 0> listChoices(const Problem &problem) {
   return choices;
 }
 
-static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
+static int64_t chooseBand(const Problem &problem, const Choice &choice) {
   // Down a column, the last of a group's tall tiles would keep falling to the
   // same CTAs, and those would finish early.
-  int64_t band = problem.groupsRows() && choice.tileM == chip::kMaxBoxSide
-                     ? 1
-                     : 16 / choice.clusterM;
-  return ScheduleAttr::get(
-      problem.dType.getContext(), choice.tileM, choice.tileN, choice.stages,
-      choice.consumers, choice.clusterM, choice.clusterN, band, choice.unroll,
-      choice.storeStages, choice.swap, choice.splitK, choice.ctasPerSm,
-      choice.streamB, choice.skipEmpty);
+  if (problem.groupsRows() && choice.tileM == chip::kMaxBoxSide)
+    return 1;
+  // About the side of a wave of large tiles, so that a wave is square.
+  constexpr int64_t kBandRows = 2048;
+  return std::min<int64_t>(16, kBandRows * choice.clusterN /
+                                   (choice.tileM * choice.clusterM));
+}
+
+static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
+  return ScheduleAttr::get(problem.dType.getContext(), choice.tileM,
+                           choice.tileN, choice.stages, choice.consumers,
+                           choice.clusterM, choice.clusterN,
+                           chooseBand(problem, choice), choice.unroll,
+                           choice.storeStages, choice.swap, choice.splitK,
+                           choice.ctasPerSm, choice.streamB, choice.skipEmpty);
 }
 
 /// Four products in a body hide nearly all of the loop's own cost, and more
-/// take long to compile. So would a remainder, for a large tile.
+/// take long to compile. So would a remainder, for a large tile. A short loop
+/// is better gone altogether.
 static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
                             const Partition &partition) {
   int64_t blocks = llvm::divideCeilSigned(problem.k, kBlock * choice.splitK);
@@ -127,7 +140,9 @@ static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
   if (choice.swap || (choice.consumers == 1 && choice.splitK > 1))
     return 1;
   if (problem.staticK && choice.splitK == 1)
-    return std::gcd(blocks, unroll);
+    return blocks <= 4 && partition.piecesPerConsumer <= 2
+               ? blocks
+               : std::gcd(blocks, unroll);
   return choice.getArea() <= kLargeTile && blocks >= 4 * unroll ? 2 : 1;
 }
 

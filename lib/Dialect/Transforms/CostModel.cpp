@@ -21,46 +21,54 @@ using llvm::divideCeilSigned;
 constexpr double kCyclesPerMicrosecond = 1750;
 
 // One consumer, from one product to its next.
-constexpr double kProductLatency = 16.7;
-constexpr double kPromotionPerColumn = 0.575;
-constexpr double kReadPerScale = 2.29;
-constexpr double kLoopOverhead = 76.4;
-constexpr double kSecondConsumer = 89.6;
+constexpr double kProductLatency = 79.8;
+constexpr double kPromotionPerColumn = 1.17;
+constexpr double kReadPerScale = 1.02;
+constexpr double kLoopOverhead = 88.1;
+constexpr double kSecondConsumer = 83.4;
 
-// The tensor cores. They lower the clock, by less when some SMs are idle.
-constexpr double kSharedPerRow = 0.916;
-constexpr double kPowerSlowdown = 1.34;
-constexpr double kBusiestSmWeight = 0.512;
-constexpr double kTensorStallPerScale = 3.93;
+// The tensor cores. Their power and that of the loads lowers the clock, by less
+// when some SMs are idle.
+constexpr double kSharedPerRow = 1;
+constexpr double kPowerSlowdown = 1.23;
+constexpr double kPowerPerRow = 0.03;
+constexpr double kBusiestSmWeight = 0.266;
+constexpr double kTensorStallPerScale = 5.17;
 
 // Loads. TMA takes longer over a row that is out of range.
-constexpr double kIngestPerRow = 1.72;
-constexpr double kOutOfRangeWeight = 1.94;
-constexpr double kL2PerRow = 1.68;
-constexpr double kLoadLatency = 1.71e3;
+constexpr double kIngestPerRow = 1.81;
+constexpr double kOutOfRangeWeight = 2.3;
+constexpr double kL2PerRow = 1;
+constexpr double kLoadLatency = 2.29e3;
 
-// Device memory. Tiles of uneven cost drift apart, and no longer meet in L2.
-constexpr double kDramBytesPerPicosecond = 3.9;
-constexpr double kStreamedOnce = 0.977;
-constexpr double kStreamedAgain = 1.2;
-constexpr double kOutputWeight = 0.912;
-constexpr double kRereadWhenUneven = 1.94;
-constexpr double kEmptyPieceWeight = 0.409;
+// Device memory, which takes every SM to keep it busy.
+constexpr double kDramBytesPerPicosecond = 4.35;
+constexpr double kStreamedOnce = 0.95;
+constexpr double kStreamedAgain = 1.1;
+constexpr double kOutputWeight = 0.9;
+constexpr double kIdleSmWeight = 0.123;
+
+// Groups. Tiles of uneven cost drift apart, and then no longer meet in L2 if a
+// group's B is large.
+constexpr double kDriftWeight = 1.14;
+constexpr double kDriftBytes = 32e6;
+constexpr double kHoleWeight = 1.69;
+constexpr double kEmptyPieceWeight = 0.216;
 
 // Once for a launch.
-constexpr double kLaunchMicroseconds = 1.95;
-constexpr double kMulticastMicroseconds = 0.409;
-constexpr double kFirstLoadPerRow = 4.34;
-constexpr double kLastWaveWeight = 0.0689;
+constexpr double kLaunchMicroseconds = 1.5;
+constexpr double kMulticastMicroseconds = 1;
+constexpr double kFirstLoadPerRow = 10.9;
+constexpr double kLastWaveWeight = 0.135;
 
 // Once for a tile.
-constexpr double kTileOverhead = 724;
-constexpr double kStagedStorePerColumn = 0.29;
-constexpr double kStoreStallPerColumn = 2.41;
-constexpr double kStorePerPanel = 13.1;
-constexpr double kDirectStorePerColumn = 21.4;
+constexpr double kTileOverhead = 125;
+constexpr double kStagedStorePerColumn = 0.0545;
+constexpr double kStoreStallPerColumn = 7.34;
+constexpr double kStorePerPanel = 89.7;
+constexpr double kDirectStorePerColumn = 51;
 constexpr double kExchangeMicroseconds = 0.251;
-constexpr double kSendPerChunk = 0.802;
+constexpr double kSendPerChunk = 1.63;
 
 namespace {
 /// How a schedule covers the rows of one group.
@@ -175,18 +183,24 @@ static double estimateEpilogue(const Problem &problem, ScheduleAttr schedule,
 }
 
 static double estimateDram(const Problem &problem, ScheduleAttr schedule,
-                           const RowCover &cover) {
-  bool readsBAgain = cover.tiles > 1;
-  double reads =
-      readsBAgain ? 1 + kRereadWhenUneven * (1 - cover.live + cover.holes) : 1;
+                           const RowCover &cover, const Occupancy &occupancy) {
+  double reads = 1 + kIdleSmWeight * (1 - std::min(1.0, occupancy.average));
   if (schedule.getStreamB())
-    reads *= readsBAgain ? kStreamedAgain : kStreamedOnce;
+    reads *=
+        cover.tiles > 1 && occupancy.waves > 1 ? kStreamedAgain : kStreamedOnce;
   double m = problem.m, n = problem.n, k = problem.k;
   double output = m * n * problem.dType.getIntOrFloatBitWidth() / 8 *
                   (problem.accumulate ? 2 : 1);
   double bytes =
       problem.groups * (n * k * reads + m * k + output * kOutputWeight);
   return bytes / kDramBytesPerPicosecond / 1e6 * kCyclesPerMicrosecond;
+}
+
+static double estimateUnevenness(const Problem &problem,
+                                 const RowCover &cover) {
+  double largeness = std::min(1.0, problem.n / kDriftBytes * problem.k);
+  double drift = cover.tiles > 1 ? (1 - cover.live) * largeness : 0;
+  return 1 + drift * kDriftWeight + cover.holes * kHoleWeight;
 }
 
 Cost mlir::fp8gemm::estimateCost(const Problem &problem,
@@ -219,21 +233,21 @@ Cost mlir::fp8gemm::estimateCost(const Problem &problem,
       (product * kPowerSlowdown + scales * kTensorStallPerScale);
   double tensorTiles =
       kBusiestSmWeight * busiest + (1 - kBusiestSmWeight) * average;
+  double rowsFromL2 =
+      average * blocks *
+      (rowsOfA / schedule.getClusterN() + rowsOfB / schedule.getClusterM());
   const std::pair<double, StringRef> limits[] = {
       {waves * blocks * consumerStep + betweenTiles, "a consumer's latency"},
-      {tensorTiles * blocks * tensorStep +
+      {tensorTiles * blocks * tensorStep + rowsFromL2 * kPowerPerRow +
            betweenTiles / schedule.getCtasPerSm(),
        "the tensor cores"},
       {busiest * blocks * kIngestPerRow *
            (rowsOfA + rowsOfB + cover.rowsOutOfRange * kOutOfRangeWeight),
        "an SM's loads"},
-      {average * blocks * kL2PerRow *
-           (rowsOfA / schedule.getClusterN() +
-            rowsOfB / schedule.getClusterM()),
-       "the L2 cache"},
+      {rowsFromL2 * kL2PerRow, "the L2 cache"},
       {waves * blocks * kLoadLatency / schedule.getStages(),
        "the latency of loads"},
-      {estimateDram(problem, schedule, cover), "device memory"}};
+      {estimateDram(problem, schedule, cover, occupancy), "device memory"}};
 
   // Limits that are close slow each other down, so take their 6-norm.
   double sum = 0;
@@ -242,7 +256,8 @@ Cost mlir::fp8gemm::estimateCost(const Problem &problem,
     sum += square * square * square;
   }
   double loop = std::cbrt(std::sqrt(sum)) *
-                (1 + kLastWaveWeight * (waves - 1) / (waves * waves));
+                (1 + kLastWaveWeight * (waves - 1) / (waves * waves)) *
+                estimateUnevenness(problem, cover);
   double firstLoad = (schedule.getTileM() + rowsOfB) * kFirstLoadPerRow;
   bool multicasts = schedule.getClusterM() * schedule.getClusterN() > 1;
   return {kLaunchMicroseconds + (multicasts ? kMulticastMicroseconds : 0) +
