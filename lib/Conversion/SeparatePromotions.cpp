@@ -2,10 +2,9 @@
 //
 // Pieces share the registers of their product. If they also share a scale, and
 // the K loop runs at most once, their promotions are the very same instruction,
-// `fma(product, scale, 0)`. ptxas can overlook that a WGMMA in between wrote
-// the product's first register, and then gives one piece the other's result. So
-// each total's first register starts as a zero that ptxas cannot know to be the
-// same.
+// `fma(product, scale, 0)`. ptxas can overlook the WGMMA between two of them,
+// and give one piece the other's result. So each total starts from a zero that
+// ptxas cannot know to be the same as the others.
 
 #include "InlinePtx.h"
 #include "fp8gemm/Conversion/Passes.h"
