@@ -25,14 +25,37 @@ static bool sumsOverK(scf::ForOp loop, ForEachTileOp tile) {
   Value total = loop.getRegionIterArg(0);
   Operation *next = loop.getYieldedValues().front().getDefiningOp();
   return isa_and_nonnull<ScaledDotOp, DotOp>(next) && total.hasOneUse() &&
-         *total.user_begin() == next;
+         *total.user_begin() == next && next->hasOneUse();
+}
+
+/// Only the stores of the `sum` are shared out. Every CTA of the cluster would
+/// do any other, which is harmless only if the tile is just filled.
+static LogicalResult checkStores(ForEachTileOp tile, Value sum) {
+  DenseSet<Value> fromSum;
+  if (sum)
+    fromSum.insert(sum);
+  auto isFromSum = [&](Value value) { return fromSum.contains(value); };
+  tile.walk([&](Operation *op) {
+    if (llvm::any_of(op->getOperands(), isFromSum))
+      fromSum.insert(op->result_begin(), op->result_end());
+  });
+  return rewriteEach<StoreOp>(tile, [&](StoreOp store) -> LogicalResult {
+    bool fills =
+        !sum && !store.getAdd() && matchPattern(store.getValue(), m_Constant());
+    if (fills || isFromSum(store.getValue()))
+      return success();
+    return store.emitOpError("does not store the sum over K, so with split_k "
+                             "every CTA of the cluster would do it");
+  });
 }
 
 static LogicalResult splitK(ForEachTileOp tile) {
   int64_t splits = tile->getParentOfType<LaunchOp>().getSchedule().getSplitK();
-  if (splits == 1 || !contains<ScaledDotOp, DotOp>(tile) ||
+  if (splits == 1 || isa<RoleOp>(tile->getParentOp()) ||
       contains<SumSplitsOp>(tile))
     return success();
+  if (!contains<ScaledDotOp, DotOp>(tile))
+    return checkStores(tile, /*sum=*/nullptr);
   auto loops = tile.getOps<scf::ForOp>();
   if (!llvm::hasSingleElement(loops) || !sumsOverK(*loops.begin(), tile))
     return tile.emitOpError(
@@ -40,6 +63,8 @@ static LogicalResult splitK(ForEachTileOp tile) {
         "a total that starts at zero");
 
   scf::ForOp loop = *loops.begin();
+  if (failed(checkStores(tile, loop.getResult(0))))
+    return failure();
   Emitter emitter(loop);
   Int begin = emitter.of(tile.getKBegin());
   Int blocks = (emitter.of(tile.getKEnd()) - begin).ceilDiv(kBlock);
