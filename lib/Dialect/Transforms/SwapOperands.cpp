@@ -17,7 +17,7 @@ using namespace mlir::fp8gemm;
 /// Whether `value` is a tile of the output, and not an operand or its scales.
 static bool isOutput(Value value) {
   auto type = dyn_cast<VectorType>(value.getType());
-  return type && type.getRank() == 2 && type.getElementTypeBitWidth() != 8;
+  return type && type.getRank() == 2 && !type.getElementType().isFloat(8);
 }
 
 static VectorType transpose(Type type) {
