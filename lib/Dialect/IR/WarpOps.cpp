@@ -4,6 +4,7 @@
 #include "fp8gemm/Dialect/IR/Chip.h"
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -206,6 +207,19 @@ LogicalResult CopyOutOp::verify() {
   return verifyStore(*this);
 }
 
+/// A constant `first` must be a multiple of `step`, from 0 to `last`.
+static LogicalResult verifyFirst(Operation *op, Value first, int64_t step,
+                                 int64_t last) {
+  APInt constant;
+  if (!matchPattern(first, m_ConstantInt(&constant)))
+    return success();
+  int64_t value = constant.getSExtValue();
+  if (value < 0 || value > last || value % step != 0)
+    return op->emitOpError() << "must start at a multiple of " << step
+                             << " from 0 to " << last << ", not at " << value;
+  return success();
+}
+
 LogicalResult MmaStartOp::verify() {
   BufferType lhs = getLhs().getType(), rhs = getRhs().getType();
   if (failed(verifyOperandBuffer(*this, lhs)) ||
@@ -218,6 +232,11 @@ LogicalResult MmaStartOp::verify() {
       product.getDimSize(1) > rhs.getRows())
     return emitOpError() << "gives an f32 product of at most " << lhs.getRows()
                          << "x" << rhs.getRows();
+  if (failed(verifyFirst(*this, getLhsRow(), chip::kSwizzleRows,
+                         lhs.getRows() - product.getDimSize(0))) ||
+      failed(verifyFirst(*this, getRhsRow(), chip::kSwizzleRows,
+                         rhs.getRows() - product.getDimSize(1))))
+    return failure();
   if (getAccumulate() && !getRegisters())
     return emitOpError("needs a value to accumulate in");
   Value pending = getResult();
@@ -231,9 +250,12 @@ LogicalResult ReadScalesOp::verify() {
   if (failed(verifyScaleBuffer(*this, getBuffer().getType())))
     return failure();
   int64_t covered = getBuffer().getType().getRows() * getRun();
-  if (getSizeAlong(getType(), getAxis()) > covered)
+  int64_t size = getSizeAlong(getType(), getAxis());
+  if (size > covered)
     return emitOpError() << "has scales for only " << covered << " "
                          << stringifyAxis(getAxis());
+  if (failed(verifyFirst(*this, getFirst(), size, covered - size)))
+    return failure();
   return verifyRunsOn(*this, /*warpgroup=*/true);
 }
 
