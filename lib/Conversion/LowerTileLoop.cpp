@@ -74,7 +74,7 @@ void TileLoop::sizeGrid() {
   Int tiles = tileRows * host.of(tilesPerRow).toI64();
   Int grid = tiles.min(available).toI32() * size;
   if (Value others = launch.getGrid())
-    grid = grid.max(host.of(others));
+    grid = grid.max(host.of(others).ceilDiv(size) * size);
   launch.getGridMutable().assign(grid);
 }
 

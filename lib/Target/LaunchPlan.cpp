@@ -33,6 +33,7 @@ private:
   json::Object describeArgument(BlockArgument argument);
   void visit(Region &region, const json::Value &guard);
   void visit(Operation *op, const json::Value &guard);
+  void require(json::Value check, json::Value message);
   void fail(Operation *op, const Twine &message);
 
   func::FuncOp host;
@@ -65,6 +66,14 @@ static json::Value toJson(Attribute attribute) {
 void PlanWriter::fail(Operation *op, const Twine &message) {
   if (!std::exchange(hasFailed, true))
     op->emitOpError(message);
+}
+
+/// IR that resumes the pipeline has its shapes asserted twice.
+void PlanWriter::require(json::Value check, json::Value message) {
+  json::Value requirement = json::Object{{"check", std::move(check)},
+                                         {"message", std::move(message)}};
+  if (!llvm::is_contained(requirements, requirement))
+    requirements.push_back(std::move(requirement));
 }
 
 json::Value PlanWriter::describe(Value integer) {
@@ -151,10 +160,9 @@ json::Object PlanWriter::describeArgument(BlockArgument argument) {
     json::Array unused{"le", json::Array{"size", position, dimension}, 1};
     json::Array matches{"eq", json::Array{"stride", position, dimension},
                         strides[dimension]};
-    requirements.push_back(json::Object{
-        {"check", json::Array{"or", std::move(unused), std::move(matches)}},
-        {"message", llvm::formatv("dimension {0} of {1} must have stride {2}",
-                                  dimension, name, strides[dimension])}});
+    require(json::Array{"or", std::move(unused), std::move(matches)},
+            llvm::formatv("dimension {0} of {1} must have stride {2}",
+                          dimension, name, strides[dimension]));
   }
   return json::Object{{"name", name},
                       {"type", llvm::formatv("{0}", type.getElementType())},
@@ -185,8 +193,7 @@ void PlanWriter::visit(Operation *op, const json::Value &guard) {
     json::Value check = describe(assertion.getArg());
     if (guard != 1)
       check = json::Array{"select", guard, check, 1};
-    requirements.push_back(json::Object{
-        {"check", check}, {"message", json::fixUTF8(assertion.getMsg())}});
+    require(std::move(check), json::fixUTF8(assertion.getMsg()));
   } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
     json::Value condition = describe(branch.getCondition());
     visit(branch.getThenRegion(), json::Array{"select", condition, guard, 0});
