@@ -28,8 +28,8 @@ private:
   void keep(Value value);
   void keepDefinition(Value value);
 
-  /// Those of `values` that stand beside a result of `op` that is kept.
-  SmallVector<Value> filter(Operation *op, ValueRange values) const;
+  /// Those of `candidates` that stand beside a result of `op` that is kept.
+  SmallVector<Value> filter(Operation *op, ValueRange candidates) const;
   Operation *cloneShell(OpBuilder &builder, Operation *op,
                         IRMapping &mapping) const;
 
