@@ -26,6 +26,7 @@ const std::map<std::string_view, SpecialRegister> kSpecialRegisters = {
     {"%tid.x", [](auto &t) { return t.warp * kWarpSize + t.lane; }},
     {"%ntid.x", [](auto &t) { return t.launch.blockSize; }},
     {"%ctaid.x", [](auto &t) { return t.block.index; }},
+    {"%ctaid.y", [](auto &) { return 0U; }},
     {"%nctaid.x", [](auto &t) { return t.launch.gridSize; }},
     {"%clusterid.x", [](auto &t) { return t.block.index / t.clusterSize; }},
     {"%nclusterid.x",
