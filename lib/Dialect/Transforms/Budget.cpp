@@ -11,6 +11,8 @@ using namespace mlir::fp8gemm;
 
 /// The fewest with which the loaders and the storers do not spill.
 constexpr int64_t kLoaderRegisters = 40;
+/// The scale loader holds an address for each 32 rows of A.
+constexpr int64_t kTallLoaderRegisters = 56;
 /// What a consumer needs beside matrices: addresses, counters and row scales.
 constexpr int64_t kConsumerOverhead = 32;
 
@@ -29,11 +31,14 @@ RegisterSplit RegisterSplit::get(ScheduleAttr schedule) {
                  (schedule.getCtasPerSm() * warpgroups * chip::kWarpgroupSize);
   if (even >= chip::kMaxRegistersPerThread)
     return {chip::kMaxRegistersPerThread, chip::kMaxRegistersPerThread, false};
-  if (even <= kLoaderRegisters + chip::kRegisterGranule)
-    return {roundDown(even), roundDown(even), false};
+
   int64_t pool = roundDown(even) * warpgroups;
-  return {roundDown((pool - kLoaderRegisters) / consumers), kLoaderRegisters,
-          true};
+  int64_t other = schedule.getTileM() == chip::kMaxBoxSide
+                      ? kTallLoaderRegisters
+                      : kLoaderRegisters;
+  if (even <= other + chip::kRegisterGranule)
+    return {roundDown(even), roundDown(even), false};
+  return {roundDown((pool - other) / consumers), other, true};
 }
 
 /// An FP32 piece takes this many registers of each thread of a warpgroup.
@@ -199,12 +204,18 @@ llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,
           "store_stages must be 0, since TMA cannot address an output "
           "whose rows are not {0}-byte aligned",
           chip::kTmaAlignment);
-    llvm::Expected<BufferType> output = getOutputBuffer(
-        VectorType::get({chip::kMmaRows, storedColumns}, problem.dType));
-    if (!output)
-      return output.takeError();
-    rings.push_back(
-        {schedule.getStoreStages(), schedule.getConsumers(), {*output}});
+    // Padding is not split, so its pieces may need a ring of their own.
+    SmallVector<int64_t, 2> widths{storedColumns};
+    if (problem.zeroPadding && storedColumns != partition->pieceColumns)
+      widths.push_back(partition->pieceColumns);
+    for (int64_t width : widths) {
+      llvm::Expected<BufferType> output = getOutputBuffer(
+          VectorType::get({chip::kMmaRows, width}, problem.dType));
+      if (!output)
+        return output.takeError();
+      rings.push_back(
+          {schedule.getStoreStages(), schedule.getConsumers(), {*output}});
+    }
   }
   return SharedMemoryLayout::get(rings).checkFits(schedule);
 }

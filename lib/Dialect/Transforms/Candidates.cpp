@@ -82,7 +82,8 @@ static void addPlacements(const Problem &problem, Choice tile,
   if (!tile.swap && tile.tileM >= 128 && tile.getArea() >= kLargeTile) {
     bool sharesB = tile.tileN >= tile.tileM && !problem.groupsRows();
     (sharesB ? tile.clusterM : tile.clusterN) = 2;
-    choices.push_back(tile);
+    if (sharesB || tile.tileM >= tile.tileN)
+      choices.push_back(tile);
   }
 }
 
@@ -130,13 +131,15 @@ static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
                            choice.ctasPerSm, choice.streamB, choice.skipEmpty);
 }
 
-/// Four products in a body hide nearly all of the loop's own cost, and more
+/// A few products in a body hide nearly all of the loop's own cost, and more
 /// take long to compile. So would a remainder, for a large tile. A short loop
 /// is better gone altogether.
 static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
                             const Partition &partition) {
   int64_t blocks = llvm::divideCeilSigned(problem.k, kBlock * choice.splitK);
-  int64_t unroll = std::max<int64_t>(1, 4 / partition.piecesPerConsumer);
+  int64_t products =
+      partition.pieceColumns <= 64 && choice.consumers == 2 ? 8 : 4;
+  int64_t unroll = std::max<int64_t>(1, products / partition.piecesPerConsumer);
   if (choice.swap || (choice.consumers == 1 && choice.splitK > 1))
     return 1;
   if (problem.staticK && choice.splitK == 1)

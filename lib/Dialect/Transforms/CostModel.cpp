@@ -21,54 +21,55 @@ using llvm::divideCeilSigned;
 constexpr double kCyclesPerMicrosecond = 1750;
 
 // One consumer, from one product to its next.
-constexpr double kProductLatency = 79.8;
-constexpr double kPromotionPerColumn = 1.17;
-constexpr double kReadPerScale = 1.02;
-constexpr double kLoopOverhead = 88.1;
-constexpr double kSecondConsumer = 83.4;
+constexpr double kProductLatency = 77.7;
+constexpr double kPromotionPerColumn = 0.979;
+constexpr double kReadPerScale = 0.162;
+constexpr double kLoopOverhead = 66.8;
+constexpr double kSecondConsumer = 76.3;
 
 // The tensor cores. Their power and that of the loads lowers the clock, by less
 // when some SMs are idle.
-constexpr double kSharedPerRow = 1;
-constexpr double kPowerSlowdown = 1.23;
-constexpr double kPowerPerRow = 0.03;
-constexpr double kBusiestSmWeight = 0.266;
-constexpr double kTensorStallPerScale = 5.17;
+constexpr double kSharedPerRow = 1.01;
+constexpr double kPowerSlowdown = 1.2;
+constexpr double kPowerPerRow = 0.1;
+constexpr double kBusiestSmWeight = 0.426;
+constexpr double kTensorStallPerScale = 5.28;
 
 // Loads. TMA takes longer over a row that is out of range.
-constexpr double kIngestPerRow = 1.81;
-constexpr double kOutOfRangeWeight = 2.3;
-constexpr double kL2PerRow = 1;
-constexpr double kLoadLatency = 2.29e3;
+constexpr double kIngestPerRow = 1.58;
+constexpr double kOutOfRangeWeight = 2.77;
+constexpr double kL2PerRow = 1.71;
+constexpr double kLoadLatency = 2.19e3;
 
 // Device memory, which takes every SM to keep it busy.
-constexpr double kDramBytesPerPicosecond = 4.35;
-constexpr double kStreamedOnce = 0.95;
+constexpr double kDramBytesPerPicosecond = 4.45;
+constexpr double kStreamedOnce = 0.96;
 constexpr double kStreamedAgain = 1.1;
 constexpr double kOutputWeight = 0.9;
-constexpr double kIdleSmWeight = 0.123;
+constexpr double kSharedBWeight = 0.0983;
+constexpr double kIdleSmWeight = 0.126;
 
 // Groups. Tiles of uneven cost drift apart, and then no longer meet in L2 if a
 // group's B is large.
-constexpr double kDriftWeight = 1.14;
+constexpr double kDriftWeight = 1.02;
 constexpr double kDriftBytes = 32e6;
-constexpr double kHoleWeight = 1.69;
-constexpr double kEmptyPieceWeight = 0.216;
+constexpr double kHoleWeight = 1.39;
+constexpr double kEmptyPieceWeight = 0.225;
 
 // Once for a launch.
-constexpr double kLaunchMicroseconds = 1.5;
+constexpr double kLaunchMicroseconds = 1.55;
 constexpr double kMulticastMicroseconds = 1;
-constexpr double kFirstLoadPerRow = 10.9;
-constexpr double kLastWaveWeight = 0.135;
+constexpr double kFirstLoadPerRow = 11.1;
+constexpr double kLastWaveWeight = 0.139;
 
 // Once for a tile.
-constexpr double kTileOverhead = 125;
-constexpr double kStagedStorePerColumn = 0.0545;
-constexpr double kStoreStallPerColumn = 7.34;
-constexpr double kStorePerPanel = 89.7;
-constexpr double kDirectStorePerColumn = 51;
-constexpr double kExchangeMicroseconds = 0.251;
-constexpr double kSendPerChunk = 1.63;
+constexpr double kTileOverhead = 344;
+constexpr double kStagedStorePerColumn = 0.0413;
+constexpr double kStoreStallPerColumn = 12.8;
+constexpr double kStorePerPanel = 76.1;
+constexpr double kDirectStorePerColumn = 40.1;
+constexpr double kExchangeMicroseconds = 0.203;
+constexpr double kSendPerChunk = 1.51;
 
 namespace {
 /// How a schedule covers the rows of one group.
@@ -184,7 +185,8 @@ static double estimateEpilogue(const Problem &problem, ScheduleAttr schedule,
 
 static double estimateDram(const Problem &problem, ScheduleAttr schedule,
                            const RowCover &cover, const Occupancy &occupancy) {
-  double reads = 1 + kIdleSmWeight * (1 - std::min(1.0, occupancy.average));
+  double reads = 1 + kIdleSmWeight * (1 - std::min(1.0, occupancy.average)) +
+                 (cover.tiles > 1 ? kSharedBWeight : 0);
   if (schedule.getStreamB())
     reads *=
         cover.tiles > 1 && occupancy.waves > 1 ? kStreamedAgain : kStreamedOnce;

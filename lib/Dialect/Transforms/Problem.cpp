@@ -34,8 +34,9 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   problem.bScaling = op.getBScaling();
   problem.grouping = op.getGrouping();
   problem.accumulate = op.getAccumulate();
+  problem.zeroPadding = op.getZeroPadding();
   problem.fastAccum = op.getFastAccum();
-problem.batchInvariant = op.getBatchInvariant();
+  problem.batchInvariant = op.getBatchInvariant();
 
   auto [m, n, k, groups] = getProblemExtents(op);
   int64_t rowSharers = 1, depthSharers = 1;

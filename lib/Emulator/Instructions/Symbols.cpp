@@ -21,7 +21,7 @@ struct Thread {
 
 using SpecialRegister = unsigned (*)(const Thread &);
 
-/// Launches are one-dimensional, so there is no `.y` or `.z`.
+/// Launches are one-dimensional.
 const std::map<std::string_view, SpecialRegister> kSpecialRegisters = {
     {"%tid.x", [](auto &t) { return t.warp * kWarpSize + t.lane; }},
     {"%ntid.x", [](auto &t) { return t.launch.blockSize; }},

@@ -57,7 +57,7 @@ def Fp8gemm_RingOp : Fp8gemm_DeviceOp<"ring", [HasParent<"LaunchOp">]> {
     OptionalAttr<DenseI64ArrayAttr>:$offsets);
   let results = (outs Res<Fp8gemm_RingType, "", [MemAlloc]>:$result);
   let assemblyFormat = [{
-    oilist(`copies` $copies | `offsets` $offsets) attr-dict `:` type($result)
+    (`copies` $copies^)? (`offsets` $offsets^)? attr-dict `:` type($result)
   }];
 }
 

@@ -25,8 +25,9 @@ struct Problem {
   GroupingAttr grouping;
   bool tmaCanStore = false;
   bool accumulate = false;
+  bool zeroPadding = false;
   bool fastAccum = false;
-bool batchInvariant = false;
+  bool batchInvariant = false;
   /// The most SMs that the launch may use, or 0 for all.
   int64_t smLimit = 0;
 };
