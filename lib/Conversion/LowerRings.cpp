@@ -17,8 +17,9 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// NVGPU wants a time limit, in nanoseconds. `spin-waits` drops it.
-constexpr int64_t kSuspendTime = 10'000'000;
+/// A storer waits for a whole tile, so it sleeps, this many nanoseconds at a
+/// time. The other roles cannot afford to wake late.
+constexpr int64_t kStorerSleep = 10'000'000;
 
 namespace {
 class RingLowering {
@@ -79,14 +80,15 @@ template <typename TakeOp>
 Value RingLowering::take(TakeOp op, Value barriers, bool previousPhase) {
   Emitter emitter(op);
   Int slot = emitter.of(op.getStage());
-  if (ring.getCopies() > 1) {
-    auto role = op->template getParentOfType<RoleOp>();
+  auto role = op->template getParentOfType<RoleOp>();
+  if (ring.getCopies() > 1)
     slot = emitter.of(role.getReplica()) * ring.getType().getDepth() + slot;
-  }
   Value index = slot.toIndex();
   Value parity = emitter.of(op.getPhase()) ^ (previousPhase ? -1 : 0);
-  nvgpu::MBarrierTryWaitParityOp::create(emitter, barriers, parity,
-                                         emitter.index(kSuspendTime), index);
+  Value sleep =
+      emitter.index(role.getKind() == RoleKind::Storer ? kStorerSleep : 0);
+  nvgpu::MBarrierTryWaitParityOp::create(emitter, barriers, parity, sleep,
+                                         index);
 
   for (auto [buffer, start] : llvm::zip(op.getBuffers(), *ring.getOffsets())) {
     if (buffer.use_empty())

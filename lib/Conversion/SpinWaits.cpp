@@ -1,9 +1,11 @@
 // Upstream's wait always has a time limit, which ptxas turns into a sleep. A
 // warp wakes from that late enough to cost small tiles up to a tenth of their
-// speed.
+// speed, so a wait whose limit is zero gets none at all.
 
 #include "InlinePtx.h"
 #include "fp8gemm/Conversion/Passes.h"
+
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_SPINWAITS
@@ -17,6 +19,8 @@ namespace {
 struct SpinWaits : fp8gemm::impl::SpinWaitsBase<SpinWaits> {
   void runOnOperation() override {
     getOperation().walk([](nvgpu::MBarrierTryWaitParityOp wait) {
+      if (!matchPattern(wait.getTicks(), m_Zero()))
+        return;
       Emitter emitter(wait);
       Type i32 = emitter.getI32Type();
       Value address = nvgpu::MBarrierGetOp::create(

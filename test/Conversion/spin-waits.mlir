@@ -9,7 +9,16 @@
 // CHECK-NEXT: return
 gpu.module @kernels {
   func.func @wait(%full: !barriers, %stage: index, %parity: i1) {
-    nvgpu.mbarrier.try_wait.parity %full[%stage], %parity, %stage : !barriers
+    %never = arith.constant 0 : index
+    nvgpu.mbarrier.try_wait.parity %full[%stage], %parity, %never : !barriers
+    return
+  }
+
+  // CHECK-LABEL: @sleep
+  // CHECK: nvgpu.mbarrier.try_wait.parity
+  func.func @sleep(%full: !barriers, %stage: index, %parity: i1) {
+    %nanoseconds = arith.constant 1000 : index
+    nvgpu.mbarrier.try_wait.parity %full[%stage], %parity, %nanoseconds : !barriers
     return
   }
 }

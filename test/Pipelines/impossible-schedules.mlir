@@ -23,7 +23,7 @@ func.func @uneven(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
 !sb = memref<3x2xf32>
 !d = memref<?x384xbf16>
 func.func @registers(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
-  // expected-error @+1 {{impossible schedule: a 256x256 tile needs 320 registers per thread, but each of 2 consumers has 232}}
+  // expected-error @+1 {{impossible schedule: a 256x256 tile needs 320 registers per thread, but each of 2 consumers has 224}}
   fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
       outs(%d : !d)
       {schedule = #fp8gemm.schedule<tile_m = 256, tile_n = 256, stages = 2, consumers = 2>}

@@ -59,7 +59,7 @@ def OutlineKernels : Fp8gemm_Lowering<"outline-kernels", "::mlir::ModuleOp"> {
 }
 
 def SpinWaits : Fp8gemm_Lowering<"spin-waits", "::mlir::gpu::GPUModuleOp"> {
-  let summary = "Lowers waits on mbarriers so that they never sleep";
+  let summary = "Lowers the waits whose time limit is zero so that they never sleep";
 }
 
 #endif // FP8GEMM_CONVERSION_PASSES_TD

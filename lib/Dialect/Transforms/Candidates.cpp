@@ -184,6 +184,10 @@ static ScheduleAttr complete(const Problem &problem, Choice choice) {
     choice.stages = stages;
     return fits();
   }));
+  // With one piece a block of K is soon done, and three do not cover a load.
+  if (partition.piecesPerConsumer * choice.ctasPerSm == 1 &&
+      choice.stages == kMinStages)
+    return {};
   return toSchedule(problem, choice);
 }
 
