@@ -21,55 +21,56 @@ using llvm::divideCeilSigned;
 constexpr double kCyclesPerMicrosecond = 1750;
 
 // One consumer, from one product to its next.
-constexpr double kProductLatency = 77.7;
-constexpr double kPromotionPerColumn = 0.979;
-constexpr double kReadPerScale = 0.162;
-constexpr double kLoopOverhead = 66.8;
-constexpr double kSecondConsumer = 76.3;
+constexpr double kProductLatency = 100;
+constexpr double kPromotionPerColumn = 0.336;
+constexpr double kReadPerScale = 2.93;
+constexpr double kLoopOverhead = 41.4;
+constexpr double kSecondConsumer = 55.1;
 
 // The tensor cores. Their power and that of the loads lowers the clock, by less
 // when some SMs are idle.
 constexpr double kSharedPerRow = 1.01;
-constexpr double kPowerSlowdown = 1.2;
-constexpr double kPowerPerRow = 0.1;
-constexpr double kBusiestSmWeight = 0.426;
-constexpr double kTensorStallPerScale = 5.28;
+constexpr double kPowerSlowdown = 1.18;
+constexpr double kPowerPerRow = 0.117;
+constexpr double kBusiestSmWeight = 0.671;
+constexpr double kStallPerRowScale = 0.217;
+constexpr double kTensorStallPerScale = 3.77;
 
 // Loads. TMA takes longer over a row that is out of range.
-constexpr double kIngestPerRow = 1.58;
-constexpr double kOutOfRangeWeight = 2.77;
-constexpr double kL2PerRow = 1.71;
-constexpr double kLoadLatency = 2.19e3;
+constexpr double kIngestPerRow = 1.64;
+constexpr double kOutOfRangeWeight = 3.25;
+constexpr double kL2PerRow = 1.86;
+constexpr double kLoadLatency = 2.02e3;
 
 // Device memory, which takes every SM to keep it busy.
-constexpr double kDramBytesPerPicosecond = 4.45;
-constexpr double kStreamedOnce = 0.96;
+constexpr double kDramBytesPerPicosecond = 4.21;
+constexpr double kStreamedOnce = 0.962;
 constexpr double kStreamedAgain = 1.1;
 constexpr double kOutputWeight = 0.9;
-constexpr double kSharedBWeight = 0.0983;
-constexpr double kIdleSmWeight = 0.126;
+constexpr double kSplitSharedBWeight = 0.628;
+constexpr double kIdleSmWeight = 0.182;
 
 // Groups. Tiles of uneven cost drift apart, and then no longer meet in L2 if a
 // group's B is large.
-constexpr double kDriftWeight = 1.02;
+constexpr double kDriftWeight = 1.14;
 constexpr double kDriftBytes = 32e6;
-constexpr double kHoleWeight = 1.39;
-constexpr double kEmptyPieceWeight = 0.225;
+constexpr double kHoleWeight = 1.89;
+constexpr double kEmptyPieceWeight = 0.219;
 
 // Once for a launch.
-constexpr double kLaunchMicroseconds = 1.55;
+constexpr double kLaunchMicroseconds = 1.5;
 constexpr double kMulticastMicroseconds = 1;
-constexpr double kFirstLoadPerRow = 11.1;
-constexpr double kLastWaveWeight = 0.139;
+constexpr double kFirstLoadPerRow = 8.98;
+constexpr double kLastWaveWeight = 0.128;
 
 // Once for a tile.
-constexpr double kTileOverhead = 344;
-constexpr double kStagedStorePerColumn = 0.0413;
-constexpr double kStoreStallPerColumn = 12.8;
-constexpr double kStorePerPanel = 76.1;
-constexpr double kDirectStorePerColumn = 40.1;
-constexpr double kExchangeMicroseconds = 0.203;
-constexpr double kSendPerChunk = 1.51;
+constexpr double kTileOverhead = 409;
+constexpr double kStagedStorePerColumn = 0.0527;
+constexpr double kStoreStallPerColumn = 12.4;
+constexpr double kStorePerPanel = 98.9;
+constexpr double kDirectStorePerColumn = 44.3;
+constexpr double kExchangeMicroseconds = 0.172;
+constexpr double kSendPerChunk = 1.33;
 
 namespace {
 /// How a schedule covers the rows of one group.
@@ -185,8 +186,10 @@ static double estimateEpilogue(const Problem &problem, ScheduleAttr schedule,
 
 static double estimateDram(const Problem &problem, ScheduleAttr schedule,
                            const RowCover &cover, const Occupancy &occupancy) {
-  double reads = 1 + kIdleSmWeight * (1 - std::min(1.0, occupancy.average)) +
-                 (cover.tiles > 1 ? kSharedBWeight : 0);
+  double reads = 1 + kIdleSmWeight * (1 - std::min(1.0, occupancy.average));
+  // Under a split, tiles above one another share B poorly.
+  if (cover.tiles > 1 && schedule.getSplitK() > 1)
+    reads += kSplitSharedBWeight;
   if (schedule.getStreamB())
     reads *=
         cover.tiles > 1 && occupancy.waves > 1 ? kStreamedAgain : kStreamedOnce;
@@ -241,6 +244,7 @@ Cost mlir::fp8gemm::estimateCost(const Problem &problem,
   const std::pair<double, StringRef> limits[] = {
       {waves * blocks * consumerStep + betweenTiles, "a consumer's latency"},
       {tensorTiles * blocks * tensorStep + rowsFromL2 * kPowerPerRow +
+           average * blocks * schedule.getTileM() * kStallPerRowScale +
            betweenTiles / schedule.getCtasPerSm(),
        "the tensor cores"},
       {busiest * blocks * kIngestPerRow *
