@@ -30,6 +30,13 @@ def test_sizes_that_break_32_bit_offsets(device):
         torch.cuda.empty_cache()
 
 
+def test_partial_sums_are_read_before_a_peer_overwrites_them(device):
+    """Four pieces pass through one slot, while the SM's other CTA keeps shared memory busy."""
+    tile = {"tile_m": 128, "tile_n": 96, "stages": 3, "consumers": 2}
+    schedule = tile | {"band": 8, "split_k": 3, "ctas_per_sm": 2}
+    run_and_check(Case(128, 7168, 16000, schedule=schedule), device)
+
+
 def test_many_k_groups_with_fewer_tiles_than_sms(device):
     case = grouped_case("k_grouped", [128, 256, 0, 384] * 32, m=2048, n=768, **WEIGHT_GRADIENT)
     run_and_check(case.but(accumulate=True), device)

@@ -2,9 +2,9 @@
 // slowest of six things, and a launch, the first load and the last store come
 // on top.
 //
-// The constants are a least-squares fit to timings on an H200, weighted toward
-// each shape's quickest schedules; docs/performance.md has the method. Times
-// are in cycles unless named otherwise, and a "row" is 128 bytes of an operand.
+// The constants are fitted to timings on an H200, so as to rank schedules well;
+// docs/performance.md has the method. Times are in cycles unless named
+// otherwise, and a "row" is 128 bytes of an operand.
 
 #include "fp8gemm/Dialect/Transforms/CostModel.h"
 
