@@ -4,8 +4,8 @@
 
 #include "Fragments.h"
 #include "Memory.h"
-#include "fp8gemm/Conversion/Layout.h"
 #include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
 
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/IR/Matchers.h"
@@ -115,7 +115,7 @@ struct DistributeFragments
            SmallVectorImpl<Type> &results) -> std::optional<LogicalResult> {
           if (!isPiece(type))
             return std::nullopt;
-          results.append(layout::getRegisterCount(type.getDimSize(1)),
+          results.append(chip::getRegisterCount(type.getDimSize(1)),
                          type.getElementType());
           return success();
         });

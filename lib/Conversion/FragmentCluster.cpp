@@ -6,7 +6,7 @@
 #include "InlinePtx.h"
 #include "Memory.h"
 #include "Threads.h"
-#include "fp8gemm/Conversion/Layout.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -19,7 +19,7 @@ constexpr int64_t kChunkRegisters = chip::kChunkBytes / sizeof(float);
 constexpr int64_t kChunkStride = chip::kWarpgroupSize * chip::kChunkBytes;
 
 static int64_t countChunksPerLayer(BufferType stack) {
-  return layout::getRegisterCount(stack.getColumns()) / kChunkRegisters;
+  return chip::getRegisterCount(stack.getColumns()) / kChunkRegisters;
 }
 
 /// Of this thread's first chunk in the first layer.
@@ -91,7 +91,7 @@ static Fragment addLayers(Emitter &emitter, TypedValue<BufferType> stack) {
 
 static Fragment gather(Emitter &emitter, GatherOp op, FragmentsOf<GatherOp>) {
   Value zero = arith::ConstantOp::create(emitter, emitter.getF32FloatAttr(0));
-  Fragment zeros(layout::getRegisterCount(op.getType().getDimSize(1)), zero);
+  Fragment zeros(chip::getRegisterCount(op.getType().getDimSize(1)), zero);
   auto branch = scf::IfOp::create(emitter, ValueRange(zeros).getTypes(),
                                   op.getCondition(), /*withElseRegion=*/true);
   emitter.setInsertionPointToStart(branch.thenBlock());

@@ -6,7 +6,7 @@
 #include "Fragments.h"
 #include "InlinePtx.h"
 #include "Memory.h"
-#include "fp8gemm/Conversion/Layout.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
@@ -17,7 +17,7 @@ using namespace mlir::fp8gemm;
 Type mlir::fp8gemm::getAccumulatorType(VectorType piece) {
   return LLVM::LLVMStructType::getLiteral(
       piece.getContext(),
-      SmallVector<Type>(layout::getRegisterCount(piece.getDimSize(1)),
+      SmallVector<Type>(chip::getRegisterCount(piece.getDimSize(1)),
                         piece.getElementType()));
 }
 
@@ -88,7 +88,7 @@ static Fragment waitForProduct(Emitter &emitter, MmaWaitOp op,
                                FragmentsOf<MmaWaitOp> operands) {
   Value accumulator = operands.getPending().front();
   Fragment registers;
-  int64_t count = layout::getRegisterCount(op.getType().getDimSize(1));
+  int64_t count = chip::getRegisterCount(op.getType().getDimSize(1));
   for (int64_t index = 0; index < count; ++index)
     registers.push_back(
         LLVM::ExtractValueOp::create(emitter, accumulator, index));

@@ -18,10 +18,6 @@ namespace mlir::fp8gemm::layout {
 constexpr int64_t kRowsPerWarp = chip::kMmaRows / chip::kWarpsPerWarpgroup;
 constexpr int64_t kBlockSide = 8;
 
-constexpr int64_t getRegisterCount(int64_t columns) {
-  return chip::kMmaRows * columns / chip::kWarpgroupSize;
-}
-
 /// `thread` counts within the warpgroup.
 template <typename Integer>
 Integer getWarpRow(Integer thread) {

@@ -41,11 +41,6 @@ RegisterSplit RegisterSplit::get(ScheduleAttr schedule) {
   return {roundDown((pool - other) / consumers), other, true};
 }
 
-/// An FP32 piece takes this many registers of each thread of a warpgroup.
-static int64_t getPieceRegisters(int64_t columns) {
-  return chip::kMmaRows * columns / chip::kWarpgroupSize;
-}
-
 llvm::Expected<Partition> Partition::get(ScheduleAttr schedule) {
   int64_t available = RegisterSplit::get(schedule).consumer;
   int64_t needed = 0;
@@ -56,7 +51,8 @@ llvm::Expected<Partition> Partition::get(ScheduleAttr schedule) {
       continue;
     int64_t perConsumer = pieces / schedule.getConsumers();
     int64_t columns = schedule.getMmaColumns() / piecesPerRow;
-    needed = (perConsumer + 1) * getPieceRegisters(columns) + kConsumerOverhead;
+    needed =
+        (perConsumer + 1) * chip::getRegisterCount(columns) + kConsumerOverhead;
     if (needed <= available)
       return Partition{piecesPerRow, perConsumer, columns, needed};
   }

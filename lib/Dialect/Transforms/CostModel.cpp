@@ -40,7 +40,7 @@ constexpr double kTensorStallPerScale = 3.77;
 constexpr double kIngestPerRow = 1.64;
 constexpr double kOutOfRangeWeight = 3.25;
 constexpr double kL2PerRow = 1.86;
-constexpr double kLoadLatency = 2.02e3;
+constexpr double kLoadLatency = 2020;
 
 // Device memory, which takes every SM to keep it busy.
 constexpr double kDramBytesPerPicosecond = 4.21;

@@ -36,6 +36,11 @@ constexpr int64_t kMmaDepth = 32;
 constexpr int64_t kMmaColumnStep = 8;
 constexpr int64_t kMaxMmaColumns = 256;
 
+/// How many values of such a product each thread of a warpgroup holds.
+constexpr int64_t getRegisterCount(int64_t columns) {
+  return kMmaRows * columns / kWarpgroupSize;
+}
+
 /// TMA's longest box side, and the alignment of what it addresses.
 constexpr int64_t kMaxBoxSide = 256;
 constexpr int64_t kTmaAlignment = 16;
