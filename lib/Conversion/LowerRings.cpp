@@ -166,11 +166,10 @@ void RingLowering::lower(WaitOp wait) {
 /// No warp, of this CTA or of its cluster, may use a barrier before it exists.
 static void publishBarriers(Emitter &emitter, LaunchOp launch) {
   ScheduleAttr schedule = launch.getSchedule();
-  bool multicasts = schedule.getClusterM() * schedule.getClusterN() > 1;
   NVVM::FenceMbarrierInitOp::create(emitter);
   if (schedule.getClusterSize() > 1)
     NVVM::ClusterArriveRelaxedOp::create(emitter, emitter.getUnitAttr());
-  if (multicasts) {
+  if (schedule.multicasts()) {
     NVVM::ClusterWaitOp::create(emitter, emitter.getUnitAttr());
     return;
   }

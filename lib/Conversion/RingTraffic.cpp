@@ -12,9 +12,7 @@ Filling Filling::get(AcquireOp acquire) {
   Filling filling;
   for (Value buffer : acquire.getBuffers()) {
     for (Operation *user : buffer.getUsers()) {
-      auto copy = dyn_cast<CopyInOp>(user);
-      filling.fromOtherCtas |=
-          isa<ScatterOp>(user) || (copy && copy.getMulticast());
+      filling.fromOtherCtas |= writesOtherCtas(user);
       filling.byBytes |= isa<CopyInOp, ScatterOp>(user);
       filling.byLanes |= isa<CopyScalesOp>(user);
       filling.byWarps |= isa<WriteOp>(user);

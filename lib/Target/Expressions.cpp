@@ -13,8 +13,7 @@ using namespace mlir::fp8gemm;
 namespace json = llvm::json;
 
 FailureOr<int64_t> mlir::fp8gemm::getArgumentPosition(Value memref) {
-  while (auto cast = memref.getDefiningOp<memref::CastOp>())
-    memref = cast.getSource();
+  memref = skipCasts(memref);
   auto argument = dyn_cast<BlockArgument>(memref);
   if (!argument || !isa<func::FuncOp>(argument.getOwner()->getParentOp()))
     return emitError(memref.getLoc())

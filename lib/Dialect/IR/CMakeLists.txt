@@ -14,5 +14,6 @@ add_fp8gemm_compiler_library(Fp8gemmDialect
   LINK_LIBS
   MLIRDestinationStyleOpInterface
   MLIRLLVMDialect
+  MLIRMemRefDialect
   MLIRNVGPUDialect
   MLIRSCFDialect)

@@ -3,11 +3,18 @@
 #include "Verification.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
+
+Value mlir::fp8gemm::skipCasts(Value memref) {
+  while (auto cast = memref.getDefiningOp<memref::CastOp>())
+    memref = cast.getSource();
+  return memref;
+}
 
 void LaunchOp::build(OpBuilder &, OperationState &state,
                      ScheduleAttr schedule) {

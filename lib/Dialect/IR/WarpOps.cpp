@@ -49,6 +49,11 @@ LogicalResult RingOp::verify() {
   return success();
 }
 
+bool mlir::fp8gemm::writesOtherCtas(Operation *op) {
+  auto copy = dyn_cast<CopyInOp>(op);
+  return isa<ScatterOp>(op) || (copy && copy.getMulticast());
+}
+
 static LogicalResult inferSlotTypes(Value ring, SmallVectorImpl<Type> &types) {
   auto type = dyn_cast<RingType>(ring.getType());
   if (!type)

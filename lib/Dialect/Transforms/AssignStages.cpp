@@ -53,10 +53,6 @@ static LogicalResult assignPositions(RoleOp role, RingOp ring) {
   if (takes.empty())
     return success();
 
-  auto writesOtherCtas = [](Operation *op) {
-    auto copy = dyn_cast<CopyInOp>(op);
-    return isa<ScatterOp>(op) || (copy && copy.getMulticast());
-  };
   if (llvm::any_of(takes, [&](Operation *take) {
         return llvm::any_of(take->getUsers(), writesOtherCtas);
       }))

@@ -265,8 +265,8 @@ Cost mlir::fp8gemm::estimateCost(const Problem &problem,
                 (1 + kLastWaveWeight * (waves - 1) / (waves * waves)) *
                 estimateUnevenness(problem, cover);
   double firstLoad = (schedule.getTileM() + rowsOfB) * kFirstLoadPerRow;
-  bool multicasts = schedule.getClusterM() * schedule.getClusterN() > 1;
-  return {kLaunchMicroseconds + (multicasts ? kMulticastMicroseconds : 0) +
+  return {kLaunchMicroseconds +
+              (schedule.multicasts() ? kMulticastMicroseconds : 0) +
               (firstLoad + loop + epilogue) / kCyclesPerMicrosecond,
           waves, llvm::max_element(limits, llvm::less_first())->second};
 }

@@ -33,12 +33,6 @@ static LogicalResult checkShape(StoreOp store, ScheduleAttr schedule) {
          << schedule.getTileN();
 }
 
-static Value skipCasts(Value memref) {
-  while (auto cast = memref.getDefiningOp<memref::CastOp>())
-    memref = cast.getSource();
-  return memref;
-}
-
 /// Scales are read by a warp that runs ahead, and nothing waits for a store by
 /// TMA to land. So neither keeps its place in the order of the source.
 static LogicalResult checkOrder(StoreOp store, Operation *later,

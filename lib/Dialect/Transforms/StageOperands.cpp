@@ -52,7 +52,7 @@ static bool isSameInCluster(Value value, Value varying) {
 
 static bool canMulticast(LoadOp load, ScheduleAttr schedule) {
   auto tile = load->getParentOfType<ForEachTileOp>();
-  if (!tile || schedule.getClusterM() * schedule.getClusterN() == 1)
+  if (!tile || !schedule.multicasts())
     return false;
   Value varying = schedule.getClusterM() > 1 ? tile.getRow() : tile.getColumn();
   // The CTAs must load the same tile, and take the same steps round its ring.

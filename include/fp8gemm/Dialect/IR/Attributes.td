@@ -114,6 +114,8 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
     int64_t getClusterSize() const {
       return getClusterM() * getClusterN() * getSplitK();
     }
+    /// Whether a cluster's CTAs have different tiles, and share an operand.
+    bool multicasts() const { return getClusterM() * getClusterN() > 1; }
     /// The sides of the tile as the tensor core sees it.
     int64_t getMmaRows() const { return getSwap() ? getTileN() : getTileM(); }
     int64_t getMmaColumns() const { return getSwap() ? getTileM() : getTileN(); }

@@ -28,6 +28,13 @@ MemRefType getSharedMemoryType(MLIRContext *context);
 /// Whether one WGMMA can give a value of this shape.
 bool isPiece(VectorType type);
 
+/// Whether `op` fills a slot in other CTAs too. All of them must then release
+/// that slot, and outlive each other's releases.
+bool writesOtherCtas(Operation *op);
+
+/// The memref that `memref` is a cast of, or itself.
+Value skipCasts(Value memref);
+
 LogicalResult verifyInLaunch(Operation *op);
 
 template <typename ConcreteOp>
