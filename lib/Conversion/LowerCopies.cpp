@@ -101,7 +101,7 @@ static void lower(Emitter &emitter, CopyInOp op) {
 /// any first row, so no layout of scales needs repacking.
 static void lower(Emitter &emitter, CopyScalesOp op) {
   BufferType buffer = op.getBuffer().getType();
-  ScalingAttr scaling = op.getScaling();
+  ScalingAttr scaling = op.getScalingAttr();
   GlobalArray scales(emitter, op.getSource());
   int64_t rowDimension = scales.getRank() - 2;
   auto toBlock = [&](Int position, int64_t side) {

@@ -1,4 +1,4 @@
-// The syntax and the rules of scaling, grouping and schedules.
+// The rules of scaling, grouping and schedules.
 
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
@@ -20,28 +20,6 @@ void Fp8gemmDialect::registerAttributes() {
 #define GET_ATTRDEF_LIST
 #include "fp8gemm/Dialect/IR/Attributes.cpp.inc"
       >();
-}
-
-Attribute ScalingAttr::parse(AsmParser &parser, Type) {
-  SMLoc location = parser.getCurrentLocation();
-  SmallVector<int64_t, 2> block;
-  if (parser.parseLess() ||
-      parser.parseDimensionList(block, /*allowDynamic=*/true,
-                                /*withTrailingX=*/false) ||
-      parser.parseGreater())
-    return {};
-  if (block.size() != 2) {
-    parser.emitError(location, "a scale block has two sizes, as in <1x128>");
-    return {};
-  }
-  return parser.getChecked<ScalingAttr>(location, parser.getContext(), block[0],
-                                        block[1]);
-}
-
-void ScalingAttr::print(AsmPrinter &printer) const {
-  printer << '<';
-  printer.printDimensionList({getRows(), getColumns()});
-  printer << '>';
 }
 
 LogicalResult ScalingAttr::verify(function_ref<InFlightDiagnostic()> emitError,

@@ -6,6 +6,7 @@ add_fp8gemm_compiler_library(Fp8gemmDialect
   LaunchOps.cpp
   ProblemOps.cpp
   ShapeRules.cpp
+  Syntax.cpp
   TileOps.cpp
   Types.cpp
   Verification.cpp

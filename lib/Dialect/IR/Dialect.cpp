@@ -1,6 +1,6 @@
 // Registers the dialect, and holds the generated code of its ops.
 
-#include "fp8gemm/Dialect/IR/Ops.h"
+#include "Syntax.h"
 
 #include "mlir/IR/Builders.h"
 

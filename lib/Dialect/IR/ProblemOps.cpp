@@ -3,6 +3,8 @@
 #include "Verification.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -17,15 +19,31 @@ static int64_t getRequiredRank(MatmulOpInterface op, StringRef operand) {
   return perGroup ? 3 : 2;
 }
 
+static SmallVector<int64_t, 2> getAllowedRanks(MatmulOpInterface op,
+                                               InputKind kind) {
+  if (kind == InputKind::Row || kind == InputKind::Element)
+    return {getRequiredRank(op, "d") - (kind == InputKind::Row ? 1 : 0)};
+  int64_t rank = kind == InputKind::Column ? 1 : 0;
+  if (op.getGrouping())
+    return {rank, rank + 1};
+  return {rank};
+}
+
 static LogicalResult verifyOperandTypes(MatmulOpInterface op) {
   bool onTensors = isa<TensorType>(op.getD().getType());
+  unsigned inputs = 0;
   for (NamedOperand operand : getNamedOperands(op)) {
     if (isa<TensorType>(operand.getType()) != onTensors)
       return op->emitOpError("takes either all tensors or all memrefs");
-    int64_t rank = getRequiredRank(op, operand.name);
-    if (operand.getType().getRank() != rank)
-      return op->emitOpError() << operand.name << " must have rank " << rank
-                               << ", not " << operand.getType().getRank();
+    SmallVector<int64_t, 2> ranks{getRequiredRank(op, operand.name)};
+    if (operand.name.starts_with("input"))
+      ranks = getAllowedRanks(op, op.getInputKind(inputs++));
+    if (llvm::is_contained(ranks, operand.getType().getRank()))
+      continue;
+    InFlightDiagnostic error = op->emitOpError()
+                               << operand.name << " must have rank ";
+    llvm::interleave(ranks, error, " or ");
+    return error << ", not " << operand.getType().getRank();
   }
   return success();
 }
@@ -44,7 +62,9 @@ static LogicalResult verifyStaticSizes(MatmulOpInterface op) {
         (ShapedType::isDynamic(source) && !spansSource))
       continue;
     int64_t expected =
-        spansSource ? 1 : llvm::divideCeilSigned(source, rule.block);
+        spansSource
+            ? 1
+            : llvm::divideCeilSigned(source, rule.block) * rule.multiple;
     if (size != expected)
       return op->emitOpError() << rule.describe() << ": expected " << expected
                                << ", but it is " << size;
@@ -52,28 +72,74 @@ static LogicalResult verifyStaticSizes(MatmulOpInterface op) {
   return success();
 }
 
-static LogicalResult verifyMatmul(MatmulOpInterface op) {
+static LogicalResult verifyDestination(MatmulOpInterface op) {
+  bool isFp8 = getElementTypeOrSelf(op.getD()).isFloat(8);
+  if (isFp8 != (op.getDScales() != nullptr))
+    return op->emitOpError("takes scales for d if, and only if, it is FP8");
+  if (isFp8 && op.getAccumulate())
+    return op->emitOpError("cannot accumulate into FP8");
+  if (!isFp8 && op.getPowerOfTwo())
+    return op->emitOpError("has no scales for power_of_two, as d is not FP8");
+  for (Value written : {op.getD(), op.getDScales()})
+    if (written && isa<MemRefType>(written.getType()) &&
+        llvm::count(op->getOperands(), written) > 1)
+      return op->emitOpError("cannot write to a memref that is also an input");
+  return success();
+}
+
+static LogicalResult verifyMatmul(MatmulOpInterface op, ArrayAttr inputKinds) {
+  if ((inputKinds ? inputKinds.size() : 0) != op.getInputs().size())
+    return op->emitOpError("needs a kind for each input");
   if (failed(verifyAttributeNames(op)) || failed(verifyOperandTypes(op)) ||
-      failed(verifyStaticSizes(op)))
+      failed(verifyStaticSizes(op)) || failed(verifyDestination(op)))
     return failure();
-  if (isa<MemRefType>(op.getD().getType()) &&
-      llvm::count(op->getOperands(), op.getD()) > 1)
-    return op->emitOpError("cannot write to a memref that is also an input");
   if (op.getFastAccum() &&
       (op.getAScaling().variesAlongK() || op.getBScaling().variesAlongK()))
     return op->emitOpError("fast_accum needs scales that are constant along K");
   return success();
 }
 
-LogicalResult MatmulOp::verify() { return verifyMatmul(*this); }
+static LogicalResult verifyEpilogue(MatmulOpInterface op) {
+  if (op.getEpilogue().empty()) {
+    if (op.getGated() || !op.getInputs().empty())
+      return op->emitOpError("needs an epilogue if it is gated or has inputs");
+    return success();
+  }
+  Block &block = op.getEpilogue().front();
+  SmallVector<Type> types(op.getGated() ? 2 : 1,
+                          Float32Type::get(op.getContext()));
+  for (Value input : op.getInputs())
+    types.push_back(getElementTypeOrSelf(input));
+  if (!llvm::equal(block.getArgumentTypes(), types))
+    return op->emitOpError("needs an epilogue whose arguments are ") << types;
+  if (!isa<YieldOp>(block.getTerminator()))
+    return op->emitOpError("needs an epilogue that ends in 'fp8gemm.yield'");
+
+  for (Operation &step : block.without_terminator()) {
+    StringRef dialect = step.getName().getDialectNamespace();
+    if ((dialect != "arith" && dialect != "math") ||
+        !llvm::all_of(step.getResultTypes(), std::mem_fn(&Type::isIntOrFloat)))
+      return step.emitOpError("cannot be in an epilogue, which takes 'arith' "
+                              "and 'math' ops on single integers and floats");
+  }
+  return success();
+}
+
+LogicalResult MatmulOp::verify() {
+  return verifyMatmul(*this, getInputKindsAttr());
+}
+
+LogicalResult MatmulOp::verifyRegions() { return verifyEpilogue(*this); }
 
 LogicalResult GroupedMatmulOp::verify() {
   if (getZeroPadding() && !getGrouping().isAlongM())
     return emitOpError("k_grouped has no padding rows for zero_padding");
   if (getZeroPadding() && getAccumulate())
     return emitOpError("zero_padding and accumulate exclude each other");
-  return verifyMatmul(*this);
+  return verifyMatmul(*this, getInputKindsAttr());
 }
+
+LogicalResult GroupedMatmulOp::verifyRegions() { return verifyEpilogue(*this); }
 
 static void
 getMatmulEffects(DestinationStyleOpInterface op,

@@ -12,9 +12,15 @@ struct Operands {
   explicit Operands(MatmulOpInterface op)
       : a{op.getA(), "a"}, aScales{op.getAScales(), "a_scales"},
         b{op.getB(), "b"}, bScales{op.getBScales(), "b_scales"},
-        groups{op.getGroups(), "groups"}, d{op.getD(), "d"} {}
+        groups{op.getGroups(), "groups"}, d{op.getD(), "d"},
+        dScales{op.getDScales(), "d_scales"} {
+    for (auto [position, input] : llvm::enumerate(op.getInputs()))
+      inputs.push_back({input, StringAttr::get(op.getContext(),
+                                               "input_" + Twine(position))});
+  }
 
-  NamedOperand a, aScales, b, bScales, groups, d;
+  NamedOperand a, aScales, b, bScales, groups, d, dScales;
+  SmallVector<NamedOperand> inputs;
 };
 } // namespace
 
@@ -36,6 +42,8 @@ std::string ShapeRule::describe() const {
     return ::describe(extent) + " must be 1, as one scale spans " +
            ::describe(source);
   std::string text = ::describe(extent) + " must equal " + ::describe(source);
+  if (multiple != 1)
+    text += llvm::formatv(" times {0}", multiple);
   if (block != 1)
     text += llvm::formatv(" divided by {0} and rounded up", block);
   return text;
@@ -53,13 +61,18 @@ mlir::fp8gemm::getNamedOperands(MatmulOpInterface op) {
                                  operands.bScales};
   if (op.getGrouping())
     list.push_back(operands.groups);
+  list.append(operands.inputs);
   list.push_back(operands.d);
+  if (op.getDScales())
+    list.push_back(operands.dScales);
   return list;
 }
 
 ProblemExtents mlir::fp8gemm::getProblemExtents(MatmulOpInterface op) {
   Operands operands(op);
-  ProblemExtents extents{getRows(operands.a), getRows(operands.b),
+  ProblemExtents extents{getRows(operands.a),
+                         op.getGated() ? getColumns(operands.d)
+                                       : getRows(operands.b),
                          getColumns(operands.b), std::nullopt};
   if (GroupingAttr grouping = op.getGrouping())
     extents.groups = Extent{grouping.isAlongM() ? operands.b : operands.d, 0};
@@ -75,12 +88,32 @@ static void addScaleRules(SmallVectorImpl<ShapeRule> &rules,
   rules.push_back({getColumns(scales), getColumns(data), scaling.getColumns()});
 }
 
+static void addInputRules(SmallVectorImpl<ShapeRule> &rules, NamedOperand input,
+                          InputKind kind, NamedOperand d,
+                          const ProblemExtents &extents) {
+  int64_t rank = input.getType().getRank();
+  if (kind == InputKind::Row || kind == InputKind::Element) {
+    for (int64_t dimension = 0; dimension < rank; ++dimension)
+      rules.push_back({{input, dimension}, {d, dimension}});
+    return;
+  }
+  bool perColumn = kind == InputKind::Column;
+  if (perColumn)
+    rules.push_back({getColumns(input), extents.n});
+  if (extents.groups && rank == (perColumn ? 2 : 1))
+    rules.push_back({{input, 0}, *extents.groups});
+}
+
 SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MatmulOpInterface op) {
   Operands operands(op);
-  auto [m, n, k, groups] = getProblemExtents(op);
+  ProblemExtents extents = getProblemExtents(op);
+  auto [m, n, k, groups] = extents;
   SmallVector<ShapeRule> rules{{getColumns(operands.a), k},
-                               {getRows(operands.d), m},
-                               {getColumns(operands.d), n}};
+                               {getRows(operands.d), m}};
+  if (op.getGated())
+    rules.push_back({getRows(operands.b), n, /*block=*/1, /*multiple=*/2});
+  else
+    rules.push_back({getColumns(operands.d), n});
   if (groups) {
     GroupingKind kind = op.getGrouping().getKind();
     rules.push_back(
@@ -90,13 +123,19 @@ SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MatmulOpInterface op) {
   }
   addScaleRules(rules, operands.aScales, operands.a, op.getAScaling());
   addScaleRules(rules, operands.bScales, operands.b, op.getBScaling());
+  if (op.getDScales())
+    addScaleRules(rules, operands.dScales, operands.d,
+                  ScalingAttr::get(op.getContext(), 1, kBlock));
+  for (auto [position, input] : llvm::enumerate(operands.inputs))
+    addInputRules(rules, input, op.getInputKind(position), operands.d, extents);
   return rules;
 }
 
 SmallVector<SizeLimit> mlir::fp8gemm::getSizeLimits(MatmulOpInterface op) {
   auto [m, n, k, groups] = getProblemExtents(op);
-  SmallVector<SizeLimit> limits{
-      {m, 0, kMaxSize}, {n, 0, kMaxSize}, {k, 0, kMaxSize}};
+  SmallVector<SizeLimit> limits{{m, 0, kMaxSize},
+                                {n, 0, op.getGated() ? kMaxSize / 2 : kMaxSize},
+                                {k, 0, kMaxSize}};
   if (groups)
     limits.push_back({*groups, 1, kMaxGroups});
   return limits;

@@ -43,8 +43,7 @@ LogicalResult LoadOp::verify() {
 LogicalResult LoadScalesOp::verify() {
   if (getType().getNumElements() > chip::kMaxBoxSide)
     return emitOpError() << "reads at most " << chip::kMaxBoxSide << " scales";
-  return verifyAccess(*this, getSource(), getIndices(),
-                      getType().getElementType());
+  return verifyScaleSource(*this);
 }
 
 static LogicalResult verifyDot(Operation *op, VectorType lhs, VectorType rhs,
@@ -83,4 +82,9 @@ LogicalResult SpreadOp::verify() {
   return verifyRuns(*this, getScales(), getSizeAlong(getType(), getAxis()));
 }
 
-LogicalResult StoreOp::verify() { return verifyStore(*this); }
+LogicalResult StoreOp::verify() {
+  if (getScales() &&
+      (getAdd() || !getValue().getType().getElementType().isF32()))
+    return emitOpError("stores scales only as f32, and cannot add them");
+  return verifyStore(*this);
+}

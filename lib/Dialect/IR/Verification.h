@@ -19,6 +19,15 @@ LogicalResult verifyAccess(Operation *op, TypedValue<MemRefType> memory,
 /// The body's arguments are `count` values of type i32.
 LogicalResult verifyBodyArguments(Operation *op, Block *body, unsigned count);
 
+template <typename ScaleOp>
+LogicalResult verifyScaleSource(ScaleOp op) {
+  MemRefType type = op.getSource().getType();
+  if (op.getScaling() && (type.getRank() < 2 || !type.getElementType().isF32()))
+    return op.emitOpError("takes a scaling only for a matrix of f32");
+  return verifyAccess(op, op.getSource(), op.getIndices(),
+                      type.getElementType());
+}
+
 template <typename StoreLikeOp>
 LogicalResult verifyStore(StoreLikeOp op) {
   Type elementType = op.getValue().getType().getElementType();

@@ -86,11 +86,11 @@ static LogicalResult verifySlotUse(TakeOp op) {
                             << ReturnOp::getOperationName() << "' in its block";
 
   for (Operation *user : op->getUsers()) {
-    bool allowed =
-        isa<AcquireOp>(op)
-            ? isa<CommitOp, CopyInOp, CopyScalesOp, ScatterOp, WriteOp>(user)
-            : isa<ReleaseOp, CopyOutOp, GatherOp, MmaStartOp, ReadScalesOp>(
-                  user);
+    bool allowed = isa<AcquireOp>(op)
+                       ? isa<CommitOp, CopyInOp, CopyScalesOp, ScatterOp,
+                             WriteMaxOp, WriteOp>(user)
+                       : isa<ReleaseOp, CopyOutOp, GatherOp, MmaStartOp,
+                             ReadMaxOp, ReadScalesOp>(user);
     if (!allowed)
       return user->emitOpError()
              << "cannot use a slot from '" << op->getName() << "'";
@@ -197,11 +197,10 @@ LogicalResult CopyInOp::verify() {
 }
 
 LogicalResult CopyScalesOp::verify() {
-  BufferType type = getBuffer().getType();
-  if (failed(verifyScaleBuffer(*this, type)) ||
+  if (failed(verifyScaleBuffer(*this, getBuffer().getType())) ||
       failed(verifyRunsOn(*this, /*warpgroup=*/false)))
     return failure();
-  return verifyAccess(*this, getSource(), getIndices(), type.getElementType());
+  return verifyScaleSource(*this);
 }
 
 LogicalResult CopyOutOp::verify() {
@@ -296,4 +295,22 @@ LogicalResult GatherOp::verify() {
   if (!stack.isStack() || stack.getShape().drop_front() != getType().getShape())
     return emitOpError("needs a stack whose layers have the result's shape");
   return verifyRunsOn(*this, /*warpgroup=*/true);
+}
+
+static LogicalResult verifyMaxima(Operation *op, BufferType stack,
+                                  VectorType piece) {
+  const int64_t shape[] = {piece.getDimSize(1), kBlock / chip::kMmaRows,
+                           chip::kWarpsPerWarpgroup};
+  if (stack.getShape() != ArrayRef(shape))
+    return op->emitOpError() << "needs a stack of " << shape[0] << "x"
+                             << shape[1] << "x" << shape[2];
+  return verifyRunsOn(op, /*warpgroup=*/true);
+}
+
+LogicalResult WriteMaxOp::verify() {
+  return verifyMaxima(*this, getBuffer().getType(), getValue().getType());
+}
+
+LogicalResult ReadMaxOp::verify() {
+  return verifyMaxima(*this, getBuffer().getType(), getType());
 }

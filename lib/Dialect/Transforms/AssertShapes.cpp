@@ -35,9 +35,10 @@ static LogicalResult assertShapes(MatmulOpInterface op) {
     require(withinLimit, limit.describe());
   }
   for (const ShapeRule &rule : getShapeRules(op)) {
-    Int expected = ShapedType::isDynamic(rule.block)
-                       ? host.i64(1)
-                       : getSize(rule.source).ceilDiv(rule.block);
+    Int expected =
+        ShapedType::isDynamic(rule.block)
+            ? host.i64(1)
+            : getSize(rule.source).ceilDiv(rule.block) * rule.multiple;
     require(getSize(rule.extent) == expected, rule.describe());
   }
   return success();

@@ -24,7 +24,10 @@ struct MatmulModel
     }
     OpT onBuffers = OpT::create(rewriter, op->getLoc(), TypeRange(), buffers,
                                 op->getAttrs());
-    replaceOpWithBufferizedValues(rewriter, op, onBuffers.getD());
+    rewriter.inlineRegionBefore(op->getRegion(0), onBuffers.getEpilogue(),
+                                onBuffers.getEpilogue().end());
+    replaceOpWithBufferizedValues(rewriter, op,
+                                  OperandRange(onBuffers.getDpsInitsMutable()));
     return success();
   }
 };

@@ -46,7 +46,8 @@ static void branchOnM(MatmulOpInterface op, const ScheduleTable &table) {
 
   // On memrefs there is no result, and so nothing to pass along.
   bool onTensors = op->getNumResults() > 0;
-  Value destination = op.getD();
+  SmallVector<Value> destinations(
+      cast<DestinationStyleOpInterface>(*op).getDpsInits());
   for (auto [schedule, condition] : conditions) {
     auto branch = scf::IfOp::create(host, op->getResultTypes(), condition,
                                     /*withElseRegion=*/onTensors);
@@ -55,14 +56,16 @@ static void branchOnM(MatmulOpInterface op, const ScheduleTable &table) {
     copy.setScheduleAttr(schedule);
     if (!onTensors)
       continue;
-    copy.getDMutable().assign(destination);
-    scf::YieldOp::create(thenBuilder, op.getLoc(), copy.getResult());
+    for (auto [operand, value] :
+         llvm::zip(copy.getDpsInitsMutable(), destinations))
+      operand.set(value);
+    scf::YieldOp::create(thenBuilder, op.getLoc(), copy.getResults());
     OpBuilder elseBuilder = branch.getElseBodyBuilder();
-    scf::YieldOp::create(elseBuilder, op.getLoc(), destination);
-    destination = branch.getResult(0);
+    scf::YieldOp::create(elseBuilder, op.getLoc(), destinations);
+    destinations = branch.getResults();
   }
   if (onTensors)
-    op->getResult(0).replaceAllUsesWith(destination);
+    op->replaceAllUsesWith(destinations);
   op->erase();
 }
 

@@ -80,7 +80,7 @@ static void emitCopy(Operation *load, Value buffer, Value slot,
   Emitter emitter(load);
   if (auto scales = dyn_cast<LoadScalesOp>(load)) {
     CopyScalesOp::create(emitter, scales.getSource(), scales.getIndices(),
-                         scales.getScaling(), scales.getStep(), buffer);
+                         scales.getScalingAttr(), scales.getStep(), buffer);
     return;
   }
   auto tile = cast<LoadOp>(load);

@@ -139,6 +139,9 @@ void TileBody::emitProduct() {
 static LogicalResult tile(MatmulOpInterface op) {
   if (isa<TensorType>(op.getD().getType()) || !op.getScheduleAttr())
     return op->emitOpError("must be bufferized and have a schedule first");
+  if (!op.getEpilogue().empty() || op.getDScales())
+    return op->emitOpError(
+        "has an epilogue or FP8 output, which cannot be lowered");
 
   Emitter emitter(op);
   auto getSize = [&](Extent extent) -> Value {

@@ -43,7 +43,7 @@ func.func @output_type(
     %a: memref<?x256xf8E4M3FN>, %sa: memref<?x2xf32>,
     %b: memref<128x256xf8E4M3FN>, %sb: memref<1x2xf32>,
     %d: memref<?x128xf64>) {
-  // expected-error @+1 {{operand #4 must be tensor or strided memref of bfloat16 type or 16-bit float or 32-bit float}}
+  // expected-error @+1 {{operand #4 must be tensor or strided memref of f8E4M3FN type or f8E5M2 type or bfloat16 type or 16-bit float or 32-bit float}}
   fp8gemm.matmul a(%a : memref<?x256xf8E4M3FN>) scales<1x128>(%sa : memref<?x2xf32>)
       b(%b : memref<128x256xf8E4M3FN>) scales<128x128>(%sb : memref<1x2xf32>)
       outs(%d : memref<?x128xf64>)

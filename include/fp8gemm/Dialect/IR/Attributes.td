@@ -32,6 +32,13 @@ def Fp8gemm_RoleKind : Fp8gemm_Enum<"RoleKind", "the job of some warps", [
   I32EnumAttrCase<"Storer", 3, "storer">
 ]>;
 
+def Fp8gemm_InputKind : Fp8gemm_Enum<"InputKind", "what has a value of an epilogue's input", [
+  I32EnumAttrCase<"Scalar", 0, "scalar">,
+  I32EnumAttrCase<"Row", 1, "row">,
+  I32EnumAttrCase<"Column", 2, "column">,
+  I32EnumAttrCase<"Element", 3, "element">
+]>;
+
 def Fp8gemm_ScalingAttr : Fp8gemm_Attr<"Scaling", "scaling"> {
   let summary = "The block of an operand that shares one scale";
   let description = [{
@@ -80,7 +87,7 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
 
     | Field | Default | Meaning |
     |---|---|---|
-    | `tile_m`, `tile_n` | | The part of the output that a CTA computes at a time. |
+    | `tile_m`, `tile_n` | | The part of the output that a CTA computes at a time. A `gated` tile takes twice as many rows of B. |
     | `stages` | | Blocks of K in flight between the loaders and the consumers. |
     | `consumers` | 1 | Warpgroups that multiply. |
     | `cluster_m`, `cluster_n` | 1 | CTAs on neighbouring tiles, which load their common operand once. |

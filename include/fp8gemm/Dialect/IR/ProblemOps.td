@@ -15,14 +15,20 @@ class Fp8gemm_Operand<list<Type> types> : AnyTypeOf<
 
 class Fp8gemm_MatmulBase<string mnemonic> : Fp8gemm_Op<mnemonic, [
     Fp8gemm_MatmulOpInterface, DestinationStyleOpInterface,
+    AttrSizedOperandSegments, IsolatedFromAbove,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   dag factors = (ins
     Fp8gemm_Operand<Fp8gemm_InputTypes>:$a, Fp8gemm_Operand<[F32]>:$a_scales,
     Fp8gemm_Operand<Fp8gemm_InputTypes>:$b, Fp8gemm_Operand<[F32]>:$b_scales);
   dag destinationAndOptions = (ins
-    Fp8gemm_Operand<Fp8gemm_OutputTypes>:$d,
+    Variadic<Fp8gemm_Operand<Fp8gemm_OutputTypes>>:$inputs,
+    Fp8gemm_Operand<Fp8gemm_FloatTypes>:$d,
+    Optional<Fp8gemm_Operand<[F32]>>:$d_scales,
     Fp8gemm_ScalingAttr:$a_scaling,
     Fp8gemm_ScalingAttr:$b_scaling,
+    OptionalAttr<TypedArrayAttrBase<Fp8gemm_InputKind, "kinds of input">>:$input_kinds,
+    UnitAttr:$gated,
+    UnitAttr:$power_of_two,
     UnitAttr:$accumulate,
     UnitAttr:$fast_accum,
     UnitAttr:$batch_invariant,
@@ -30,7 +36,8 @@ class Fp8gemm_MatmulBase<string mnemonic> : Fp8gemm_Op<mnemonic, [
     OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$expected_m,
     OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$expected_k,
     OptionalAttr<Fp8gemm_ScheduleAttr>:$schedule);
-  let results = (outs Optional<AnyRankedTensor>:$result);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region MaxSizedRegion<1>:$epilogue);
 
   string factorsFormat = [{
     `a` `(` $a `:` type($a) `)`
@@ -39,12 +46,20 @@ class Fp8gemm_MatmulBase<string mnemonic> : Fp8gemm_Op<mnemonic, [
     `scales` `` $b_scaling `` `(` $b_scales `:` type($b_scales) `)`
   }];
   string destinationFormat = [{
-    `outs` `(` $d `:` type($d) `)` attr-dict (`->` type($result)^)?
+    `` custom<Inputs>($input_kinds, $inputs, type($inputs))
+    `outs` `(` $d `:` type($d) `)` (`scales` `(` $d_scales^ `:` type($d_scales) `)`)?
+    attr-dict (`epilogue` $epilogue^)? (`->` type($results)^)?
   }];
 
   let hasVerifier = 1;
+  let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
-    MutableOperandRange getDpsInitsMutable() { return getDMutable(); }
+    MutableOperandRange getDpsInitsMutable() {
+      return {*this, getDMutable().getOperandNumber(), getDScales() ? 2U : 1U};
+    }
+    InputKind getInputKind(unsigned position) {
+      return llvm::cast<InputKindAttr>(getInputKindsAttr()[position]).getValue();
+    }
   }];
 }
 
@@ -53,11 +68,12 @@ def Fp8gemm_MatmulOp : Fp8gemm_MatmulBase<"matmul"> {
   let description = [{
     With A of shape [M,K] and B of shape [N,K]:
 
-        D[m,n] = sum over blocks j of 128 along K of
-                 a_scale[m,j] * b_scale[n,j] * (sum over k in j of A[m,k] * B[n,k])
+        total[m,n] = sum over blocks j of 128 along K of
+                     a_scale[m,j] * b_scale[n,j] * (sum over k in j of A[m,k] * B[n,k])
+        D[m,n] = epilogue(total[m,n], inputs...)
 
     The tensor core sums each block, which is then promoted into an FP32 total.
-    The total is rounded once. A tensor of scales has its operand's rank, with
+    The result is rounded once. A tensor of scales has its operand's rank, with
     the last two sizes divided by the block and rounded up. Any size may be
     dynamic.
 
@@ -65,11 +81,26 @@ def Fp8gemm_MatmulOp : Fp8gemm_MatmulBase<"matmul"> {
     |---|---|
     | A, B | `f8E4M3FN` or `f8E5M2`, independently |
     | scales | `f32` |
-    | D | `bf16`, `f16`, `f32` |
+    | inputs | `bf16`, `f16`, `f32` |
+    | D | `bf16`, `f16`, `f32`; or FP8, followed by its `scales` |
+
+    The epilogue is optional. It is a block of scalar `arith` and `math` ops that
+    receives the total and one value of each input, and yields an `f32`.
+
+    | Input | Shape | With G groups, also |
+    |---|---|---|
+    | `scalar` | rank 0 | [G] |
+    | `row` | D's, less its last size | |
+    | `column` | [N] | [G,N] |
+    | `element` | D's | |
+
+    An FP8 result is the 1x128 `fp8gemm.quantize` of the epilogue's values.
 
     | Attribute | Meaning |
     |---|---|
-    | `accumulate` | Adds D's old value to the total before rounding. |
+    | `gated` | B has 2N rows, and the epilogue receives total[m,n] and total[m,N+n]: a gate, and what it gates. |
+    | `power_of_two` | Rounds the scales of an FP8 result up to powers of two. |
+    | `accumulate` | Adds D's old value to the epilogue's before rounding. Not for FP8. |
     | `fast_accum` | Skips promotion, at a cost in accuracy. Both scales must be constant along K. |
     | `batch_invariant` | A row's bits depend on neither M, the other rows nor the SM count. |
     | `unaligned_output` | D may have any strides and alignment, so TMA does not store it. |
@@ -81,6 +112,18 @@ def Fp8gemm_MatmulOp : Fp8gemm_MatmulBase<"matmul"> {
         a(%a : tensor<?x1024xf8E4M3FN>) scales<1x128>(%sa : tensor<?x8xf32>)
         b(%b : tensor<256x1024xf8E4M3FN>) scales<128x128>(%sb : tensor<2x8xf32>)
         outs(%d : tensor<?x256xbf16>) -> tensor<?x256xbf16>
+
+    %hidden:2 = fp8gemm.matmul
+        a(%a : tensor<?x1024xf8E4M3FN>) scales<1x128>(%sa : tensor<?x8xf32>)
+        b(%b : tensor<256x1024xf8E4M3FN>) scales<128x128>(%sb : tensor<2x8xf32>)
+        ins(row %weights : tensor<?xf32>)
+        outs(%h : tensor<?x128xf8E4M3FN>) scales(%sh : tensor<?x1xf32>) {gated}
+        epilogue {
+    ^bb0(%gate: f32, %up: f32, %weight: f32):
+      %product = arith.mulf %gate, %up : f32
+      %weighted = arith.mulf %product, %weight : f32
+      fp8gemm.yield %weighted
+    } -> tensor<?x128xf8E4M3FN>, tensor<?x1xf32>
     ```
   }];
   let arguments = !con(factors, destinationAndOptions);
@@ -117,6 +160,13 @@ def Fp8gemm_GroupedMatmulOp : Fp8gemm_MatmulBase<"grouped_matmul"> {
   let assemblyFormat = factorsFormat # [{
     `groups` `` $grouping `` `(` $groups `:` type($groups) `)`
   }] # destinationFormat;
+}
+
+def Fp8gemm_YieldOp : Fp8gemm_Op<"yield", [
+    Pure, Terminator, ParentOneOf<["MatmulOp", "GroupedMatmulOp"]>]> {
+  let summary = "Gives the value of an epilogue";
+  let arguments = (ins F32:$value);
+  let assemblyFormat = "$value attr-dict";
 }
 
 #endif // FP8GEMM_PROBLEM_OPS_TD

@@ -15,7 +15,8 @@ struct NamedOperand {
   ShapedType getType() const { return cast<ShapedType>(value.getType()); }
 };
 
-/// In order: a, a_scales, b, b_scales, groups if there are any, and d.
+/// In order: a, a_scales, b, b_scales, groups if there are any, the epilogue's
+/// inputs, d, and d_scales if it has any.
 SmallVector<NamedOperand> getNamedOperands(MatmulOpInterface op);
 
 /// A dimension of an operand.
@@ -34,11 +35,12 @@ struct ProblemExtents {
 ProblemExtents getProblemExtents(MatmulOpInterface op);
 
 /// `extent` equals `source` divided by `block` and rounded up. A dynamic block
-/// spans the source, so `extent` is 1.
+/// spans the source, so `extent` is 1. Or it is a `multiple` of `source`.
 struct ShapeRule {
   Extent extent;
   Extent source;
   int64_t block = 1;
+  int64_t multiple = 1;
 
   std::string describe() const;
 };

@@ -73,11 +73,10 @@ def Fp8gemm_LoadOp : Fp8gemm_DeviceOp<"load"> {
     %tile = fp8gemm.load %a[%row, %k] : memref<?x1024xf8E4M3FN> -> vector<128x128xf8E4M3FN>
     ```
   }];
-  defvar types = Fp8gemm_InputTypes # Fp8gemm_OutputTypes;
   let arguments = (ins
-    Arg<Fp8gemm_MemRef<types>, "", [MemRead]>:$source, Variadic<I32>:$indices,
-    UnitAttr:$transposed);
-  let results = (outs Fp8gemm_Vector<2, types>:$result);
+    Arg<Fp8gemm_MemRef<Fp8gemm_FloatTypes>, "", [MemRead]>:$source,
+    Variadic<I32>:$indices, UnitAttr:$transposed);
+  let results = (outs Fp8gemm_Vector<2, Fp8gemm_FloatTypes>:$result);
   let assemblyFormat = [{
     (`transposed` $transposed^)? $source `[` $indices `]` attr-dict
     `:` type($source) `->` type($result)
@@ -86,9 +85,9 @@ def Fp8gemm_LoadOp : Fp8gemm_DeviceOp<"load"> {
 
 // Shared with `copy_scales`.
 defvar Fp8gemm_ScaleSource = (ins
-  Arg<Fp8gemm_MemRef<[F32]>, "", [MemRead]>:$source,
+  Arg<Fp8gemm_MemRef<Fp8gemm_OutputTypes, [0, 1, 2, 3]>, "", [MemRead]>:$source,
   Variadic<I32>:$indices,
-  Fp8gemm_ScalingAttr:$scaling,
+  OptionalAttr<Fp8gemm_ScalingAttr>:$scaling,
   ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<256>]>:$step);
 
 def Fp8gemm_LoadScalesOp : Fp8gemm_DeviceOp<"load_scales"> {
@@ -98,6 +97,9 @@ def Fp8gemm_LoadScalesOp : Fp8gemm_DeviceOp<"load_scales"> {
     is the scale of the row `i * step` below the tile's first. Rows past the end
     of the operand get its last scale.
 
+    With no scaling, the source is a list along its last dimension, such as a
+    bias, and the indices are its own. It may then be a 16-bit type, or have rank 0.
+
     ```mlir
     %scales = fp8gemm.load_scales <128x128> %sb[%column, %k] step 64
         : memref<2x8xf32> -> vector<3xf32>
@@ -106,7 +108,7 @@ def Fp8gemm_LoadScalesOp : Fp8gemm_DeviceOp<"load_scales"> {
   let arguments = Fp8gemm_ScaleSource;
   let results = (outs Fp8gemm_Scales:$result);
   let assemblyFormat = [{
-    $scaling $source `[` $indices `]` `step` $step attr-dict
+    custom<Scaling>($scaling) `` $source `[` $indices `]` `step` $step attr-dict
     `:` type($source) `->` type($result)
   }];
 }
@@ -180,6 +182,34 @@ def Fp8gemm_SpreadOp : Fp8gemm_DeviceOp<"spread", [Pure]> {
     "$scales `over` $axis attr-dict `:` type($scales) `->` type($result)";
 }
 
+def Fp8gemm_IotaOp : Fp8gemm_Op<"iota", [Pure, Fp8gemm_InLaunch]> {
+  let summary = "Numbers the rows, or the columns, of a tile";
+  let description = [{
+    ```mlir
+    %columns = fp8gemm.iota %first over columns : vector<64x128xi32>
+    ```
+  }];
+  let arguments = (ins I32:$first, Fp8gemm_Axis:$axis);
+  let results = (outs Fp8gemm_Vector<2, [I32]>:$result);
+  let assemblyFormat = "$first `over` $axis attr-dict `:` type($result)";
+}
+
+// Over rows it reads the other consumer's piece, so it must stay where it is.
+def Fp8gemm_BlockMaxOp : Fp8gemm_Op<"block_max", [
+    Fp8gemm_InLaunch, MemoryEffects<[MemRead]>, SameOperandsAndResultType]> {
+  let summary = "Gives each element the largest of its 128 columns, or 128 rows";
+  let description = [{
+    Blocks start at multiples of 128 within the tile. A NaN is passed over.
+
+    ```mlir
+    %largest = fp8gemm.block_max %magnitudes over columns : vector<64x128xf32>
+    ```
+  }];
+  let arguments = (ins Fp8gemm_Total:$value, Fp8gemm_Axis:$axis);
+  let results = (outs Fp8gemm_Total:$result);
+  let assemblyFormat = "$value `over` $axis attr-dict `:` type($value)";
+}
+
 def Fp8gemm_ClusterRankOp : Fp8gemm_Op<"cluster_rank", [Pure, Fp8gemm_InLaunch]> {
   let summary = "Which of its cluster's CTAs this is";
   let results = (outs I32:$result);
@@ -201,7 +231,7 @@ def Fp8gemm_SumSplitsOp : Fp8gemm_Op<"sum_splits", [
 
 // Shared with `copy_out`.
 defvar Fp8gemm_StoreDestination = (ins
-  Arg<Fp8gemm_MemRef<Fp8gemm_OutputTypes>, "", [MemRead, MemWrite]>:$destination,
+  Arg<Fp8gemm_MemRef<Fp8gemm_FloatTypes>, "", [MemRead, MemWrite]>:$destination,
   Variadic<I32>:$indices,
   Optional<I32>:$row_end,
   UnitAttr:$add);
@@ -217,15 +247,19 @@ def Fp8gemm_StoreOp : Fp8gemm_DeviceOp<"store", [AttrSizedOperandSegments]> {
     With `add`, an FP32 tile is added to what is there. The rows of a
     `transposed` tile are columns of the destination.
 
+    With `scales`, the destination has one column for every 128, and gets the
+    first element of each block. The indices are still those of the tile.
+
     ```mlir
     fp8gemm.store %tile to %d[%row, %column] until %row_end
         : vector<128x128xbf16>, memref<?x256xbf16>
     ```
   }];
   let arguments = !con(
-    (ins Fp8gemm_Vector<2, Fp8gemm_OutputTypes>:$value), Fp8gemm_StoreDestination,
-    (ins UnitAttr:$transposed));
-  let assemblyFormat = !strconcat("(`transposed` $transposed^)?", Fp8gemm_StoreFormat);
+    (ins Fp8gemm_Vector<2, Fp8gemm_FloatTypes>:$value), Fp8gemm_StoreDestination,
+    (ins UnitAttr:$transposed, UnitAttr:$scales));
+  let assemblyFormat = !strconcat(
+    "(`transposed` $transposed^)? (`scales` $scales^)?", Fp8gemm_StoreFormat);
   let extraClassDeclaration = [{
     Value getRow() { return getIndices().drop_back().back(); }
   }];

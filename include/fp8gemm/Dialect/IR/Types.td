@@ -10,7 +10,7 @@ def Fp8gemm_BufferType : Fp8gemm_Type<"Buffer", "buffer"> {
   let description = [{
     A list of scales, `!fp8gemm.buffer<256xf32>`; a swizzled matrix,
     `!fp8gemm.buffer<64x128xbf16, swizzle = 128>`; or a stack of partial sums
-    in the order of their threads' registers, `!fp8gemm.buffer<4x64x32xf32>`.
+    or maxima, in an order that its ops choose, `!fp8gemm.buffer<4x64x32xf32>`.
 
     A matrix is stored as panels, each `swizzle` bytes wide and as tall as the
     matrix. Within a panel, the index of each 16-byte chunk is XORed with the
@@ -65,10 +65,11 @@ def Fp8gemm_PendingType : Fp8gemm_Type<"Pending", "pending"> {
 
 defvar Fp8gemm_InputTypes = [F8E4M3FN, F8E5M2];
 defvar Fp8gemm_OutputTypes = [BF16, F16, F32];
+defvar Fp8gemm_FloatTypes = Fp8gemm_InputTypes # Fp8gemm_OutputTypes;
 
-class Fp8gemm_MemRef<list<Type> types> : ConfinedType<
-    MemRefRankOf<types, [2, 3]>, [HasStridesPred],
-    "strided " # MemRefRankOf<types, [2, 3]>.summary, "::mlir::MemRefType">;
+class Fp8gemm_MemRef<list<Type> types, list<int> ranks = [2, 3]> : ConfinedType<
+    MemRefRankOf<types, ranks>, [HasStridesPred],
+    "strided " # MemRefRankOf<types, ranks>.summary, "::mlir::MemRefType">;
 class Fp8gemm_Vector<int rank, list<Type> types> : ConfinedType<
     VectorOfRankAndType<[rank], types>, [IsFixedVectorOfAnyRankTypePred],
     VectorOfRankAndType<[rank], types>.summary, "::mlir::VectorType">;

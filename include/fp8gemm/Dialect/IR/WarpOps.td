@@ -130,7 +130,7 @@ def Fp8gemm_CopyScalesOp : Fp8gemm_DeviceOp<"copy_scales"> {
   let arguments = !con(
     Fp8gemm_ScaleSource, (ins Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer));
   let assemblyFormat = [{
-    $scaling $source `[` $indices `]` `step` $step `to` $buffer attr-dict
+    custom<Scaling>($scaling) `` $source `[` $indices `]` `step` $step `to` $buffer attr-dict
     `:` type($source) `,` qualified(type($buffer))
   }];
 }
@@ -209,7 +209,7 @@ def Fp8gemm_ReadScalesOp : Fp8gemm_DeviceOp<"read_scales"> {
 def Fp8gemm_WriteOp : Fp8gemm_DeviceOp<"write"> {
   let summary = "Writes a value in registers to a buffer of its shape";
   let arguments = (ins
-    Fp8gemm_Vector<2, Fp8gemm_OutputTypes>:$value,
+    Fp8gemm_Vector<2, Fp8gemm_FloatTypes>:$value,
     Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer);
   let assemblyFormat =
     "$value `to` $buffer attr-dict `:` type($value) `,` type($buffer)";
@@ -247,6 +247,30 @@ def Fp8gemm_GatherOp : Fp8gemm_DeviceOp<"gather"> {
   let results = (outs Fp8gemm_Total:$result);
   let assemblyFormat =
     "$buffer `if` $condition attr-dict `:` type($buffer) `->` type($result)";
+}
+
+def Fp8gemm_WriteMaxOp : Fp8gemm_DeviceOp<"write_max"> {
+  let summary = "Writes the largest of each column of a piece, warp by warp";
+  let description = [{
+    The stack has a layer for each column. In it, each consumer has a row, with
+    an entry for each of its warps.
+
+    ```mlir
+    fp8gemm.write_max %piece to %buffer[%replica] : vector<64x16xf32>, <16x2x4xf32>
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_Total:$value,
+    Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer, I32:$row);
+  let assemblyFormat =
+    "$value `to` $buffer `[` $row `]` attr-dict `:` type($value) `,` type($buffer)";
+}
+
+def Fp8gemm_ReadMaxOp : Fp8gemm_DeviceOp<"read_max"> {
+  let summary = "Gives each element the largest entry of its column's layer";
+  let arguments = (ins Arg<Fp8gemm_BufferType, "", [MemRead]>:$buffer);
+  let results = (outs Fp8gemm_Total:$result);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer) `->` type($result)";
 }
 
 #endif // FP8GEMM_WARP_OPS_TD
