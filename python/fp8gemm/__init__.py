@@ -3,6 +3,7 @@
 Importing this package loads neither PyTorch, the native library nor the CUDA driver.
 """
 
+from fp8gemm._array import Array
 from fp8gemm._devices import configure_emulator
 from fp8gemm._kernels import Kernel
 from fp8gemm._ops import explain, grouped_matmul, matmul, use_tuning_file
@@ -22,6 +23,7 @@ from fp8gemm.errors import (
 
 __all__ = [
     "ArgumentError",
+    "Array",
     "ArtifactError",
     "CompileError",
     "DeviceError",

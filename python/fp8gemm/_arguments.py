@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
+from fp8gemm._dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name, itemsize, mlir_type
 from fp8gemm._problem import (
     BLOCK_K,
     MAX_GROUPS,
@@ -17,11 +18,8 @@ from fp8gemm._problem import (
     scale_shape,
 )
 from fp8gemm._selection import Query
-from fp8gemm._tensors import TMA_ALIGNMENT, Layout, mlir_type
+from fp8gemm._tensors import TMA_ALIGNMENT, Layout
 from fp8gemm.errors import ArgumentError
-
-if TYPE_CHECKING:
-    import torch
 
 _MAX_INT32 = 2**31 - 1
 
@@ -42,18 +40,30 @@ _PREFERRED_SCALINGS: dict[str, tuple[Scaling, ...]] = {
 }
 
 
-class Options(NamedTuple):
-    """The keyword arguments of a call."""
+class Operands(NamedTuple):
+    """The tensors of a call. It lacks `groups` if it is dense, and `out` if it allocates."""
 
-    out_dtype: torch.dtype | None
-    a_scaling: Scaling | None
-    b_scaling: Scaling | None
-    accumulate: bool
-    fast_accum: bool
-    batch_invariant: bool
-    schedule: str | None
-    max_sms: int | None
-    dependent_launch: bool
+    a: Layout
+    a_scales: Layout
+    b: Layout
+    b_scales: Layout
+    groups: Layout | None = None
+    out: Layout | None = None
+
+
+class Options(NamedTuple):
+    """The other arguments of a call."""
+
+    out_dtype: object = None
+    a_scaling: Scaling | None = None
+    b_scaling: Scaling | None = None
+    accumulate: bool = False
+    fast_accum: bool = False
+    batch_invariant: bool = False
+    schedule: str | None = None
+    max_sms: int | None = None
+    dependent_launch: bool = False
+    dynamic_k: bool = False
     grouping: Grouping | None = None
     alignment: int = 1
     zero_padding: bool = False
@@ -65,32 +75,34 @@ class Description(NamedTuple):
     query: Query
     expected_m: int
     out_shape: tuple[int, ...]
+    out_dtype: str
 
 
-def describe(tensors: dict[str, Layout], options: Options) -> Description:
-    """Checks a call, whose `tensors` lack "groups" if it is dense and "out" if it allocates."""
-    _check_options(options, allocates="out" not in tensors)
-    _check_devices(tensors)
+def describe(operands: Operands, options: Options) -> Description:
+    """Checks a call."""
+    a, a_scales, b, b_scales, groups, out = operands
     grouping = options.grouping
-    a, b, out = tensors["a"], tensors["b"], tensors.get("out")
+    if groups:
+        check_choice("grouping", grouping, get_args(Grouping))
+    _check_options(options, allocates=out is None)
     _check_operands(a, b, grouping)
     (m, k), n = a.shape[-2:], b.shape[-2]
-    group_count = _count_groups(a, b, tensors["groups"], grouping) if grouping else 1
+    group_count = _count_groups(a, b, groups, grouping) if groups and grouping else 1
 
     out_shape = (group_count, m, n) if grouping in ("masked", "k_grouped") else (m, n)
     out_dtype = _output_dtype(out, options.out_dtype)
     if out is not None:
         _check_output(out, out_shape)
-    whole_rows = n * out_dtype.itemsize % TMA_ALIGNMENT == 0
+    whole_rows = n * itemsize(out_dtype) % TMA_ALIGNMENT == 0
 
     problem = Problem(
         n=n,
-        k=None if grouping == "k_grouped" else k,
+        k=None if grouping == "k_grouped" or options.dynamic_k else k,
         a_type=mlir_type(a.dtype),
         b_type=mlir_type(b.dtype),
         out_type=mlir_type(out_dtype),
-        a_scaling=_scaling("a", a, tensors["a_scales"], options.a_scaling, options.fast_accum),
-        b_scaling=_scaling("b", b, tensors["b_scales"], options.b_scaling, options.fast_accum),
+        a_scaling=_scaling("a", a, a_scales, options.a_scaling, options.fast_accum),
+        b_scaling=_scaling("b", b, b_scales, options.b_scaling, options.fast_accum),
         grouping=grouping,
         group_count=group_count,
         alignment=options.alignment,
@@ -103,11 +115,11 @@ def describe(tensors: dict[str, Layout], options: Options) -> Description:
     rows_per_group = ceil_div(m, group_count) if grouping in ("contiguous", "offsets") else m
     expected_m = options.expected_m or max(rows_per_group, 1)
     expected_k = None
-    if grouping == "k_grouped":
+    if problem.k is None:
         # K changes from step to step, and each new value would cost a table and its kernels.
         expected_k = 1 << round(math.log2(max(k / group_count, BLOCK_K)))
     query = Query(problem, options.schedule, expected_k, options.max_sms or 0)
-    return Description(query, expected_m, out_shape)
+    return Description(query, expected_m, out_shape, out_dtype)
 
 
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
@@ -134,22 +146,12 @@ def _check_options(options: Options, *, allocates: bool) -> None:
         raise ArgumentError("zero_padding would erase rows that accumulate keeps; omit one of them")
 
 
-def _check_devices(tensors: dict[str, Layout]) -> None:
-    home = tensors["a"].device
-    for name, tensor in tensors.items():
-        if tensor.device != home:
-            raise ArgumentError(
-                f"{name} is on {tensor.device} and a is on {home}, but a kernel reads all its "
-                f"tensors on one device; pass {name}.to(a.device)"
-            )
-
-
 def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
     for name, operand, dimensions in zip("ab", (a, b), _OPERAND_DIMENSIONS[grouping], strict=True):
-        if mlir_type(operand.dtype) not in ("f8E4M3FN", "f8E5M2"):
+        if operand.dtype not in FP8_TYPES:
             raise ArgumentError(
-                f"{name} is {operand.dtype}, but must be torch.float8_e4m3fn or "
-                "torch.float8_e5m2; quantise it, or .view() bytes that are FP8 already"
+                f"{name} is {operand.dtype}, but must be float8_e4m3fn or float8_e5m2; "
+                "quantise it, or .view() bytes that are FP8 already"
             )
         if len(operand.shape) != len(dimensions):
             user = f"the grouping {grouping!r}" if grouping else "matmul"
@@ -175,8 +177,8 @@ def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
 
 
 def _count_groups(a: Layout, b: Layout, groups: Layout, grouping: Grouping) -> int:
-    if mlir_type(groups.dtype) != "i32":
-        raise ArgumentError(f"groups is {groups.dtype}, but must be torch.int32; pass groups.int()")
+    if groups.dtype != "int32":
+        raise ArgumentError(f"groups is {groups.dtype}, but must be int32; pass groups.int()")
     if len(groups.shape) != 1:
         raise ArgumentError(f"groups has shape {list(groups.shape)}, but must be 1-D; flatten it")
 
@@ -200,13 +202,14 @@ def _count_groups(a: Layout, b: Layout, groups: Layout, grouping: Grouping) -> i
     return count
 
 
-def _output_dtype(out: Layout | None, requested: torch.dtype | None) -> torch.dtype:
-    import torch
-
-    if out is not None and requested not in (None, out.dtype):
-        raise ArgumentError(f"out is {out.dtype}, but out_dtype is {requested}; omit out_dtype")
-    name, dtype = ("out_dtype", requested or torch.bfloat16) if out is None else ("out", out.dtype)
-    check_choice(name, dtype, (torch.bfloat16, torch.float16, torch.float32))
+def _output_dtype(out: Layout | None, requested: object) -> str:
+    name, dtype = "out_dtype", "bfloat16" if requested is None else dtype_name(requested)
+    if out is not None:
+        if requested is not None and dtype != out.dtype:
+            raise ArgumentError(f"out is {out.dtype}, but out_dtype is {dtype}; omit out_dtype")
+        name, dtype = "out", out.dtype
+    if dtype not in WIDE_FLOAT_TYPES:
+        raise ArgumentError(f"{name} is {dtype}; pass one of {', '.join(WIDE_FLOAT_TYPES)}")
     return dtype
 
 
@@ -216,17 +219,12 @@ def _check_output(out: Layout, shape: tuple[int, ...]) -> None:
             f"out has shape {list(out.shape)}, but the result has {list(shape)}; "
             "pass a tensor of that shape, or omit out"
         )
-    if out.may_overlap_itself:
-        raise ArgumentError(
-            f"out has strides {list(out.strides)}, so its elements may share memory; "
-            "pass out.contiguous()"
-        )
 
 
 def _scaling(
     name: str, operand: Layout, scales: Layout, stated: Scaling | None, fast_accum: bool
 ) -> Scaling:
-    if mlir_type(scales.dtype) not in ("f32", "bf16", "f16", "f8E8M0FNU"):
+    if scales.dtype not in (*WIDE_FLOAT_TYPES, "float8_e8m0fnu"):
         raise ArgumentError(
             f"{name}_scales is {scales.dtype}, but must be FP32, BF16, FP16 or E8M0; "
             "convert it with .float(), or .view(torch.float8_e8m0fnu) if it holds exponents"

@@ -1,167 +1,142 @@
-"""Turns checked arguments into a launch. Whatever depends only on layouts is done once."""
+"""Finds the plan for a call's arguments, and runs it. Every public op goes through here."""
 
 from __future__ import annotations
 
-import ctypes
-import functools
+import contextvars
+import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from fp8gemm import _capi
-from fp8gemm._arguments import Options, describe
-from fp8gemm._devices import Device, Gpu, select_device
-from fp8gemm._kernels import Kernel, load_kernel
-from fp8gemm._problem import Scaling, scale_shape
-from fp8gemm._selection import forget_tables, select_kernel
-from fp8gemm._tensors import TMA_ALIGNMENT, Layout, convert_scales, mlir_type, repack_operand
+from fp8gemm._array import Array
+from fp8gemm._dtypes import dtype_name
+from fp8gemm._frameworks import adopt, framework_of, is_torch_tensor
+from fp8gemm._plan import Plan, Planner
+from fp8gemm._selection import forget_tables
+from fp8gemm._tensors import TMA_ALIGNMENT, Layout
 from fp8gemm.errors import ArgumentError
 
-if TYPE_CHECKING:
-    import torch
+# Each takes about 10 KB.
+_MAX_PLANS = 8192
 
-    _Mend = Callable[[torch.Tensor], torch.Tensor]
-
-_DENSE_NAMES = ("a", "a_scales", "b", "b_scales", "out")
-_GROUPED_NAMES = ("a", "a_scales", "b", "b_scales", "groups", "out")
+_plans: dict[tuple[object, ...], Plan] = {}
+_finding = contextvars.ContextVar("finding", default=False)
 
 
-class Call:
-    """Serves every call that has the same layouts and options, from any thread."""
+class Operation:
+    """An op, as the names of its tensors and a function that plans a call.
 
-    def __init__(self, layouts: dict[str, Layout], options: Options) -> None:
-        self.query, self.expected_m, self._out_shape = describe(layouts, options)
-        self._options = options
-        self._location = layouts["a"].device
-        self._allocates = "out" not in layouts
-        self._mends = [
-            *_mends(layouts, "a", self.query.problem.a_scaling),
-            *_mends(layouts, "b", self.query.problem.b_scaling),
-        ]
-        self._launchers: dict[Device, _Launcher] = {}
+    The planner is called as `planner(plan, options, **layouts)`, and returns the layout of the
+    result, or a tuple of them. It runs once for each combination of options, shapes, strides,
+    types, devices and alignments, and must depend on nothing else.
 
-    @functools.cached_property
-    def kernel(self) -> Kernel:
-        return select_kernel(self.query, self.expected_m)
-
-    def run(self, tensors: list[torch.Tensor]) -> torch.Tensor:
-        import torch
-
-        kernel, device = self.kernel, select_device(self._location)
-        if self._allocates:
-            dtype = self._options.out_dtype or torch.bfloat16
-            tensors.append(torch.empty(self._out_shape, dtype=dtype, device=self._location))
-        if 0 in self._out_shape:
-            return tensors[-1]
-        for position, mend in self._mends:
-            tensors[position] = mend(tensors[position])
-
-        launcher = self._launchers.get(device)
-        if launcher is None:
-            program = load_kernel(kernel, device)
-            launcher = self._launchers[device] = _Launcher(program, tensors, self._options)
-        stream = torch._C._cuda_getCurrentRawStream(device.ordinal) if type(device) is Gpu else 0
-        if stream and self._options.check_groups and torch.cuda.is_current_stream_capturing():
-            raise ArgumentError(
-                "check_groups waits for the GPU, which a CUDA graph cannot capture; omit it"
-            )
-        launcher.launch(tensors, stream)
-        return tensors[-1]
-
-
-class _Launcher:
-    """A loaded program, with its C arguments filled in except for the pointers."""
+    Args:
+        optional: The names of those tensors that may be None, as their layouts then are.
+    """
 
     def __init__(
-        self, program: ctypes.c_void_p, tensors: Sequence[torch.Tensor], options: Options
+        self, planner: Planner, names: Sequence[str], optional: Sequence[str] = ()
     ) -> None:
-        self._program = program
-        self._arguments = (_capi.Tensor * len(tensors))(*map(_tensor_view, tensors))
-        self._options = _capi.LaunchOptions(
-            sm_limit=options.max_sms or 0,
-            dependent_launch=options.dependent_launch,
-            check_groups=options.check_groups,
-        )
-        self._launch = _capi.library().fp8gemmProgramLaunch
-        size, zeroed_size = ctypes.c_size_t(), ctypes.c_size_t()
-        _capi.check(
-            _capi.library().fp8gemmProgramGetWorkspaceSize(
-                program, self._arguments, len(tensors), self._options, size, zeroed_size
+        self._planner = planner
+        self._names = (*names, *optional)
+        self._optional = frozenset(optional)
+
+    def __call__(self, options: tuple[object, ...], *arguments: Any) -> Any:
+        """`options` is a plain tuple, which is much quicker to build than a named one."""
+        try:
+            key, tensors, addresses = _read(self, options, arguments)
+            plan = _plans[key]
+        except (KeyError, AttributeError, TypeError, RuntimeError):
+            plan = None
+        if plan is None:
+            return self._call_slowly(options, arguments)
+        if _finding.get():
+            raise _PlanFound(plan)
+        return plan.run(tensors, addresses)
+
+    def _call_slowly(self, options: tuple[object, ...], arguments: Sequence[Any]) -> Any:
+        """For a new problem, a bad argument, or tensors that are not PyTorch's."""
+        given = {
+            name: adopt(name, value)
+            for name, value in zip(self._names, arguments, strict=True)
+            if value is not None or name not in self._optional
+        }
+        _check_hashable(options)
+        key, tensors, addresses = _read(self, options, [given.get(name) for name in self._names])
+        arrays = {name: x for name, x in given.items() if isinstance(x, Array)}
+        # The quick lookup leaves these out, and so never finds a plan for arrays.
+        key += tuple((x._memory.writable, x._follows_cupy) for x in arrays.values())
+        plan = _plans.get(key)
+        if plan is None:
+            read_only = {name for name, x in arrays.items() if not x._memory.writable}
+            plan = self._plan(options, given, read_only)
+            if len(_plans) >= _MAX_PLANS:
+                _plans.clear()
+            _plans[key] = plan
+        if _finding.get():
+            raise _PlanFound(plan)
+        return plan.run(tensors, addresses)
+
+    def _plan(self, options: object, given: dict[str, Any], read_only: set[str]) -> Plan:
+        layouts: dict[str, Layout] = {}
+        for slot, (name, x) in enumerate(given.items()):
+            dtype, misalignment = dtype_name(x.dtype), x.data_ptr() % TMA_ALIGNMENT
+            layouts[name] = Layout(name, tuple(x.shape), x.stride(), dtype, misalignment, slot)
+        plan = Plan(framework_of(given), list(layouts.values()), read_only)
+        plan.results = self._planner(plan, options, **dict.fromkeys(self._names) | layouts)
+        return plan
+
+
+def _read(
+    operation: Operation, options: object, arguments: Sequence[Any]
+) -> tuple[tuple[object, ...], list[Any], list[int]]:
+    """All that a plan depends on, then the tensors that were given, and their addresses."""
+    key: list[object] = [operation, options]
+    tensors, addresses = [], []
+    for x in arguments:
+        if x is None:
+            key.append(None)
+        else:
+            address = x.data_ptr()
+            key += x.shape, x.stride(), x.dtype, x.device, address % TMA_ALIGNMENT
+            tensors.append(x)
+            addresses.append(address)
+    return tuple(key), tensors, addresses
+
+
+def _check_hashable(options: tuple[object, ...]) -> None:
+    for value in options:
+        # A tensor hashes by identity, so a later change of its value would go unseen.
+        if type(value).__hash__ is None or is_torch_tensor(value):
+            raise ArgumentError(
+                f"a keyword is the {type(value).__name__} {value!r}, but must be a plain value; "
+                "pass a bool, a number or a name"
             )
-        )
-        self._workspace_size, self._zeroed_size = size.value, zeroed_size.value
-
-    def launch(self, tensors: Sequence[torch.Tensor], stream: int) -> None:
-        # Other threads may be launching from the same templates.
-        arguments = type(self._arguments).from_buffer_copy(self._arguments)
-        options = _capi.LaunchOptions.from_buffer_copy(self._options)
-        for position, tensor in enumerate(tensors):
-            arguments[position].data = tensor.data_ptr()
-        options.stream = stream
-        if self._workspace_size:
-            # An FP8 operand's elements are bytes. PyTorch reuses them only in stream order.
-            workspace = tensors[0].new_empty(self._workspace_size)
-            workspace[: self._zeroed_size].zero_()
-            options.workspace, options.workspace_size = workspace.data_ptr(), self._workspace_size
-        _capi.check(self._launch(self._program, arguments, len(tensors), options))
 
 
-def prepare(tensors: Sequence[torch.Tensor], options: Options) -> Call:
-    """The call for these tensors, which are in the kernel's order and may lack `out`."""
+class _PlanFound(BaseException):
+    """Carries the plan out of the function that `find_plan` runs."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+
+def find_plan(function: Callable[[], object]) -> Plan:
+    """Runs `function` up to its first call of an op, and returns that call's plan instead."""
+    token = _finding.set(True)
     try:
-        # Plain tuples are several times cheaper to build than Layouts.
-        layouts = [
-            (t.shape, t.stride(), t.dtype, t.device, t.data_ptr() % TMA_ALIGNMENT) for t in tensors
-        ]
-    except (AttributeError, TypeError):
-        _check_are_tensors(tensors, options)
-        raise
-    return _prepare(options, *layouts)
-
-
-@functools.lru_cache(maxsize=4096)
-def _prepare(options: Options, *layouts: tuple[Any, ...]) -> Call:
-    named = zip(_names(options), layouts, strict=False)
-    return Call({name: Layout(tuple(shape), *rest) for name, (shape, *rest) in named}, options)
+        function()
+    except _PlanFound as found:
+        return found.plan
+    finally:
+        _finding.reset(token)
+    raise ArgumentError("function made no call of fp8gemm; pass one such as fp8gemm.matmul")
 
 
 def forget_choices() -> None:
     """Makes later calls choose their schedules anew. Kernels stay compiled."""
     forget_tables()
-    _prepare.cache_clear()
+    _plans.clear()
 
 
-def _names(options: Options) -> tuple[str, ...]:
-    return _GROUPED_NAMES if options.grouping else _DENSE_NAMES
-
-
-def _check_are_tensors(values: Sequence[object], options: Options) -> None:
-    import torch
-
-    for name, value in zip(_names(options), values, strict=False):
-        if not isinstance(value, torch.Tensor):
-            raise ArgumentError(
-                f"{name} is of type {type(value).__name__}, but must be a torch.Tensor; "
-                "convert it with torch.as_tensor()"
-            ) from None
-
-
-def _mends(layouts: dict[str, Layout], name: str, scaling: Scaling) -> list[tuple[int, _Mend]]:
-    """What makes an operand and its scales fit for the kernel, with the position of each."""
-    operand, scales = layouts[name], layouts[f"{name}_scales"]
-    position = _DENSE_NAMES.index(name)
-    shape = scale_shape(operand.shape, scaling)
-    mends: list[tuple[int, _Mend]] = []
-    if not operand.is_tma_addressable:
-        mends.append((position, functools.partial(repack_operand, name=name)))
-    if mlir_type(scales.dtype) != "f32" or scales.shape != shape:
-        mends.append((position + 1, functools.partial(convert_scales, shape=shape)))
-    return mends
-
-
-def _tensor_view(tensor: torch.Tensor) -> _capi.Tensor:
-    return _capi.Tensor(
-        type=_capi.ELEMENT_TYPES[mlir_type(tensor.dtype)],
-        rank=tensor.ndim,
-        sizes=tuple(tensor.shape),
-        strides=tensor.stride(),
-    )
+# A child cannot use its parent's GPU, which opening the device again will tell it.
+os.register_at_fork(after_in_child=_plans.clear)

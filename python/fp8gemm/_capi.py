@@ -5,8 +5,9 @@ from __future__ import annotations
 import ctypes
 import enum
 import functools
+import struct
 from collections.abc import Sequence
-from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from fp8gemm import errors
 _PACKAGE = Path(__file__).resolve().parent
 _LIBRARY_FOLDERS = (_PACKAGE, _PACKAGE.parent.parent / "build" / "lib")
 
-_MAX_RANK = 3
+MAX_RANK = 3
 
 # Fp8gemmElementType, by MLIR's name for each type.
 ELEMENT_TYPES = {"f8E4M3FN": 0, "f8E5M2": 1, "bf16": 2, "f16": 3, "f32": 4, "i32": 5}
@@ -51,31 +52,15 @@ class CompileOptions(ctypes.Structure):
     )
 
 
-class Tensor(ctypes.Structure):
-    _fields_ = (
-        ("data", c_void_p),
-        ("type", c_int32),
-        ("rank", c_int32),
-        ("sizes", c_int64 * _MAX_RANK),
-        ("strides", c_int64 * _MAX_RANK),
-    )
-
-
-class LaunchOptions(ctypes.Structure):
-    _fields_ = (
-        ("stream", c_void_p),
-        ("workspace", c_void_p),
-        ("workspace_size", c_size_t),
-        ("sm_limit", c_int32),
-        ("dependent_launch", c_int32),
-        ("check_groups", c_int32),
-    )
-
+# An Fp8gemmTensor after its `data`: type, rank, sizes and strides.
+TENSOR_DESCRIPTION = struct.Struct(f"ii{MAX_RANK}q{MAX_RANK}q")
+# Fp8gemmLaunchOptions: stream, workspace, its size, SM limit, dependent launch and checkGroups.
+LAUNCH_OPTIONS = struct.Struct("PPNiii0P")
 
 # Errors, devices, programs and byte strings are all opaque pointers.
 _Handle = c_void_p
 _NewHandle = POINTER(c_void_p)
-_LAUNCH_ARGUMENTS = [_Handle, POINTER(Tensor), c_size_t, POINTER(LaunchOptions)]
+_LAUNCH_ARGUMENTS = [_Handle, c_char_p, c_size_t, c_char_p]
 
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmErrorGetKind": (c_int, [_Handle]),
@@ -88,6 +73,9 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmCompile": (_Handle, [c_char_p, c_size_t, POINTER(CompileOptions), _NewHandle]),
     "fp8gemmDeviceOpenCuda": (_Handle, [c_int, _NewHandle]),
     "fp8gemmDeviceOpenEmulator": (_Handle, [c_int, c_uint64, _NewHandle]),
+    "fp8gemmDeviceAllocate": (_Handle, [_Handle, c_size_t, _NewHandle]),
+    "fp8gemmDeviceFree": (None, [_Handle, c_void_p]),
+    "fp8gemmDeviceCopy": (_Handle, [_Handle, c_void_p, c_void_p, c_size_t, c_void_p]),
     "fp8gemmProgramLoad": (_Handle, [_Handle, c_char_p, c_size_t, _NewHandle]),
     "fp8gemmProgramGetWorkspaceSize": (
         _Handle,

@@ -5,13 +5,11 @@ from __future__ import annotations
 import functools
 import os
 from ctypes import c_void_p
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from fp8gemm import _capi
+from fp8gemm._tensors import Location
 from fp8gemm.errors import ArgumentError
-
-if TYPE_CHECKING:
-    import torch
 
 
 class Gpu(NamedTuple):
@@ -41,14 +39,14 @@ def configure_emulator(*, sm_count: int = 0, seed: int = 0) -> None:
     _emulator = Emulator(sm_count, seed)
 
 
-def select_device(location: torch.device) -> Device:
-    """The device that works on tensors in `location`."""
-    if location.type == "cuda":
-        return Gpu(location.index)
-    if location.type == "cpu" and os.environ.get("FP8GEMM_DEVICE") == "emulator":
+def select_device(location: Location, name: str = "a") -> Device:
+    """The device that works on tensors in `location`, such as the argument `name`."""
+    if location.kind == "cuda":
+        return Gpu(location.ordinal or 0)
+    if location.kind == "cpu" and os.environ.get("FP8GEMM_DEVICE") == "emulator":
         return _emulator
     raise ArgumentError(
-        f"a is on {location}, but kernels run on a Hopper GPU; move the tensors there with "
+        f"{name} is on {location}, but kernels run on a Hopper GPU; move the tensors there with "
         ".cuda(), or set FP8GEMM_DEVICE=emulator to check CPU tensors on the (slow) emulator"
     )
 

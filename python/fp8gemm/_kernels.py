@@ -38,15 +38,13 @@ _programs: _OnceCache[c_void_p] = _OnceCache()
 
 @dataclasses.dataclass(frozen=True)
 class Kernel:
-    """A problem and its schedule. It serves every M for which that schedule is chosen."""
+    """A function to compile. A matmul's serves every M for which its schedule is chosen."""
 
-    problem: Problem
-    schedule: str
-
-    @property
-    def ir(self) -> str:
-        """The level 0 IR, which `fp8-opt`, `fp8-compile` and `fp8-run` accept."""
-        return self.problem.to_ir(schedule=self.schedule)
+    # The IR, which `fp8-opt`, `fp8-compile` and `fp8-run` accept.
+    ir: str
+    # Only a matmul has these.
+    schedule: str = ""
+    problem: Problem | None = dataclasses.field(default=None, compare=False)
 
     @property
     def artifact(self) -> bytes:

@@ -2,34 +2,29 @@
 
 from __future__ import annotations
 
-import contextvars
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, ParamSpec, get_args
+from typing import Any, ParamSpec
 
-from fp8gemm._arguments import Options, check_choice
-from fp8gemm._call import Call, forget_choices, prepare
+from fp8gemm._call import find_plan, forget_choices
 from fp8gemm._kernels import Kernel
+from fp8gemm._matmul import DENSE, GROUPED
 from fp8gemm._problem import Grouping, Scaling, Schedule, schedule_attribute
 from fp8gemm._selection import set_tuning_file
-from fp8gemm.errors import ArgumentError
-
-if TYPE_CHECKING:
-    import torch
+from fp8gemm._tensors import Tensor
 
 _Parameters = ParamSpec("_Parameters")
-_GROUPINGS = get_args(Grouping)
 
 
 def matmul(
-    a: torch.Tensor,
-    a_scales: torch.Tensor,
-    b: torch.Tensor,
-    b_scales: torch.Tensor,
+    a: Tensor,
+    a_scales: Tensor,
+    b: Tensor,
+    b_scales: Tensor,
     *,
-    out: torch.Tensor | None = None,
-    out_dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
+    out_dtype: object = None,
     a_scaling: Scaling | None = None,
     b_scaling: Scaling | None = None,
     accumulate: bool = False,
@@ -38,7 +33,8 @@ def matmul(
     schedule: Schedule | None = None,
     max_sms: int | None = None,
     dependent_launch: bool = False,
-) -> torch.Tensor:
+    dynamic_k: bool = False,
+) -> Any:
     """Computes `(a * a_scales) @ (b * b_scales).T` on the current stream.
 
     Args:
@@ -56,11 +52,12 @@ def matmul(
         schedule: Overrides the compiler's choice, as a mapping of fields or as IR text.
         max_sms: Leaves the other SMs free for concurrent work.
         dependent_launch: Lets the kernel start up while the stream's previous one ends.
+        dynamic_k: Shares kernels among all K, as a weight gradient's changing token count needs.
 
     Returns:
-        `out`.
+        `out`, as a PyTorch tensor if the arguments are, and otherwise as an `Array`.
     """
-    options = Options(
+    options = (
         out_dtype,
         a_scaling,
         b_scaling,
@@ -70,24 +67,25 @@ def matmul(
         None if schedule is None else schedule_attribute(schedule),
         max_sms,
         dependent_launch,
+        dynamic_k,
     )
-    return _dispatch([a, a_scales, b, b_scales], out, options)
+    return DENSE(options, a, a_scales, b, b_scales, out)
 
 
 def grouped_matmul(
-    a: torch.Tensor,
-    a_scales: torch.Tensor,
-    b: torch.Tensor,
-    b_scales: torch.Tensor,
-    groups: torch.Tensor,
+    a: Tensor,
+    a_scales: Tensor,
+    b: Tensor,
+    b_scales: Tensor,
+    groups: Tensor,
     *,
     grouping: Grouping,
     alignment: int = 1,
     zero_padding: bool = False,
     expected_m: int | None = None,
     check_groups: bool = False,
-    out: torch.Tensor | None = None,
-    out_dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
+    out_dtype: object = None,
     a_scaling: Scaling | None = None,
     b_scaling: Scaling | None = None,
     accumulate: bool = False,
@@ -96,7 +94,7 @@ def grouped_matmul(
     schedule: Schedule | None = None,
     max_sms: int | None = None,
     dependent_launch: bool = False,
-) -> torch.Tensor:
+) -> Any:
     """Computes one `matmul` for each of G groups, in a single launch.
 
     ==========  =============  =========  =============  ===============================
@@ -119,8 +117,7 @@ def grouped_matmul(
 
     The other arguments are those of `matmul`.
     """
-    check_choice("grouping", grouping, _GROUPINGS)
-    options = Options(
+    options = (
         out_dtype,
         a_scaling,
         b_scaling,
@@ -130,13 +127,14 @@ def grouped_matmul(
         None if schedule is None else schedule_attribute(schedule),
         max_sms,
         dependent_launch,
+        False,
         grouping,
         alignment,
         zero_padding,
         expected_m,
         check_groups,
     )
-    return _dispatch([a, a_scales, b, b_scales, groups], out, options)
+    return GROUPED(options, a, a_scales, b, b_scales, groups, out)
 
 
 def use_tuning_file(path: str | os.PathLike[str] | None) -> None:
@@ -148,16 +146,6 @@ def use_tuning_file(path: str | os.PathLike[str] | None) -> None:
     forget_choices()
 
 
-_explaining = contextvars.ContextVar("explaining", default=False)
-
-
-class _CallFound(BaseException):
-    """Carries the call out of the function that `find_call` runs."""
-
-    def __init__(self, call: Call) -> None:
-        self.call = call
-
-
 def explain(
     function: Callable[_Parameters, object],
     /,
@@ -166,29 +154,7 @@ def explain(
 ) -> Kernel:
     """The kernel that `function(*args, **kwargs)` would launch, with its IR, PTX and schedule.
 
-    `function` is `matmul`, `grouped_matmul`, or anything that calls one; it is stopped at that
+    `function` is any op of the package, or anything that calls one; it is stopped at that
     call. Nothing is launched, so the tensors may be on any device, "meta" included.
     """
-    return find_call(lambda: function(*args, **kwargs)).kernel
-
-
-def find_call(function: Callable[[], object]) -> Call:
-    token = _explaining.set(True)
-    try:
-        function()
-    except _CallFound as found:
-        return found.call
-    finally:
-        _explaining.reset(token)
-    raise ArgumentError("function made no matmul; pass fp8gemm.matmul or fp8gemm.grouped_matmul")
-
-
-def _dispatch(
-    tensors: list[torch.Tensor], out: torch.Tensor | None, options: Options
-) -> torch.Tensor:
-    if out is not None:
-        tensors.append(out)
-    call = prepare(tensors, options)
-    if _explaining.get():
-        raise _CallFound(call)
-    return call.run(tensors)
+    return find_plan(lambda: function(*args, **kwargs)).launches[0].kernel

@@ -56,7 +56,7 @@ def schedule_attribute(schedule: Schedule) -> str:
 class Problem:
     """All that the code of a kernel depends on, apart from its schedule.
 
-    M is always left to run time, and so is K under `k_grouped`. Types have MLIR's names.
+    M is always left to run time, and so is K if it is None. Types have MLIR's names.
     """
 
     n: int

@@ -77,7 +77,8 @@ def _table(query: Query, tuned: bool) -> tuple[list[int], list[Kernel]]:
     text = _capi.compile_ir(ir, _capi.OutputKind.TABLE, sm_limit=query.sm_limit, tuning_file=path)
     entries = json.loads(text)
     limits = [entry["m"][1] for entry in entries[:-1]]
-    return limits, [Kernel(query.problem, entry["schedule"]) for entry in entries]
+    problem, schedules = query.problem, [entry["schedule"] for entry in entries]
+    return limits, [Kernel(problem.to_ir(schedule=s), s, problem) for s in schedules]
 
 
 def _find_tuning_file() -> Path | str:

@@ -1,42 +1,78 @@
-"""How PyTorch tensors look to a kernel, and the copies that mend those it cannot read."""
+"""How a tensor looks to a kernel, whichever library it comes from."""
 
 from __future__ import annotations
 
-import warnings
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from typing import Any, NamedTuple, Protocol
 
+from fp8gemm._dtypes import itemsize
 from fp8gemm._problem import round_up
-from fp8gemm.errors import RepackWarning
-
-if TYPE_CHECKING:
-    import torch
 
 TMA_ALIGNMENT = 16
 
-# Copying less than this costs about as much as a launch, and deserves no warning.
-_LARGE_COPY_BYTES = 1 << 20
+Shape = tuple[int, ...]
 
-_MLIR_TYPES = {
-    "torch.float8_e4m3fn": "f8E4M3FN",
-    "torch.float8_e5m2": "f8E5M2",
-    "torch.float8_e8m0fnu": "f8E8M0FNU",
-    "torch.bfloat16": "bf16",
-    "torch.float16": "f16",
-    "torch.float32": "f32",
-    "torch.int32": "i32",
-}
 
-_warned_operands: set[str] = set()
+class Tensor(Protocol):
+    """A PyTorch tensor, an `fp8gemm.Array`, or any other array that exports DLPack."""
+
+    def __dlpack__(self) -> Any: ...
+
+
+class Location(NamedTuple):
+    """Where memory is, in PyTorch's terms."""
+
+    kind: str
+    ordinal: int | None = None
+
+    def __str__(self) -> str:
+        return self.kind if self.ordinal is None else f"{self.kind}:{self.ordinal}"
 
 
 class Layout(NamedTuple):
     """All that matters of a tensor, except where exactly its data is."""
 
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    dtype: torch.dtype
-    device: torch.device
+    name: str
+    shape: Shape
+    strides: Shape
+    dtype: str
+    # The address of the first element, modulo TMA_ALIGNMENT.
     misalignment: int
+    # Which of a plan's tensors holds the data, and how many bytes into it they start.
+    slot: int
+    offset: int = 0
+
+    @property
+    def itemsize(self) -> int:
+        return itemsize(self.dtype)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def span(self) -> int:
+        return span_bytes(self.shape, self.strides, self.dtype)
+
+    def view(
+        self, shape: Shape, strides: Shape | None = None, dtype: str | None = None, offset: int = 0
+    ) -> Layout:
+        """The same memory from `offset` bytes on, which costs a call nothing."""
+        return Layout(
+            self.name,
+            shape,
+            row_major(shape) if strides is None else strides,
+            dtype or self.dtype,
+            (self.misalignment + offset) % TMA_ALIGNMENT,
+            self.slot,
+            self.offset + offset,
+        )
+
+    def broadcast(self, shape: Shape) -> Layout:
+        """A view that repeats along dimensions of size 1, and along missing trailing ones."""
+        steps = zip(self.shape, self.strides, strict=True)
+        strides = [0 if size == 1 else stride for size, stride in steps]
+        return self.view(shape, (*strides, *[0] * len(shape))[: len(shape)])
 
     @property
     def is_tma_addressable(self) -> bool:
@@ -46,7 +82,7 @@ class Layout(NamedTuple):
         # The stride of a dimension of size 1 is never used.
         rows_are_dense = self.shape[-1] == 1 or self.strides[-1] == 1
         rows_are_aligned = all(
-            size == 1 or (stride > 0 and stride * self.dtype.itemsize % TMA_ALIGNMENT == 0)
+            size == 1 or (stride > 0 and stride * self.itemsize % TMA_ALIGNMENT == 0)
             for size, stride in zip(self.shape[:-1], self.strides[:-1], strict=True)
         )
         return rows_are_dense and rows_are_aligned and self.misalignment == 0
@@ -57,33 +93,55 @@ class Layout(NamedTuple):
         if 0 in self.shape:
             return False
         extent = 1
-        for stride, size in sorted(zip(self.strides, self.shape, strict=True)):
-            if size > 1 and stride < extent:
+        for stride, size in self._steps():
+            if stride < extent:
                 return True
             extent += stride * (size - 1)
         return False
 
-
-def mlir_type(dtype: torch.dtype) -> str:
-    """MLIR's name for a type that the package knows, and otherwise PyTorch's."""
-    return _MLIR_TYPES.get(str(dtype), str(dtype))
-
-
-def repack_operand(operand: torch.Tensor, *, name: str) -> torch.Tensor:
-    """A copy of an FP8 operand that TMA can address."""
-    if operand.numel() >= _LARGE_COPY_BYTES and name not in _warned_operands:
-        _warned_operands.add(name)
-        warnings.warn(
-            f"{name} ({operand.numel() >> 20} MiB, strides {operand.stride()}) is copied on every "
-            "call, because TMA needs unit stride along K and rows that start on 16-byte "
-            "boundaries; store it that way, padding the rows and slicing [..., :K] if need be",
-            RepackWarning,
-            stacklevel=5,
+    def may_overlap(self, other: Layout, distance: int) -> bool:
+        """Whether `other`, which starts `distance` bytes after this, may share a byte with it."""
+        if not (self.size and other.size and -other.span < distance < self.span):
+            return False
+        # Windows of one buffer interleave: they lie side by side within each of its rows.
+        pitches = {stride * t.itemsize for t in (self, other) for stride, _ in t._steps()}
+        return not any(
+            self._width(pitch) <= distance % pitch <= pitch - other._width(pitch)
+            for pitch in pitches - {0}
         )
-    *outer, k = operand.shape
-    return operand.new_empty((*outer, round_up(k, TMA_ALIGNMENT)))[..., :k].copy_(operand)
+
+    def _width(self, pitch: int) -> int:
+        """The bytes that the elements cover, once addresses are taken modulo `pitch`."""
+        steps = ((stride * self.itemsize % pitch) * (size - 1) for stride, size in self._steps())
+        return self.itemsize + sum(steps)
+
+    def _steps(self) -> list[tuple[int, int]]:
+        """The stride and size of each dimension that has several elements, the finest first."""
+        return sorted(step for step in zip(self.strides, self.shape, strict=True) if step[1] > 1)
 
 
-def convert_scales(scales: torch.Tensor, *, shape: tuple[int, ...]) -> torch.Tensor:
-    """FP32 scales of the operand's rank, from scales that may lack trailing dimensions."""
-    return scales.float()[(..., *[None] * (len(shape) - scales.ndim))].expand(shape)
+def span_bytes(shape: Shape, strides: Shape, dtype: str) -> int:
+    """From the start of the first element to the end of the last."""
+    last = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    return 0 if 0 in shape else (last + 1) * itemsize(dtype)
+
+
+def row_major(shape: Shape, multiple: int = 1) -> Shape:
+    """The strides of dense rows that are padded to a multiple of so many elements."""
+    strides, step = [], 1
+    for size in reversed(shape):
+        strides.append(step)
+        step = round_up(step * max(size, 1), multiple)
+    return tuple(reversed(strides))
+
+
+def padded_rows(shape: Shape, dtype: str) -> Shape:
+    """Row-major strides that TMA can address."""
+    return row_major(shape, TMA_ALIGNMENT // itemsize(dtype))
+
+
+def padded_columns(shape: Shape, dtype: str) -> Shape:
+    """The strides of column-major matrices that TMA can address. 1x128 scales are fastest so."""
+    *outer, rows, columns = shape
+    *strides, along_columns, along_rows = padded_rows((*outer, columns, rows), dtype)
+    return (*strides, along_rows, along_columns)

@@ -38,20 +38,20 @@ REFUSALS = [
     (OFFSETS | {"groups": [1, 2, 3]}, "groups is of type list, but must be a torch.Tensor"),
     (DENSE | {"b_scales": torch.ones(2, 2)}, "b_scales is on cpu and a is on meta"),
     (OFFSETS | {"groups": torch.ones(3).int()}, "pass groups.to(a.device)"),
-    (DENSE | {"a": f32(10, 256)}, "a is torch.float32, but must be torch.float8_e4m3fn or"),
+    (DENSE | {"a": f32(10, 256)}, "a is float32, but must be float8_e4m3fn or"),
     (DENSE | {"b": fp8(3, 200, 256)}, "b has shape [3, 200, 256], but matmul needs [N, K]"),
     (OFFSETS | {"grouping": "masked"}, "the grouping 'masked' needs [G, max_m, K]"),
     (DENSE | {"b": fp8(256, 200)}, "a has K = 256 and b has K = 200, but they must agree"),
-    (DENSE | {"a_scales": i32(10, 2)}, "a_scales is torch.int32, but must be FP32, BF16"),
+    (DENSE | {"a_scales": i32(10, 2)}, "a_scales is int32, but must be FP32, BF16"),
     (DENSE | {"b_scales": f32(1, 2)}, "pass [2, 2] for '128x128', [200, 2] for '1x128', [200, 1]"),
     (DENSE | {"a_scaling": "row"}, "a_scales has shape [10, 2], which does not fit a of shape"),
     (DENSE | {"b_scaling": "64x64"}, "b_scaling is '64x64'; pass one of '1x128', '128x128'"),
     (DENSE | {"fast_accum": True}, "constant along K, but a_scales is '1x128'"),
     (DENSE | {"out": f32(200, 10)}, "out has shape [200, 10], but the result has [10, 200]"),
     (DENSE | {"out": f32(200).expand(10, 200)}, "out has strides [0, 1], so its elements may"),
-    (DENSE | {"out": i32(10, 200)}, "out is torch.int32; pass one of torch.bfloat16"),
-    (DENSE | {"out_dtype": torch.float64}, "out_dtype is torch.float64; pass one of"),
-    (DENSE | {"out": f32(10, 200), "out_dtype": torch.half}, "but out_dtype is torch.float16"),
+    (DENSE | {"out": i32(10, 200)}, "out is int32; pass one of bfloat16"),
+    (DENSE | {"out_dtype": torch.float64}, "out_dtype is float64; pass one of"),
+    (DENSE | {"out": f32(10, 200), "out_dtype": torch.half}, "but out_dtype is float16"),
     (DENSE | {"accumulate": True}, "accumulate adds to out, but there is none"),
     (DENSE | {"max_sms": 0}, "max_sms is 0; pass a positive int"),
     (OFFSETS | {"expected_m": 2.5}, "expected_m is 2.5; pass a positive int"),
@@ -63,7 +63,7 @@ REFUSALS = [
         OFFSETS | {"out": f32(10, 200), "accumulate": True, "zero_padding": True},
         "zero_padding would erase rows that accumulate keeps",
     ),
-    (OFFSETS | {"groups": i32(3).long()}, "groups is torch.int64, but must be torch.int32"),
+    (OFFSETS | {"groups": i32(3).long()}, "groups is int64, but must be int32"),
     (OFFSETS | {"groups": i32(3, 1)}, "groups has shape [3, 1], but must be 1-D"),
     (OFFSETS | {"groups": i32(4)}, "groups has 4 entries, but 'offsets' needs 3"),
     (OFFSETS | {"grouping": "contiguous"}, "needs 10; pass one for each row of a"),
@@ -108,7 +108,7 @@ def test_negative_emulator_sm_count():
 
 
 def test_explain_without_a_matmul():
-    with pytest.raises(fp8gemm.ArgumentError, match="function made no matmul"):
+    with pytest.raises(fp8gemm.ArgumentError, match="function made no call"):
         fp8gemm.explain(len, "")
 
 

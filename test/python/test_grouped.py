@@ -36,7 +36,7 @@ def test_an_allocated_result_has_zero_padding(device, grouping, monkeypatch):
     inputs = make_inputs(case, "exact", device)
     output = Output(case.but(zero_padding=grouping != "k_grouped"), device)
     # Fresh memory is often zero already, which would hide rows that were left out.
-    monkeypatch.setattr(torch, "empty", lambda *_, **__: output.tensor)
+    monkeypatch.setattr(torch, "empty_strided", lambda *_, **__: output.tensor)
     assert run(case, inputs) is output.tensor
     monkeypatch.undo()
     output.check(inputs, "exact")

@@ -12,8 +12,8 @@ import torch
 
 import fp8gemm
 from common import ONE_OF_EACH
-from fp8gemm import _tensors
-from fp8gemm.testing import Case, kernel_of, make_inputs, run, run_and_check
+from fp8gemm import _plan
+from fp8gemm.testing import Case, Output, kernel_of, make_inputs, run, run_and_check
 from fp8gemm.testing.inputs import allocate_inputs
 
 META = torch.device("meta")
@@ -81,8 +81,8 @@ def test_threads_compile_a_kernel_once(compilations):
 
 def test_only_the_first_large_repacking_warns(device, monkeypatch):
     case = ONE_OF_EACH["dense"].but(a_storage="column", b_storage="column")
-    monkeypatch.setattr(_tensors, "_LARGE_COPY_BYTES", case.m * case.k)
-    monkeypatch.setattr(_tensors, "_warned_operands", set())
+    monkeypatch.setattr(_plan, "_LARGE_COPY_BYTES", case.m * case.k)
+    monkeypatch.setattr(_plan, "_warned_operands", set())
     inputs = make_inputs(case, "exact", device)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -92,3 +92,12 @@ def test_only_the_first_large_repacking_warns(device, monkeypatch):
     assert warning.category is fp8gemm.RepackWarning
     assert str(warning.message).startswith("a (0 MiB, strides (1, 208)) is copied on every call")
     assert warning.filename == __file__
+
+
+def test_dynamic_k_shares_a_kernel(device, compilations):
+    for k in (200, 256, 300):
+        case = Case(40, 104, k, b_scaling="1x128")
+        inputs, output = make_inputs(case, "exact", device), Output(case, device)
+        run(case, inputs, output.tensor, dynamic_k=True)
+        output.check(inputs, "exact")
+    assert compilations == ["TABLE", "ARTIFACT"]

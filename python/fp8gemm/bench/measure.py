@@ -13,6 +13,7 @@ import torch
 
 from fp8gemm import _capi
 from fp8gemm._devices import Gpu, open_device, select_device
+from fp8gemm._tensors import Location
 from fp8gemm.bench.contenders import Contender
 from fp8gemm.bench.timing import Graph, take_turns, weight_rotation
 from fp8gemm.testing import Case, Data, Inputs, Output, kernel_of, make_inputs
@@ -146,7 +147,7 @@ def _layout_of(case: Case) -> Case:
 
 def seconds_to_load(case: Case, device: torch.device) -> float:
     """The time from level 0 IR to a loaded kernel, with every cache cold."""
-    handle = open_device(select_device(device))
+    handle = open_device(select_device(Location(device.type, device.index)))
     # The driver keeps what it has assembled on disk, so give it a kernel that it has never seen.
     ir = kernel_of(case).ir.replace("@fp8gemm_", f"@cold_{uuid.uuid4().hex}_")
     start = time.perf_counter()

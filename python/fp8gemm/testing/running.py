@@ -11,11 +11,12 @@ from typing import Any
 import torch
 
 import fp8gemm
-from fp8gemm._call import Call
+from fp8gemm._call import find_plan
 from fp8gemm._devices import select_device
 from fp8gemm._kernels import load_kernel
-from fp8gemm._ops import find_call
+from fp8gemm._plan import Plan
 from fp8gemm._selection import Query
+from fp8gemm._tensors import Location
 from fp8gemm.testing.cases import Case
 from fp8gemm.testing.inputs import Inputs, allocate_inputs
 from fp8gemm.testing.storage import poisoned
@@ -39,26 +40,29 @@ def run(case: Case, inputs: Inputs, out: torch.Tensor | None = None, **extra: An
     a, a_scales, b, b_scales, groups = inputs
     names = _OPTIONS if groups is None else _GROUPED_OPTIONS
     options = {name: getattr(case, name) for name in names} | extra
-    if groups is None:
-        return fp8gemm.matmul(a, a_scales, b, b_scales, out=out, **options)
-    return fp8gemm.grouped_matmul(a, a_scales, b, b_scales, groups, out=out, **options)
+    result: torch.Tensor = (
+        fp8gemm.matmul(a, a_scales, b, b_scales, out=out, **options)
+        if groups is None
+        else fp8gemm.grouped_matmul(a, a_scales, b, b_scales, groups, out=out, **options)
+    )
+    return result
 
 
 def kernel_of(case: Case) -> fp8gemm.Kernel:
     """The kernel that `case` would launch. No memory is allocated."""
-    return _call_of(case).kernel
+    return _plan_of(case).launches[0].kernel
 
 
 def query_of(case: Case) -> tuple[Query, int]:
     """What the schedule of `case` would be chosen by, and its rows per group."""
-    call = _call_of(case)
-    return call.query, call.expected_m
+    description = _plan_of(case).description
+    return description.query, description.expected_m
 
 
-def _call_of(case: Case) -> Call:
+def _plan_of(case: Case) -> Plan:
     meta = torch.device("meta")
     out = poisoned(case.out_shape, case.out_dtype, case.out_storage, meta)
-    return find_call(lambda: run(case, allocate_inputs(case, meta), out))
+    return find_plan(lambda: run(case, allocate_inputs(case, meta), out))
 
 
 def precompile(cases: Iterable[Case], device: torch.device) -> None:
@@ -66,7 +70,7 @@ def precompile(cases: Iterable[Case], device: torch.device) -> None:
 
     def load(case: Case) -> None:
         with contextlib.suppress(fp8gemm.Error):
-            load_kernel(kernel_of(case), select_device(device))
+            load_kernel(kernel_of(case), select_device(Location(device.type, device.index)))
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(load, cases))

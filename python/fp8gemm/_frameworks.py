@@ -1,0 +1,128 @@
+"""What a call needs of the library that its tensors come from: memory, copies and a stream."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from fp8gemm import _array
+from fp8gemm._array import Array
+from fp8gemm._tensors import Location, Shape
+from fp8gemm.errors import ArgumentError
+
+
+class Framework(Protocol):
+    @property
+    def location(self) -> Location: ...
+
+    @property
+    def stream(self) -> Callable[[], int]:
+        """Gives the current stream."""
+
+    @property
+    def finish(self) -> Callable[[], None] | None:
+        """What must happen before a call returns."""
+
+    def allocator(self, shape: Shape, strides: Shape, dtype: str) -> Callable[[], Any]: ...
+
+    def write(self, tensor: Any, values: Any) -> None:
+        """Fills a tensor from `allocator` with another's values, or with a number."""
+
+    def is_capturing(self) -> bool: ...
+
+
+class _Torch:
+    finish = None
+
+    def __init__(self, device: Any) -> None:
+        self._torch = torch = sys.modules["torch"]
+        self._device = device
+        self.location = Location(device.type, device.index)
+        self.stream: Callable[[], int] = int
+        if device.type == "cuda":
+            # torch.cuda.current_stream builds an object, which takes as long as a launch.
+            self.stream = functools.partial(torch._C._cuda_getCurrentRawStream, device.index)
+
+    def allocator(self, shape: Shape, strides: Shape, dtype: str) -> Callable[[], Any]:
+        empty, device = self._torch.empty_strided, self._device
+        torch_dtype = getattr(self._torch, dtype)
+        return lambda: empty(shape, strides, dtype=torch_dtype, device=device)
+
+    def write(self, tensor: Any, values: Any) -> None:
+        if isinstance(values, self._torch.Tensor):
+            tensor.copy_(values.detach())
+        else:
+            tensor.fill_(values)
+
+    def is_capturing(self) -> bool:
+        return self.location.kind == "cuda" and self._torch.cuda.is_current_stream_capturing()
+
+
+class _Arrays:
+    write = staticmethod(_array.write)
+
+    def __init__(self, location: Location, cupy: bool) -> None:
+        self.location, self._cupy = location, cupy
+        self.stream = functools.partial(_array.stream_of, location, cupy)
+        # Other libraries would reuse an operand's memory with no regard for our stream.
+        self.finish = None if cupy else functools.partial(_array.wait, location, 0)
+
+    def allocator(self, shape: Shape, strides: Shape, dtype: str) -> Callable[[], Any]:
+        return functools.partial(_array.allocate, shape, strides, dtype, self.location, self._cupy)
+
+    def is_capturing(self) -> bool:
+        # The runtime refuses in its own words.
+        return False
+
+
+def is_torch_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def adopt(name: str, value: Any) -> Any:
+    """A strided PyTorch tensor as it is, and anything else as an Array."""
+    if is_torch_tensor(value):
+        try:
+            value.stride(), value.data_ptr()
+        except RuntimeError:
+            raise ArgumentError(
+                f"{name} is a tensor with no strided memory of its own; pass a plain, dense one"
+            ) from None
+        return value
+    if not hasattr(value, "__dlpack__"):
+        raise ArgumentError(
+            f"{name} is of type {type(value).__name__}, but must be a torch.Tensor or a DLPack "
+            "array; convert it with torch.as_tensor() or numpy.asarray()"
+        )
+    try:
+        return Array(value)
+    except (BufferError, RuntimeError) as error:
+        raise ArgumentError(
+            f"{name} cannot be shared through DLPack ({error}); pass a plain copy on one device"
+        ) from None
+
+
+def framework_of(tensors: Mapping[str, Any]) -> Framework:
+    """Checks that the adopted tensors of a call belong together."""
+    first, home = next(iter(tensors.items()))
+    for name, tensor in tensors.items():
+        if isinstance(tensor, Array) != isinstance(home, Array):
+            native, other = (first, name) if isinstance(tensor, Array) else (name, first)
+            raise ArgumentError(
+                f"{native} is a torch.Tensor and {other} is not, so they have no stream in "
+                f"common; pass torch.from_dlpack({other})"
+            )
+        if tensor.device != home.device:
+            raise ArgumentError(
+                f"{name} is on {tensor.device} and {first} is on {home.device}, but a kernel "
+                f"reads all its tensors on one device; pass {name}.to({first}.device)"
+            )
+    if not isinstance(home, Array):
+        return _torch_on(home.device)
+    return _Arrays(home.device, all(tensor._follows_cupy for tensor in tensors.values()))
+
+
+_torch_on = functools.cache(_Torch)

@@ -1,0 +1,204 @@
+"""What a call does, worked out once from the layouts of its arguments.
+
+An op's planner checks the layouts, and records allocations, copies and launches. Every call with
+those layouts then replays the record.
+"""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fp8gemm._devices import Device, Gpu, select_device
+from fp8gemm._frameworks import Framework
+from fp8gemm._kernels import Kernel
+from fp8gemm._launch import Launch, Step
+from fp8gemm._tensors import Layout, Shape, padded_rows, row_major
+from fp8gemm.errors import ArgumentError, RepackWarning
+
+# Copying less than this costs about as much as a launch, and deserves no warning.
+_LARGE_COPY_BYTES = 1 << 20
+
+_warned_operands: set[str] = set()
+
+
+class _Apart(NamedTuple):
+    """Two of the caller's tensors, which must not overlap."""
+
+    written: Layout
+    other: Layout
+    may_coincide: bool
+
+    def check(self, distance: int) -> None:
+        written, other = self.written, self.other
+        if (self.may_coincide and distance == 0) or not written.may_overlap(other, distance):
+            return
+        raise ArgumentError(
+            f"{written.name} overlaps {other.name} in memory, so the kernel would overwrite what "
+            f"it still needs; pass a separate {written.name}"
+        )
+
+
+class Plan:
+    """A planner gets it empty and fills it. Any thread may then run it."""
+
+    def __init__(self, framework: Framework, inputs: Sequence[Layout], read_only: set[str]) -> None:
+        self.inputs = inputs
+        self.launches: list[Launch] = []
+        self.results: Layout | tuple[Layout, ...] = ()
+        # Whatever the planner leaves for tools, which get it from `find_plan`.
+        self.description: Any = None
+        self._framework = framework
+        self._read_only = read_only
+        self._slot_count = len(inputs)
+        self._record: list[Step | Launch] = []
+        self._apart: list[tuple[int, int, range, _Apart]] = []
+        location = framework.location
+        self._gpu = Gpu(location.ordinal or 0) if location.kind == "cuda" else None
+        self._steps: dict[Device, list[Step]] = {}
+
+    def allocate(
+        self,
+        name: str,
+        shape: Shape,
+        dtype: str,
+        strides: Shape | None = None,
+        *,
+        fill: float | None = None,
+    ) -> Layout:
+        """A new tensor in each call, row-major by default. A `fill` costs a launch."""
+        strides = row_major(shape) if strides is None else strides
+        allocate = self._framework.allocator(shape, strides, dtype)
+
+        def step(tensors: list[Any], addresses: list[int], stream: int) -> None:
+            tensor = allocate()
+            tensors.append(tensor)
+            addresses.append(tensor.data_ptr())
+
+        self._record.append(step)
+        if fill is not None:
+            write = self._framework.write
+            self._record.append(lambda tensors, *_: write(tensors[-1], fill))
+        self._slot_count += 1
+        return Layout(name, shape, strides, dtype, 0, self._slot_count - 1)
+
+    def copy(self, source: Layout, dtype: str | None = None) -> Layout:
+        """A copy that TMA can address, of a whole tensor rather than a view.
+
+        `dtype` may be "float32", or "int32" for integers.
+        """
+        dtype = dtype or source.dtype
+        strides = padded_rows(source.shape, dtype)
+        copy, write = (
+            self.allocate(source.name, source.shape, dtype, strides),
+            self._framework.write,
+        )
+        self._record.append(lambda tensors, *_: write(tensors[-1], tensors[source.slot]))
+        return copy
+
+    def converted(self, source: Layout, dtype: str) -> Layout:
+        """`source` itself if it has that type and any kernel can read it, or else a copy."""
+        usable = source.dtype == dtype and source.misalignment % source.itemsize == 0
+        return (
+            source if usable and min(source.strides, default=0) >= 0 else self.copy(source, dtype)
+        )
+
+    def tma_addressable(self, source: Layout) -> Layout:
+        """`source` itself if TMA can address it, or else a copy, with a warning if it is large."""
+        if source.is_tma_addressable:
+            return source
+        if source.size * source.itemsize >= _LARGE_COPY_BYTES:
+            self._record.append(lambda *_: _warn_of_repacking(source))
+        return self.copy(source)
+
+    def writes(self, out: Layout, *, may_be: Layout | None = None) -> None:
+        """Checks that a caller's tensor can be written, and has each call check for overlap.
+
+        `may_be` is an input that it may be the very same view as.
+        """
+        if out.name in self._read_only:
+            raise ArgumentError(f"{out.name} is read-only; pass a writable array, or omit it")
+        if out.may_overlap_itself:
+            raise ArgumentError(
+                f"{out.name} has strides {list(out.strides)}, so its elements may share memory or "
+                f"run backward; pass {out.name}.contiguous()"
+            )
+        for other in self.inputs:
+            if other.slot != out.slot:
+                alike = other is may_be and other[1:4] == out[1:4]
+                near = range(1 - other.span, out.span)
+                self._apart.append((out.slot, other.slot, near, _Apart(out, other, alike)))
+
+    def launch(
+        self,
+        kernel: Kernel | Callable[[], Kernel],
+        arguments: Sequence[Layout],
+        *,
+        max_sms: int | None = None,
+        dependent_launch: bool = False,
+        check_groups: bool = False,
+        skip: bool = False,
+    ) -> None:
+        """Runs `kernel`, whose function takes `arguments`. If skipped, it is never compiled.
+
+        A callable puts off the choice of the kernel until it is needed.
+        """
+        launch = Launch(kernel, arguments, max_sms or 0, dependent_launch, check_groups)
+        self.launches.append(launch)
+        if not skip:
+            self._record.append(launch)
+
+    def run(self, tensors: list[Any], addresses: list[int]) -> Any:
+        """Both lists have an entry for each of `inputs`, and gain one for each allocation."""
+        for written, other, near, apart in self._apart:
+            if addresses[other] - addresses[written] in near:
+                apart.check(addresses[other] - addresses[written])
+
+        framework = self._framework
+        device = self._gpu or select_device(framework.location, self.inputs[0].name)
+        steps = self._steps.get(device)
+        if steps is None:
+            steps = self._steps[device] = self._load(device)
+        stream = framework.stream()
+        for step in steps:
+            step(tensors, addresses, stream)
+        if framework.finish:
+            framework.finish()
+
+        results = self.results
+        if isinstance(results, Layout):
+            return tensors[results.slot]
+        return tuple([tensors[result.slot] for result in results])
+
+    def _load(self, device: Device) -> list[Step]:
+        return [
+            entry.load(device, self._framework) if isinstance(entry, Launch) else entry
+            for entry in self._record
+        ]
+
+
+Planner = Callable[..., Layout | tuple[Layout, ...]]
+
+
+def _warn_of_repacking(operand: Layout) -> None:
+    if operand.name in _warned_operands:
+        return
+    _warned_operands.add(operand.name)
+    warnings.warn(
+        f"{operand.name} ({operand.size * operand.itemsize >> 20} MiB, strides {operand.strides}) "
+        "is copied on every call, because TMA needs unit stride along K and rows that start on "
+        "16-byte boundaries; store it that way, padding the rows and slicing [..., :K] if need be",
+        RepackWarning,
+        stacklevel=_callers_level(),
+    )
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first frame outside the package."""
+    package, level = Path(__file__).parent, 1
+    while Path(sys._getframe(level).f_code.co_filename).is_relative_to(package):
+        level += 1
+    return level
