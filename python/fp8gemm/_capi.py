@@ -76,6 +76,7 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmDeviceAllocate": (_Handle, [_Handle, c_size_t, _NewHandle]),
     "fp8gemmDeviceFree": (None, [_Handle, c_void_p]),
     "fp8gemmDeviceCopy": (_Handle, [_Handle, c_void_p, c_void_p, c_size_t, c_void_p]),
+    "fp8gemmDeviceGetSmCount": (c_int, [_Handle]),
     "fp8gemmProgramLoad": (_Handle, [_Handle, c_char_p, c_size_t, _NewHandle]),
     "fp8gemmProgramGetWorkspaceSize": (
         _Handle,

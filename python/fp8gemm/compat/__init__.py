@@ -1,0 +1,1 @@
+"""Other libraries' calling conventions, served by fp8gemm."""

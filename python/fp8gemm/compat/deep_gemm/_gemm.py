@@ -1,0 +1,292 @@
+"""The matmuls. `a` and `b` are pairs of data and scales, and the result is written to `d`.
+
+`compiled_dims` and `disable_ue8m0_cast` are accepted, and change nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+import fp8gemm
+from fp8gemm._problem import BLOCK_K, Scaling
+from fp8gemm.compat.deep_gemm._settings import CONTIGUOUS_ALIGNMENT, settings
+from fp8gemm.errors import ArgumentError
+
+__all__ = [
+    "fp8_fp4_gemm_nn",
+    "fp8_fp4_gemm_nt",
+    "fp8_fp4_gemm_tn",
+    "fp8_fp4_gemm_tt",
+    "fp8_fp4_m_grouped_gemm_nt_masked",
+    "fp8_gemm_nn",
+    "fp8_gemm_nt",
+    "fp8_gemm_tn",
+    "fp8_gemm_tt",
+    "fp8_m_grouped_gemm_nt_masked",
+    "k_grouped_fp8_fp4_gemm_nt_contiguous",
+    "k_grouped_fp8_gemm_nt_contiguous",
+    "m_grouped_fp8_fp4_gemm_nn_contiguous",
+    "m_grouped_fp8_fp4_gemm_nt_contiguous",
+    "m_grouped_fp8_fp4_gemm_nt_masked",
+    "m_grouped_fp8_gemm_nn_contiguous",
+    "m_grouped_fp8_gemm_nt_contiguous",
+    "m_grouped_fp8_gemm_nt_masked",
+]
+
+_Operand = tuple[torch.Tensor, torch.Tensor]
+_Recipe = Sequence[int] | None
+_SCALINGS: dict[tuple[int, ...], Scaling] = {(1, BLOCK_K): "1x128", (128, BLOCK_K): "128x128"}
+
+
+def fp8_gemm_nt(
+    a: _Operand,
+    b: _Operand,
+    d: torch.Tensor,
+    c: torch.Tensor | None = None,
+    recipe: _Recipe = None,
+    recipe_a: _Recipe = None,
+    recipe_b: _Recipe = None,
+    compiled_dims: str = "nk",
+    disable_ue8m0_cast: bool = False,
+    alpha: float | None = None,
+) -> None:
+    """`d = alpha * a @ b.T + c`, where `a` is [M, K] and `b` is [N, K]. `c` may be `d`."""
+    a_scaling, b_scaling = _scalings(recipe, recipe_a, recipe_b)
+    a_data, a_scales, b_data, b_scales = _unpack(a, b)
+    if alpha is not None:
+        a_scales = a_scales.float() * alpha
+    fp8gemm.matmul(
+        a_data,
+        a_scales,
+        b_data,
+        b_scales,
+        out=d,
+        accumulate=c is not None and _start_from(c, d),
+        a_scaling=a_scaling,
+        b_scaling=b_scaling,
+        batch_invariant=settings.batch_invariant,
+        max_sms=settings.max_sms,
+        dependent_launch=settings.dependent_launch,
+    )
+
+
+def fp8_gemm_nn(a: _Operand, b: _Operand, *args: Any, **kwargs: Any) -> None:
+    """`fp8_gemm_nt`, where `b` is [K, N]."""
+    fp8_gemm_nt(a, _transpose("b", b), *args, **kwargs)
+
+
+def fp8_gemm_tn(a: _Operand, b: _Operand, *args: Any, **kwargs: Any) -> None:
+    """`fp8_gemm_nt`, where `a` is [K, M] and `b` is [K, N]."""
+    fp8_gemm_nt(_transpose("a", a), _transpose("b", b), *args, **kwargs)
+
+
+def fp8_gemm_tt(a: _Operand, b: _Operand, *args: Any, **kwargs: Any) -> None:
+    """`fp8_gemm_nt`, where `a` is [K, M]."""
+    fp8_gemm_nt(_transpose("a", a), b, *args, **kwargs)
+
+
+def m_grouped_fp8_gemm_nt_contiguous(
+    a: _Operand,
+    b: _Operand,
+    d: torch.Tensor,
+    grouped_layout: torch.Tensor | None = None,
+    recipe: _Recipe = None,
+    recipe_a: _Recipe = None,
+    recipe_b: _Recipe = None,
+    compiled_dims: str = "nk",
+    disable_ue8m0_cast: bool = False,
+    use_psum_layout: bool = False,
+    ensure_zero_padding: bool = True,
+    expected_m_for_psum_layout: int | None = None,
+    *,
+    m_indices: torch.Tensor | None = None,
+) -> None:
+    """`a` is [M, K] and `b` is [G, N, K].
+
+    `grouped_layout`, once called `m_indices`, holds each row's group or -1. With `use_psum_layout`
+    it holds the row at which each group ends.
+    """
+    groups = m_indices if grouped_layout is None else grouped_layout
+    if groups is None:
+        raise ArgumentError("grouped_layout is missing; pass each row's group")
+    if settings.alignment % CONTIGUOUS_ALIGNMENT and not use_psum_layout:
+        raise ArgumentError(
+            f"grouped_layout needs groups that start on multiples of {CONTIGUOUS_ALIGNMENT} rows, "
+            f"but the alignment is set to {settings.alignment}; pass use_psum_layout=True, or "
+            f"call set_mk_alignment_for_contiguous_layout({CONTIGUOUS_ALIGNMENT})"
+        )
+    a_scaling, b_scaling = _scalings(recipe, recipe_a, recipe_b)
+    fp8gemm.grouped_matmul(
+        *_unpack(a, b),
+        groups,
+        grouping="offsets" if use_psum_layout else "contiguous",
+        alignment=settings.alignment if use_psum_layout else 1,
+        zero_padding=ensure_zero_padding,
+        expected_m=expected_m_for_psum_layout or None,
+        out=d,
+        a_scaling=a_scaling,
+        b_scaling=b_scaling,
+        batch_invariant=settings.batch_invariant,
+        max_sms=settings.max_sms,
+        dependent_launch=settings.dependent_launch,
+    )
+
+
+def m_grouped_fp8_gemm_nn_contiguous(a: _Operand, b: _Operand, *args: Any, **kwargs: Any) -> None:
+    """`m_grouped_fp8_gemm_nt_contiguous`, where `b` is [G, K, N]."""
+    m_grouped_fp8_gemm_nt_contiguous(a, _transpose("b", b), *args, **kwargs)
+
+
+def m_grouped_fp8_gemm_nt_masked(
+    a: _Operand,
+    b: _Operand,
+    d: torch.Tensor,
+    masked_m: torch.Tensor,
+    expected_m: int,
+    recipe: _Recipe = None,
+    recipe_a: _Recipe = None,
+    recipe_b: _Recipe = None,
+    compiled_dims: str = "nk",
+    disable_ue8m0_cast: bool = False,
+) -> None:
+    """`a` is [G, max_m, K], `b` is [G, N, K], and `masked_m` holds each group's number of rows."""
+    a_scaling, b_scaling = _scalings(recipe, recipe_a, recipe_b)
+    fp8gemm.grouped_matmul(
+        *_unpack(a, b),
+        masked_m,
+        grouping="masked",
+        expected_m=expected_m or 1,
+        out=d,
+        a_scaling=a_scaling,
+        b_scaling=b_scaling,
+        batch_invariant=settings.batch_invariant,
+        max_sms=settings.max_sms,
+        dependent_launch=settings.dependent_launch,
+    )
+
+
+def k_grouped_fp8_gemm_nt_contiguous(
+    a: _Operand,
+    b: _Operand,
+    d: torch.Tensor,
+    ks_cpu: Sequence[int],
+    grouped_layout: torch.Tensor,
+    c: torch.Tensor | None = None,
+    recipe: Sequence[int] = (1, 1, BLOCK_K),
+    compiled_dims: str = "mn",
+    use_psum_layout: bool = False,
+) -> None:
+    """`d[g] = a_g @ b_g.T + c[g]`, with a launch for each group.
+
+    The data is flat: each group's row-major [M, k] or [N, k] block in turn. Its scales are
+    [M, sum(k)/128] and [N, sum(k)/128]. `ks_cpu` alone gives the sizes, so `grouped_layout` and
+    `use_psum_layout` change nothing.
+    """
+    a_scaling, b_scaling = _scalings(recipe, None, None)
+    a_data, a_scales, b_data, b_scales = _unpack(a, b)
+    if ks_cpu is None or any(k < 0 or k % BLOCK_K for k in ks_cpu):
+        raise ArgumentError(f"ks_cpu is {ks_cpu}; pass a multiple of {BLOCK_K} for each group")
+    if d.ndim != 3 or len(d) != len(ks_cpu):
+        raise ArgumentError(f"d has shape {list(d.shape)}; pass [{len(ks_cpu)}, M, N]")
+    _, m, n = d.shape
+    a_groups = _split_k_groups("a", a_data, a_scales, m, ks_cpu)
+    b_groups = _split_k_groups("b", b_data, b_scales, n, ks_cpu)
+    accumulate = c is not None and _start_from(c, d)
+    for a_group, b_group, out, k in zip(a_groups, b_groups, d, ks_cpu, strict=True):
+        if k or not accumulate:
+            fp8gemm.matmul(
+                *a_group,
+                *b_group,
+                out=out,
+                accumulate=accumulate,
+                dynamic_k=True,
+                a_scaling=a_scaling,
+                b_scaling=b_scaling,
+                batch_invariant=settings.batch_invariant,
+                max_sms=settings.max_sms,
+                dependent_launch=settings.dependent_launch,
+            )
+
+
+fp8_m_grouped_gemm_nt_masked = m_grouped_fp8_gemm_nt_masked
+
+# DeepGEMM's names for the same functions since it took up FP4, which Hopper does not have.
+fp8_fp4_gemm_nt = fp8_gemm_nt
+fp8_fp4_gemm_nn = fp8_gemm_nn
+fp8_fp4_gemm_tn = fp8_gemm_tn
+fp8_fp4_gemm_tt = fp8_gemm_tt
+m_grouped_fp8_fp4_gemm_nt_contiguous = m_grouped_fp8_gemm_nt_contiguous
+m_grouped_fp8_fp4_gemm_nn_contiguous = m_grouped_fp8_gemm_nn_contiguous
+m_grouped_fp8_fp4_gemm_nt_masked = fp8_fp4_m_grouped_gemm_nt_masked = m_grouped_fp8_gemm_nt_masked
+k_grouped_fp8_fp4_gemm_nt_contiguous = k_grouped_fp8_gemm_nt_contiguous
+
+
+def _check_pair(name: str, operand: _Operand) -> None:
+    # A tensor of two rows would unpack too.
+    if not isinstance(operand, (tuple, list)) or len(operand) != 2:
+        raise ArgumentError(f"{name} is not a pair; pass (data, scales)")
+
+
+def _unpack(
+    a: _Operand, b: _Operand
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
+    _check_pair("a", a)
+    _check_pair("b", b)
+    return *a, *b
+
+
+def _transpose(name: str, operand: _Operand) -> _Operand:
+    _check_pair(name, operand)
+    return operand[0].mT, operand[1].mT
+
+
+def _scalings(
+    recipe: _Recipe, recipe_a: _Recipe, recipe_b: _Recipe
+) -> tuple[Scaling | None, Scaling | None]:
+    """None leaves it to the shape of the scales, which tries the default recipe first."""
+    if recipe is None:
+        return _scaling("recipe_a", recipe_a), _scaling("recipe_b", recipe_b)
+    if recipe_a is not None or recipe_b is not None:
+        raise ArgumentError("recipe repeats recipe_a or recipe_b; pass one kind or the other")
+    return _scaling("recipe", (*recipe[:1], *recipe[2:])), _scaling("recipe", recipe[1:])
+
+
+def _scaling(name: str, block: _Recipe) -> Scaling | None:
+    if block is None:
+        return None
+    if tuple(block) not in _SCALINGS:
+        raise ArgumentError(
+            f"{name} asks for scale blocks of {tuple(block)}, but they must be (1, 128) or "
+            "(128, 128); quantise with those"
+        )
+    return _SCALINGS[tuple(block)]
+
+
+def _start_from(c: torch.Tensor, d: torch.Tensor) -> bool:
+    if c.shape != d.shape or c.dtype != d.dtype:
+        raise ArgumentError(
+            f"c is {c.dtype} of shape {list(c.shape)} and d is {d.dtype} of shape "
+            f"{list(d.shape)}, but they must agree; pass c.to(d.dtype).expand_as(d)"
+        )
+    if c is not d:
+        d.copy_(c)
+    return True
+
+
+def _split_k_groups(
+    name: str, data: torch.Tensor, scales: torch.Tensor, rows: int, ks: Sequence[int]
+) -> list[_Operand]:
+    """Views of each group's data and scales."""
+    total = sum(ks)
+    if data.numel() != rows * total or scales.shape[1:] != (total // BLOCK_K,):
+        raise ArgumentError(
+            f"{name} has {data.numel()} elements and scales of shape {list(scales.shape)}, which "
+            f"do not fit d and ks_cpu; pass {rows} x {total} elements, and {total // BLOCK_K} "
+            "columns of scales"
+        )
+    blocks = torch.split(data.reshape(-1), [rows * k for k in ks])
+    columns = torch.split(scales, [k // BLOCK_K for k in ks], 1)
+    return [(block.view(rows, k), s) for block, s, k in zip(blocks, columns, ks, strict=True)]

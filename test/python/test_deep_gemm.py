@@ -1,0 +1,338 @@
+"""DeepGEMM's calling convention."""
+
+import importlib.util
+import subprocess
+import sys
+import textwrap
+import warnings
+from pathlib import Path
+
+import pytest
+import torch
+
+import fp8gemm
+from common import ONE_OF_EACH
+from fp8gemm.compat import deep_gemm
+from fp8gemm.compat.deep_gemm import _settings
+from fp8gemm.testing import Case, Output, grouped_case, make_inputs
+
+WEIGHT_GRADIENT = {"b_scaling": "1x128", "out_dtype": torch.float32, "accumulate": True}
+DENSE = ONE_OF_EACH["dense"]
+
+
+@pytest.fixture(autouse=True)
+def _default_settings():
+    yield
+    vars(_settings.settings).update(vars(_settings.Settings()))
+
+
+def pairs(inputs):
+    return (inputs.a, inputs.a_scales), (inputs.b, inputs.b_scales)
+
+
+def flipped(pair):
+    """As the functions with an `n` for b or a `t` for a take it."""
+    return pair[0].mT.contiguous(), pair[1].mT.contiguous()
+
+
+def flat(case, pair):
+    blocks = [pair[0].view(torch.uint8)[:, piece.columns].flatten() for piece in case.pieces()]
+    return torch.cat(blocks).view(pair[0].dtype), pair[1]
+
+
+def k_grouped(package, case, a, b, d, groups):
+    c = d if case.accumulate else None
+    sizes = list(case.metadata)
+    package.k_grouped_fp8_gemm_nt_contiguous(flat(case, a), flat(case, b), d, sizes, groups, c)
+
+
+# Each is a case, and a call of `package` on it, which the real DeepGEMM takes too.
+CALLS = {
+    "dense": (Case(200, 256, 384), lambda package, case, a, b, d, _: package.fp8_gemm_nt(a, b, d)),
+    "row-major scales": (
+        Case(3, 576, 256, scale_storage="dense"),
+        lambda package, case, a, b, d, _: package.fp8_fp4_gemm_nt(a, b, d, None, (1, 128, 128)),
+    ),
+    "weight gradient": (
+        Case(128, 256, 256, **WEIGHT_GRADIENT),
+        lambda package, case, a, b, d, _: package.fp8_gemm_nt(a, b, d, c=d, recipe=(1, 1, 128)),
+    ),
+    "separate c": (
+        Case(128, 256, 256, **WEIGHT_GRADIENT),
+        lambda package, case, a, b, d, _: package.fp8_gemm_nt(
+            a, b, c=d.clone(), d=d.zero_(), recipe_a=(1, 128), recipe_b=(1, 128)
+        ),
+    ),
+    "contiguous": (
+        grouped_case("contiguous", [130, 0, 37], n=128, k=256, m=512, zero_padding=True),
+        lambda package, case, *arguments: package.m_grouped_fp8_gemm_nt_contiguous(*arguments),
+    ),
+    "psum": (
+        grouped_case("offsets", [130, 0, 37], n=128, k=256, m=384, alignment=128),
+        lambda package, case, *arguments: package.m_grouped_fp8_gemm_nt_contiguous(
+            *arguments, use_psum_layout=True, ensure_zero_padding=False
+        ),
+    ),
+    "masked": (
+        grouped_case("masked", [70, 0, 150], n=128, k=256, m=256),
+        lambda package, case, *arguments: package.m_grouped_fp8_gemm_nt_masked(*arguments, 64),
+    ),
+    "k_grouped": (
+        grouped_case("k_grouped", [256, 0, 128], m=128, n=256, **WEIGHT_GRADIENT),
+        k_grouped,
+    ),
+}
+
+# DeepGEMM refuses these on Hopper, or no longer has these names.
+EXTRA_CALLS = {
+    "nn": (DENSE, lambda package, case, a, b, d, _: package.fp8_gemm_nn(a, flipped(b), d)),
+    "tn": (DENSE, lambda package, case, a, b, d, _: package.fp8_gemm_tn(flipped(a), flipped(b), d)),
+    "tt": (DENSE, lambda package, case, a, b, d, _: package.fp8_gemm_tt(flipped(a), b, d=d)),
+    "alpha": (
+        DENSE.but(accumulate=True),
+        lambda package, case, a, b, d, _: package.fp8_gemm_nt(
+            a, (b[0], b[1] * 4), d, d, alpha=1 / 4
+        ),
+    ),
+    "contiguous nn": (
+        ONE_OF_EACH["contiguous"].but(zero_padding=True),
+        lambda package, case, a, b, d, groups: package.m_grouped_fp8_gemm_nn_contiguous(
+            a, flipped(b), d, m_indices=groups
+        ),
+    ),
+    "masked, by its old name": (
+        ONE_OF_EACH["masked"],
+        lambda package, case, *arguments: package.fp8_m_grouped_gemm_nt_masked(*arguments, 0),
+    ),
+    "k_grouped without c": (ONE_OF_EACH["k_grouped"], k_grouped),
+}
+
+
+def call_on(package, case, call, device, data):
+    inputs, output = make_inputs(case, data, device), Output(case, device)
+    call(package, case, *pairs(inputs), output.tensor, inputs.groups)
+    return inputs, output
+
+
+@pytest.mark.parametrize("name", CALLS | EXTRA_CALLS)
+def test_matmuls(device, name):
+    inputs, output = call_on(deep_gemm, *(CALLS | EXTRA_CALLS)[name], device, "exact")
+    output.check(inputs, "exact")
+
+
+@pytest.fixture
+def real():
+    if not importlib.util.find_spec("deep_gemm"):
+        pytest.skip("needs DeepGEMM")
+    return importlib.import_module("deep_gemm")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", CALLS)
+def test_the_real_package_gives_the_same_matmuls(device, real, name):
+    case, call = CALLS[name]
+    ours, theirs = (
+        call_on(package, case, call, device, "exact")[1] for package in (deep_gemm, real)
+    )
+    for piece in case.pieces():
+        assert torch.equal(piece.of_output(ours.tensor), piece.of_output(theirs.tensor))
+
+
+@pytest.mark.gpu
+def test_the_real_package_gives_the_same_utilities(device, real):
+    def assert_same(name, *arguments, **keywords):
+        ours, theirs = (getattr(p.utils, name)(*arguments, **keywords) for p in (deep_gemm, real))
+        torch.testing.assert_close(ours, theirs, rtol=0, atol=0, check_stride=True, msg=name)
+
+    x = torch.randn(256, 384, device=device, dtype=torch.bfloat16)
+    x[:128, :128] = 0
+    for block in ("token", "block", "channel"):
+        assert_same(f"per_{block}_cast_to_fp8", x, use_ue8m0=True)
+        name = f"per_{block}_cast_to_fp8"
+        ours, theirs = (getattr(p.utils, name)(x, False)[1] for p in (deep_gemm, real))
+        torch.testing.assert_close(ours, theirs, rtol=2e-7, atol=0)
+    assert_same("get_mn_major_tma_aligned_tensor", torch.rand(2, 130, 3, device=device))
+    assert_same("get_tma_aligned_size", 130, 4)
+    assert_same("get_mk_alignment_for_contiguous_layout")
+    assert_same("get_theoretical_mk_alignment_for_contiguous_layout")
+    assert (deep_gemm.get_num_sms(), deep_gemm.get_pdl()) == (real.get_num_sms(), real.get_pdl())
+    for rows, is_sfa in ((130, True), (2, False)):
+        sf = torch.rand(2, rows, 3, device=device)
+        keywords = {"mn": 130, "k": 384, "recipe": (1, 128, 128), "num_groups": 2, "is_sfa": is_sfa}
+        ours, theirs = (
+            p.transform_sf_into_required_layout(sf=sf, **keywords) for p in (deep_gemm, real)
+        )
+        torch.testing.assert_close(ours, theirs, rtol=0, atol=0, check_stride=True)
+
+
+def test_k_groups_are_not_copied_and_share_a_kernel(device, monkeypatch):
+    calls = []
+    monkeypatch.setattr(fp8gemm, "matmul", lambda *args, **kwargs: calls.append((args, kwargs)))
+    case = grouped_case("k_grouped", [1024, 0, 1152], m=100, n=136, **WEIGHT_GRADIENT)
+    call_on(deep_gemm, case, k_grouped, device, "exact")
+    monkeypatch.undo()
+    (first, _), (second, _) = calls
+    assert second[0].data_ptr() - first[0].data_ptr() == 100 * 1024
+    assert len({fp8gemm.explain(fp8gemm.matmul, *args, **kwargs) for args, kwargs in calls}) == 1
+
+
+def test_psum_follows_the_alignment_and_ids_refuse_a_small_one(device):
+    deep_gemm.set_mk_alignment_for_contiguous_layout(32)
+    assert deep_gemm.get_m_alignment_for_contiguous_layout() == 32
+    case = grouped_case("offsets", [40, 0, 37], n=64, k=128, alignment=32)
+    inputs, output = call_on(deep_gemm, case, CALLS["psum"][1], device, "exact")
+    output.check(inputs, "exact")
+    with pytest.raises(fp8gemm.ArgumentError, match="the alignment is set to 32"):
+        call_on(deep_gemm, *CALLS["contiguous"], device, "exact")
+
+
+@pytest.mark.parametrize("name", ["dense", "contiguous", "masked", "k_grouped"])
+def test_settings_reach_every_call(device, monkeypatch, name):
+    calls = []
+    for function in ("matmul", "grouped_matmul"):
+        monkeypatch.setattr(fp8gemm, function, lambda *_, **keywords: calls.append(keywords))
+    deep_gemm.set_num_sms(2)
+    deep_gemm.set_pdl(True)
+    deep_gemm.set_batch_invariant(True)
+    call_on(deep_gemm, *CALLS[name], device, "exact")
+    assert calls[0].items() >= {("max_sms", 2), ("dependent_launch", 1), ("batch_invariant", 1)}
+
+
+def test_zero_restores_all_sms(device):
+    every = deep_gemm.get_num_sms()
+    deep_gemm.set_num_sms(2)
+    assert deep_gemm.get_num_sms() == 2 < every
+    deep_gemm.set_num_sms(0)
+    assert deep_gemm.get_num_sms() == every
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a[0], b, d), "a is not a pair"),
+        (lambda a, b, d: deep_gemm.fp8_gemm_nn(a, b[0][:2], d), "b is not a pair"),
+        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, d[0]), "c is torch.bfloat16 of shape"),
+        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, recipe=(1, 1, 32)), r"of \(1, 32\)"),
+        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, recipe=(1, 1, 128)), "b_scales has shape"),
+        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, None, (1, 1, 128), (1, 128)), "repeats"),
+        (lambda a, b, d: deep_gemm.m_grouped_fp8_gemm_nt_contiguous(a, b, d), "is missing"),
+        (lambda a, b, d: deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, b, d, [5], d), "ks_cpu is"),
+        (lambda a, b, d: deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, b, d, [0], d), "d has"),
+        (
+            lambda a, b, d: deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, b, d[None], [128], d),
+            "pass 200 x 128 elements",
+        ),
+        (lambda a, b, d: deep_gemm.set_num_sms(-1), "new_num_sms is -1"),
+        (lambda a, b, d: deep_gemm.set_mk_alignment_for_contiguous_layout(0), "new_value is 0"),
+        (lambda a, b, d: deep_gemm.get_tma_aligned_size(1, 3), "element_size is 3"),
+        (lambda a, b, d: deep_gemm.get_mn_major_tma_aligned_tensor(d[0]), "sf has shape"),
+        (lambda a, b, d: deep_gemm.per_token_cast_to_fp8(d[0]), "must be a matrix"),
+        (
+            lambda a, b, d: deep_gemm.transform_sf_into_required_layout(a[1], 200, 128, (1, 128)),
+            r"pass floats of shape \[200, 1\]",
+        ),
+    ],
+)
+def test_bad_arguments(device, call, message):
+    with pytest.raises(fp8gemm.ArgumentError, match=message):
+        call(*pairs(make_inputs(DENSE, "exact", device)), Output(DENSE, device).tensor)
+
+
+@pytest.mark.parametrize(
+    ("block", "height", "width"), [("token", 1, 128), ("block", 128, 128), ("channel", 128, 1)]
+)
+def test_casts(block, height, width):
+    x = torch.randn(130, 200, generator=torch.Generator().manual_seed(0))
+    x[:128, :128] = 0
+    x[128, 128] = -896
+    cast = getattr(deep_gemm.utils, f"per_{block}_cast_to_fp8")
+    data, scales = cast(x)
+    assert data.is_contiguous()
+    assert scales.is_contiguous()
+    assert scales[0, 0] == torch.tensor(1e-4) / 448
+    assert (scales[128 // height, 128 // width], float(data[128, 128])) == (2, -448)
+    spread = scales.repeat_interleave(height, 0).repeat_interleave(width, 1)[:130, :200]
+    assert ((data.float() * spread - x).abs() <= x.abs() / 16 + spread / 1024).all()
+    assert torch.equal(cast(x, use_ue8m0=True)[1], scales.double().log2().ceil().exp2().float())
+
+
+def test_layouts():
+    for shape, strides in (((5, 3), (1, 8)), ((2, 5, 3), (24, 1, 8)), ((0, 3), (1, 0))):
+        scales = torch.rand(shape)
+        aligned = deep_gemm.get_mn_major_tma_aligned_tensor(scales)
+        assert (aligned.stride(), aligned.tolist()) == (strides, scales.tolist())
+        assert deep_gemm.utils.layout.get_mn_major_tma_aligned_tensor(aligned) is aligned
+    transform, recipe = deep_gemm.transform_sf_into_required_layout, (1, 128, 128)
+    assert transform(torch.rand(5, 2), 5, 200, recipe, is_sfa=True).stride() == (1, 8)
+    assert transform(torch.rand(4, 2, 2), 130, 200, recipe, 4, False).stride() == (4, 2, 1)
+    assert deep_gemm.get_tma_aligned_size(9, 2) == deep_gemm.align(9, 8) == 16
+    assert deep_gemm.get_mk_alignment_for_contiguous_layout() == 128
+
+
+@pytest.fixture
+def install_package(tmp_path, monkeypatch):
+    """Makes the package `theirs` of some files. Nothing of it outlives the test."""
+
+    def install(files):
+        for name, text in files.items():
+            (path := tmp_path / "theirs" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(textwrap.dedent(text))
+        monkeypatch.syspath_prepend(tmp_path)
+
+    yield install
+    for name in [name for name in sys.modules if name.split(".")[0] == "theirs"]:
+        del sys.modules[name]
+
+
+def test_redirect_with_no_real_package(install_package):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert deep_gemm.redirect("theirs") is deep_gemm.redirect("theirs")
+    import theirs.utils.math
+    from theirs.utils.layout import get_tma_aligned_size
+
+    assert importlib.util.find_spec("theirs")
+    assert theirs.fp8_gemm_nt is deep_gemm.fp8_gemm_nt
+    assert theirs.utils.math.ceil_div(5, 2) == 3
+    assert get_tma_aligned_size is deep_gemm.get_tma_aligned_size
+    assert not hasattr(theirs, "fp8_mqa_logits")
+
+
+def test_redirect_leaves_the_real_package_its_other_names(install_package):
+    install_package(
+        {
+            "__init__.py": """
+                from .utils.layout import *
+                limits = []
+                set_num_sms, fp8_gemm_nt, fp8_mqa_logits = limits.append, None, 'attention'
+            """,
+            "utils/__init__.py": "",
+            "utils/layout.py": "get_tma_aligned_size, packed = None, 'theirs'",
+        }
+    )
+    import theirs
+
+    assert deep_gemm.redirect("theirs") is deep_gemm.redirect("theirs") is theirs
+    assert theirs.fp8_gemm_nt is deep_gemm.fp8_gemm_nt
+    assert theirs.utils.layout.get_tma_aligned_size is deep_gemm.get_tma_aligned_size
+    assert (theirs.fp8_mqa_logits, theirs.utils.layout.packed) == ("attention", "theirs")
+    theirs.set_num_sms(2)
+    assert (theirs.limits, deep_gemm.get_num_sms()) == ([2], 2)
+
+
+def test_redirect_stands_in_for_a_broken_package(install_package):
+    install_package({"__init__.py": "import its_missing_extension"})
+    with pytest.warns(UserWarning, match="cannot be imported .*its_missing_extension"):
+        assert deep_gemm.redirect("theirs") is deep_gemm
+
+
+def test_importing_and_redirecting_do_not_initialise_cuda():
+    script = (
+        "import torch, fp8gemm.compat.deep_gemm as ours; ours.redirect(); import deep_gemm; "
+        "deep_gemm.get_mk_alignment_for_contiguous_layout(); "
+        "print(deep_gemm.fp8_gemm_nt is ours.fp8_gemm_nt, torch.cuda.is_initialized(), "
+        "'libfp8gemm' in open('/proc/self/maps').read())"
+    )
+    folder = Path(fp8gemm.__file__).parent.parent
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=folder, text=True)
+    assert output.split() == ["True", "False", "False"]
