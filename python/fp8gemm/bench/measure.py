@@ -30,11 +30,27 @@ class Outcome:
     schedule: str = ""
     failure: str = ""
     estimate_us: float | None = None
+    # These two are measured for expert layers only.
+    peak_bytes: int | None = None
+    kernels: list[tuple[str, float]] = dataclasses.field(default_factory=list)
 
 
 def summarize(error: BaseException) -> str:
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0] if lines else ''}"
+
+
+@contextlib.contextmanager
+def recording_failure(name: str, outcome: Outcome) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        outcome.failure = summarize(error)
+        # After a device fault this raises too, and the process is given up.
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            raise RuntimeError(f"{name}: {outcome.failure}") from error
 
 
 @contextlib.contextmanager
@@ -94,18 +110,11 @@ class Contest:
         outcomes, graphs = {}, {}
         for contender in contenders:
             outcome = outcomes[contender.name] = Outcome(estimate_us=contender.estimate_us)
-            try:
+            with recording_failure(contender.name, outcome):
                 if not contender.is_peer:
                     outcome.schedule = kernel_of(contender.case).schedule
                 outcome.error_norm = self.check(contender)
                 graphs[contender.name] = self._capture(contender)
-            except Exception as error:
-                outcome.failure = summarize(error)
-                # After a device fault this raises too, and the process is given up.
-                try:
-                    torch.cuda.synchronize()
-                except RuntimeError:
-                    raise RuntimeError(f"{contender.name}: {outcome.failure}") from error
         for name, seconds in take_turns(graphs).items():
             outcomes[name].seconds = seconds
         return outcomes

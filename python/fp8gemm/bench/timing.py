@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -26,6 +26,7 @@ _HEAD_START_CYCLES = 400_000
 
 # PyTorch's CUDA classes are only partly annotated.
 _cuda: Any = torch.cuda
+_Inputs = TypeVar("_Inputs")
 
 
 def weight_rotation(inputs: Inputs) -> list[Inputs]:
@@ -42,13 +43,13 @@ def weight_rotation(inputs: Inputs) -> list[Inputs]:
 class Graph:
     """Whole passes through a rotation, captured on the current stream (not the default one)."""
 
-    def __init__(self, launch: Callable[[Inputs], object], rotation: Sequence[Inputs]) -> None:
+    def __init__(self, launch: Callable[[_Inputs], object], rotation: Sequence[_Inputs]) -> None:
         self._capture(launch, rotation)
         passes = round(_GRAPH_SECONDS / (self.seconds_per_call() * len(rotation)))
         if passes > 1:
             self._capture(launch, list(rotation) * passes)
 
-    def _capture(self, launch: Callable[[Inputs], object], calls: Sequence[Inputs]) -> None:
+    def _capture(self, launch: Callable[[_Inputs], object], calls: Sequence[_Inputs]) -> None:
         self._graph, self._call_count = _cuda.CUDAGraph(), len(calls)
         # torch.cuda.graph() would also collect garbage, which takes longer than the timing does.
         self._graph.capture_begin()
@@ -68,6 +69,21 @@ class Graph:
         end.record()
         end.synchronize()
         return float(start.elapsed_time(end)) / 1e3 / self._call_count
+
+    def seconds_per_kernel(self) -> list[tuple[str, float]]:
+        """The name and median time of each kernel of a call, in order, from the profiler."""
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            for _ in range(_ROUNDS):
+                time.sleep(_PAUSE_SECONDS)
+                self._graph.replay()
+                _cuda.synchronize()
+        launches = [event for event in profile.events() or () if event.device_type.name == "CUDA"]
+        launches.sort(key=lambda event: event.time_range.start)
+        count, lost = divmod(len(launches), _ROUNDS * self._call_count)
+        if lost or not count:
+            return []
+        seconds = [event.time_range.elapsed_us() / 1e6 for event in launches]
+        return [(launches[i].name, statistics.median(seconds[i::count])) for i in range(count)]
 
 
 def take_turns(graphs: dict[str, Graph]) -> dict[str, float]:

@@ -1,0 +1,129 @@
+"""The expert layers that the suite `moe` times, with their data and their check."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import torch
+from torch.nn.functional import silu
+
+from fp8gemm._problem import BLOCK_K, SCALE_BLOCKS, Scaling, scale_shape
+from fp8gemm.testing import CheckError
+from fp8gemm.testing.inputs import quantize
+
+_E4M3 = torch.float8_e4m3fn
+# A contender that rounds to BF16 before it quantises lands some values on the next FP8 step,
+# which comes to about 1e-2. Losing one of a token's eight experts comes to ten times that.
+_TOKEN_BOUND = 2.5e-2
+
+
+class LayerInputs(NamedTuple):
+    """The arguments of `fp8gemm.moe`."""
+
+    x: torch.Tensor
+    topk_ids: torch.Tensor
+    topk_weights: torch.Tensor
+    w1: torch.Tensor
+    w1_scales: torch.Tensor
+    w2: torch.Tensor
+    w2_scales: torch.Tensor
+
+
+@dataclasses.dataclass(frozen=True)
+class Layer:
+    experts: int
+    tokens: int
+    hidden: int
+    intermediate: int
+    top_k: int = 8
+
+    suite = "moe"
+
+    @property
+    def name(self) -> str:
+        return f"{self.suite}/{self.experts}x{self.tokens}x{self.hidden}x{self.intermediate}"
+
+    @property
+    def flops(self) -> int:
+        return 2 * self.tokens * self.top_k * self._weights_per_expert
+
+    @property
+    def bytes(self) -> int:
+        """The weights of the experts in use, the tokens and the output. Nothing in between."""
+        in_use = len(torch.unique(self.route()[0]))
+        scales = 4 * self._weights_per_expert // BLOCK_K**2
+        return in_use * (self._weights_per_expert + scales) + 4 * self.tokens * self.hidden
+
+    @property
+    def _weights_per_expert(self) -> int:
+        return 3 * self.hidden * self.intermediate
+
+    def route(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The ids and weights that a router gives for random logits, with a fixed seed."""
+        logits = torch.randn(self.tokens, self.experts, generator=torch.Generator().manual_seed(0))
+        best, ids = logits.topk(self.top_k)
+        return ids.int(), best.softmax(1)
+
+    def make_inputs(self, device: torch.device) -> LayerInputs:
+        generator = torch.Generator(device).manual_seed(0)
+        normal = functools.partial(torch.randn, generator=generator, device=device)
+
+        def weights(n: int, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+            data = torch.empty(self.experts, n, k, dtype=_E4M3, device=device)
+            scales = torch.empty(scale_shape(data.shape, "128x128"), device=device)
+            for expert in range(self.experts):
+                data[expert], scales[expert] = quantize(normal(n, k) / k**0.5, "128x128", _E4M3)
+            return data, scales
+
+        ids, topk_weights = self.route()
+        return LayerInputs(
+            normal(self.tokens, self.hidden).bfloat16(),
+            ids.to(device),
+            topk_weights.to(device),
+            *weights(2 * self.intermediate, self.hidden),
+            *weights(self.hidden, self.intermediate),
+        )
+
+
+# DeepSeek-V3's share of one GPU in eight, and Qwen3-30B-A3B.
+LAYERS = [
+    Layer(experts, tokens, hidden, intermediate)
+    for experts, hidden, intermediate in ((32, 7168, 2048), (128, 2048, 768))
+    for tokens in (16, 256, 4096)
+]
+
+
+def compute_reference(inputs: LayerInputs) -> torch.Tensor:
+    """The layer in FP64, with the input of each matmul quantised."""
+
+    def dequantize(data: torch.Tensor, scales: torch.Tensor, scaling: Scaling) -> torch.Tensor:
+        for dimension, block in enumerate(SCALE_BLOCKS[scaling]):
+            scales = scales.repeat_interleave(block or 1, dimension)
+        return data.double() * scales
+
+    def linear(x: torch.Tensor, weight: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
+        rounded = dequantize(*quantize(x.float(), "1x128", _E4M3), "1x128")
+        return rounded @ dequantize(weight, scales, "128x128").T
+
+    x, ids, topk_weights, w1, w1_scales, w2, w2_scales = inputs
+    out = torch.zeros_like(x, dtype=torch.float64)
+    for expert in torch.unique(ids).tolist():
+        tokens, slots = torch.where(ids == expert)
+        gate, up = linear(x[tokens], w1[expert], w1_scales[expert]).chunk(2, 1)
+        y = linear(silu(gate) * up, w2[expert], w2_scales[expert])
+        out.index_add_(0, tokens, y * topk_weights[tokens, slots, None])
+    return out
+
+
+def check_output(out: torch.Tensor, reference: torch.Tensor) -> float:
+    """Raises CheckError unless every token is right. Returns the relative norm of the error."""
+    error, norm = (torch.linalg.vector_norm(rows, dim=1) for rows in (out - reference, reference))
+    wrong = (~(error <= _TOKEN_BOUND * norm)).nonzero().flatten().tolist()
+    if wrong:
+        raise CheckError(
+            f"{len(wrong)} of {len(out)} tokens are wrong; the error of token {wrong[0]} has a "
+            f"relative norm of {(error / norm)[wrong[0]]:.2e}, above {_TOKEN_BOUND:.1e}"
+        )
+    return float((error.square().sum() / norm.square().sum()).sqrt())
