@@ -1,19 +1,23 @@
-// fp8-compile: from MLIR, at any level, to PTX, a launch plan or a cubin.
+// fp8-compile: from MLIR, at any level, to PTX, a launch plan, a cubin or C.
 
+#include "CCode.h"
 #include "Cubin.h"
 #include "common/Api.h"
 #include "common/CommandLine.h"
 #include "common/Files.h"
 
+#include <filesystem>
 #include <map>
 #include <unistd.h>
 
 using namespace fp8gemm::tools;
 
 static int compileFile(int argc, char **argv) {
-  // What to ask of the compiler for each form. A cubin starts as PTX.
+  // What to ask of the compiler for each form. A cubin starts as PTX, and C as
+  // an artifact.
   const std::map<std::string, Fp8gemmOutputKind> forms = {
       {"artifact", FP8GEMM_OUTPUT_ARTIFACT},
+      {"c", FP8GEMM_OUTPUT_ARTIFACT},
       {"candidates", FP8GEMM_OUTPUT_CANDIDATES},
       {"cubin", FP8GEMM_OUTPUT_PTX},
       {"explanation", FP8GEMM_OUTPUT_EXPLANATION},
@@ -27,14 +31,19 @@ static int compileFile(int argc, char **argv) {
   std::string form = "artifact";
   std::string target = "sm_90a";
   std::string tuningFile;
+  std::string prefix;
   Fp8gemmCompileOptions options{};
 
   CLI::App app("Compiles an FP8 matmul for Hopper.", "fp8-compile");
   app.add_option("FILE", input, "MLIR at any level, or - for standard input")
       ->required();
-  app.add_option("--emit", form, "What to produce")
-      ->check(CLI::IsMember(forms))
-      ->capture_default_str();
+  CLI::Option *emit = app.add_option("--emit", form, "What to produce")
+                          ->check(CLI::IsMember(forms))
+                          ->capture_default_str();
+  app.add_flag_callback(
+         "--explain", [&] { form = "explanation"; },
+         "Say which schedule is chosen, why, and what it takes")
+      ->excludes(emit);
   app.add_option("-o", output, "Where to write it, if not to standard output");
   app.add_option("--target", target, "The chip")->capture_default_str();
   app.add_option("--m", options.expectedM,
@@ -48,11 +57,17 @@ static int compileFile(int argc, char **argv) {
   app.add_option("--top", options.candidateCount,
                  "How many candidates to emit, if not all")
       ->check(checkSize(1));
+  app.add_option("--name", prefix,
+                 "What C symbols start with, if not the function's name");
   if (!parseCommandLine(app, argc, argv))
     return 0;
   bool wantsCubin = form == "cubin";
   if (wantsCubin && output == "-" && isatty(STDOUT_FILENO))
     refuse("a cubin is not for a terminal; name a file with -o");
+  std::filesystem::path header = output;
+  if (form == "c" && header.extension() != ".c")
+    refuse("--emit=c writes NAME.c and NAME.h; give -o NAME.c");
+  header.replace_extension(".h");
 
   std::string source = readFile(input);
   options.output = forms.at(form);
@@ -61,6 +76,11 @@ static int compileFile(int argc, char **argv) {
   options.tuningFile = tuningFile.c_str();
   std::string result =
       createString(fp8gemmCompile, source.data(), source.size(), &options);
+  if (form == "c") {
+    CCode code = translateToC(result, header.filename(), prefix);
+    writeFile(header, code.header);
+    result = code.source;
+  }
   writeFile(output, wantsCubin ? assembleCubin(result, target) : result);
   return 0;
 }
