@@ -45,7 +45,7 @@ configure: dependencies
 	@test -f build/build.ninja || scripts/configure.sh
 
 tools: configure
-	$(BUILD) --target fp8-opt fp8-compile fp8-run
+	$(BUILD) --target fp8-opt fp8-compile fp8-layout fp8-run fp8gemm_runtime
 
 build: configure
 	$(BUILD)

@@ -1,6 +1,7 @@
 # The tools hold no LLVM: they compile and launch through libfp8gemm.so.
 add_subdirectory(common)
 add_subdirectory(fp8-compile)
+add_subdirectory(fp8-layout)
 add_subdirectory(fp8-run)
 if(FP8GEMM_BUILD_COMPILER)
   add_subdirectory(fp8-opt)

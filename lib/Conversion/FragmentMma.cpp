@@ -6,7 +6,7 @@
 #include "Fragments.h"
 #include "InlinePtx.h"
 #include "Memory.h"
-#include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Conversion/Layout.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
@@ -35,11 +35,8 @@ static Int getStartChunk(Emitter &emitter, TypedValue<BufferType> buffer,
 
 /// The descriptor of a K-major operand with a 128-byte swizzle.
 static Value getDescriptor(Emitter &emitter, Int startChunk) {
-  constexpr int64_t kChunksPerPattern =
-      chip::kSwizzleRows * chip::kMaxSwizzle / chip::kChunkBytes;
-  constexpr int64_t kSwizzle128 = int64_t{1} << 62;
   Value low = arith::ExtUIOp::create(emitter, emitter.getI64Type(), startChunk);
-  return emitter.of(low) | (kSwizzle128 | kChunksPerPattern << 32);
+  return emitter.of(low) | layout::kDescriptorFields;
 }
 
 static NVVM::WGMMATypes getMmaType(TypedValue<BufferType> buffer) {

@@ -75,12 +75,11 @@ public:
 
   /// The pointer for the register `index`, which begins a block.
   Value getPointer(int64_t index) const {
-    int64_t swizzle = type.getSwizzle();
-    int64_t byte = layout::getRegisterColumn(index) * type.getElementBytes();
-    int64_t patterns = byte / swizzle * type.getPanelBytes() +
-                       layout::getRegisterRow(index) * swizzle;
-    return toSharedPointer(emitter,
-                           start + (place ^ byte % swizzle) + patterns);
+    auto [flip, distance] = layout::getSwizzledStep(
+        layout::getRegisterRow(index),
+        layout::getRegisterColumn(index) * type.getElementBytes(),
+        type.getSwizzle(), type.getPanelBytes());
+    return toSharedPointer(emitter, start + (place ^ flip) + distance);
   }
 
 private:
@@ -90,19 +89,15 @@ private:
 };
 } // namespace
 
-/// `stmatrix` stores four 8x8 blocks, 16 rows by 16 columns. Each lane names
-/// the place of one row of one block.
 static void writeHalves(Emitter &emitter, WriteOp op, ValueRange fragment) {
   Int thread = getThreadInWarpgroup(emitter);
-  Int row = layout::getWarpRow(thread);
-  row = row + thread % layout::kRowsPerWarp;
-  Int byte =
-      thread % chip::kWarpSize / layout::kRowsPerWarp * chip::kChunkBytes;
+  Int row = layout::getMatrixStoreRow(thread);
+  Int byte = layout::getMatrixStoreByte(thread);
   SwizzledCursor cursor(emitter, op.getBuffer(), row, byte);
 
   auto shape = NVVM::LdStMatrixShapeAttr::get(
       op.getContext(), layout::kBlockSide, layout::kBlockSide);
-  constexpr int64_t kRegistersPerStore = 8;
+  constexpr int64_t kRegistersPerStore = layout::kRegistersPerMatrixStore;
   auto count = static_cast<int64_t>(fragment.size());
   for (int64_t first = 0; first < count; first += kRegistersPerStore) {
     SmallVector<Value> blocks;

@@ -49,7 +49,7 @@ namespace {
 struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
   Option<std::string> target{*this, "target",
                              llvm::cl::desc("The chip to compile for"),
-                             llvm::cl::init(chip::kName.str())};
+                             llvm::cl::init(chip::kName)};
   Option<int64_t> expectedM{*this, "expected-m",
                             llvm::cl::desc("The likely value of a dynamic M")};
   Option<int64_t> smLimit{

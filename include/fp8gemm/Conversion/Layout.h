@@ -1,5 +1,6 @@
 // Where an element lives: in which thread's registers, and at which byte of a
-// swizzled buffer. The formulas work on plain integers and on `Int`s in the IR.
+// swizzled buffer. The formulas work on plain integers, on `Int`s in the IR,
+// and on the symbols with which fp8-layout prints them.
 
 #ifndef FP8GEMM_CONVERSION_LAYOUT_H
 #define FP8GEMM_CONVERSION_LAYOUT_H
@@ -35,21 +36,69 @@ Integer getThreadColumn(Integer thread) {
   return thread % 4 * 2;
 }
 
-constexpr int64_t getRegisterRow(int64_t index) {
+template <typename Integer>
+constexpr auto getRegisterRow(Integer index) {
   return index / 2 % 2 * kBlockSide;
 }
 
-constexpr int64_t getRegisterColumn(int64_t index) {
+template <typename Integer>
+constexpr auto getRegisterColumn(Integer index) {
   return index / 4 * kBlockSide + index % 2;
 }
 
-/// The offset of a byte of a row within a panel that is `swizzle` bytes wide.
+// `stmatrix` stores four blocks of 16-bit elements: 16 rows by 16 columns, or
+// eight registers of each thread. Each lane names the place of one row of one
+// block.
+
+constexpr int64_t kRegistersPerMatrixStore = 8;
+
 template <typename Integer>
-Integer getSwizzledOffset(Integer row, Integer byte, int64_t swizzle) {
-  Integer linear = row * swizzle + byte;
+Integer getMatrixStoreRow(Integer thread) {
+  Integer warpRow = getWarpRow(thread);
+  return warpRow + thread % kRowsPerWarp;
+}
+
+template <typename Integer>
+Integer getMatrixStoreByte(Integer thread) {
+  return thread % chip::kWarpSize / kRowsPerWarp * chip::kChunkBytes;
+}
+
+// A matrix in shared memory is cut into panels, each `swizzle` bytes wide and
+// as tall as the matrix.
+
+/// What TMA and WGMMA do to every address, and threads must do for themselves.
+template <typename Integer>
+Integer applySwizzle(Integer linear, int64_t swizzle) {
   Integer line = linear / chip::kLineBytes % (swizzle / chip::kChunkBytes);
   return linear ^ (line * chip::kChunkBytes);
 }
+
+/// The offset of a byte of a row within a panel.
+template <typename Integer>
+Integer getSwizzledOffset(Integer row, Integer byte, int64_t swizzle) {
+  return applySwizzle(row * swizzle + byte, swizzle);
+}
+
+/// Moves a swizzled offset without swizzling it again: to `(offset ^ flip) +
+/// distance`.
+struct SwizzledStep {
+  int64_t flip, distance;
+};
+
+/// Down by a multiple of eight `rows`, and across by `bytes`, which shares no
+/// bit with the byte that the offset stands for.
+constexpr SwizzledStep getSwizzledStep(int64_t rows, int64_t bytes,
+                                       int64_t swizzle, int64_t panelBytes) {
+  return {bytes % swizzle, bytes / swizzle * panelBytes + rows * swizzle};
+}
+
+/// WGMMA finds a K-major operand through a descriptor. Its low word is the
+/// start, in chunks. This is the rest: the chunks from one group of eight rows
+/// to the next, and the 128-byte swizzle.
+constexpr int64_t kDescriptorStride =
+    chip::kSwizzleRows * chip::kMaxSwizzle / chip::kChunkBytes;
+constexpr int64_t kDescriptorFields = int64_t{1} << 62 | kDescriptorStride
+                                                             << 32;
 
 } // namespace mlir::fp8gemm::layout
 

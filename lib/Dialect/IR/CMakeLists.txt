@@ -1,7 +1,7 @@
 add_fp8gemm_compiler_library(Fp8gemmDialect
   SOURCES
   Attributes.cpp
-  Chip.cpp
+  CheckTarget.cpp
   Dialect.cpp
   LaunchOps.cpp
   ProblemOps.cpp

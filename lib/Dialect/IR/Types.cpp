@@ -8,8 +8,6 @@
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <numeric>
-
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -43,7 +41,7 @@ BufferType BufferType::getMatrix(int64_t rows, int64_t columns,
                                  Type elementType) {
   int64_t rowBytes = columns * getByteWidth(elementType);
   return get(elementType.getContext(), {rows, columns}, elementType,
-             std::gcd(rowBytes, chip::kMaxSwizzle));
+             chip::getWidestSwizzle(rowBytes));
 }
 
 BufferType BufferType::getScales(MLIRContext *context, int64_t count) {

@@ -3,6 +3,7 @@
 
 #include "fp8gemm/Dialect/Transforms/Selector.h"
 
+#include "fp8gemm/Dialect/IR/CheckTarget.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
 #include "fp8gemm/Dialect/Transforms/Budget.h"

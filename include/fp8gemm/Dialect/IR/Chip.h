@@ -1,14 +1,16 @@
 // The target description. No limit of the hardware stands anywhere else.
+// Tools read it too, so it includes nothing of MLIR.
 
 #ifndef FP8GEMM_DIALECT_IR_CHIP_H
 #define FP8GEMM_DIALECT_IR_CHIP_H
 
-#include "mlir/IR/Diagnostics.h"
+#include <cstdint>
+#include <numeric>
 
 namespace mlir::fp8gemm::chip {
 
-constexpr llvm::StringLiteral kName = "sm_90a";
-constexpr llvm::StringLiteral kPtxVersion = "+ptx86";
+constexpr const char *kName = "sm_90a";
+constexpr const char *kPtxVersion = "+ptx86";
 
 /// Of an H100 SXM or an H200. Schedules are chosen for this many; the grid
 /// follows the device that runs it.
@@ -55,11 +57,15 @@ constexpr int64_t kSwizzleRows = 8;
 constexpr int64_t kMinSwizzle = 32;
 constexpr int64_t kMaxSwizzle = 128;
 
-constexpr int64_t kBarrierBytes = 8;
+/// The widest swizzle that cuts rows of this length into whole panels.
+constexpr int64_t getWidestSwizzle(int64_t rowBytes) {
+  return std::gcd(rowBytes, kMaxSwizzle);
+}
 
-/// Fails for any chip but `kName`, naming what it lacks.
-LogicalResult checkTarget(StringRef name,
-                          function_ref<InFlightDiagnostic()> emitError);
+/// A line has one word in each bank of shared memory.
+constexpr int64_t kBankBytes = 4;
+
+constexpr int64_t kBarrierBytes = 8;
 
 } // namespace mlir::fp8gemm::chip
 

@@ -1,5 +1,7 @@
 // Which chips can run these kernels, and what the others lack.
 
+#include "fp8gemm/Dialect/IR/CheckTarget.h"
+
 #include "fp8gemm/Dialect/IR/Chip.h"
 
 #include "llvm/ADT/StringExtras.h"
