@@ -9,9 +9,11 @@ from fp8gemm._kernels import Kernel
 from fp8gemm._ops import explain, grouped_matmul, matmul, use_tuning_file
 from fp8gemm._problem import Grouping, Scaling, Schedule
 from fp8gemm._tuning import default_tuning_file
+from fp8gemm._warmup import warm_up
 from fp8gemm.errors import (
     ArgumentError,
     ArtifactError,
+    CacheWarning,
     CompileError,
     DeviceError,
     Error,
@@ -25,6 +27,7 @@ __all__ = [
     "ArgumentError",
     "Array",
     "ArtifactError",
+    "CacheWarning",
     "CompileError",
     "DeviceError",
     "Error",
@@ -42,4 +45,5 @@ __all__ = [
     "grouped_matmul",
     "matmul",
     "use_tuning_file",
+    "warm_up",
 ]

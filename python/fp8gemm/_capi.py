@@ -5,7 +5,11 @@ from __future__ import annotations
 import ctypes
 import enum
 import functools
+import hashlib
+import os
+import re
 import struct
+import threading
 from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
@@ -78,6 +82,7 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmDeviceCopy": (_Handle, [_Handle, c_void_p, c_void_p, c_size_t, c_void_p]),
     "fp8gemmDeviceGetSmCount": (c_int, [_Handle]),
     "fp8gemmProgramLoad": (_Handle, [_Handle, c_char_p, c_size_t, _NewHandle]),
+    "fp8gemmProgramDestroy": (None, [_Handle]),
     "fp8gemmProgramGetWorkspaceSize": (
         _Handle,
         [*_LAUNCH_ARGUMENTS, POINTER(c_size_t), POINTER(c_size_t)],
@@ -97,13 +102,69 @@ def find_library(folders: Sequence[Path]) -> Path:
 
 
 @functools.cache
+def _load() -> tuple[ctypes.CDLL, str]:
+    path = find_library(_LIBRARY_FOLDERS)
+    try:
+        loaded = ctypes.CDLL(str(path))
+        for name, (result, arguments) in _SIGNATURES.items():
+            function = getattr(loaded, name)
+            function.restype, function.argtypes = result, arguments
+    except (OSError, AttributeError) as error:
+        raise errors.LibraryError(
+            f"{path} does not fit this machine or this package ({error}); build it again here"
+        ) from None
+    return loaded, _read_build_id(path)
+
+
 def library() -> ctypes.CDLL:
     """The native library. Calls into it release the GIL, so threads compile in parallel."""
-    loaded = ctypes.CDLL(str(find_library(_LIBRARY_FOLDERS)))
-    for name, (result, arguments) in _SIGNATURES.items():
-        function = getattr(loaded, name)
-        function.restype, function.argtypes = result, arguments
-    return loaded
+    return _load()[0]
+
+
+def build_id() -> str:
+    """Tells the loaded library from every other build."""
+    return _load()[1]
+
+
+def _read_build_id(path: Path) -> str:
+    """The hash that the linker left in an ELF note, which spares us hashing the file."""
+    with path.open("rb") as file:
+        start = file.read(4096)
+        note = re.search(rb"(?s)\x04\0\0\0(.)\0\0\0\x03\0\0\0GNU\0", start)
+        if note:
+            return start[note.end() :][: ord(note[1])].hex()
+        return hashlib.sha1(start + file.read(), usedforsecurity=False).hexdigest()
+
+
+class _ForkGuard:
+    """Has a fork wait for compilations, whose locks inside LLVM a child could never release."""
+
+    def __init__(self) -> None:
+        self._reset()
+        os.register_at_fork(before=self._wait, after_in_parent=self._go, after_in_child=self._reset)
+
+    def __enter__(self) -> None:
+        with self._gate, self._idle:
+            self._active += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._idle:
+            self._active -= 1
+            self._idle.notify()
+
+    def _reset(self) -> None:
+        self._gate, self._idle, self._active = threading.Lock(), threading.Condition(), 0
+
+    def _wait(self) -> None:
+        self._gate.acquire()
+        with self._idle:
+            self._idle.wait_for(lambda: self._active == 0)
+
+    def _go(self) -> None:
+        self._gate.release()
+
+
+_no_fork = _ForkGuard()
 
 
 def check(error: int | None) -> None:
@@ -127,7 +188,8 @@ def compile_ir(ir: str, output: OutputKind, **fields: int | bytes) -> bytes:
     """`fields` are those of CompileOptions."""
     source = ir.encode()
     options = CompileOptions(output=output, source_name=b"python", **fields)
-    result = create("fp8gemmCompile", source, len(source), options)
+    with _no_fork:
+        result = create("fp8gemmCompile", source, len(source), options)
     data = ctypes.string_at(
         library().fp8gemmBytesGetData(result), library().fp8gemmBytesGetSize(result)
     )

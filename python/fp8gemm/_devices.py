@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from ctypes import c_void_p
 from typing import NamedTuple
 
 from fp8gemm import _capi
 from fp8gemm._tensors import Location
-from fp8gemm.errors import ArgumentError
+from fp8gemm.errors import ArgumentError, NoDeviceError
 
 
 class Gpu(NamedTuple):
@@ -24,6 +23,9 @@ class Emulator(NamedTuple):
 Device = Gpu | Emulator
 
 _emulator = Emulator(sm_count=0, seed=0)
+_handles: dict[Device, c_void_p] = {}
+# The ids of this process and its ancestors, if they have opened a GPU.
+_gpu_users: set[int] = set()
 
 
 def configure_emulator(*, sm_count: int = 0, seed: int = 0) -> None:
@@ -51,9 +53,17 @@ def select_device(location: Location, name: str = "a") -> Device:
     )
 
 
-@functools.cache
 def open_device(device: Device) -> c_void_p:
     """The runtime's handle, which stays open for the life of the process."""
-    if isinstance(device, Gpu):
-        return _capi.create("fp8gemmDeviceOpenCuda", device.ordinal)
-    return _capi.create("fp8gemmDeviceOpenEmulator", device.sm_count, device.seed)
+    if isinstance(device, Gpu) and _gpu_users - {os.getpid()}:
+        raise NoDeviceError(
+            "this process was forked from one that had used CUDA, and so cannot use it; fork "
+            "before the first CUDA call, or use the 'spawn' start method"
+        )
+    if device not in _handles:
+        if isinstance(device, Gpu):
+            _handles[device] = _capi.create("fp8gemmDeviceOpenCuda", device.ordinal)
+            _gpu_users.add(os.getpid())
+        else:
+            _handles[device] = _capi.create("fp8gemmDeviceOpenEmulator", *device)
+    return _handles[device]

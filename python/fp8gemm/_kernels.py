@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import os
 import threading
 from collections.abc import Callable, Hashable
 from ctypes import c_void_p
 from typing import Generic, TypeVar
 
 from fp8gemm import _capi
+from fp8gemm._cache import compile_cached
 from fp8gemm._devices import Device, open_device
 from fp8gemm._problem import Problem
 
@@ -22,6 +24,11 @@ class _OnceCache(Generic[_Value]):
     def __init__(self) -> None:
         self._values: dict[Hashable, _Value] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
+        # A child has none of the threads that held them.
+        os.register_at_fork(after_in_child=self._locks.clear)
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._values
 
     def get(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
         if key not in self._values:
@@ -48,8 +55,8 @@ class Kernel:
 
     @property
     def artifact(self) -> bytes:
-        """The launch plan and the PTX, as JSON. It is compiled on first use."""
-        return _artifacts.get(self, lambda: _capi.compile_ir(self.ir, _capi.OutputKind.ARTIFACT))
+        """The launch plan and the PTX, as JSON. It is compiled, or read from disk, on first use."""
+        return _artifacts.get(self, lambda: compile_cached(self.ir, _capi.OutputKind.ARTIFACT))
 
     @property
     def ptx(self) -> str:
@@ -58,6 +65,9 @@ class Kernel:
 
 def load_kernel(kernel: Kernel, device: Device) -> c_void_p:
     """The runtime's program for `kernel`."""
-    return _programs.get(
-        (kernel, device), lambda: _capi.load_program(open_device(device), kernel.artifact)
-    )
+    handle = open_device(device)
+    return _programs.get((kernel, device), lambda: _capi.load_program(handle, kernel.artifact))
+
+
+def is_loaded(kernel: Kernel, device: Device) -> bool:
+    return (kernel, device) in _programs

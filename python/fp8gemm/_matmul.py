@@ -14,7 +14,8 @@ from fp8gemm._tensors import Layout
 
 def plan_matmul(plan: Plan, operands: Operands, options: Options) -> Layout:
     """Checks a matmul, dense or grouped, and adds it to `plan`. Returns its result."""
-    description = plan.description = describe(operands, options)
+    description = describe(operands, options)
+    plan.matmuls.append((description.query, description.expected_m))
     problem, out = description.query.problem, operands.out
     if out is None:
         out = plan.allocate("out", description.out_shape, description.out_dtype)

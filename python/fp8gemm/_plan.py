@@ -16,6 +16,7 @@ from fp8gemm._devices import Device, Gpu, select_device
 from fp8gemm._frameworks import Framework
 from fp8gemm._kernels import Kernel
 from fp8gemm._launch import Launch, Step
+from fp8gemm._selection import Query
 from fp8gemm._tensors import Layout, Shape, padded_rows, row_major
 from fp8gemm.errors import ArgumentError, RepackWarning
 
@@ -49,14 +50,14 @@ class Plan:
         self.inputs = inputs
         self.launches: list[Launch] = []
         self.results: Layout | tuple[Layout, ...] = ()
-        # Whatever the planner leaves for tools, which get it from `find_plan`.
-        self.description: Any = None
+        # What chose each matmul's schedule, and its rows per group.
+        self.matmuls: list[tuple[Query, int]] = []
+        self.location = location = framework.location
         self._framework = framework
         self._read_only = read_only
         self._slot_count = len(inputs)
         self._record: list[Step | Launch] = []
         self._apart: list[tuple[int, int, range, _Apart]] = []
-        location = framework.location
         self._gpu = Gpu(location.ordinal or 0) if location.kind == "cuda" else None
         self._steps: dict[Device, list[Step]] = {}
 
@@ -158,7 +159,7 @@ class Plan:
                 apart.check(addresses[other] - addresses[written])
 
         framework = self._framework
-        device = self._gpu or select_device(framework.location, self.inputs[0].name)
+        device = self._gpu or select_device(self.location, self.inputs[0].name)
         steps = self._steps.get(device)
         if steps is None:
             steps = self._steps[device] = self._load(device)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fp8gemm import _capi
+from fp8gemm._cache import compile_cached
 from fp8gemm._kernels import Kernel
 from fp8gemm._problem import Problem
 from fp8gemm._tuning import default_tuning_file
@@ -49,6 +50,11 @@ def select_kernel(query: Query, m: int, *, tuned: bool = True) -> Kernel:
     return kernels[bisect.bisect_left(limits, m)]
 
 
+def select_kernels(query: Query) -> list[Kernel]:
+    """Those that `select_kernel` gives for any number of rows."""
+    return _table(query, query.schedule is None)[1]
+
+
 def rank_schedules(query: Query, m: int, count: int | None) -> Ranking:
     """The cost model's best `count` schedules for `m` rows per group, or all of them."""
     ir = query.problem.to_ir(expected_m=m, expected_k=query.expected_k)
@@ -73,16 +79,16 @@ def forget_tables() -> None:
 def _table(query: Query, tuned: bool) -> tuple[list[int], list[Kernel]]:
     """The last M of each range but the last, and the kernel of each range."""
     ir = query.problem.to_ir(schedule=query.schedule, expected_k=query.expected_k)
-    path = os.fsencode(_find_tuning_file() if tuned else "")
-    text = _capi.compile_ir(ir, _capi.OutputKind.TABLE, sm_limit=query.sm_limit, tuning_file=path)
+    path = _find_tuning_file() if tuned else None
+    text = compile_cached(ir, _capi.OutputKind.TABLE, sm_limit=query.sm_limit, tuning_file=path)
     entries = json.loads(text)
     limits = [entry["m"][1] for entry in entries[:-1]]
     problem, schedules = query.problem, [entry["schedule"] for entry in entries]
     return limits, [Kernel(problem.to_ir(schedule=s), s, problem) for s in schedules]
 
 
-def _find_tuning_file() -> Path | str:
-    """Empty if there is none. Only the default file may be missing."""
+def _find_tuning_file() -> Path | None:
+    """Only the default file may be missing."""
     if _tuning_file != "default":
-        return _tuning_file or ""
-    return default_tuning_file() if os.path.exists(default_tuning_file()) else ""
+        return _tuning_file
+    return default_tuning_file() if os.path.exists(default_tuning_file()) else None

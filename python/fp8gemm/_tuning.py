@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from fp8gemm._cache import cache_folder
 from fp8gemm.errors import TuningError
 
 _FORMAT, _VERSION = "fp8gemm-tuning", 1
@@ -17,8 +18,7 @@ Entry = dict[str, Any]
 
 def default_tuning_file() -> Path:
     """`tuning.json` in FP8GEMM_CACHE_DIR, or else in the user's cache folder. It may not exist."""
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("FP8GEMM_CACHE_DIR") or Path(user_cache, "fp8gemm"), "tuning.json")
+    return cache_folder() / "tuning.json"
 
 
 def read_entries(path: Path) -> list[Entry]:

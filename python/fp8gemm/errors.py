@@ -18,7 +18,7 @@ class ArtifactError(Error):
 
 
 class NoDeviceError(Error):
-    """There is no driver, no GPU, or the GPU is not Hopper."""
+    """There is no driver, no GPU, the GPU is not Hopper, or a fork has lost it."""
 
 
 class DeviceError(Error):
@@ -26,11 +26,15 @@ class DeviceError(Error):
 
 
 class LibraryError(Error):
-    """The native library is missing."""
+    """The native library is missing, or does not load."""
 
 
 class TuningError(Error):
     """The tuner cannot add to its file, or no schedule ran correctly."""
+
+
+class CacheWarning(UserWarning):
+    """The disk cache cannot be written."""
 
 
 class RepackWarning(UserWarning):

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -13,10 +11,10 @@ import torch
 import fp8gemm
 from fp8gemm._call import find_plan
 from fp8gemm._devices import select_device
-from fp8gemm._kernels import load_kernel
 from fp8gemm._plan import Plan
 from fp8gemm._selection import Query
 from fp8gemm._tensors import Location
+from fp8gemm._warmup import load_in_parallel
 from fp8gemm.testing.cases import Case
 from fp8gemm.testing.inputs import Inputs, allocate_inputs
 from fp8gemm.testing.storage import poisoned
@@ -55,8 +53,7 @@ def kernel_of(case: Case) -> fp8gemm.Kernel:
 
 def query_of(case: Case) -> tuple[Query, int]:
     """What the schedule of `case` would be chosen by, and its rows per group."""
-    description = _plan_of(case).description
-    return description.query, description.expected_m
+    return _plan_of(case).matmuls[0]
 
 
 def _plan_of(case: Case) -> Plan:
@@ -67,10 +64,8 @@ def _plan_of(case: Case) -> Plan:
 
 def precompile(cases: Iterable[Case], device: torch.device) -> None:
     """Compiles and loads the kernels on every core. A case that fails is left to say so later."""
-
-    def load(case: Case) -> None:
+    target, jobs = select_device(Location(device.type, device.index)), []
+    for case in cases:
         with contextlib.suppress(fp8gemm.Error):
-            load_kernel(kernel_of(case), select_device(Location(device.type, device.index)))
-
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(load, cases))
+            jobs.append((kernel_of(case), target))
+    load_in_parallel(jobs)
