@@ -15,7 +15,7 @@ import torch
 
 import fp8gemm
 from fp8gemm import _capi
-from fp8gemm.bench import contenders, models, workloads
+from fp8gemm.bench import contenders, models, overheads, workloads
 from fp8gemm.bench.measure import Contest, Outcome, open_gpu, release_spare_memory, seconds_to_load
 from fp8gemm.bench.report import Report, Result
 from fp8gemm.bench.supervisor import Lost, StartError, supervise
@@ -33,6 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     fp8gemm.use_tuning_file(arguments.tuning_file)
     try:
+        if arguments.overheads:
+            overheads.report(arguments.peers)
+            return 0
         jobs = _jobs(arguments)
         if arguments.list:
             print("\n".join(job.workload.name for job in jobs))
@@ -48,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("patterns", nargs="*", default=["*"], help="suites or cases, such as mid or 'decode/16x*'")
     add("--list", action="store_true", help="print the names of the cases, and stop")
+    add("--overheads", action="store_true", help="time first calls and host time instead")
     add("--csv", type=Path, default=Path("fp8gemm-bench.csv"), help="default: %(default)s")
     add(
         "--peers",
