@@ -5,6 +5,7 @@ Importing this package loads neither PyTorch, the native library nor the CUDA dr
 
 from fp8gemm._array import Array
 from fp8gemm._devices import configure_emulator
+from fp8gemm._epilogue import Activation
 from fp8gemm._kernels import Kernel
 from fp8gemm._ops import explain, grouped_matmul, matmul, use_tuning_file
 from fp8gemm._problem import Grouping, Scaling, Schedule
@@ -24,6 +25,7 @@ from fp8gemm.errors import (
 )
 
 __all__ = [
+    "Activation",
     "ArgumentError",
     "Array",
     "ArtifactError",

@@ -6,6 +6,8 @@ import math
 from typing import NamedTuple, get_args
 
 from fp8gemm._dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name, itemsize, mlir_type
+from fp8gemm._epilogue import Activation
+from fp8gemm._epilogue_arguments import describe_epilogue, result_width
 from fp8gemm._problem import (
     BLOCK_K,
     MAX_GROUPS,
@@ -19,7 +21,7 @@ from fp8gemm._problem import (
 )
 from fp8gemm._selection import Query
 from fp8gemm._tensors import TMA_ALIGNMENT, Layout
-from fp8gemm.errors import ArgumentError
+from fp8gemm.errors import ArgumentError, check_choice
 
 _MAX_INT32 = 2**31 - 1
 
@@ -49,6 +51,11 @@ class Operands(NamedTuple):
     b_scales: Layout
     groups: Layout | None = None
     out: Layout | None = None
+    out_scales: Layout | None = None
+    alpha: Layout | None = None
+    bias: Layout | None = None
+    row_weights: Layout | None = None
+    residual: Layout | None = None
 
 
 class Options(NamedTuple):
@@ -63,6 +70,10 @@ class Options(NamedTuple):
     schedule: str | None = None
     max_sms: int | None = None
     dependent_launch: bool = False
+    alpha: float | None = None
+    activation: Activation | None = None
+    clamp: float | None = None
+    power_of_two: bool = False
     dynamic_k: bool = False
     grouping: Grouping | None = None
     alignment: int = 1
@@ -80,7 +91,7 @@ class Description(NamedTuple):
 
 def describe(operands: Operands, options: Options) -> Description:
     """Checks a call."""
-    a, a_scales, b, b_scales, groups, out = operands
+    a, a_scales, b, b_scales, groups, out, *_ = operands
     grouping = options.grouping
     if groups:
         check_choice("grouping", grouping, get_args(Grouping))
@@ -89,11 +100,13 @@ def describe(operands: Operands, options: Options) -> Description:
     (m, k), n = a.shape[-2:], b.shape[-2]
     group_count = _count_groups(a, b, groups, grouping) if groups and grouping else 1
 
-    out_shape = (group_count, m, n) if grouping in ("masked", "k_grouped") else (m, n)
+    width = result_width(n, options)
+    out_shape = (group_count, m, width) if grouping in ("masked", "k_grouped") else (m, width)
     out_dtype = _output_dtype(out, options.out_dtype)
     if out is not None:
         _check_output(out, out_shape)
-    whole_rows = n * itemsize(out_dtype) % TMA_ALIGNMENT == 0
+    _check_quantization(out, operands.out_scales, out_dtype, options)
+    whole_rows = width * itemsize(out_dtype) % TMA_ALIGNMENT == 0
 
     problem = Problem(
         n=n,
@@ -111,6 +124,8 @@ def describe(operands: Operands, options: Options) -> Description:
         batch_invariant=options.batch_invariant,
         zero_padding=options.zero_padding or (out is None and grouping not in (None, "k_grouped")),
         unaligned_output=not (whole_rows and (out is None or out.is_tma_addressable)),
+        power_of_two=options.power_of_two,
+        epilogue=describe_epilogue(operands, options, out_shape, group_count),
     )
     rows_per_group = ceil_div(m, group_count) if grouping in ("contiguous", "offsets") else m
     expected_m = options.expected_m or max(rows_per_group, 1)
@@ -120,11 +135,6 @@ def describe(operands: Operands, options: Options) -> Description:
         expected_k = 1 << round(math.log2(max(k / group_count, BLOCK_K)))
     query = Query(problem, options.schedule, expected_k, options.max_sms or 0)
     return Description(query, expected_m, out_shape, out_dtype)
-
-
-def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
-    if value not in choices:
-        raise ArgumentError(f"{name} is {value!r}; pass one of {', '.join(map(repr, choices))}")
 
 
 def _check_options(options: Options, *, allocates: bool) -> None:
@@ -208,8 +218,8 @@ def _output_dtype(out: Layout | None, requested: object) -> str:
         if requested is not None and dtype != out.dtype:
             raise ArgumentError(f"out is {out.dtype}, but out_dtype is {dtype}; omit out_dtype")
         name, dtype = "out", out.dtype
-    if dtype not in WIDE_FLOAT_TYPES:
-        raise ArgumentError(f"{name} is {dtype}; pass one of {', '.join(WIDE_FLOAT_TYPES)}")
+    if dtype not in (choices := (*WIDE_FLOAT_TYPES, *FP8_TYPES)):
+        raise ArgumentError(f"{name} is {dtype}; pass one of {', '.join(choices)}")
     return dtype
 
 
@@ -219,6 +229,29 @@ def _check_output(out: Layout, shape: tuple[int, ...]) -> None:
             f"out has shape {list(out.shape)}, but the result has {list(shape)}; "
             "pass a tensor of that shape, or omit out"
         )
+
+
+def _check_quantization(
+    out: Layout | None, scales: Layout | None, dtype: str, options: Options
+) -> None:
+    if scales and not out:
+        raise ArgumentError("out has scales but no data; pass both, or omit out")
+    if dtype not in FP8_TYPES:
+        if scales:
+            raise ArgumentError(f"out is a pair, but {dtype} has no scales; pass its data alone")
+        if options.power_of_two:
+            raise ArgumentError(
+                f"power_of_two rounds the scales of an FP8 result, but {dtype} has none; omit it"
+            )
+    elif options.accumulate:
+        raise ArgumentError(f"accumulate cannot add to {dtype}; pass residual= instead")
+    elif out:
+        shape = scale_shape(out.shape, "1x128")
+        if not scales or (scales.shape, scales.dtype) != (shape, "float32"):
+            raise ArgumentError(
+                f"out is {dtype}, and so needs float32 scales of shape {list(shape)}; "
+                "pass out=(data, scales)"
+            )
 
 
 def _scaling(

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
-from fp8gemm._arguments import Operands, Options, describe
+from fp8gemm._arguments import Description, Operands, Options, describe
 from fp8gemm._call import Operation
+from fp8gemm._dtypes import FP8_TYPES
+from fp8gemm._epilogue import Input
 from fp8gemm._plan import Plan
 from fp8gemm._problem import Scaling, scale_shape
 from fp8gemm._selection import select_kernel
-from fp8gemm._tensors import Layout
+from fp8gemm._tensors import Layout, padded_columns, padded_rows
 
 
-def plan_matmul(plan: Plan, operands: Operands, options: Options) -> Layout:
-    """Checks a matmul, dense or grouped, and adds it to `plan`. Returns its result."""
+def plan_matmul(plan: Plan, operands: Operands, options: Options) -> Layout | tuple[Layout, Layout]:
+    """Checks a matmul, dense or grouped, and adds it to `plan`. An FP8 result is a pair."""
     description = describe(operands, options)
     plan.matmuls.append((description.query, description.expected_m))
-    problem, out = description.query.problem, operands.out
-    if out is None:
-        out = plan.allocate("out", description.out_shape, description.out_dtype)
-    elif out in plan.inputs:
-        plan.writes(out)
+    problem = description.query.problem
+    out, *out_scales = _destination(plan, operands, description)
 
     arguments = [
         *_readable(plan, operands.a, operands.a_scales, problem.a_scaling),
@@ -28,15 +27,50 @@ def plan_matmul(plan: Plan, operands: Operands, options: Options) -> Layout:
     ]
     if operands.groups:
         arguments.append(plan.converted(operands.groups, "int32"))
+    arguments += [_epilogue_input(plan, x, operands, options) for x in problem.epilogue.inputs]
     plan.launch(
         lambda: select_kernel(description.query, description.expected_m),
-        [*arguments, out],
+        [*arguments, out, *out_scales],
         max_sms=options.max_sms,
         dependent_launch=bool(options.dependent_launch),
         check_groups=bool(options.check_groups),
         skip=out.size == 0,
     )
-    return out
+    return (out, out_scales[0]) if out_scales else out
+
+
+def _destination(plan: Plan, operands: Operands, description: Description) -> list[Layout]:
+    """The result, followed by its scales if it is FP8."""
+    shape, dtype = description.out_shape, description.out_dtype
+    if operands.out:
+        given = [x for x in (operands.out, operands.out_scales) if x]
+        for tensor in given:
+            if tensor in plan.inputs:
+                plan.writes(tensor, may_be=operands.residual)
+        return given
+    if dtype not in FP8_TYPES:
+        return [plan.allocate("out", shape, dtype)]
+    # Both are laid out for the next matmul.
+    blocks = scale_shape(shape, "1x128")
+    return [
+        plan.allocate("out", shape, dtype, padded_rows(shape, dtype)),
+        plan.allocate("out_scales", blocks, "float32", padded_columns(blocks, "float32")),
+    ]
+
+
+def _epilogue_input(plan: Plan, wanted: Input, operands: Operands, options: Options) -> Layout:
+    if wanted.name == "alpha" and not operands.alpha:
+        # As a constant, each new value would need its own kernel.
+        return plan.allocate("alpha", (), "float32", fill=options.alpha)
+    given: Layout = getattr(operands, wanted.name.removeprefix("up_"))
+    tensor = plan.converted(given, given.dtype)
+    if wanted.kind == "scalar" and not wanted.per_group:
+        return tensor.view(())
+    if wanted.kind == "column" and options.activation == "swiglu":
+        *groups, n = tensor.shape
+        start = n // 2 * tensor.strides[-1] * tensor.itemsize if wanted.name == "up_bias" else 0
+        return tensor.view((*groups, n // 2), tensor.strides, offset=start)
+    return tensor
 
 
 def _readable(plan: Plan, data: Layout, scales: Layout, scaling: Scaling) -> tuple[Layout, Layout]:
@@ -46,10 +80,11 @@ def _readable(plan: Plan, data: Layout, scales: Layout, scaling: Scaling) -> tup
     return plan.tma_addressable(data), scales if scales.shape == shape else scales.broadcast(shape)
 
 
-def _plan_call(plan: Plan, options: tuple[Any, ...], **layouts: Any) -> Layout:
+def _plan_call(plan: Plan, options: tuple[Any, ...], **layouts: Any) -> Layout | tuple[Layout, ...]:
     return plan_matmul(plan, Operands(**layouts), Options(*options))
 
 
 _OPERANDS = ("a", "a_scales", "b", "b_scales")
-DENSE = Operation(_plan_call, _OPERANDS, optional=["out"])
-GROUPED = Operation(_plan_call, (*_OPERANDS, "groups"), optional=["out"])
+_OPTIONAL = ("out", "out_scales", "alpha", "bias", "row_weights", "residual")
+DENSE = Operation(_plan_call, _OPERANDS, _OPTIONAL)
+GROUPED = Operation(_plan_call, (*_OPERANDS, "groups"), _OPTIONAL)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ParamSpec
 
 from fp8gemm._call import find_plan, forget_choices
+from fp8gemm._epilogue import Activation
 from fp8gemm._kernels import Kernel
 from fp8gemm._matmul import DENSE, GROUPED
 from fp8gemm._problem import Grouping, Scaling, Schedule, schedule_attribute
@@ -23,8 +24,15 @@ def matmul(
     b: Tensor,
     b_scales: Tensor,
     *,
-    out: Tensor | None = None,
+    out: Tensor | tuple[Tensor, Tensor] | None = None,
     out_dtype: object = None,
+    alpha: float | Tensor | None = None,
+    bias: Tensor | None = None,
+    activation: Activation | None = None,
+    clamp: float | None = None,
+    row_weights: Tensor | None = None,
+    residual: Tensor | None = None,
+    power_of_two: bool = False,
     a_scaling: Scaling | None = None,
     b_scaling: Scaling | None = None,
     accumulate: bool = False,
@@ -42,8 +50,16 @@ def matmul(
         a_scales: One for each block of `a`, in FP32, BF16, FP16 or E8M0, with any strides.
         b: [N, K], in E4M3 or E5M2.
         b_scales: Likewise, for `b`.
-        out: [M, N]. It is allocated if omitted.
-        out_dtype: BF16 (the default), FP16 or FP32.
+        out: [M, N], or (data, 1x128 scales) if it is FP8. It is allocated if omitted.
+        out_dtype: BF16 (the default), FP16, FP32, E4M3 or E5M2.
+        alpha: Multiplies the product. This and the next five are applied in this order, in FP32.
+        bias: [N], added to each row.
+        activation: Under "swiglu", `b` and `bias` hold the gate's N/2 rows and then as many up
+            rows, and the result is `silu(gate) * up`, of shape [M, N/2].
+        clamp: For "swiglu": first limits the gate from above, and up from both sides.
+        row_weights: [M], such as routing weights. Each multiplies its row.
+        residual: Added to the result, whose shape it has. It may be `out`.
+        power_of_two: Rounds the scales of an FP8 result up to powers of two.
         a_scaling: The block that shares a scale. By default the shape of `a_scales` decides.
         b_scaling: Likewise, for `b`.
         accumulate: Adds the result to `out`.
@@ -55,8 +71,9 @@ def matmul(
         dynamic_k: Shares kernels among all K, as a weight gradient's changing token count needs.
 
     Returns:
-        `out`, as a PyTorch tensor if the arguments are, and otherwise as an `Array`.
+        `out`, in PyTorch tensors if the arguments are such, and otherwise in `Array`s.
     """
+    number, tensors = _unpack(out, alpha)
     options = (
         out_dtype,
         a_scaling,
@@ -67,9 +84,13 @@ def matmul(
         None if schedule is None else schedule_attribute(schedule),
         max_sms,
         dependent_launch,
+        number,
+        activation,
+        clamp,
+        power_of_two,
         dynamic_k,
     )
-    return DENSE(options, a, a_scales, b, b_scales, out)
+    return DENSE(options, a, a_scales, b, b_scales, *tensors, bias, row_weights, residual)
 
 
 def grouped_matmul(
@@ -84,8 +105,15 @@ def grouped_matmul(
     zero_padding: bool = False,
     expected_m: int | None = None,
     check_groups: bool = False,
-    out: Tensor | None = None,
+    out: Tensor | tuple[Tensor, Tensor] | None = None,
     out_dtype: object = None,
+    alpha: float | Tensor | None = None,
+    bias: Tensor | None = None,
+    activation: Activation | None = None,
+    clamp: float | None = None,
+    row_weights: Tensor | None = None,
+    residual: Tensor | None = None,
+    power_of_two: bool = False,
     a_scaling: Scaling | None = None,
     b_scaling: Scaling | None = None,
     accumulate: bool = False,
@@ -115,8 +143,9 @@ def grouped_matmul(
         expected_m: The usual number of rows in a group. It only guides the choice of schedule.
         check_groups: Refuses nonsense in `groups` instead of clamping it. This waits for the GPU.
 
-    The other arguments are those of `matmul`.
+    The other arguments are those of `matmul`. Here `alpha` may also be [G], and `bias` [G, N].
     """
+    number, tensors = _unpack(out, alpha)
     options = (
         out_dtype,
         a_scaling,
@@ -127,6 +156,10 @@ def grouped_matmul(
         None if schedule is None else schedule_attribute(schedule),
         max_sms,
         dependent_launch,
+        number,
+        activation,
+        clamp,
+        power_of_two,
         False,
         grouping,
         alignment,
@@ -134,7 +167,17 @@ def grouped_matmul(
         expected_m,
         check_groups,
     )
-    return GROUPED(options, a, a_scales, b, b_scales, groups, out)
+    return GROUPED(options, a, a_scales, b, b_scales, groups, *tensors, bias, row_weights, residual)
+
+
+def _unpack(out: Any, alpha: Any) -> tuple[object, tuple[object, object, object]]:
+    """`alpha` if it is a number. Then the result's data, its scales, and `alpha` otherwise."""
+    scales = None
+    if isinstance(out, (tuple, list)) and len(out) == 2:
+        out, scales = out
+    if alpha is None or hasattr(alpha, "__dlpack__"):
+        return None, (out, scales, alpha)
+    return alpha, (out, scales, None)
 
 
 def use_tuning_file(path: str | os.PathLike[str] | None) -> None:

@@ -6,6 +6,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Literal
 
+from fp8gemm._epilogue import Epilogue
+
 Scaling = Literal["1x128", "128x128", "row", "tensor"]
 Grouping = Literal["contiguous", "masked", "offsets", "k_grouped"]
 Schedule = str | Mapping[str, int]
@@ -26,7 +28,15 @@ SCALE_BLOCKS: dict[Scaling, tuple[int | None, int | None]] = {
 _Shape = tuple[int | None, ...]
 
 _SCHEDULE_PREFIX = "#fp8gemm.schedule"
-_FLAGS = ("accumulate", "fast_accum", "batch_invariant", "zero_padding", "unaligned_output")
+_FLAGS = (
+    "accumulate",
+    "fast_accum",
+    "batch_invariant",
+    "zero_padding",
+    "unaligned_output",
+    "gated",
+    "power_of_two",
+)
 
 
 def ceil_div(x: int, y: int) -> int:
@@ -56,7 +66,8 @@ def schedule_attribute(schedule: Schedule) -> str:
 class Problem:
     """All that the code of a kernel depends on, apart from its schedule.
 
-    M is always left to run time, and so is K if it is None. Types have MLIR's names.
+    M is always left to run time, and so is K if it is None. Types have MLIR's names. `n` counts the
+    rows of B, of which a gated result has half.
     """
 
     n: int
@@ -74,6 +85,12 @@ class Problem:
     batch_invariant: bool = False
     zero_padding: bool = False
     unaligned_output: bool = False
+    power_of_two: bool = False
+    epilogue: Epilogue = Epilogue()  # noqa: RUF009 - It is frozen.
+
+    @property
+    def gated(self) -> bool:
+        return self.epilogue.is_gated
 
     def to_ir(self, **attributes: int | str | None) -> str:
         """A function of one op, with those of `attributes` that are not None."""
@@ -90,20 +107,28 @@ class Problem:
         if self.grouping:
             alignment = f", alignment = {self.alignment}" if self.alignment != 1 else ""
             clauses.append(f"groups<{self.grouping}{alignment}>{use('groups')}")
-        clauses.append(f"outs{use('out')}")
+        if inputs := [f"{x.kind} %{x.name} : {types[x.name]}" for x in self.epilogue.inputs]:
+            clauses.append(f"ins({', '.join(inputs)})")
+        outs = [name for name in ("out", "out_scales") if name in types]
+        clauses.append("outs" + " scales".join(map(use, outs)))
 
         entries = [flag for flag in _FLAGS if getattr(self, flag)]
         entries += [f"{name} = {value}" for name, value in attributes.items() if value is not None]
         if entries:
             clauses.append("{" + ", ".join(entries) + "}")
 
+        if block := self.epilogue.to_ir(approximate=self.out_type != "f32"):
+            clauses += ["epilogue {", *block, "}"]
+
         parameters = ",\n    ".join(f"%{name}: {type_}" for name, type_ in types.items())
         operation = "\n      ".join(clauses)
+        results = ", ".join(f"%new_{name}" for name in outs)
+        result_types = ", ".join(types[name] for name in outs)
         return (
             f"func.func @fp8gemm_{self.grouping or 'dense'}(\n"
-            f"    {parameters}) -> {types['out']} {{\n"
-            f"  %result = {operation} -> {types['out']}\n"
-            f"  return %result : {types['out']}\n"
+            f"    {parameters}) -> ({result_types}) {{\n"
+            f"  {results} = {operation} -> {result_types}\n"
+            f"  return {results} : {result_types}\n"
             "}\n"
         )
 
@@ -111,7 +136,8 @@ class Problem:
         groups: _Shape = (self.group_count,)
         a = (*(groups if self.grouping == "masked" else ()), None, self.k)
         b = (*(() if self.grouping in (None, "k_grouped") else groups), self.n, self.k)
-        out = (*(groups if self.grouping in ("masked", "k_grouped") else ()), None, self.n)
+        width = self.n // 2 if self.gated else self.n
+        out = (*(groups if self.grouping in ("masked", "k_grouped") else ()), None, width)
         types = {
             "a": _tensor_type(a, self.a_type),
             "a_scales": _scales_type(a, self.a_scaling),
@@ -121,7 +147,12 @@ class Problem:
         if self.grouping:
             metadata = (None,) if self.grouping == "contiguous" else groups
             types["groups"] = _tensor_type(metadata, "i32")
+        shapes = {"scalar": (), "row": out[:-1], "column": (width,), "element": out}
+        for name, kind, type_, per_group in self.epilogue.inputs:
+            types[name] = _tensor_type((*(groups if per_group else ()), *shapes[kind]), type_)
         types["out"] = _tensor_type(out, self.out_type)
+        if self.out_type.startswith("f8"):
+            types["out_scales"] = _scales_type(out, "1x128")
         return types
 
 
@@ -130,7 +161,7 @@ def _dimensions(shape: _Shape) -> str:
 
 
 def _tensor_type(shape: _Shape, element: str) -> str:
-    return f"tensor<{_dimensions(shape)}x{element}>"
+    return f"tensor<{_dimensions(shape)}x{element}>" if shape else f"tensor<{element}>"
 
 
 def _scales_type(operand: _Shape, scaling: Scaling) -> str:

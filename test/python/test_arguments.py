@@ -71,6 +71,32 @@ REFUSALS = [
     (K_GROUPED | {"groups": i32(0)}, "groups has 0 groups, but a call takes 1 to 1024"),
     (OFFSETS | {"a": fp8(2, 10, 256), "grouping": "masked"}, "a has 2 groups and b has 3"),
     (K_GROUPED | {"a": fp8(10, 200), "b": fp8(200, 200)}, "needs a multiple of 128"),
+    (DENSE | {"activation": "tanh"}, "activation is 'tanh'; pass one of 'relu'"),
+    (DENSE | {"b": fp8(201, 256), "activation": "swiglu"}, "'swiglu' needs an even N"),
+    (DENSE | {"activation": "swiglu", "out": f32(10, 200)}, "but the result has [10, 100]"),
+    (DENSE | {"activation": "swiglu", "clamp": 0}, "clamp is 0; pass a positive, finite float"),
+    (DENSE | {"activation": "swiglu", "clamp": f32()}, "a keyword is the Tensor"),
+    (DENSE | {"clamp": 7.0}, "clamp applies to the activation 'swiglu', not None"),
+    (DENSE | {"alpha": 1e39}, "alpha is 1e+39; pass a finite float"),
+    (DENSE | {"alpha": "2"}, "alpha is '2'; pass a finite float"),
+    (DENSE | {"alpha": torch.ones(())}, "alpha is on cpu and a is on meta"),
+    (OFFSETS | {"alpha": f32(2)}, "alpha has shape [2], which does not fit; pass [] or [1] or [3]"),
+    (DENSE | {"bias": f32(3, 200)}, "bias has shape [3, 200], which does not fit; pass [200]"),
+    (OFFSETS | {"bias": f32(10)}, "pass [200] or [3, 200]"),
+    (DENSE | {"bias": i32(200)}, "bias is int32, but must be FP32, BF16 or FP16"),
+    (K_GROUPED | {"row_weights": f32(10)}, "row_weights has shape [10], which does not fit"),
+    (DENSE | {"residual": f32(200)}, "residual has shape [200], which does not fit"),
+    (DENSE | {"power_of_two": True}, "power_of_two rounds the scales of an FP8 result"),
+    (DENSE | {"out": fp8(10, 200)}, "needs float32 scales of shape [10, 2]; pass out=(data,"),
+    (DENSE | {"out": (fp8(10, 200), f32(10, 1))}, "needs float32 scales of shape [10, 2]"),
+    (DENSE | {"out": (f32(10, 200), f32(10, 2))}, "out is a pair, but float32 has no scales"),
+    (DENSE | {"out": (None, f32(10, 2))}, "out has scales but no data"),
+    (DENSE | {"out": (fp8(10, 200), f32(2).expand(10, 2))}, "out_scales has strides [0, 1]"),
+    (DENSE | {"out": (fp8(10, 200), f32(10, 2)), "accumulate": True}, "pass residual= instead"),
+    (DENSE | {"max_sms": [4]}, "a keyword is the list [4], but must be a plain value"),
+    (DENSE | {"b": None}, "b is of type NoneType, but must be a torch.Tensor"),
+    (DENSE | {"b_scales": torch.ones(2, 2).to_sparse()}, "b_scales is a tensor with no strided"),
+    (OFFSETS | {"grouping": None}, "grouping is None; pass one of 'contiguous'"),
     (DENSE, "a is on meta, but kernels run on a Hopper GPU"),
 ]
 
@@ -99,7 +125,7 @@ def test_the_emulator_runs_only_on_request(monkeypatch):
 )
 def test_impossible_schedule(schedule, reason):
     with pytest.raises(fp8gemm.CompileError, match=reason):
-        fp8gemm.matmul(**DENSE, schedule=schedule)
+        fp8gemm.explain(fp8gemm.matmul, **DENSE, schedule=schedule)
 
 
 def test_negative_emulator_sm_count():

@@ -5,6 +5,7 @@ Unlike the rest of the package, this imports PyTorch.
 
 from fp8gemm.testing.cases import Case, Piece, grouped_case
 from fp8gemm.testing.checks import CheckError, Output, run_and_check
+from fp8gemm.testing.fusion import FusedCall, Fusion, run_and_check_fused
 from fp8gemm.testing.inputs import Data, Inputs, make_inputs
 from fp8gemm.testing.running import kernel_of, precompile, run
 
@@ -12,6 +13,8 @@ __all__ = [
     "Case",
     "CheckError",
     "Data",
+    "FusedCall",
+    "Fusion",
     "Inputs",
     "Output",
     "Piece",
@@ -21,4 +24,5 @@ __all__ = [
     "precompile",
     "run",
     "run_and_check",
+    "run_and_check_fused",
 ]

@@ -52,7 +52,7 @@ class Output:
             # A period of 17 tells neighbouring rows, columns and tiles apart.
             ramp = torch.arange(self.tensor.numel(), device=device).view(case.out_shape)
             self.tensor.copy_(ramp.remainder_(17).sub_(8))
-        self._before = clone_with_surroundings(self.tensor)
+        self.before = clone_with_surroundings(self.tensor)
 
     def check(
         self,
@@ -80,7 +80,7 @@ class Output:
         wrong_bands, error_norm, norm = map(math.sqrt, totals.tolist())
         if wrong_bands:
             for band in reference or self.compute_reference(inputs, data):
-                _check_elements(band, band.piece.of_output(self.tensor), data)
+                check_elements(band, band.piece.of_output(self.tensor), data)
 
         error = error_norm / norm if norm else 0.0
         if data == "random":
@@ -98,14 +98,14 @@ class Output:
                 a = _dequantize(inputs.a, inputs.a_scales, case.a_scaling, piece)
                 expected, tolerance = a @ b.T, None
                 if case.accumulate:
-                    expected += piece.of_output(self._before)
+                    expected += piece.of_output(self.before)
                 if data == "random":
                     rounding = expected.abs().clamp_min(info.smallest_normal) * (info.eps / 2)
                     tolerance = rounding.addmm_(a.abs(), b.abs().T, alpha=_ELEMENT_BOUND)
                 yield Band(piece, expected, tolerance)
 
     def check_surroundings(self, *, padding: bool = True) -> None:
-        expected = clone_with_surroundings(self._before)
+        expected = clone_with_surroundings(self.before)
         if not padding:
             expected.copy_(self.tensor)
         elif self.case.zero_padding:
@@ -143,7 +143,7 @@ def _dequantize(
     return values * piece.matrix(scales).float()[rows][:, columns]
 
 
-def _check_elements(band: Band, actual: torch.Tensor, data: Data) -> None:
+def check_elements(band: Band, actual: torch.Tensor, data: Data) -> None:
     wrong = band.find_wrong(actual)
     if not wrong.any():
         return
