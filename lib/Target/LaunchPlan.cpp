@@ -8,6 +8,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -180,15 +181,16 @@ void PlanWriter::visit(Operation *op, const json::Value &guard) {
     json::Array parameters;
     for (Value parameter : launch.getParameters())
       parameters.push_back(describeParameter(parameter));
-    launches.push_back(json::Object{
-        {"when", guard},
-        {"kernel", launch.getKernel().getLeafReference().str()},
-        {"grid", describe(launch.getGrid())},
-        {"block", launch.getThreads()},
-        {"cluster", launch.getSchedule().getClusterSize()},
-        {"shared_bytes", launch.getSharedBytes()},
-        {"schedule", llvm::formatv("{0}", Attribute(launch.getSchedule()))},
-        {"parameters", std::move(parameters)}});
+    ScheduleAttr schedule = launch.getScheduleAttr();
+    launches.push_back(
+        json::Object{{"when", guard},
+                     {"kernel", launch.getKernel().getLeafReference().str()},
+                     {"grid", describe(launch.getGrid())},
+                     {"block", launch.getThreads()},
+                     {"cluster", schedule ? schedule.getClusterSize() : 1},
+                     {"shared_bytes", launch.getSharedBytes()},
+                     {"schedule", schedule ? debugString(schedule) : ""},
+                     {"parameters", std::move(parameters)}});
   } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
     json::Value check = describe(assertion.getArg());
     if (guard != 1)

@@ -4,6 +4,7 @@ add_fp8gemm_compiler_library(Fp8gemmDialect
   CheckTarget.cpp
   Dialect.cpp
   LaunchOps.cpp
+  MemoryBoundOps.cpp
   ProblemOps.cpp
   ShapeRules.cpp
   Syntax.cpp

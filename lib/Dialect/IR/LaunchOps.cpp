@@ -54,7 +54,7 @@ LogicalResult LaunchOp::verifyRegions() {
   if (getBody()->getNumArguments() != 0)
     return emitOpError("needs a body without arguments");
   WalkResult result = getBody()->walk([](Operation *op) -> WalkResult {
-    if (isa<MatmulOpInterface, LaunchKernelOp>(op) ||
+    if (isa<MatmulOpInterface, MemoryBoundOpInterface, LaunchKernelOp>(op) ||
         (op->getNumRegions() != 0 &&
          !isa<scf::ForOp, scf::IfOp, ForEachTileOp, RoleOp>(op)))
       return op->emitOpError("is not supported inside a fp8gemm.launch");
@@ -76,6 +76,12 @@ LogicalResult LaunchKernelOp::verifySymbolUses(SymbolTableCollection &symbols) {
   if (kernel.getArgumentTypes() != ArrayRef(types))
     return emitOpError("passes parameters that its kernel does not take");
   return success();
+}
+
+LogicalResult SharedMemoryOp::verify() {
+  if ((*this)->getParentOfType<LaunchThreadsOp>())
+    return verifyAttributeNames(*this);
+  return verifyInLaunch(*this);
 }
 
 LogicalResult TensorMapOp::verify() {

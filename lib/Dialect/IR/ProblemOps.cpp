@@ -48,30 +48,6 @@ static LogicalResult verifyOperandTypes(MatmulOpInterface op) {
   return success();
 }
 
-static LogicalResult verifyStaticSizes(MatmulOpInterface op) {
-  for (const SizeLimit &limit : getSizeLimits(op)) {
-    int64_t size = limit.extent.getSize();
-    if (ShapedType::isStatic(size) && (size < limit.least || size > limit.most))
-      return op->emitOpError() << limit.describe() << ", but it is " << size;
-  }
-  for (const ShapeRule &rule : getShapeRules(op)) {
-    int64_t size = rule.extent.getSize();
-    int64_t source = rule.source.getSize();
-    bool spansSource = ShapedType::isDynamic(rule.block);
-    if (ShapedType::isDynamic(size) ||
-        (ShapedType::isDynamic(source) && !spansSource))
-      continue;
-    int64_t expected =
-        spansSource
-            ? 1
-            : llvm::divideCeilSigned(source, rule.block) * rule.multiple;
-    if (size != expected)
-      return op->emitOpError() << rule.describe() << ": expected " << expected
-                               << ", but it is " << size;
-  }
-  return success();
-}
-
 static LogicalResult verifyDestination(MatmulOpInterface op) {
   bool isFp8 = getElementTypeOrSelf(op.getD()).isFloat(8);
   if (isFp8 != (op.getDScales() != nullptr))
@@ -91,7 +67,8 @@ static LogicalResult verifyMatmul(MatmulOpInterface op, ArrayAttr inputKinds) {
   if ((inputKinds ? inputKinds.size() : 0) != op.getInputs().size())
     return op->emitOpError("needs a kind for each input");
   if (failed(verifyAttributeNames(op)) || failed(verifyOperandTypes(op)) ||
-      failed(verifyStaticSizes(op)) || failed(verifyDestination(op)))
+      failed(verifyStaticSizes(op, getSizeLimits(op), getShapeRules(op))) ||
+      failed(verifyDestination(op)))
     return failure();
   if (op.getFastAccum() &&
       (op.getAScaling().variesAlongK() || op.getBScaling().variesAlongK()))
@@ -141,24 +118,12 @@ LogicalResult GroupedMatmulOp::verify() {
 
 LogicalResult GroupedMatmulOp::verifyRegions() { return verifyEpilogue(*this); }
 
-static void
-getMatmulEffects(DestinationStyleOpInterface op,
-                 SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  for (OpOperand &operand : op->getOpOperands()) {
-    if (!isa<MemRefType>(operand.get().getType()))
-      continue;
-    effects.emplace_back(MemoryEffects::Read::get(), &operand);
-    if (op.isDpsInit(&operand))
-      effects.emplace_back(MemoryEffects::Write::get(), &operand);
-  }
-}
-
 void MatmulOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  getMatmulEffects(*this, effects);
+  getDpsEffects(*this, effects);
 }
 
 void GroupedMatmulOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  getMatmulEffects(*this, effects);
+  getDpsEffects(*this, effects);
 }

@@ -24,11 +24,11 @@ struct Operands {
 };
 } // namespace
 
-static Extent getRows(NamedOperand operand) {
+Extent mlir::fp8gemm::getRows(NamedOperand operand) {
   return {operand, operand.getType().getRank() - 2};
 }
 
-static Extent getColumns(NamedOperand operand) {
+Extent mlir::fp8gemm::getColumns(NamedOperand operand) {
   return {operand, operand.getType().getRank() - 1};
 }
 
@@ -79,9 +79,9 @@ ProblemExtents mlir::fp8gemm::getProblemExtents(MatmulOpInterface op) {
   return extents;
 }
 
-static void addScaleRules(SmallVectorImpl<ShapeRule> &rules,
-                          NamedOperand scales, NamedOperand data,
-                          ScalingAttr scaling) {
+void mlir::fp8gemm::addScaleRules(SmallVectorImpl<ShapeRule> &rules,
+                                  NamedOperand scales, NamedOperand data,
+                                  ScalingAttr scaling) {
   if (data.getType().getRank() == 3)
     rules.push_back({{scales, 0}, {data, 0}});
   rules.push_back({getRows(scales), getRows(data), scaling.getRows()});

@@ -1,4 +1,4 @@
-// Checks that the ops of levels 1 and 2 share.
+// Checks that several ops share.
 
 #include "Verification.h"
 
@@ -43,4 +43,42 @@ LogicalResult mlir::fp8gemm::verifyBodyArguments(Operation *op, Block *body,
     return op->emitOpError()
            << "needs a body with " << count << " arguments of type i32";
   return success();
+}
+
+LogicalResult mlir::fp8gemm::verifyStaticSizes(Operation *op,
+                                               ArrayRef<SizeLimit> limits,
+                                               ArrayRef<ShapeRule> rules) {
+  for (const SizeLimit &limit : limits) {
+    int64_t size = limit.extent.getSize();
+    if (ShapedType::isStatic(size) && (size < limit.least || size > limit.most))
+      return op->emitOpError() << limit.describe() << ", but it is " << size;
+  }
+  for (const ShapeRule &rule : rules) {
+    int64_t size = rule.extent.getSize();
+    int64_t source = rule.source.getSize();
+    bool spansSource = ShapedType::isDynamic(rule.block);
+    if (ShapedType::isDynamic(size) ||
+        (ShapedType::isDynamic(source) && !spansSource))
+      continue;
+    int64_t expected =
+        spansSource
+            ? 1
+            : llvm::divideCeilSigned(source, rule.block) * rule.multiple;
+    if (size != expected)
+      return op->emitOpError() << rule.describe() << ": expected " << expected
+                               << ", but it is " << size;
+  }
+  return success();
+}
+
+void mlir::fp8gemm::getDpsEffects(
+    DestinationStyleOpInterface op,
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()))
+      continue;
+    effects.emplace_back(MemoryEffects::Read::get(), &operand);
+    if (op.isDpsInit(&operand))
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+  }
 }

@@ -1,9 +1,9 @@
-// Checks that the ops of levels 1 and 2 share.
+// Checks that several ops share.
 
 #ifndef FP8GEMM_LIB_DIALECT_IR_VERIFICATION_H
 #define FP8GEMM_LIB_DIALECT_IR_VERIFICATION_H
 
-#include "fp8gemm/Dialect/IR/Ops.h"
+#include "fp8gemm/Dialect/IR/ShapeRules.h"
 
 namespace mlir::fp8gemm {
 
@@ -27,6 +27,14 @@ LogicalResult verifyScaleSource(ScaleOp op) {
   return verifyAccess(op, op.getSource(), op.getIndices(),
                       type.getElementType());
 }
+
+/// Applies the limits and the rules whose sizes are static.
+LogicalResult verifyStaticSizes(Operation *op, ArrayRef<SizeLimit> limits,
+                                ArrayRef<ShapeRule> rules);
+
+/// A level 0 op reads all of its memrefs, and writes its destinations.
+void getDpsEffects(DestinationStyleOpInterface op,
+                   SmallVectorImpl<MemoryEffects::EffectInstance> &effects);
 
 template <typename StoreLikeOp>
 LogicalResult verifyStore(StoreLikeOp op) {

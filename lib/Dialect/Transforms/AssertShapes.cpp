@@ -1,4 +1,4 @@
-// Makes the host check, before each matmul, the rules on its dynamic sizes.
+// Makes the host check, before each level 0 op, the rules on its dynamic sizes.
 
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
 #include "fp8gemm/Dialect/Transforms/Emitter.h"
@@ -15,8 +15,9 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static LogicalResult assertShapes(MatmulOpInterface op) {
-  if (isa<TensorType>(op.getD().getType()))
+template <typename OpT>
+static LogicalResult assertShapes(OpT op) {
+  if (isa<TensorType>(op->getOperand(0).getType()))
     return op->emitOpError("must be bufferized first");
 
   Emitter host(op);
@@ -47,7 +48,13 @@ static LogicalResult assertShapes(MatmulOpInterface op) {
 namespace {
 struct AssertShapes : fp8gemm::impl::AssertShapesBase<AssertShapes> {
   void runOnOperation() override {
-    if (failed(rewriteEach<MatmulOpInterface>(getOperation(), assertShapes)))
+    assertShapesOf<MatmulOpInterface>();
+    assertShapesOf<MemoryBoundOpInterface>();
+  }
+
+  template <typename OpT>
+  void assertShapesOf() {
+    if (failed(rewriteEach<OpT>(getOperation(), assertShapes<OpT>)))
       signalPassFailure();
   }
 };

@@ -10,8 +10,8 @@ using namespace mlir::fp8gemm;
 
 namespace {
 template <typename OpT>
-struct MatmulModel
-    : DstBufferizableOpInterfaceExternalModel<MatmulModel<OpT>, OpT> {
+struct InPlaceModel
+    : DstBufferizableOpInterfaceExternalModel<InPlaceModel<OpT>, OpT> {
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
                           const BufferizationOptions &options,
                           BufferizationState &state) const {
@@ -24,8 +24,8 @@ struct MatmulModel
     }
     OpT onBuffers = OpT::create(rewriter, op->getLoc(), TypeRange(), buffers,
                                 op->getAttrs());
-    rewriter.inlineRegionBefore(op->getRegion(0), onBuffers.getEpilogue(),
-                                onBuffers.getEpilogue().end());
+    for (auto [from, to] : llvm::zip(op->getRegions(), onBuffers->getRegions()))
+      rewriter.inlineRegionBefore(from, to, to.end());
     replaceOpWithBufferizedValues(rewriter, op,
                                   OperandRange(onBuffers.getDpsInitsMutable()));
     return success();
@@ -35,7 +35,10 @@ struct MatmulModel
 
 void mlir::fp8gemm::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, Fp8gemmDialect *) {
-    MatmulOp::attachInterface<MatmulModel<MatmulOp>>(*context);
-    GroupedMatmulOp::attachInterface<MatmulModel<GroupedMatmulOp>>(*context);
+    MatmulOp::attachInterface<InPlaceModel<MatmulOp>>(*context);
+    GroupedMatmulOp::attachInterface<InPlaceModel<GroupedMatmulOp>>(*context);
+    QuantizeOp::attachInterface<InPlaceModel<QuantizeOp>>(*context);
+    RouteOp::attachInterface<InPlaceModel<RouteOp>>(*context);
+    CombineOp::attachInterface<InPlaceModel<CombineOp>>(*context);
   });
 }

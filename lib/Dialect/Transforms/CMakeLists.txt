@@ -15,6 +15,7 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   PartitionTile.cpp
   Parts.cpp
   Problem.cpp
+  Quantization.cpp
   ReuseRegisters.cpp
   ScheduleTable.cpp
   SelectSchedule.cpp
@@ -33,6 +34,7 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
 
   LINK_LIBS
   Fp8gemmDialect
+  MLIRArithUtils
   MLIRAsmParser
   MLIRBufferizationDialect
   MLIRControlFlowDialect

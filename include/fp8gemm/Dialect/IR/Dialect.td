@@ -16,7 +16,7 @@ def Fp8gemm_Dialect : Dialect {
 
     | Level | Says | Ops |
     |---|---|---|
-    | 0 | what to compute | `matmul`, `grouped_matmul` |
+    | 0 | what to compute | `matmul`, `grouped_matmul`, `quantize`, `route`, `combine` |
     | 1 | the work on one tile, in sequence | `for_each_tile`, `load`, `scaled_dot`, `store` |
     | 2 | which warps do what, asynchronously | `role`, `ring`, `copy_in`, `mma.start` |
     | 3 | each thread's code, in upstream dialects | only the host's side: `launch_kernel` |

@@ -1,9 +1,10 @@
-// What the passes need to know of either level 0 matmul.
+// What the passes need to know of the level 0 ops.
 
 #ifndef FP8GEMM_INTERFACES_TD
 #define FP8GEMM_INTERFACES_TD
 
 include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
 
 class Fp8gemm_Getter<string type, string name, string fallback = "">
     : InterfaceMethod<"", type, name, (ins), "", fallback>;
@@ -37,6 +38,12 @@ def Fp8gemm_MatmulOpInterface : OpInterface<"MatmulOpInterface"> {
     Fp8gemm_Getter<"std::optional<uint64_t>", "getExpectedK">,
     InterfaceMethod<"", "void", "setScheduleAttr", (ins "ScheduleAttr":$schedule)>
   ];
+}
+
+def Fp8gemm_MemoryBoundOpInterface
+    : OpInterface<"MemoryBoundOpInterface", [DestinationStyleOpInterface]> {
+  let cppNamespace = "::mlir::fp8gemm";
+  let description = "A level 0 op that needs no tensor core, and so no schedule.";
 }
 
 #endif // FP8GEMM_INTERFACES_TD

@@ -57,19 +57,43 @@ def Fp8gemm_LaunchOp : Fp8gemm_Op<"launch", [
   let hasRegionVerifier = 1;
 }
 
+def Fp8gemm_LaunchThreadsOp : Fp8gemm_Op<"launch_threads", [
+    SingleBlock, NoTerminator, NoRegionArguments, RecursiveMemoryEffects]> {
+  let summary = "Runs its body on each thread of a grid";
+  let description = [{
+    The launch of a memory-bound op, which has neither a schedule nor roles. As
+    with `fp8gemm.launch`, what it uses from the host becomes its parameters.
+
+    ```mlir
+    fp8gemm.launch_threads grid %ctas threads 128 shared 0 {
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins
+    I32:$grid,
+    ConfinedAttr<I32Attr, [IntPositive]>:$threads,
+    ConfinedAttr<I32Attr, [IntNonNegative]>:$shared_bytes);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `grid` $grid `threads` $threads `shared` $shared_bytes attr-dict-with-keyword $region
+  }];
+}
+
 def Fp8gemm_LaunchKernelOp : Fp8gemm_Op<"launch_kernel", [
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Launches an outlined kernel";
   let description = "Each becomes one launch of the launch plan.";
   let arguments = (ins
     SymbolRefAttr:$kernel,
-    Fp8gemm_ScheduleAttr:$schedule,
+    OptionalAttr<Fp8gemm_ScheduleAttr>:$schedule,
     I32:$grid,
     ConfinedAttr<I32Attr, [IntPositive]>:$threads,
     ConfinedAttr<I32Attr, [IntNonNegative]>:$shared_bytes,
     Variadic<AnyTypeOf<[I32, I64, Fp8gemm_GlobalPointer, Fp8gemm_TensorMap]>>:$parameters);
   let assemblyFormat = [{
-    $kernel $schedule `grid` $grid `threads` $threads `shared` $shared_bytes
+    $kernel (`unscheduled`) : ($schedule^)?
+    `grid` $grid `threads` $threads `shared` $shared_bytes
     `(` $parameters `)` attr-dict (`:` type($parameters)^)?
   }];
 }
@@ -105,10 +129,11 @@ def Fp8gemm_TensorMapOp : Fp8gemm_Op<"tensor_map", [Pure, SameVariadicOperandSiz
   let hasVerifier = 1;
 }
 
-def Fp8gemm_SharedMemoryOp : Fp8gemm_Op<"shared_memory", [Pure, Fp8gemm_InLaunch]> {
+def Fp8gemm_SharedMemoryOp : Fp8gemm_Op<"shared_memory", [Pure]> {
   let summary = "The CTA's dynamic shared memory";
   let results = (outs Fp8gemm_SharedMemory:$result);
   let assemblyFormat = "attr-dict";
+  let hasVerifier = 1;
 }
 
 def Fp8gemm_BufferAtOp : Fp8gemm_Op<"buffer_at", [Pure, Fp8gemm_InLaunch]> {

@@ -18,9 +18,13 @@ namespace mlir::fp8gemm {
 /// and contiguous groups start on multiples of it.
 constexpr int64_t kBlock = 128;
 constexpr int64_t kMaxGroups = 1024;
+/// The most experts that a token can choose.
+constexpr int64_t kMaxChoices = 32;
 constexpr int64_t kMaxRingDepth = 32;
 /// The largest size of a dimension. It leaves 32-bit coordinates some headroom.
 constexpr int64_t kMaxSize = int64_t{1} << 30;
+/// Keeps the scale of a block of zeros, and its reciprocal, normal numbers.
+constexpr float kMinAmax = 1e-30F;
 
 /// The type of the whole of dynamic shared memory, whose size is not static.
 MemRefType getSharedMemoryType(MLIRContext *context);

@@ -1,5 +1,5 @@
-// The rules that the sizes of a matmul's operands obey. The verifier applies
-// them to static sizes, and the launch plan to the rest.
+// The rules that the sizes of a level 0 op's operands obey. The verifier
+// applies them to static sizes, and the launch plan to the rest.
 
 #ifndef FP8GEMM_DIALECT_IR_SHAPERULES_H
 #define FP8GEMM_DIALECT_IR_SHAPERULES_H
@@ -18,6 +18,7 @@ struct NamedOperand {
 /// In order: a, a_scales, b, b_scales, groups if there are any, the epilogue's
 /// inputs, d, and d_scales if it has any.
 SmallVector<NamedOperand> getNamedOperands(MatmulOpInterface op);
+SmallVector<NamedOperand> getNamedOperands(MemoryBoundOpInterface op);
 
 /// A dimension of an operand.
 struct Extent {
@@ -26,6 +27,10 @@ struct Extent {
 
   int64_t getSize() const { return operand.getType().getDimSize(dimension); }
 };
+
+/// The last two dimensions.
+Extent getRows(NamedOperand operand);
+Extent getColumns(NamedOperand operand);
 
 /// Where each size of the problem is read from. G is set only if it is grouped.
 struct ProblemExtents {
@@ -45,6 +50,9 @@ struct ShapeRule {
   std::string describe() const;
 };
 SmallVector<ShapeRule> getShapeRules(MatmulOpInterface op);
+SmallVector<ShapeRule> getShapeRules(MemoryBoundOpInterface op);
+void addScaleRules(SmallVectorImpl<ShapeRule> &rules, NamedOperand scales,
+                   NamedOperand data, ScalingAttr scaling);
 
 /// `extent` lies between `least` and `most`.
 struct SizeLimit {
@@ -55,6 +63,7 @@ struct SizeLimit {
   std::string describe() const;
 };
 SmallVector<SizeLimit> getSizeLimits(MatmulOpInterface op);
+SmallVector<SizeLimit> getSizeLimits(MemoryBoundOpInterface op);
 
 } // namespace mlir::fp8gemm
 

@@ -1,0 +1,138 @@
+// The level 0 ops that only move and convert data, and what their threads need
+// beyond upstream's dialects.
+
+#ifndef FP8GEMM_MEMORY_BOUND_OPS_TD
+#define FP8GEMM_MEMORY_BOUND_OPS_TD
+
+include "fp8gemm/Dialect/IR/ProblemOps.td"
+
+class Fp8gemm_MemoryBoundOp<string mnemonic, list<Trait> traits = []>
+    : Fp8gemm_Op<mnemonic, traits # [
+        Fp8gemm_MemoryBoundOpInterface,
+        DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let hasVerifier = 1;
+  let extraClassDeclaration = "MutableOperandRange getDpsInitsMutable();";
+  string resultsFormat = "attr-dict (`->` type($results)^)?";
+}
+
+def Fp8gemm_QuantizeOp : Fp8gemm_MemoryBoundOp<"quantize", [AttrSizedOperandSegments]> {
+  let summary = "Converts to FP8, with a scale for each block";
+  let description = [{
+    For each block, with `largest` being 448 for E4M3 and 57344 for E5M2:
+
+        scale = max(the largest finite magnitude in the block, min_amax) / largest
+        data  = x * (1 / scale), rounded to nearest even
+
+    An infinity or a NaN becomes NaN, and has no effect on any other element.
+    `x` is a matrix, or a stack of matrices that are quantised one by one. The
+    scales have the shape that `fp8gemm.matmul` expects. Any size may be
+    dynamic, and any strides work.
+
+    | Operand | Types |
+    |---|---|
+    | `x` | `bf16`, `f16`, `f32` |
+    | data | `f8E4M3FN`, `f8E5M2` |
+    | scales | `f32` |
+
+    | Option | Meaning |
+    |---|---|
+    | `min_amax` | From 1e-30, the default, to 1. DeepGEMM has 1e-4. |
+    | `power_of_two` | Rounds each scale up to a power of two. |
+    | `transpose` | Quantises the transpose of `x`. Blocks are those of the result. |
+    | `gather` | [R]: stands `x[gather[r]]` in for row `r`, before any transposition. An index that is no row of `x` gives zeros. |
+    | `scatter` | [M,k]: writes row `m` to each of the rows `scatter[m, :]`. An index that is no row of the result is skipped. Rows that are not named keep their value, and none may be named twice. It needs a scale block of one row. |
+
+    ```mlir
+    %result:2 = fp8gemm.quantize x(%x : tensor<?x1024xbf16>)
+        outs(%data : tensor<?x1024xf8E4M3FN>) scales<1x128>(%scales : tensor<?x8xf32>)
+        -> tensor<?x1024xf8E4M3FN>, tensor<?x8xf32>
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_Operand<[BF16, F16, F32]>:$x,
+    Optional<Fp8gemm_Operand<[I32]>>:$gather,
+    Optional<Fp8gemm_Operand<[I32]>>:$scatter,
+    Fp8gemm_Operand<Fp8gemm_InputTypes>:$data,
+    Fp8gemm_Operand<[F32]>:$scales,
+    Fp8gemm_ScalingAttr:$scaling,
+    DefaultValuedAttr<F32Attr, "::mlir::fp8gemm::kMinAmax">:$min_amax,
+    UnitAttr:$power_of_two,
+    UnitAttr:$transpose);
+  let assemblyFormat = [{
+    `x` `(` $x `:` type($x) `)`
+    (`gather` `(` $gather^ `:` type($gather) `)`)?
+    (`scatter` `(` $scatter^ `:` type($scatter) `)`)?
+    `outs` `(` $data `:` type($data) `)`
+    `scales` `` $scaling `` `(` $scales `:` type($scales) `)`
+  }] # resultsFormat;
+}
+
+def Fp8gemm_RouteOp : Fp8gemm_MemoryBoundOp<"route"> {
+  let summary = "Sorts the tokens' choices of experts into groups of rows";
+  let description = [{
+    `ids` is [T,k]: the experts that each token has chosen. The G experts from
+    `first_expert` on are local. A stable sort by expert gives each choice of a
+    local expert a row, counting from 0 with no gaps.
+
+    | Destination | Shape | Holds |
+    |---|---|---|
+    | `rows` | [T,k] | The row of each choice, or -1 if its expert is not local. |
+    | `ends` | [G] | The row at which each expert's group ends, as the `offsets` grouping has it. |
+
+    ```mlir
+    %result:2 = fp8gemm.route ids(%ids : tensor<?x8xi32>)
+        outs(%rows : tensor<?x8xi32>) ends(%ends : tensor<32xi32>) {first_expert = 64}
+        -> tensor<?x8xi32>, tensor<32xi32>
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_Operand<[I32, I64]>:$ids,
+    Fp8gemm_Operand<[I32]>:$rows,
+    Fp8gemm_Operand<[I32]>:$ends,
+    DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<1073741824>]>,
+                      "0">:$first_expert);
+  let assemblyFormat = [{
+    `ids` `(` $ids `:` type($ids) `)`
+    `outs` `(` $rows `:` type($rows) `)` `ends` `(` $ends `:` type($ends) `)`
+  }] # resultsFormat;
+}
+
+def Fp8gemm_CombineOp : Fp8gemm_MemoryBoundOp<"combine"> {
+  let summary = "Adds up each token's rows, with weights";
+  let description = [{
+        D[t, :] = sum over j of weights[t, j] * x[rows[t, j], :]
+
+    The sum is a chain of FP32 fused multiply-adds in the order of `j`, and is
+    rounded once. A term whose index is no row of `x` is left out, whatever its
+    weight. `x`, the weights and D are `bf16`, `f16` or `f32`, independently.
+
+    ```mlir
+    %result = fp8gemm.combine x(%x : tensor<?x1024xbf16>)
+        rows(%rows : tensor<?x8xi32>) weights(%weights : tensor<?x8xf32>)
+        outs(%d : tensor<?x1024xbf16>) -> tensor<?x1024xbf16>
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_Operand<[BF16, F16, F32]>:$x,
+    Fp8gemm_Operand<[I32]>:$rows,
+    Fp8gemm_Operand<[BF16, F16, F32]>:$weights,
+    Fp8gemm_Operand<[BF16, F16, F32]>:$d);
+  let assemblyFormat = [{
+    `x` `(` $x `:` type($x) `)` `rows` `(` $rows `:` type($rows) `)`
+    `weights` `(` $weights `:` type($weights) `)` `outs` `(` $d `:` type($d) `)`
+  }] # resultsFormat;
+}
+
+def Fp8gemm_PrefixSumOp : Fp8gemm_Op<"prefix_sum"> {
+  let summary = "Adds up a value over the threads of a CTA";
+  let description = [{
+    Gives the sum over the threads before this one, and that over all of them.
+    Every thread of the CTA must reach it.
+  }];
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$before, I32:$total);
+  let assemblyFormat = "$value attr-dict";
+}
+
+#endif // FP8GEMM_MEMORY_BOUND_OPS_TD

@@ -1,0 +1,139 @@
+// The rules, the verifiers and the effects of the memory-bound ops.
+
+#include "Verification.h"
+#include "fp8gemm/Dialect/IR/ShapeRules.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+SmallVector<NamedOperand>
+mlir::fp8gemm::getNamedOperands(MemoryBoundOpInterface op) {
+  SmallVector<NamedOperand> operands;
+  if (auto quantize = dyn_cast<QuantizeOp>(*op))
+    operands = {{quantize.getX(), "x"},
+                {quantize.getGather(), "gather"},
+                {quantize.getScatter(), "scatter"},
+                {quantize.getData(), "data"},
+                {quantize.getScales(), "scales"}};
+  else if (auto route = dyn_cast<RouteOp>(*op))
+    operands = {{route.getIds(), "ids"},
+                {route.getRows(), "rows"},
+                {route.getEnds(), "ends"}};
+  else if (auto combine = dyn_cast<CombineOp>(*op))
+    operands = {{combine.getX(), "x"},
+                {combine.getRows(), "rows"},
+                {combine.getWeights(), "weights"},
+                {combine.getD(), "d"}};
+  llvm::erase_if(operands, [](NamedOperand operand) { return !operand.value; });
+  return operands;
+}
+
+static SmallVector<ShapeRule> getQuantizeRules(QuantizeOp op,
+                                               ArrayRef<NamedOperand> named) {
+  NamedOperand x = named.front(), data = named.end()[-2], scales = named.back();
+  Extent rows = op.getGather() ? Extent{named[1], 0} : getRows(x);
+  Extent columns = getColumns(x);
+  if (op.getTranspose())
+    std::swap(rows, columns);
+
+  SmallVector<ShapeRule> rules{
+      {op.getScatter() ? Extent{named[1], 0} : getRows(data), rows},
+      {getColumns(data), columns}};
+  if (x.getType().getRank() == 3)
+    rules.push_back({{data, 0}, {x, 0}});
+  addScaleRules(rules, scales, data, op.getScaling());
+  return rules;
+}
+
+SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MemoryBoundOpInterface op) {
+  SmallVector<NamedOperand> named = getNamedOperands(op);
+  if (auto quantize = dyn_cast<QuantizeOp>(*op))
+    return getQuantizeRules(quantize, named);
+  NamedOperand input = named.front(), rows = named[1];
+  if (isa<RouteOp>(*op))
+    return {{{rows, 0}, {input, 0}}, {{rows, 1}, {input, 1}}};
+  NamedOperand weights = named[2], d = named.back();
+  return {{{weights, 0}, {rows, 0}},
+          {{weights, 1}, {rows, 1}},
+          {{d, 0}, {rows, 0}},
+          {{d, 1}, {input, 1}}};
+}
+
+/// Whether it has an entry for each of each token's choices.
+static bool listsChoices(NamedOperand operand) {
+  return llvm::is_contained({"scatter", "ids", "rows", "weights"},
+                            operand.name);
+}
+
+SmallVector<SizeLimit> mlir::fp8gemm::getSizeLimits(MemoryBoundOpInterface op) {
+  SmallVector<SizeLimit> limits;
+  for (NamedOperand operand : getNamedOperands(op)) {
+    if (operand.name == "ends") {
+      limits.push_back({{operand, 0}, 1, kMaxGroups});
+    } else if (listsChoices(operand)) {
+      limits.push_back({{operand, 0}, 0, kMaxSize / kMaxChoices});
+      limits.push_back({{operand, 1}, 1, kMaxChoices});
+    } else if (operand.name != "scales") {
+      for (int64_t i = 0; i < operand.getType().getRank(); ++i)
+        limits.push_back({{operand, i}, 0, kMaxSize});
+    }
+  }
+  return limits;
+}
+
+static LogicalResult verifyOperands(MemoryBoundOpInterface op, int64_t rank) {
+  bool onTensors = isa<TensorType>(op->getOperand(0).getType());
+  for (NamedOperand operand : getNamedOperands(op)) {
+    ShapedType type = operand.getType();
+    if (isa<TensorType>(type) != onTensors)
+      return op->emitOpError("takes either all tensors or all memrefs");
+    int64_t required =
+        operand.name == "gather" || operand.name == "ends" ? 1 : rank;
+    if (type.getRank() != required)
+      return op->emitOpError() << operand.name << " must have rank " << required
+                               << ", not " << type.getRank();
+    if (listsChoices(operand) && type.isDynamicDim(1))
+      return op->emitOpError()
+             << "dimension 1 of " << operand.name << " must be static";
+  }
+  for (Value destination : op.getDpsInits())
+    if (!onTensors && llvm::count(op->getOperands(), destination) > 1)
+      return op->emitOpError(
+          "cannot write to a memref that is also another operand");
+  if (failed(verifyAttributeNames(op)))
+    return failure();
+  return verifyStaticSizes(op, getSizeLimits(op), getShapeRules(op));
+}
+
+LogicalResult QuantizeOp::verify() {
+  if (getScatter() &&
+      (getGather() || getTranspose() || getScaling().getRows() != 1))
+    return emitOpError("scatter needs a scale block of one row, and excludes "
+                       "gather and transpose");
+  float minAmax = getMinAmax().convertToFloat();
+  if (std::isnan(minAmax) || minAmax < kMinAmax || minAmax > 1)
+    return emitOpError("min_amax must be from 1e-30 to 1");
+  bool isStack = cast<ShapedType>(getX().getType()).getRank() > 2;
+  return verifyOperands(*this,
+                        isStack && !getGather() && !getScatter() ? 3 : 2);
+}
+
+LogicalResult RouteOp::verify() { return verifyOperands(*this, 2); }
+LogicalResult CombineOp::verify() { return verifyOperands(*this, 2); }
+
+static MutableOperandRange getLastOperands(Operation *op, unsigned count) {
+  return {op, op->getNumOperands() - count, count};
+}
+
+MutableOperandRange QuantizeOp::getDpsInitsMutable() {
+  return getLastOperands(*this, 2);
+}
+MutableOperandRange RouteOp::getDpsInitsMutable() {
+  return getLastOperands(*this, 2);
+}
+MutableOperandRange CombineOp::getDpsInitsMutable() { return getDMutable(); }
+
+using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
+void QuantizeOp::getEffects(Effects &effects) { getDpsEffects(*this, effects); }
+void RouteOp::getEffects(Effects &effects) { getDpsEffects(*this, effects); }
+void CombineOp::getEffects(Effects &effects) { getDpsEffects(*this, effects); }
