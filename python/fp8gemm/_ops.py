@@ -14,10 +14,12 @@ from fp8gemm._matmul import DENSE, GROUPED
 from fp8gemm._problem import Grouping, Scaling, Schedule, schedule_attribute
 from fp8gemm._selection import set_tuning_file
 from fp8gemm._tensors import Tensor
+from fp8gemm._tracing import traceable
 
 _Parameters = ParamSpec("_Parameters")
 
 
+@traceable
 def matmul(
     a: Tensor,
     a_scales: Tensor,
@@ -93,6 +95,7 @@ def matmul(
     return DENSE(options, a, a_scales, b, b_scales, *tensors, bias, row_weights, residual)
 
 
+@traceable
 def grouped_matmul(
     a: Tensor,
     a_scales: Tensor,

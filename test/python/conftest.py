@@ -111,3 +111,12 @@ def mock_gpu(device, monkeypatch):
     )
     monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
     return seconds
+
+
+@pytest.fixture
+def compile_(device):
+    """torch.compile, for a whole graph. On the CPU, Inductor would spend seconds on C++."""
+    backend = "inductor" if device.type == "cuda" else "aot_eager"
+    yield functools.partial(torch.compile, fullgraph=True, backend=backend)
+    torch.compiler.set_stance("default")
+    torch.compiler.reset()

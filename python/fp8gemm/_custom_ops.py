@@ -1,0 +1,150 @@
+"""The public functions as PyTorch ops, in `torch.ops.fp8gemm`.
+
+Each function has two: `name` returns a list of new tensors, and `name_out` writes to the list
+`out`. Their schemas follow from the function's signature, with None for an omitted keyword.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import torch
+
+import fp8gemm
+from fp8gemm._dtypes import FP8_TYPES, dtype_name
+from fp8gemm._problem import Scaling, scale_shape, schedule_attribute
+from fp8gemm._tensors import Shape, padded_columns, padded_rows
+from fp8gemm.errors import ArgumentError
+
+_Result = TypeVar("_Result")
+_Fake = Callable[..., list[torch.Tensor]]
+
+# By a word of a parameter's annotation, in order of preference. All else is a name, or IR.
+_SCHEMA_TYPES = {
+    "Tensor": "Tensor",
+    "bool": "bool",
+    "int": "SymInt",
+    "float": "float",
+    "object": "ScalarType",
+}
+
+_library: Any = torch.library.Library("fp8gemm", "DEF")  # type: ignore[no-untyped-call]
+# For each function, the schema's type of each parameter but `out`.
+_parameters: dict[str, dict[str, str]] = {}
+
+
+def call(
+    function: Callable[..., _Result], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> _Result:
+    """Does what `function(*args, **kwargs)` does, in a way that can be traced."""
+    types = _parameters[function.__name__]
+    given = {**dict(zip(types, args, strict=False)), **kwargs}
+    out, first = given.pop("out", None), given.get(next(iter(types)))
+    # Tracing is a state of the whole process, and another thread may be passing other arrays.
+    if not isinstance(first, torch.Tensor):
+        return function(*args, **kwargs)
+    for name in given:
+        if name not in types:
+            raise ArgumentError(f"{function.__name__} has no keyword {name!r}; omit it")
+    values = [_convert(given.get(name), type_, first.device) for name, type_ in types.items()]
+    if out is None:
+        results = getattr(torch.ops.fp8gemm, function.__name__)(*values)
+        out = results[0] if len(results) == 1 else tuple(results)
+    else:
+        getattr(torch.ops.fp8gemm, f"{function.__name__}_out")(_as_list(out), *values)
+    return out  # type: ignore[no-any-return]
+
+
+def _convert(value: Any, type_: str, device: torch.device) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, torch.Tensor):
+        # As in an eager call, no gradient flows.
+        return value.detach()
+    if type_ == "Tensor":
+        return torch.full((), value, dtype=torch.float32, device=device)
+    if type_ == "ScalarType" and not isinstance(value, torch.dtype):
+        return getattr(torch, dtype_name(value))
+    return schedule_attribute(value) if isinstance(value, Mapping) else value
+
+
+def _as_list(tensors: torch.Tensor | Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    return [tensors] if isinstance(tensors, torch.Tensor) else list(tensors)
+
+
+def _define(public: Callable[..., Any], fake: _Fake) -> None:
+    """`fake` takes the same arguments by name, and only allocates the results."""
+    function, name = inspect.unwrap(public), public.__name__
+    types = _parameters[name] = {}
+    declarations = []
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.name != "out":
+            words = parameter.annotation.split()
+            type_ = next((type_ for word, type_ in _SCHEMA_TYPES.items() if word in words), "str")
+            types[parameter.name] = type_
+            required = parameter.default is parameter.empty and type_ == "Tensor"
+            declarations.append(
+                f"{type_} {parameter.name}" if required else f"{type_}? {parameter.name}=None"
+            )
+
+    def by_name(target: Callable[..., Any], *values: Any, **keywords: Any) -> Any:
+        pairs = zip(types, values, strict=False)
+        return target(**{name: value for name, value in pairs if value is not None}, **keywords)
+
+    def allocating(*values: Any) -> list[torch.Tensor]:
+        return _as_list(by_name(function, *values))
+
+    def writing(out: list[torch.Tensor], *values: Any) -> None:
+        by_name(function, *values, out=out[0] if len(out) == 1 else tuple(out))
+
+    schema = ", ".join(declarations)
+    _register(name, f"({schema}) -> Tensor[]", allocating, functools.partial(by_name, fake))
+    _register(f"{name}_out", f"(Tensor(a!)[] out, {schema}) -> ()", writing, lambda *_: None)
+
+
+def _register(name: str, schema: str, real: Callable[..., Any], fake: Callable[..., Any]) -> None:
+    # A change of strides could cost a copy, or the fast layout of scales.
+    _library.define(
+        name + schema, tags=[torch.Tag.needs_exact_strides, torch.Tag.pt2_compliant_tag]
+    )
+    _library.impl(name, real, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"fp8gemm::{name}", fake, lib=_library)
+
+
+def _fake_matmul(
+    a: torch.Tensor,
+    b: torch.Tensor,
+    groups: torch.Tensor | None = None,
+    grouping: str | None = None,
+    out_dtype: torch.dtype = torch.bfloat16,
+    activation: str | None = None,
+    **_: object,
+) -> list[torch.Tensor]:
+    outer = groups.shape if groups is not None and grouping == "k_grouped" else ()
+    shape = (*outer, *a.shape[:-1], b.shape[-2] // (2 if activation == "swiglu" else 1))
+    if dtype_name(out_dtype) in FP8_TYPES:
+        return _fake_quantized(a, shape, out_dtype, "1x128")
+    return [a.new_empty(shape, dtype=out_dtype)]
+
+
+def _fake_quantized(
+    like: torch.Tensor, shape: Shape, dtype: torch.dtype, scaling: Scaling
+) -> list[torch.Tensor]:
+    def empty(
+        shape: Shape, dtype: torch.dtype, strides_of: Callable[[Shape, str], Shape]
+    ) -> torch.Tensor:
+        # Otherwise the strides would ask whether a symbolic size is zero.
+        sizes = tuple(torch.sym_max(size, 1) for size in shape)  # type: ignore[no-untyped-call]
+        return like.new_empty_strided(shape, strides_of(sizes, dtype_name(dtype)), dtype=dtype)
+
+    return [
+        empty(shape, dtype, padded_rows),
+        empty(scale_shape(shape, scaling), torch.float32, padded_columns),
+    ]
+
+
+_define(fp8gemm.matmul, _fake_matmul)
+_define(fp8gemm.grouped_matmul, _fake_matmul)

@@ -1,0 +1,58 @@
+"""The public functions under torch.compile and torch.export."""
+
+import pytest
+import torch
+
+import fp8gemm
+from common import ONE_OF_EACH
+from fp8gemm.testing import Case, Output, make_inputs, run
+
+
+def assert_same(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0, check_stride=True)
+
+
+def through_the_compiler(compile_, function, *arguments):
+    assert_same(compile_(function)(*arguments), function(*arguments))
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_every_grouping(device, compile_, name):
+    case = ONE_OF_EACH[name].but(out_dtype=torch.float16)
+    inputs, output = make_inputs(case, "exact", device), Output(case, device)
+    compile_(run)(case, inputs, output.tensor)
+    output.check(inputs, "exact")
+    through_the_compiler(compile_, lambda: run(case, inputs))
+
+
+def test_keywords_in_all_their_forms(device, compile_):
+    a, a_scales, b, b_scales, _ = make_inputs(Case(20, 64, 256), "random", device)
+    schedule = {"tile_m": 64, "tile_n": 32, "stages": 3, "split_k": 2}
+
+    def function():
+        first = fp8gemm.matmul(a, a_scales, b, b_scales, out_dtype="float32", schedule=schedule)
+        twice = first + 1
+        fp8gemm.matmul(a, b=b, a_scales=a_scales, b_scales=b_scales, out=twice, accumulate=True)
+        return first, twice
+
+    through_the_compiler(compile_, function)
+
+
+def test_one_graph_serves_every_m(device, compile_):
+    def function(a, a_scales, b, b_scales, ends):
+        return fp8gemm.grouped_matmul(
+            a, a_scales, b, b_scales, ends, grouping="offsets", expected_m=a.shape[0] // 2
+        )
+
+    compiled = compile_(function, dynamic=True)
+    for m in (5, 33, 130):
+        case = Case(m, 64, 256, "offsets", 3, (2, 2, m), scale_storage="dense")
+        inputs = make_inputs(case, "random", device)
+        assert_same(compiled(*inputs), function(*inputs))
+        torch.compiler.set_stance("fail_on_recompile")
+
+
+def test_a_bad_argument_is_named(device, compile_):
+    a, a_scales, b, b_scales, _ = make_inputs(Case(20, 64, 256), "random", device)
+    with pytest.raises(fp8gemm.ArgumentError, match="a_scales has shape"):
+        compile_(fp8gemm.matmul)(a, a_scales[:5], b, b_scales)
