@@ -4,6 +4,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   FragmentCluster.cpp
   FragmentGlobalAccess.cpp
   FragmentMma.cpp
+  FragmentQuantization.cpp
   FragmentSharedAccess.cpp
   GroupMetadata.cpp
   InlinePtx.cpp

@@ -72,6 +72,14 @@ struct DistributeElementwise : ConversionPattern {
 };
 } // namespace
 
+static bool makesOrStoresFp8(Operation *op) {
+  SplatElementsAttr splat;
+  if (auto round = dyn_cast<arith::TruncFOp>(op))
+    return getElementTypeOrSelf(round.getIn()).isF32() &&
+           !round.getRoundingmode();
+  return isa<StoreOp, WriteOp>(op) || matchPattern(op, m_Constant(&splat));
+}
+
 static LogicalResult checkDistributable(Operation *op) {
   SmallVector<Type> types(op->getOperandTypes());
   llvm::append_range(types, op->getResultTypes());
@@ -88,11 +96,17 @@ static LogicalResult checkDistributable(Operation *op) {
              << "cannot be given to threads: a vector must be a consumer's, "
                 "and a piece of the output of "
              << chip::kMmaRows << " rows, but this is " << vector;
-    if (vector.getElementType().isFloat(8))
-      return op->emitOpError(
-          "cannot be given to threads: FP8 cannot be held in registers");
+    if (vector.getElementType().isFloat(8) && !makesOrStoresFp8(op))
+      return op->emitOpError("cannot be given to threads: FP8 can only be "
+                             "rounded from f32, and stored");
   }
-  if (isa<MmaStartOp, ReadScalesOp, WriteOp, ScatterOp, GatherOp>(op))
+  if (auto max = dyn_cast<BlockMaxOp>(op);
+      max && (max.getAxis() == Axis::Rows ||
+              max.getType().getDimSize(1) % kBlock != 0))
+    return op->emitOpError("cannot be given to threads: its blocks must lie "
+                           "along the rows of a piece");
+  if (isa<MmaStartOp, ReadScalesOp, WriteOp, ScatterOp, GatherOp, WriteMaxOp,
+          ReadMaxOp>(op))
     return checkRingsAreLowered(op);
   return success();
 }
@@ -115,8 +129,11 @@ struct DistributeFragments
            SmallVectorImpl<Type> &results) -> std::optional<LogicalResult> {
           if (!isPiece(type))
             return std::nullopt;
-          results.append(chip::getRegisterCount(type.getDimSize(1)),
-                         type.getElementType());
+          int64_t count = chip::getRegisterCount(type.getDimSize(1));
+          if (type.getElementType().isFloat(8))
+            results.append(count / 2, IntegerType::get(type.getContext(), 16));
+          else
+            results.append(count, type.getElementType());
           return success();
         });
     types.addConversion(
@@ -131,6 +148,7 @@ struct DistributeFragments
     populateMmaPatterns(types, patterns);
     populateSharedAccessPatterns(types, patterns);
     populateGlobalAccessPatterns(types, patterns);
+    populateQuantizationPatterns(types, patterns);
     populateClusterPatterns(types, patterns);
     if (failed(
             applyFullConversion(getOperation(), target, std::move(patterns))))

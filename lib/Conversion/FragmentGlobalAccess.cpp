@@ -7,6 +7,8 @@
 #include "Threads.h"
 #include "fp8gemm/Conversion/Layout.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -30,9 +32,19 @@ public:
 
   void endAt(Int rowEnd) { rows = rows.min(rowEnd); }
 
+  /// From here on, only every 128th column exists, and is one of the memref's.
+  void keepOnePerBlock() { columnStep = kBlock; }
+
+  /// Along the memref's rows, from the thread's first element.
+  int64_t getColumnOffset(int64_t index) const {
+    return transposed ? layout::getRegisterRow(index)
+                      : layout::getRegisterColumn(index);
+  }
+
   Value exists(int64_t index) const {
     Int rowExists = getRow(index) < rows;
-    return rowExists & (getColumn(index) < columns);
+    Int isKept = (column + getColumnOffset(index)) % columnStep == 0;
+    return rowExists & isKept & (getColumn(index) < columns);
   }
 
   Value getAddress(int64_t index) const {
@@ -48,14 +60,14 @@ private:
                              : layout::getRegisterRow(index));
   }
   Int getColumn(int64_t index) const {
-    return column + (transposed ? layout::getRegisterRow(index)
-                                : layout::getRegisterColumn(index));
+    return (column + getColumnOffset(index)) / columnStep;
   }
 
   GlobalArray array;
   SmallVector<Value> outer;
   bool transposed;
   Int row, column, rows, columns;
+  int64_t columnStep = 1;
 };
 } // namespace
 
@@ -76,6 +88,30 @@ static Fragment loadPiece(Emitter &emitter, LoadOp op, FragmentsOf<LoadOp>) {
   return fragment;
 }
 
+static void storeScales(Emitter &emitter, StoreOp op, Elements &elements,
+                        ValueRange fragment) {
+  elements.keepOnePerBlock();
+  // A piece starts at a multiple of its size, so few registers can start a
+  // block.
+  int64_t alignment = std::gcd(
+      kBlock, op.getValue().getType().getDimSize(op.getTransposed() ? 0 : 1));
+  for (int64_t index : llvm::seq(static_cast<int64_t>(fragment.size()))) {
+    if (elements.getColumnOffset(index) % alignment != 0)
+      continue;
+    Value exists = elements.exists(index);
+    ptx::storeIf(emitter, exists, elements.getAddress(index), fragment[index]);
+  }
+}
+
+static Fragment splitPairs(Emitter &emitter, ValueRange pairs) {
+  Fragment bytes;
+  for (Value pair : pairs)
+    for (Value half : {pair, Value(emitter.of(pair) / 256)})
+      bytes.push_back(
+          arith::TruncIOp::create(emitter, emitter.getI8Type(), half));
+  return bytes;
+}
+
 static void storePiece(Emitter &emitter, StoreOp op,
                        FragmentsOf<StoreOp> operands) {
   Elements elements(emitter, op.getDestination(), op.getIndices(),
@@ -83,9 +119,14 @@ static void storePiece(Emitter &emitter, StoreOp op,
   if (Value rowEnd = op.getRowEnd())
     elements.endAt(emitter.of(rowEnd));
 
+  if (op.getScales())
+    return storeScales(emitter, op, elements, operands.getValue());
+
   // A load cannot pass a store, so the loads of a batch go first and overlap.
   constexpr int64_t kBatch = 8;
   Fragment fragment(operands.getValue());
+  if (op.getValue().getType().getElementType().isFloat(8))
+    fragment = splitPairs(emitter, fragment);
   auto count = static_cast<int64_t>(fragment.size());
   for (int64_t first = 0; first < count; first += kBatch) {
     auto batch = llvm::seq(first, std::min(count, first + kBatch));

@@ -110,26 +110,28 @@ static void writeHalves(Emitter &emitter, WriteOp op, ValueRange fragment) {
   }
 }
 
-static void writeFloats(Emitter &emitter, WriteOp op, ValueRange fragment) {
-  constexpr int64_t kBytes = sizeof(float);
+/// Each thread stores its own two neighbouring elements at a time.
+static void writePairs(Emitter &emitter, WriteOp op, ValueRange fragment) {
+  int64_t bytes = op.getBuffer().getType().getElementBytes();
   Int thread = getThreadInWarpgroup(emitter);
   Int row = layout::getThreadRow(thread);
   SwizzledCursor cursor(emitter, op.getBuffer(), row,
-                        layout::getThreadColumn(thread) * kBytes);
-  auto count = static_cast<int64_t>(fragment.size());
+                        layout::getThreadColumn(thread) * bytes);
+  int64_t count = chip::getRegisterCount(op.getBuffer().getType().getColumns());
   for (int64_t index = 0; index < count; index += 2) {
-    Value pair = packPair(emitter, fragment, index);
+    Value pair =
+        bytes == 1 ? fragment[index / 2] : packPair(emitter, fragment, index);
     LLVM::StoreOp::create(emitter, pair, cursor.getPointer(index),
-                          /*alignment=*/2 * kBytes);
+                          /*alignment=*/2 * bytes);
   }
 }
 
 static void writePiece(Emitter &emitter, WriteOp op,
                        FragmentsOf<WriteOp> operands) {
-  if (op.getValue().getType().getElementType().isF32())
-    writeFloats(emitter, op, operands.getValue());
-  else
+  if (op.getBuffer().getType().getElementBytes() == 2)
     writeHalves(emitter, op, operands.getValue());
+  else
+    writePairs(emitter, op, operands.getValue());
 }
 
 void mlir::fp8gemm::populateSharedAccessPatterns(const TypeConverter &types,

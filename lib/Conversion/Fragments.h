@@ -11,6 +11,7 @@
 
 namespace mlir::fp8gemm {
 
+/// FP8 has no register of its own: each entry is an i16 with two neighbours.
 using Fragment = SmallVector<Value>;
 
 /// Replaces an `OpT` by what `Emit` builds from its converted operands.
@@ -45,6 +46,8 @@ void populateMmaPatterns(const TypeConverter &types,
 void populateSharedAccessPatterns(const TypeConverter &types,
                                   RewritePatternSet &patterns);
 void populateGlobalAccessPatterns(const TypeConverter &types,
+                                  RewritePatternSet &patterns);
+void populateQuantizationPatterns(const TypeConverter &types,
                                   RewritePatternSet &patterns);
 void populateClusterPatterns(const TypeConverter &types,
                              RewritePatternSet &patterns);

@@ -50,6 +50,12 @@ Value loadIf(Emitter &emitter, Value condition, Value address, Type type) {
 
 void storeIf(Emitter &emitter, Value condition, Value address, Value value) {
   Type type = value.getType();
+  if (type.isInteger(8)) {
+    Value wide = arith::ExtUIOp::create(emitter, emitter.getI16Type(), value);
+    emit(emitter, "@$0 st.global.b8 [$1], $2;", "b,l,h",
+         {condition, address, wide});
+    return;
+  }
   Value bits = LLVM::BitcastOp::create(
       emitter, emitter.getIntegerType(type.getIntOrFloatBitWidth()), value);
   if (type.isF32())

@@ -16,9 +16,10 @@ void arriveIf(Emitter &emitter, Value condition, Value address,
 /// Waits for the phase of the mbarrier at `address` that has the given parity.
 void spinWait(Emitter &emitter, Value address, Value parity);
 
-/// Access a 16-bit or a 32-bit float in global memory where `condition` holds;
-/// elsewhere a load gives zero. Masked accesses would become a branch for each
-/// element, and hundreds of those take long to compile and do not overlap.
+/// Access a 16-bit or a 32-bit float, or store a byte, in global memory where
+/// `condition` holds; elsewhere a load gives zero. Masked accesses would become
+/// a branch for each element, and hundreds of those take long to compile and do
+/// not overlap.
 Value loadIf(Emitter &emitter, Value condition, Value address, Type type);
 void storeIf(Emitter &emitter, Value condition, Value address, Value value);
 

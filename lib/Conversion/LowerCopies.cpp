@@ -1,6 +1,7 @@
 // Implements the asynchronous copies: tiles by TMA, and scales by cp.async.
 
 #include "Memory.h"
+#include "RingTraffic.h"
 #include "TensorMaps.h"
 #include "Threads.h"
 #include "fp8gemm/Conversion/Passes.h"
@@ -97,20 +98,31 @@ static void lower(Emitter &emitter, CopyInOp op) {
   }
 }
 
+/// The address of the scale of the row `distance` below the tile's first.
+static Value getScaleAddress(Emitter &emitter, CopyScalesOp op,
+                             const GlobalArray &scales, Int distance) {
+  SmallVector<Value> indices(op.getIndices());
+  if (indices.empty())
+    return scales.getAddress(indices);
+  auto toBlock = [&](Int position, int64_t side) {
+    return ShapedType::isDynamic(side) ? emitter.i32(0) : position / side;
+  };
+  ScalingAttr scaling = op.getScalingAttr();
+  int64_t along = scales.getRank() - (scaling ? 2 : 1);
+  Int row = emitter.of(indices[along]) + distance;
+  if (scaling) {
+    row = toBlock(row, scaling.getRows());
+    indices.back() = toBlock(emitter.of(indices.back()), scaling.getColumns());
+  }
+  indices[along] = row.min(scales.getSize(along) - 1);
+  return scales.getAddress(indices);
+}
+
 /// Each lane copies every 32nd scale. Unlike TMA, that takes any strides and
 /// any first row, so no layout of scales needs repacking.
 static void lower(Emitter &emitter, CopyScalesOp op) {
   BufferType buffer = op.getBuffer().getType();
-  ScalingAttr scaling = op.getScalingAttr();
   GlobalArray scales(emitter, op.getSource());
-  int64_t rowDimension = scales.getRank() - 2;
-  auto toBlock = [&](Int position, int64_t side) {
-    return ShapedType::isDynamic(side) ? emitter.i32(0) : position / side;
-  };
-  SmallVector<Value> indices(op.getIndices());
-  Int firstRow = emitter.of(indices[rowDimension]);
-  Int lastBlock = scales.getSize(rowDimension) - 1;
-  indices.back() = toBlock(emitter.of(indices.back()), scaling.getColumns());
   Int start =
       getSharedAddress(emitter, getSharedOffset(emitter, op.getBuffer()));
 
@@ -121,15 +133,21 @@ static void lower(Emitter &emitter, CopyScalesOp op) {
   int64_t count = buffer.getRows();
   for (int64_t first = 0; first < count; first += chip::kWarpSize) {
     Int entry = getLane(emitter) + first;
-    Int row = firstRow + entry * op.getStep();
-    indices[rowDimension] = toBlock(row, scaling.getRows()).min(lastBlock);
-    Value from = scales.getAddress(indices);
+    Value from = getScaleAddress(emitter, op, scales, entry * op.getStep());
     Value to =
         LLVM::GEPOp::create(emitter, own.getType(), buffer.getElementType(),
                             own, Value(emitter.i32(first)));
     auto copy = [&] {
-      NVVM::CpAsyncOp::create(emitter, to, from, buffer.getElementBytes(),
-                              NVVM::LoadCacheModifierKind::CA, Value());
+      if (isAsynchronous(op)) {
+        NVVM::CpAsyncOp::create(emitter, to, from, buffer.getElementBytes(),
+                                NVVM::LoadCacheModifierKind::CA, Value());
+        return;
+      }
+      Value narrow = LLVM::LoadOp::create(
+          emitter, op.getSource().getType().getElementType(), from);
+      LLVM::StoreOp::create(
+          emitter,
+          arith::ExtFOp::create(emitter, buffer.getElementType(), narrow), to);
     };
     if (first + chip::kWarpSize <= count)
       copy();

@@ -16,6 +16,9 @@ GlobalArray::GlobalArray(Emitter &emitter, Value memref, bool written)
     : emitter(emitter) {
   auto type = cast<MemRefType>(memref.getType());
   elementType = type.getElementType();
+  // LLVM has no FP8.
+  if (elementType.isFloat(8))
+    elementType = emitter.getI8Type();
   Emitter host = getHostEmitter(emitter);
   base = AddressOp::create(host, memref, written);
   for (int64_t dimension = 0; dimension < type.getRank(); ++dimension) {

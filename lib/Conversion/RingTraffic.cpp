@@ -14,8 +14,9 @@ Filling Filling::get(AcquireOp acquire) {
     for (Operation *user : buffer.getUsers()) {
       filling.fromOtherCtas |= writesOtherCtas(user);
       filling.byBytes |= isa<CopyInOp, ScatterOp>(user);
-      filling.byLanes |= isa<CopyScalesOp>(user);
-      filling.byWarps |= isa<WriteOp>(user);
+      filling.byWarps |= isa<WriteOp, WriteMaxOp>(user);
+      if (auto copy = dyn_cast<CopyScalesOp>(user))
+        (isAsynchronous(copy) ? filling.byLanes : filling.byWarps) = true;
     }
   }
   filling.byWarps |= !filling.byBytes && !filling.byLanes;

@@ -66,6 +66,11 @@ Int shiftUp(Emitter &emitter, Int value, int64_t distance, Int fill) {
   return shifted.where(getLane(emitter) >= distance, fill);
 }
 
+Value exchange(Emitter &emitter, Value value, int64_t mask) {
+  return shuffle(emitter, NVVM::ShflKind::bfly, value, emitter.i32(mask),
+                 chip::kWarpSize - 1);
+}
+
 Int scan(Emitter &emitter, Int value, Int (Int::*combine)(Int::Operand) const) {
   for (int64_t distance = 1; distance < chip::kWarpSize; distance *= 2)
     value = (value.*combine)(shiftUp(emitter, value, distance, emitter.i32(0)));

@@ -25,6 +25,9 @@ void syncWarp(Emitter &emitter);
 Int broadcast(Emitter &emitter, Int value, Int lane);
 /// The `value` of the lane `distance` below, or `fill` if there is none.
 Int shiftUp(Emitter &emitter, Int value, int64_t distance, Int fill);
+/// The float of the lane whose index differs from this one's in the bits of
+/// `mask`.
+Value exchange(Emitter &emitter, Value value, int64_t mask);
 /// Combines each lane's `value` with those of all lanes below. Zero must be the
 /// identity of `combine`.
 Int scan(Emitter &emitter, Int value, Int (Int::*combine)(Int::Operand) const);

@@ -65,6 +65,7 @@ private:
 static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   // Level 0: the problem.
   steps.add(createDescribeProblem());
+  steps.add(createExpandMath());
   steps.add(createSelectSchedule(options.selection));
   bufferization::OneShotBufferizePassOptions inPlace;
   inPlace.bufferizeFunctionBoundaries = true;
@@ -83,6 +84,7 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   steps.add(createPartitionTile());
   steps.add(createSkipEmptyPieces());
   steps.add(createShareSums());
+  steps.add(createShareMaxima());
   steps.add(createStageOutput()).simplify();
   steps.add(createLowerTileLoop());
   steps.add(createAssignStages());

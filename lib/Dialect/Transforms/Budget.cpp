@@ -41,7 +41,8 @@ RegisterSplit RegisterSplit::get(ScheduleAttr schedule) {
   return {roundDown((pool - other) / consumers), other, true};
 }
 
-llvm::Expected<Partition> Partition::get(ScheduleAttr schedule) {
+llvm::Expected<Partition> Partition::get(ScheduleAttr schedule,
+                                         int64_t totals) {
   int64_t available = RegisterSplit::get(schedule).consumer;
   int64_t needed = 0;
   for (int64_t piecesPerRow : {1, 2, 4}) {
@@ -51,8 +52,8 @@ llvm::Expected<Partition> Partition::get(ScheduleAttr schedule) {
       continue;
     int64_t perConsumer = pieces / schedule.getConsumers();
     int64_t columns = schedule.getMmaColumns() / piecesPerRow;
-    needed =
-        (perConsumer + 1) * chip::getRegisterCount(columns) + kConsumerOverhead;
+    needed = (perConsumer * totals + 1) * chip::getRegisterCount(columns) +
+             kConsumerOverhead;
     if (needed <= available)
       return Partition{piecesPerRow, perConsumer, columns, needed};
   }
@@ -64,6 +65,23 @@ llvm::Expected<Partition> Partition::get(ScheduleAttr schedule) {
                 "{3} consumers has {4}",
                 schedule.getTileM(), schedule.getTileN(), needed,
                 schedule.getConsumers(), available);
+}
+
+llvm::Error Partition::checkBlocks(ScheduleAttr schedule, Axis axis) const {
+  if (axis == Axis::Columns) {
+    int64_t columns = getShareColumns(pieceColumns, schedule.getSplitK());
+    if (columns % kBlock != 0)
+      return refuse(
+          "FP8 output needs each consumer to finish a multiple of {0} "
+          "columns at a time, not {1}",
+          kBlock, columns);
+  } else if (schedule.getMmaRows() % kBlock != 0 || piecesPerRow != 1 ||
+             schedule.getConsumers() * chip::kMmaRows != kBlock) {
+    return refuse("with swap, FP8 output needs a tile_n that is a multiple of "
+                  "{0}, and two consumers that each take all of tile_m",
+                  kBlock);
+  }
+  return llvm::Error::success();
 }
 
 int64_t mlir::fp8gemm::getSlotStride(BufferType buffer) {
@@ -132,6 +150,15 @@ BufferType mlir::fp8gemm::getSumsBuffer(VectorType piece, int64_t splits) {
                          piece.getElementType(), /*swizzle=*/0);
 }
 
+RingShape mlir::fp8gemm::getMaximaRing(MLIRContext *context, int64_t columns) {
+  return {
+      kTileRingDepth,
+      1,
+      {BufferType::get(
+          context, {columns, kBlock / chip::kMmaRows, chip::kWarpsPerWarpgroup},
+          Float32Type::get(context), /*swizzle=*/0)}};
+}
+
 int64_t mlir::fp8gemm::countColumnScales(const Problem &problem,
                                          ScheduleAttr schedule,
                                          const Partition &partition) {
@@ -151,15 +178,22 @@ static SmallVector<RingShape, 3> getOperandRings(const Problem &problem,
   int64_t rows = schedule.getTileM(), columns = schedule.getTileN();
   RingShape perBlock{schedule.getStages(),
                      1,
-                     {BufferType::getMatrix(rows, kBlock, problem.aType),
-                      BufferType::getMatrix(columns, kBlock, problem.bType)}};
+                     {BufferType::getMatrix(rows, kBlock, problem.aType)}};
   RingShape perTile{kTileRingDepth, 1, {}};
   auto addScales = [&](ScalingAttr scaling, int64_t count) {
     (scaling.variesAlongK() ? perBlock : perTile)
         .buffers.push_back(BufferType::getScales(schedule.getContext(), count));
   };
   addScales(problem.aScaling, rows / problem.getAScaleRun(schedule));
-  addScales(problem.bScaling, columns / problem.getBScaleRun(schedule));
+  for (int64_t i = 0; i < problem.totals; ++i) {
+    perBlock.buffers.push_back(
+        BufferType::getMatrix(columns, kBlock, problem.bType));
+    addScales(problem.bScaling, columns / problem.getBScaleRun(schedule));
+  }
+  for (InputKind kind : problem.inputs)
+    if (kind != InputKind::Element)
+      perTile.buffers.push_back(BufferType::getScales(
+          schedule.getContext(), countInputValues(kind, schedule)));
   if (perTile.buffers.empty())
     return {perBlock};
   return {perBlock, perTile};
@@ -167,9 +201,14 @@ static SmallVector<RingShape, 3> getOperandRings(const Problem &problem,
 
 llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,
                                        ScheduleAttr schedule) {
-  llvm::Expected<Partition> partition = Partition::get(schedule);
+  llvm::Expected<Partition> partition =
+      Partition::get(schedule, problem.totals);
   if (!partition)
     return partition.takeError();
+  if (problem.quantizes())
+    if (llvm::Error error = partition->checkBlocks(
+            schedule, schedule.getSwap() ? Axis::Rows : Axis::Columns))
+      return error;
 
   if (problem.batchInvariant && schedule.getSplitK() > 1)
     return refuse("batch_invariant rules out split_k = {0}, which changes the "
@@ -191,9 +230,12 @@ llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,
   int64_t storedColumns = partition->pieceColumns;
   if (schedule.getSplitK() > 1) {
     BufferType sums = getSumsBuffer(piece, schedule.getSplitK());
-    rings.push_back({1, schedule.getConsumers(), {sums}});
+    rings.push_back({1, schedule.getConsumers(),
+                     SmallVector<BufferType, 4>(problem.totals, sums)});
     storedColumns = sums.getColumns();
   }
+  if (problem.quantizes() && schedule.getSwap())
+    rings.push_back(getMaximaRing(schedule.getContext(), storedColumns));
   if (schedule.getStoreStages() > 0) {
     if (!problem.tmaCanStore)
       return refuse(

@@ -10,8 +10,10 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   CostModel.cpp
   DescribeProblem.cpp
   Emitter.cpp
+  ExpandMath.cpp
   ExpandScales.cpp
   Explanation.cpp
+  KernelMath.cpp
   PartitionTile.cpp
   Parts.cpp
   Problem.cpp
@@ -20,6 +22,7 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   ScheduleTable.cpp
   SelectSchedule.cpp
   Selector.cpp
+  ShareMaxima.cpp
   ShareSums.cpp
   SkipEmptyPieces.cpp
   SpecializeWarps.cpp
@@ -29,6 +32,7 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   SwapOperands.cpp
   ThreadState.cpp
   Tile.cpp
+  TileEpilogue.cpp
   TuningFile.cpp
   UnrollK.cpp
 
@@ -40,6 +44,7 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   MLIRControlFlowDialect
   MLIRFuncDialect
   MLIRMathDialect
+  MLIRMathTransforms
   MLIRPass
   MLIRSCFUtils
   MLIRTensorDialect

@@ -20,9 +20,9 @@ constexpr int64_t kLargeTile = 128 * int64_t{128};
 
 namespace {
 struct Choice {
-  int64_t getArea() const { return tileM * tileN; }
+  int64_t getArea() const { return tileM * rowsOfB; }
 
-  int64_t tileM = 0, tileN = 0, consumers = 1;
+  int64_t tileM = 0, rowsOfB = 0, consumers = 1;
   bool swap = false;
   int64_t clusterM = 1, clusterN = 1, splitK = 1, ctasPerSm = 1;
   bool streamB = false, skipEmpty = true;
@@ -33,16 +33,20 @@ struct Choice {
 static SmallVector<Choice> listTiles(const Problem &problem) {
   SmallVector<Choice> tiles;
   for (int64_t tileM : {8, 16, 24, 32, 48, 64})
-    for (auto [tileN, consumers] :
+    for (auto [rowsOfB, consumers] :
          {std::pair{64, 1}, {128, 1}, {128, 2}, {256, 2}})
-      tiles.push_back({tileM, tileN, consumers, /*swap=*/true});
-  for (int64_t tileN = 16; tileN <= chip::kMaxBoxSide; tileN += 16) {
-    if (tileN <= 128)
-      tiles.push_back({64, tileN, 1});
-    if (tileN % 32 == 0 && tileN >= 64)
-      tiles.push_back({64, tileN, 2});
-    tiles.append({{128, tileN, 2}, {256, tileN, 2}});
+      tiles.push_back({tileM, rowsOfB, consumers, /*swap=*/true});
+  for (int64_t rowsOfB = 16; rowsOfB <= chip::kMaxBoxSide; rowsOfB += 16) {
+    if (rowsOfB <= 128)
+      tiles.push_back({64, rowsOfB, 1});
+    if (rowsOfB % 32 == 0 && rowsOfB >= 64)
+      tiles.push_back({64, rowsOfB, 2});
+    tiles.append({{128, rowsOfB, 2}, {256, rowsOfB, 2}});
   }
+  // Each total has its own part of B, of whole pieces.
+  llvm::erase_if(tiles, [&](const Choice &tile) {
+    return tile.swap && tile.rowsOfB % (problem.totals * chip::kMmaRows) != 0;
+  });
   // A tile of a contiguous group must not reach into the next.
   if (problem.grouping &&
       problem.grouping.getKind() == GroupingKind::Contiguous)
@@ -54,8 +58,9 @@ static SmallVector<Choice> listTiles(const Problem &problem) {
 /// Splitting K pays only while it fills SMs that would be idle. `fast_accum` is
 /// defined as one chain over all of K.
 static bool canSplit(const Problem &problem, const Choice &choice) {
-  int64_t fewestCtas = problem.groups * choice.splitK *
-                       llvm::divideCeilSigned(problem.n, choice.tileN);
+  int64_t fewestCtas =
+      problem.groups * choice.splitK *
+      llvm::divideCeilSigned(problem.n * problem.totals, choice.rowsOfB);
   return !problem.batchInvariant && !problem.fastAccum &&
          choice.getArea() <= kLargeTile &&
          problem.k >= 2 * kBlock * choice.splitK &&
@@ -80,9 +85,10 @@ static void addPlacements(const Problem &problem, Choice tile,
   }
   // Multicast the larger operand, unless that would pair different groups.
   if (!tile.swap && tile.tileM >= 128 && tile.getArea() >= kLargeTile) {
-    bool sharesB = tile.tileN >= tile.tileM && !problem.groupsRows();
+    bool sharesB = tile.rowsOfB >= tile.tileM && !problem.groupsRows();
     (sharesB ? tile.clusterM : tile.clusterN) = 2;
-    if (sharesB || tile.tileM >= tile.tileN)
+    if (sharesB ? tile.rowsOfB % (problem.totals * 2 * chip::kSwizzleRows) == 0
+                : tile.tileM >= tile.rowsOfB)
       choices.push_back(tile);
   }
 }
@@ -124,8 +130,8 @@ static int64_t chooseBand(const Problem &problem, const Choice &choice) {
 
 static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
   return ScheduleAttr::get(problem.dType.getContext(), choice.tileM,
-                           choice.tileN, choice.stages, choice.consumers,
-                           choice.clusterM, choice.clusterN,
+                           choice.rowsOfB / problem.totals, choice.stages,
+                           choice.consumers, choice.clusterM, choice.clusterN,
                            chooseBand(problem, choice), choice.unroll,
                            choice.storeStages, choice.swap, choice.splitK,
                            choice.ctasPerSm, choice.streamB, choice.skipEmpty);
@@ -139,13 +145,12 @@ static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
   int64_t blocks = llvm::divideCeilSigned(problem.k, kBlock * choice.splitK);
   int64_t products =
       partition.pieceColumns <= 64 && choice.consumers == 2 ? 8 : 4;
-  int64_t unroll = std::max<int64_t>(1, products / partition.piecesPerConsumer);
+  int64_t perBlock = partition.piecesPerConsumer * problem.totals;
+  int64_t unroll = std::max<int64_t>(1, products / perBlock);
   if (choice.swap || (choice.consumers == 1 && choice.splitK > 1))
     return 1;
   if (problem.staticK && choice.splitK == 1)
-    return blocks <= 4 && partition.piecesPerConsumer <= 2
-               ? blocks
-               : std::gcd(blocks, unroll);
+    return blocks <= 4 && perBlock <= 2 ? blocks : std::gcd(blocks, unroll);
   return choice.getArea() <= kLargeTile && blocks >= 4 * unroll ? 2 : 1;
 }
 
@@ -159,7 +164,7 @@ static ScheduleAttr complete(const Problem &problem, Choice choice) {
   if ((problem.smLimit > 0 && draft.getClusterSize() > problem.smLimit) ||
       !fits())
     return {};
-  Partition partition = llvm::cantFail(Partition::get(draft));
+  Partition partition = llvm::cantFail(Partition::get(draft, problem.totals));
   choice.unroll = chooseUnroll(problem, choice, partition);
 
   // Room for the whole tile is worth more than another stage. A narrow share of
@@ -185,7 +190,7 @@ static ScheduleAttr complete(const Problem &problem, Choice choice) {
     return fits();
   }));
   // With one piece a block of K is soon done, and three do not cover a load.
-  if (partition.piecesPerConsumer * choice.ctasPerSm == 1 &&
+  if (partition.piecesPerConsumer * problem.totals * choice.ctasPerSm == 1 &&
       choice.stages == kMinStages)
     return {};
   return toSchedule(problem, choice);

@@ -176,8 +176,8 @@ static double estimateEpilogue(const Problem &problem, ScheduleAttr schedule,
     double senders =
         schedule.getConsumers() *
         std::min<double>(schedule.getCtasPerSm(), occupancy.busiest);
-    double chunks = (splits - 1.0) * columns * chip::kMmaRows * sizeof(float) /
-                    chip::kChunkBytes;
+    double chunks = (splits - 1.0) * problem.totals * columns * chip::kMmaRows *
+                    sizeof(float) / chip::kChunkBytes;
     exchange = kExchangeMicroseconds * kCyclesPerMicrosecond +
                senders * chunks * kSendPerChunk;
   }
@@ -196,21 +196,23 @@ static double estimateDram(const Problem &problem, ScheduleAttr schedule,
   double m = problem.m, n = problem.n, k = problem.k;
   double output = m * n * problem.dType.getIntOrFloatBitWidth() / 8 *
                   (problem.accumulate ? 2 : 1);
-  double bytes =
-      problem.groups * (n * k * reads + m * k + output * kOutputWeight);
+  double bytes = problem.groups * (n * problem.totals * k * reads + m * k +
+                                   output * kOutputWeight);
   return bytes / kDramBytesPerPicosecond / 1e6 * kCyclesPerMicrosecond;
 }
 
 static double estimateUnevenness(const Problem &problem,
                                  const RowCover &cover) {
-  double largeness = std::min(1.0, problem.n / kDriftBytes * problem.k);
+  double largeness =
+      std::min(1.0, problem.n * problem.totals / kDriftBytes * problem.k);
   double drift = cover.tiles > 1 ? (1 - cover.live) * largeness : 0;
   return 1 + drift * kDriftWeight + cover.holes * kHoleWeight;
 }
 
 Cost mlir::fp8gemm::estimateCost(const Problem &problem,
                                  ScheduleAttr schedule) {
-  Partition partition = llvm::cantFail(Partition::get(schedule));
+  Partition partition =
+      llvm::cantFail(Partition::get(schedule, problem.totals));
   RowCover cover = RowCover::get(problem, schedule);
   Occupancy occupancy = Occupancy::get(problem, schedule, cover.tiles);
   auto [waves, busiest, average] = occupancy;
@@ -218,13 +220,13 @@ Cost mlir::fp8gemm::estimateCost(const Problem &problem,
   double blocks = divideCeilSigned(problem.k, kBlock * schedule.getSplitK());
   double width = partition.pieceColumns;
   double scales = countColumnScales(problem, schedule, partition);
-  double pieces = partition.piecesPerConsumer *
+  double pieces = partition.piecesPerConsumer * problem.totals *
                   (cover.live + (1 - cover.live) * kEmptyPieceWeight);
   // A narrow product waits for its operands, rather than for the multipliers.
   double product =
       std::max(2 * width, (chip::kMmaRows + width) * kSharedPerRow);
   double rowsOfA = schedule.getTileM() * cover.live,
-         rowsOfB = schedule.getTileN();
+         rowsOfB = schedule.getTileN() * problem.totals;
   double epilogue = estimateEpilogue(problem, schedule, partition, occupancy);
   double betweenTiles = (waves - 1) * epilogue;
 

@@ -20,6 +20,14 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+static bool isTile(Type type, ScheduleAttr schedule) {
+  if (auto pending = dyn_cast<PendingType>(type))
+    type = pending.getResult();
+  auto vector = dyn_cast<VectorType>(type);
+  return vector && vector.getShape() == ArrayRef({schedule.getMmaRows(),
+                                                  schedule.getMmaColumns()});
+}
+
 namespace {
 struct Piece {
   /// Of its first element, within the tile.
@@ -37,7 +45,7 @@ public:
   LogicalResult rewrite(RoleOp role);
 
 private:
-  bool isTile(Type type) const;
+  bool isTile(Type type) const { return ::isTile(type, schedule); }
   Type toPiece(Type type) const;
   void placePieces(Int consumer);
   Value getPiece(Value tile, Piece &piece);
@@ -56,14 +64,6 @@ private:
   SmallVector<Piece> pieces;
 };
 } // namespace
-
-bool Partitioner::isTile(Type type) const {
-  if (auto pending = dyn_cast<PendingType>(type))
-    type = pending.getResult();
-  auto vector = dyn_cast<VectorType>(type);
-  return vector && vector.getShape() == ArrayRef({schedule.getMmaRows(),
-                                                  schedule.getMmaColumns()});
-}
 
 bool Partitioner::involvesTile(Operation *op) const {
   auto isTileType = [&](Type type) { return isTile(type); };
@@ -233,11 +233,36 @@ LogicalResult Partitioner::rewrite(RoleOp role) {
   return status;
 }
 
+/// The most tiles that one loop carries.
+static int64_t countTotals(RoleOp role, ScheduleAttr schedule) {
+  int64_t totals = 1;
+  role.walk([&](scf::ForOp loop) {
+    totals = std::max<int64_t>(
+        totals, llvm::count_if(loop.getResultTypes(), [&](Type type) {
+          return isTile(type, schedule);
+        }));
+  });
+  return totals;
+}
+
+static llvm::Expected<Partition> choosePartition(RoleOp role,
+                                                 ScheduleAttr schedule) {
+  llvm::Expected<Partition> partition =
+      Partition::get(schedule, countTotals(role, schedule));
+  SetVector<Axis> axes;
+  role.walk([&](BlockMaxOp op) { axes.insert(op.getAxis()); });
+  if (partition)
+    for (Axis axis : axes)
+      if (llvm::Error error = partition->checkBlocks(schedule, axis))
+        return error;
+  return partition;
+}
+
 static LogicalResult partitionTile(RoleOp role) {
   if (!role.isConsumer())
     return success();
   ScheduleAttr schedule = role->getParentOfType<LaunchOp>().getSchedule();
-  llvm::Expected<Partition> partition = Partition::get(schedule);
+  llvm::Expected<Partition> partition = choosePartition(role, schedule);
   if (!partition)
     return role.emitError("impossible schedule: ")
            << llvm::toString(partition.takeError());

@@ -11,8 +11,8 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 bool mlir::fp8gemm::canComputeInParts(Operation *op) {
-  return isa<LoadOp, StoreOp, MmaStartOp, MmaWaitOp, ReadScalesOp, SumSplitsOp>(
-             op) ||
+  return isa<BlockMaxOp, IotaOp, LoadOp, StoreOp, MmaStartOp, MmaWaitOp,
+             ReadScalesOp, SumSplitsOp>(op) ||
          OpTrait::hasElementwiseMappableTraits(op);
 }
 
@@ -32,8 +32,8 @@ void mlir::fp8gemm::shiftToPart(Operation *op, Value row, Value column) {
         shift(start.getLhsRowMutable(), row);
         shift(start.getRhsRowMutable(), column);
       })
-      .Case([&](ReadScalesOp read) {
-        shift(read.getFirstMutable(),
-              read.getAxis() == Axis::Rows ? row : column);
+      .Case<IotaOp, ReadScalesOp>([&](auto along) {
+        shift(along.getFirstMutable(),
+              along.getAxis() == Axis::Rows ? row : column);
       });
 }

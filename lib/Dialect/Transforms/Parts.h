@@ -8,7 +8,7 @@
 namespace mlir::fp8gemm {
 
 /// Whether each element of the result needs only the same element of the tiles
-/// that `op` takes.
+/// that `op` takes, or the same block, which a partition keeps together.
 bool canComputeInParts(Operation *op);
 
 /// Moves what `op` reads or writes in memory to the part of its tile that

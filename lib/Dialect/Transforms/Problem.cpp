@@ -37,6 +37,9 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   problem.zeroPadding = op.getZeroPadding();
   problem.fastAccum = op.getFastAccum();
   problem.batchInvariant = op.getBatchInvariant();
+  problem.totals = op.getGated() ? 2 : 1;
+  for (unsigned position = 0; position < op.getInputs().size(); ++position)
+    problem.inputs.push_back(op.getInputKind(position));
 
   auto [m, n, k, groups] = getProblemExtents(op);
   int64_t rowSharers = 1, depthSharers = 1;
@@ -52,13 +55,14 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
                        expectedM > 0 ? expectedM : op.getExpectedM());
   problem.n = estimate(n.getSize(), 1, std::nullopt);
   problem.k = estimate(k.getSize(), depthSharers, op.getExpectedK());
+  problem.staticN = ShapedType::isStatic(n.getSize());
   problem.staticK =
       ShapedType::isStatic(k.getSize()) && (!groups || problem.groupsRows());
 
   // With a dynamic N, the runtime checks the stride.
   int64_t elementBytes = problem.dType.getIntOrFloatBitWidth() / 8;
-  bool raggedRows = ShapedType::isStatic(n.getSize()) &&
-                    n.getSize() * elementBytes % chip::kTmaAlignment != 0;
+  bool raggedRows =
+      problem.staticN && n.getSize() * elementBytes % chip::kTmaAlignment != 0;
   problem.tmaCanStore = !op.getUnalignedOutput() && !raggedRows &&
                         mayHaveTmaStrides(op.getD().getType());
   return problem;
@@ -78,5 +82,15 @@ int64_t Problem::getAScaleRun(ScheduleAttr schedule) const {
 }
 
 int64_t Problem::getBScaleRun(ScheduleAttr schedule) const {
-  return getScaleRun(bScaling, schedule.getTileN(), schedule.getTileN());
+  // The second total's rows of B start N further on.
+  int64_t alignment = schedule.getTileN();
+  if (totals > 1)
+    alignment = staticN ? std::gcd(alignment, n) : 1;
+  return getScaleRun(bScaling, schedule.getTileN(), alignment);
+}
+
+int64_t mlir::fp8gemm::countInputValues(InputKind kind, ScheduleAttr schedule) {
+  if (kind == InputKind::Scalar)
+    return 1;
+  return kind == InputKind::Row ? schedule.getTileM() : schedule.getTileN();
 }

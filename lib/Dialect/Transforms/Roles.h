@@ -1,4 +1,4 @@
-// Making a role out of a part of another thread of control.
+// Making roles, and the rings between them, out of one thread of control.
 
 #ifndef FP8GEMM_LIB_DIALECT_TRANSFORMS_ROLES_H
 #define FP8GEMM_LIB_DIALECT_TRANSFORMS_ROLES_H
@@ -36,6 +36,29 @@ inline void splitOffRole(RoleOp source, RoleKind kind, int64_t replicas,
   if (role.getBody()->empty() && !role.isConsumer())
     role.erase();
 }
+
+/// The rings that a pass adds for a role: one for each type of slot.
+class RingsByType {
+public:
+  RingsByType(RoleOp role, int64_t copies) : role(role), copies(copies) {}
+
+  Value get(int64_t depth, ArrayRef<BufferType> buffers) {
+    auto type = RingType::get(role.getContext(), depth, buffers);
+    Value &ring = rings[type];
+    if (!ring) {
+      RoleOp first =
+          *role->getParentOfType<LaunchOp>().getOps<RoleOp>().begin();
+      OpBuilder builder(first);
+      ring = RingOp::create(builder, first.getLoc(), type, copies, nullptr);
+    }
+    return ring;
+  }
+
+private:
+  RoleOp role;
+  int64_t copies;
+  DenseMap<Type, Value> rings;
+};
 
 } // namespace mlir::fp8gemm
 

@@ -3,6 +3,7 @@
 // through the rest of the epilogue. Nothing is atomic, so the bits never vary.
 
 #include "Parts.h"
+#include "Roles.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/Transforms/Budget.h"
 #include "fp8gemm/Dialect/Transforms/Emitter.h"
@@ -18,23 +19,28 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// The ops whose vectors must be as narrow as the result of `sum`: its users,
-/// theirs, and what gives them their other operands. Constants are left out.
-static FailureOr<SetVector<Operation *>> collectEpilogue(SumSplitsOp sum) {
-  SetVector<Operation *> ops(sum->user_begin(), sum->user_end());
+/// The ops whose vectors must be as narrow as the results of `sums`: their
+/// users, those ops' users, and what gives them their other operands. Constants
+/// are left out.
+static FailureOr<SetVector<Operation *>>
+collectEpilogue(ArrayRef<SumSplitsOp> sums) {
+  SetVector<Operation *> ops;
+  for (SumSplitsOp sum : sums)
+    ops.insert(sum->user_begin(), sum->user_end());
   for (size_t i = 0; i < ops.size(); ++i) {
     Operation *op = ops[i];
-    if (op->getBlock() != sum->getBlock() || op->isBeforeInBlock(sum) ||
-        !canComputeInParts(op) || isa<MmaStartOp, MmaWaitOp, SumSplitsOp>(op))
+    if (op->getBlock() != sums.front()->getBlock() ||
+        op->isBeforeInBlock(sums.front()) || !canComputeInParts(op) ||
+        isa<MmaStartOp, MmaWaitOp, SumSplitsOp>(op))
       return op->emitOpError("cannot be shared out after a sum over a split K");
     ops.insert(op->user_begin(), op->user_end());
     SplatElementsAttr splat;
     for (Value operand : op->getOperands()) {
-      if (!isa<VectorType>(operand.getType()) || operand == sum ||
-          matchPattern(operand, m_Constant(&splat)))
-        continue;
       Operation *source = operand.getDefiningOp();
-      ops.insert(source ? source : operand.getParentBlock()->getParentOp());
+      if (isa<VectorType>(operand.getType()) &&
+          !llvm::is_contained(sums, source) &&
+          !matchPattern(operand, m_Constant(&splat)))
+        ops.insert(source ? source : operand.getParentBlock()->getParentOp());
     }
   }
   return ops;
@@ -56,16 +62,17 @@ static void narrow(Operation *op, int64_t columns, Value firstColumn) {
   shiftToPart(op, emitter.i32(0), firstColumn);
 }
 
-static LogicalResult shareSum(SumSplitsOp sum, Value ring) {
-  FailureOr<SetVector<Operation *>> epilogue = collectEpilogue(sum);
+static LogicalResult shareOut(ArrayRef<SumSplitsOp> sums, Value ring) {
+  FailureOr<SetVector<Operation *>> epilogue = collectEpilogue(sums);
   if (failed(epilogue))
     return failure();
 
-  Emitter emitter(sum);
+  Emitter emitter(sums.front());
   auto acquire = AcquireOp::create(emitter, ring);
-  auto scatter =
-      ScatterOp::create(emitter, sum.getPartial(), acquire.getBuffers().front(),
-                        acquire.getSlot());
+  ScatterOp scatter;
+  for (auto [sum, buffer] : llvm::zip(sums, acquire.getBuffers()))
+    scatter = ScatterOp::create(emitter, sum->getOperand(0), buffer,
+                                acquire.getSlot());
   CommitOp::create(emitter, acquire.getSlot());
 
   // A narrow piece has fewer shares than CTAs. The rest only keep in step.
@@ -80,11 +87,11 @@ static LogicalResult shareSum(SumSplitsOp sum, Value ring) {
   auto wait = WaitOp::create(emitter, ring);
   auto shareType =
       VectorType::get(stack.getShape().drop_front(), stack.getElementType());
-  Value share =
-      GatherOp::create(emitter, shareType, wait.getBuffers().front(), owns);
+  for (auto [sum, buffer] : llvm::zip(sums, wait.getBuffers()))
+    sum->replaceAllUsesWith(GatherOp::create(emitter, shareType, buffer, owns));
   ReleaseOp::create(emitter, wait.getSlot());
-  sum.replaceAllUsesWith(share);
-  sum.erase();
+  for (SumSplitsOp sum : sums)
+    sum.erase();
 
   for (Operation *op : *epilogue) {
     narrow(op, stack.getColumns(), firstColumn);
@@ -98,25 +105,33 @@ static LogicalResult shareSum(SumSplitsOp sum, Value ring) {
   return success();
 }
 
+/// Sums of one shape that follow each other, as a gate's and what it gates do,
+/// travel in one slot.
+static SmallVector<SmallVector<SumSplitsOp>> listRuns(RoleOp role) {
+  SmallVector<SmallVector<SumSplitsOp>> runs;
+  role.walk([&](SumSplitsOp sum) {
+    auto previous = dyn_cast_or_null<SumSplitsOp>(sum->getPrevNode());
+    if (!previous || previous.getType() != sum.getType())
+      runs.emplace_back();
+    runs.back().push_back(sum);
+  });
+  return runs;
+}
+
 static LogicalResult shareSums(RoleOp role) {
   auto launch = role->getParentOfType<LaunchOp>();
-  DenseMap<Type, Value> rings;
-  return rewriteEach<SumSplitsOp>(role, [&](SumSplitsOp sum) -> LogicalResult {
-    VectorType piece = sum.getType();
-    int64_t splits = launch.getSchedule().getSplitK();
+  int64_t splits = launch.getSchedule().getSplitK();
+  RingsByType rings(role, role.getReplicas());
+  for (MutableArrayRef<SumSplitsOp> sums : listRuns(role)) {
+    VectorType piece = sums.front().getType();
     if (splits == 1 || !isPiece(piece))
-      return sum.emitOpError(
+      return sums.front().emitOpError(
           "needs a schedule that splits K, and a tile that is partitioned");
-    Value &ring = rings[piece];
-    if (!ring) {
-      Emitter emitter(*launch.getOps<RoleOp>().begin());
-      ring = RingOp::create(
-          emitter,
-          RingType::get(launch.getContext(), 1, getSumsBuffer(piece, splits)),
-          role.getReplicas(), nullptr);
-    }
-    return shareSum(sum, ring);
-  });
+    SmallVector<BufferType> stacks(sums.size(), getSumsBuffer(piece, splits));
+    if (failed(shareOut(sums, rings.get(/*depth=*/1, stacks))))
+      return failure();
+  }
+  return success();
 }
 
 namespace {

@@ -14,34 +14,34 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// Whether `loop` runs over the tile's K, adding each block to a total that
-/// starts at zero. Only then is it the sum of its parts.
+/// Whether `loop` runs over the tile's K, adding each block to totals that
+/// start at zero. Only then is each the sum of its parts.
 static bool sumsOverK(scf::ForOp loop, ForEachTileOp tile) {
-  if (loop.getLowerBound() != tile.getKBegin() ||
-      loop.getUpperBound() != tile.getKEnd() ||
-      loop.getConstantStep() != kBlock || loop.getNumResults() != 1 ||
-      !matchPattern(loop.getInitArgs().front(), m_AnyZeroFloat()))
-    return false;
-  Value total = loop.getRegionIterArg(0);
-  Operation *next = loop.getYieldedValues().front().getDefiningOp();
-  return isa_and_nonnull<ScaledDotOp, DotOp>(next) && total.hasOneUse() &&
-         *total.user_begin() == next && next->hasOneUse();
+  auto isSum = [&](BlockArgument total) {
+    Operation *next =
+        loop.getTiedLoopYieldedValue(total)->get().getDefiningOp();
+    return matchPattern(loop.getTiedLoopInit(total)->get(), m_AnyZeroFloat()) &&
+           isa_and_nonnull<ScaledDotOp, DotOp>(next) && total.hasOneUse() &&
+           *total.user_begin() == next && next->hasOneUse();
+  };
+  return loop.getLowerBound() == tile.getKBegin() &&
+         loop.getUpperBound() == tile.getKEnd() &&
+         loop.getConstantStep() == kBlock && loop.getNumResults() > 0 &&
+         llvm::all_of(loop.getRegionIterArgs(), isSum);
 }
 
-/// Only the stores of the `sum` are shared out. Every CTA of the cluster would
+/// Only the stores of the `sums` are shared out. Every CTA of the cluster would
 /// do any other, which is harmless only if the tile is just filled.
-static LogicalResult checkStores(ForEachTileOp tile, Value sum) {
-  DenseSet<Value> fromSum;
-  if (sum)
-    fromSum.insert(sum);
+static LogicalResult checkStores(ForEachTileOp tile, ValueRange sums) {
+  DenseSet<Value> fromSum(sums.begin(), sums.end());
   auto isFromSum = [&](Value value) { return fromSum.contains(value); };
   tile.walk([&](Operation *op) {
     if (llvm::any_of(op->getOperands(), isFromSum))
       fromSum.insert(op->result_begin(), op->result_end());
   });
   return rewriteEach<StoreOp>(tile, [&](StoreOp store) -> LogicalResult {
-    bool fills =
-        !sum && !store.getAdd() && matchPattern(store.getValue(), m_Constant());
+    bool fills = sums.empty() && !store.getAdd() &&
+                 matchPattern(store.getValue(), m_Constant());
     if (fills || isFromSum(store.getValue()))
       return success();
     return store.emitOpError("does not store the sum over K, so with split_k "
@@ -55,7 +55,7 @@ static LogicalResult splitK(ForEachTileOp tile) {
       contains<SumSplitsOp>(tile))
     return success();
   if (!contains<ScaledDotOp, DotOp>(tile))
-    return checkStores(tile, /*sum=*/nullptr);
+    return checkStores(tile, /*sums=*/{});
   auto loops = tile.getOps<scf::ForOp>();
   if (!llvm::hasSingleElement(loops) || !sumsOverK(*loops.begin(), tile))
     return tile.emitOpError(
@@ -63,7 +63,7 @@ static LogicalResult splitK(ForEachTileOp tile) {
         "a total that starts at zero");
 
   scf::ForOp loop = *loops.begin();
-  if (failed(checkStores(tile, loop.getResult(0))))
+  if (failed(checkStores(tile, loop.getResults())))
     return failure();
   Emitter emitter(loop);
   Int begin = emitter.of(tile.getKBegin());
@@ -76,8 +76,12 @@ static LogicalResult splitK(ForEachTileOp tile) {
   loop.setUpperBound(getStart(rank + 1));
 
   emitter.setInsertionPointAfter(loop);
-  auto sum = SumSplitsOp::create(emitter, loop.getResult(0));
-  loop.getResult(0).replaceAllUsesExcept(sum, sum);
+  for (Value partial : loop.getResults()) {
+    if (partial.use_empty())
+      continue;
+    auto sum = SumSplitsOp::create(emitter, partial);
+    partial.replaceAllUsesExcept(sum, sum);
+  }
   return success();
 }
 

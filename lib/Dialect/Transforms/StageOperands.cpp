@@ -69,10 +69,10 @@ static bool canMulticast(LoadOp load, ScheduleAttr schedule) {
       deciding, [&](Value value) { return isSameInCluster(value, varying); });
 }
 
-/// B is the operand whose rows are the tile's columns.
+/// B is the operand whose rows are not the tile's.
 static bool loadsB(LoadOp load) {
   auto tile = load->getParentOfType<ForEachTileOp>();
-  return tile && llvm::is_contained(load.getIndices(), tile.getColumn());
+  return tile && !llvm::is_contained(load.getIndices(), tile.getRow());
 }
 
 static void emitCopy(Operation *load, Value buffer, Value slot,

@@ -32,26 +32,24 @@ static void passThroughRing(StoreOp store, Value ring) {
 static LogicalResult stageOutput(RoleOp role) {
   auto launch = role->getParentOfType<LaunchOp>();
   int64_t depth = launch.getSchedule().getStoreStages();
-  if (depth == 0 || !role.isConsumer() || !contains<StoreOp>(role))
+  bool storesTiles = false;
+  role.walk([&](StoreOp store) { storesTiles |= !store.getScales(); });
+  if (depth == 0 || !role.isConsumer() || !storesTiles)
     return success();
 
-  DenseMap<Type, Value> rings;
+  RingsByType rings(role, role.getReplicas());
   auto stage = [&](StoreOp store) -> LogicalResult {
+    // Scales are few, and have any strides.
+    if (store.getScales())
+      return success();
     if (store.getTransposed())
       return store.emitOpError("is transposed, so it needs store_stages = 0");
-    VectorType type = store.getValue().getType();
-    Value &ring = rings[type];
-    if (!ring) {
-      llvm::Expected<BufferType> buffer = getOutputBuffer(type);
-      if (!buffer)
-        return store.emitError("impossible schedule: ")
-               << llvm::toString(buffer.takeError());
-      Emitter emitter(*launch.getOps<RoleOp>().begin());
-      ring = RingOp::create(emitter,
-                            RingType::get(launch.getContext(), depth, *buffer),
-                            role.getReplicas(), nullptr);
-    }
-    passThroughRing(store, ring);
+    llvm::Expected<BufferType> buffer =
+        getOutputBuffer(store.getValue().getType());
+    if (!buffer)
+      return store.emitError("impossible schedule: ")
+             << llvm::toString(buffer.takeError());
+    passThroughRing(store, rings.get(depth, *buffer));
     return success();
   };
   if (failed(rewriteEach<StoreOp>(role, stage)))

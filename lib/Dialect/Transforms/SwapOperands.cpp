@@ -17,7 +17,8 @@ using namespace mlir::fp8gemm;
 /// Whether `value` is a tile of the output, and not an operand or its scales.
 static bool isOutput(Value value) {
   auto type = dyn_cast<VectorType>(value.getType());
-  return type && type.getRank() == 2 && !type.getElementType().isFloat(8);
+  return type && type.getRank() == 2 &&
+         !(type.getElementType().isFloat(8) && value.getDefiningOp<LoadOp>());
 }
 
 static VectorType transpose(Type type) {
@@ -62,9 +63,9 @@ static LogicalResult transposeOp(Operation *op) {
         dot->setOperands(0, 2, {dot.getRhs(), dot.getLhs()});
         return success();
       })
-      .Case([](SpreadOp spread) {
-        spread.setAxis(spread.getAxis() == Axis::Rows ? Axis::Columns
-                                                      : Axis::Rows);
+      .Case<BlockMaxOp, IotaOp, SpreadOp>([](auto along) {
+        along.setAxis(along.getAxis() == Axis::Rows ? Axis::Columns
+                                                    : Axis::Rows);
         return success();
       })
       .Case<LoadOp, StoreOp>([](auto access) {

@@ -1,9 +1,9 @@
 // From level 0 to level 1: a matmul becomes the work on one tile of its output.
 
+#include "TileBody.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
-#include "fp8gemm/Dialect/Transforms/Emitter.h"
+#include "fp8gemm/Dialect/Transforms/KernelMath.h"
 #include "fp8gemm/Dialect/Transforms/Passes.h"
-#include "fp8gemm/Dialect/Transforms/Problem.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_TILE
@@ -12,37 +12,6 @@ namespace mlir::fp8gemm {
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
-
-namespace {
-/// Emits the body of one `for_each_tile`.
-class TileBody {
-public:
-  TileBody(MatmulOpInterface op, ForEachTileOp tile)
-      : op(op), problem(Problem::get(op)), schedule(op.getScheduleAttr()),
-        tile(tile), emitter(tile) {
-    emitter.setInsertionPointToEnd(tile.getBody());
-  }
-
-  void emitProduct();
-  void emitZeros() { store(getZeros(problem.dType), /*add=*/false); }
-
-private:
-  SmallVector<Value> getIndices(Value memref, Value row, Value column);
-  VectorType getTileType(Type elementType);
-  Value getZeros(Type elementType);
-  Value loadOperand(Value memref, Value row, Value k, int64_t rows);
-  Value loadScales(Axis axis, Value k);
-  Value addBlockOfK(Value total, Value k);
-  Value applyConstantScales(Value total);
-  void store(Value value, bool add);
-
-  MatmulOpInterface op;
-  Problem problem;
-  ScheduleAttr schedule;
-  ForEachTileOp tile;
-  Emitter emitter;
-};
-} // namespace
 
 SmallVector<Value> TileBody::getIndices(Value memref, Value row, Value column) {
   if (cast<MemRefType>(memref.getType()).getRank() == 3)
@@ -66,82 +35,73 @@ Value TileBody::loadOperand(Value memref, Value row, Value k, int64_t rows) {
                         memref, getIndices(memref, row, k));
 }
 
-/// A's scales go with the tile's rows, and B's with its columns.
-Value TileBody::loadScales(Axis axis, Value k) {
-  bool ofA = axis == Axis::Rows;
-  Value scales = ofA ? op.getAScales() : op.getBScales();
-  int64_t run =
-      ofA ? problem.getAScaleRun(schedule) : problem.getBScaleRun(schedule);
-  int64_t count = (ofA ? schedule.getTileM() : schedule.getTileN()) / run;
+/// Under `gated`, the second total comes from the second half of B.
+Value TileBody::getRowOfB(int64_t total) {
+  return emitter.of(tile.getColumn()) + emitter.of(tile.getN()) * total;
+}
+
+static VectorType getListType(Builder &builder, int64_t count) {
+  return VectorType::get({count}, builder.getF32Type());
+}
+
+Value TileBody::loadScalesOfA(Value k) {
+  int64_t run = problem.getAScaleRun(schedule);
   return LoadScalesOp::create(
-      emitter, VectorType::get({count}, emitter.getF32Type()), scales,
-      getIndices(scales, ofA ? tile.getRow() : tile.getColumn(), k),
-      ofA ? problem.aScaling : problem.bScaling, run);
+      emitter, getListType(emitter, schedule.getTileM() / run), op.getAScales(),
+      getIndices(op.getAScales(), tile.getRow(), k), problem.aScaling, run);
 }
 
-Value TileBody::addBlockOfK(Value total, Value k) {
+Value TileBody::loadScalesOfB(int64_t total, Value k) {
+  int64_t run = problem.getBScaleRun(schedule);
+  return LoadScalesOp::create(
+      emitter, getListType(emitter, schedule.getTileN() / run), op.getBScales(),
+      getIndices(op.getBScales(), getRowOfB(total), k), problem.bScaling, run);
+}
+
+SmallVector<Value> TileBody::addBlockOfK(ValueRange totals, Value k) {
   Value a = loadOperand(op.getA(), tile.getRow(), k, schedule.getTileM());
-  Value b = loadOperand(op.getB(), tile.getColumn(), k, schedule.getTileN());
-  if (op.getFastAccum())
-    return DotOp::create(emitter, total.getType(), a, b, total);
-
-  Value aScales, bScales;
-  if (problem.aScaling.variesAlongK())
-    aScales = loadScales(Axis::Rows, k);
+  SmallVector<Value> b, bScales(totals.size());
+  for (int64_t i = 0; i < problem.totals; ++i)
+    b.push_back(loadOperand(op.getB(), getRowOfB(i), k, schedule.getTileN()));
+  Value aScales = problem.aScaling.variesAlongK() ? loadScalesOfA(k) : Value();
   if (problem.bScaling.variesAlongK())
-    bScales = loadScales(Axis::Columns, k);
-  return ScaledDotOp::create(emitter, total, a, aScales, b, bScales);
-}
+    for (int64_t i = 0; i < problem.totals; ++i)
+      bScales[i] = loadScalesOfB(i, k);
 
-Value TileBody::applyConstantScales(Value total) {
-  SmallVector<std::pair<Value, Axis>> factors;
-  if (!problem.aScaling.variesAlongK())
-    factors.emplace_back(loadScales(Axis::Rows, tile.getKBegin()), Axis::Rows);
-  if (!problem.bScaling.variesAlongK())
-    factors.emplace_back(loadScales(Axis::Columns, tile.getKBegin()),
-                         Axis::Columns);
-  for (auto [scales, axis] : factors) {
-    Value spread = SpreadOp::create(emitter, total.getType(), scales, axis);
-    total = arith::MulFOp::create(emitter, total, spread);
+  SmallVector<Value> next;
+  for (auto [total, rows, scales] : llvm::zip(totals, b, bScales)) {
+    if (op.getFastAccum())
+      next.push_back(DotOp::create(emitter, total.getType(), a, rows, total));
+    else
+      next.push_back(
+          ScaledDotOp::create(emitter, total, a, aScales, rows, scales));
   }
-  return total;
-}
-
-void TileBody::store(Value value, bool add) {
-  StoreOp::create(emitter, value, op.getD(),
-                  getIndices(op.getD(), tile.getRow(), tile.getColumn()),
-                  problem.groupsRows() ? tile.getRowEnd() : Value(), add);
+  return next;
 }
 
 void TileBody::emitProduct() {
-  Value zeros = getZeros(emitter.getF32Type());
-  auto step = [&](Int k, ValueRange total) -> SmallVector<Value> {
-    return {addBlockOfK(total.front(), k)};
-  };
-  Value total = emitter.loop(tile.getKBegin(), tile.getKEnd(),
-                             emitter.i32(kBlock), zeros, step)[0];
-  total = applyConstantScales(total);
-  if (problem.dType.isF32())
-    return store(total, op.getAccumulate());
+  SmallVector<Value> zeros(problem.totals, getZeros(emitter.getF32Type()));
+  Value result = finish(emitter.loop(
+      tile.getKBegin(), tile.getKEnd(), emitter.i32(kBlock), zeros,
+      [&](Int k, ValueRange totals) { return addBlockOfK(totals, k); }));
+  if (problem.quantizes())
+    storeQuantized(result);
+  else
+    storeRounded(result);
+}
 
-  // A 16-bit destination is added before rounding, so as to round only once.
-  VectorType narrow = getTileType(problem.dType);
-  if (op.getAccumulate()) {
-    Value old =
-        LoadOp::create(emitter, narrow, op.getD(),
-                       getIndices(op.getD(), tile.getRow(), tile.getColumn()));
-    total = arith::AddFOp::create(
-        emitter, total, arith::ExtFOp::create(emitter, total.getType(), old));
-  }
-  store(arith::TruncFOp::create(emitter, narrow, total), /*add=*/false);
+void TileBody::emitZeros() {
+  store(getZeros(problem.dType), op.getD());
+  if (problem.quantizes())
+    store(getZeros(emitter.getF32Type()), op.getDScales()).setScales(true);
 }
 
 static LogicalResult tile(MatmulOpInterface op) {
   if (isa<TensorType>(op.getD().getType()) || !op.getScheduleAttr())
     return op->emitOpError("must be bufferized and have a schedule first");
-  if (!op.getEpilogue().empty() || op.getDScales())
-    return op->emitOpError(
-        "has an epilogue or FP8 output, which cannot be lowered");
+  for (Operation &step : op.getEpilogue().getOps())
+    if (!isa<YieldOp>(step) && !canComputeInEpilogue(&step))
+      return step.emitOpError("is not supported in an epilogue");
 
   Emitter emitter(op);
   auto getSize = [&](Extent extent) -> Value {

@@ -86,8 +86,11 @@ std::string mlir::fp8gemm::getTuningKey(MatmulOpInterface op,
   describe("a", problem.aType, problem.aScaling);
   describe("b", problem.bType, problem.bScaling);
   stream << " d=" << problem.dType;
+  if (!problem.inputs.empty())
+    llvm::interleave(problem.inputs, stream << " ins=", ",");
 
   const std::pair<StringRef, bool> flags[] = {
+      {"gated", op.getGated()},
       {"accumulate", problem.accumulate},
       {"fast_accum", op.getFastAccum()},
       {"batch_invariant", problem.batchInvariant},

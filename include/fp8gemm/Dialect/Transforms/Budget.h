@@ -23,13 +23,17 @@ struct RegisterSplit {
 /// A tile, as the tensor core sees it, cut into pieces of one WGMMA each. In
 /// row-major order, they are dealt to the consumers in turn.
 struct Partition {
-  /// Has the widest pieces that fit in the registers.
-  static llvm::Expected<Partition> get(ScheduleAttr schedule);
+  /// Has the widest pieces that fit in the registers, with so many `totals`
+  /// for each.
+  static llvm::Expected<Partition> get(ScheduleAttr schedule, int64_t totals);
+
+  /// Why the consumers cannot find the largest of each 128 along `axis`, if so.
+  llvm::Error checkBlocks(ScheduleAttr schedule, Axis axis) const;
 
   int64_t piecesPerRow = 1;
   int64_t piecesPerConsumer = 1;
   int64_t pieceColumns = 0;
-  /// Per thread: its share of the total, one product, and the rest.
+  /// Per thread: its share of the totals, one product, and the rest.
   int64_t registers = 0;
 };
 
@@ -67,6 +71,9 @@ int64_t getShareColumns(int64_t pieceColumns, int64_t splits);
 /// The buffer in which a CTA receives its share of every CTA's total of a
 /// piece.
 BufferType getSumsBuffer(VectorType piece, int64_t splits);
+
+/// The ring through which the warps learn the largest of each of some columns.
+RingShape getMaximaRing(MLIRContext *context, int64_t columns);
 
 /// The reason why `schedule` cannot compute `problem`, if there is one.
 llvm::Error checkBudget(const Problem &problem, ScheduleAttr schedule);

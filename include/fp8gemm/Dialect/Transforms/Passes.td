@@ -18,6 +18,19 @@ def DescribeProblem : Fp8gemm_Pass<"describe-problem"> {
   }];
 }
 
+def ExpandMath : Fp8gemm_Pass<"expand-math"> {
+  let summary = "Spells out the functions that the GPU has no instruction for";
+  let description = [{
+    No library is linked into a kernel. So `exp` becomes `exp2`, and `tanh`,
+    `erf`, `log` and their like become upstream's polynomials. With
+    `fastmath<afn>`, `tanh` and `erf` use the GPU's approximate `tanh` instead.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
 def SelectSchedule : Fp8gemm_Pass<"select-schedule"> {
   let summary = "Chooses a schedule for each matmul, or checks the given one";
   let description = [{
@@ -53,8 +66,8 @@ def AssertShapes : Fp8gemm_Pass<"assert-shapes"> {
 def Tile : Fp8gemm_Pass<"tile"> {
   let summary = "Turns each scheduled matmul on memrefs into a loop over tiles";
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect"
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
   ];
 }
 
@@ -108,6 +121,10 @@ def ShareSums : Fp8gemm_Pass<"share-sums"> {
     Each CTA sends the others their columns of its total, through a ring in
     distributed shared memory. It then adds, rounds and stores only its own.
   }];
+}
+
+def ShareMaxima : Fp8gemm_Pass<"share-maxima"> {
+  let summary = "Finds the largest of each 128 rows through a ring between the consumers";
 }
 
 def StageOutput : Fp8gemm_Pass<"stage-output"> {

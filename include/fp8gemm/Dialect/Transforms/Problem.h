@@ -17,9 +17,14 @@ struct Problem {
   int64_t getAScaleRun(ScheduleAttr schedule) const;
   int64_t getBScaleRun(ScheduleAttr schedule) const;
 
-  /// Likely sizes, per group. Each is at least 1.
+  bool quantizes() const { return dType.isFloat(8); }
+
+  /// Likely sizes, per group. Each is at least 1. N counts columns of D.
   int64_t m = 1, n = 1, k = 1, groups = 1;
-  bool staticK = false;
+  bool staticN = false, staticK = false;
+  /// Totals for each element of D, each from rows of B of its own: 2 if gated.
+  int64_t totals = 1;
+  SmallVector<InputKind, 4> inputs;
   Type aType, bType, dType;
   ScalingAttr aScaling, bScaling;
   GroupingAttr grouping;
@@ -31,6 +36,9 @@ struct Problem {
   /// The most SMs that the launch may use, or 0 for all.
   int64_t smLimit = 0;
 };
+
+/// How many values of an input, other than one per element, a tile needs.
+int64_t countInputValues(InputKind kind, ScheduleAttr schedule);
 
 } // namespace mlir::fp8gemm
 

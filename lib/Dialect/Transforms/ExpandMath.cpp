@@ -1,0 +1,100 @@
+// Spells out, in epilogues and kernels, the functions that the GPU has no
+// instruction for.
+
+#include "fp8gemm/Dialect/Transforms/KernelMath.h"
+#include "fp8gemm/Dialect/Transforms/Passes.h"
+
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_EXPANDMATH
+#include "fp8gemm/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static Value getConstant(ImplicitLocOpBuilder &builder, Value like,
+                         float value) {
+  return createScalarOrSplatConstant(builder, builder.getLoc(), like.getType(),
+                                     APFloat(value));
+}
+
+static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
+  if (!getElementTypeOrSelf(op.getType()).isF32())
+    return failure();
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+  Value x = op.getOperand();
+  Value exponent = arith::MulFOp::create(
+      builder, x, getConstant(builder, x, llvm::numbers::log2ef));
+  rewriter.replaceOpWithNewOp<math::Exp2Op>(op, exponent, op.getFastmath());
+  return success();
+}
+
+/// erf(x) = tanh(x p(x^2)), where p is the quadratic with the least worst
+/// error, 3.7e-5. From 4 on, erf is 1 in FP32, and p must not go on to change
+/// sign.
+static LogicalResult expandFastErf(math::ErfOp op, PatternRewriter &rewriter) {
+  if (!getElementTypeOrSelf(op.getType()).isF32() ||
+      !bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn))
+    return failure();
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+  Value x = op.getOperand();
+  Value square = arith::MulFOp::create(builder, x, x);
+  square =
+      arith::MinNumFOp::create(builder, square, getConstant(builder, x, 16));
+  Value p = getConstant(builder, x, -0.00178647F);
+  for (float coefficient : {0.10408119F, 1.12814338F})
+    p = math::FmaOp::create(builder, p, square,
+                            getConstant(builder, x, coefficient));
+  rewriter.replaceOpWithNewOp<math::TanhOp>(
+      op, arith::MulFOp::create(builder, x, p), op.getFastmath());
+  return success();
+}
+
+/// Returns whether any of `ops` was rewritten. What comes of them is left
+/// alone.
+static bool expandOnce(ArrayRef<Operation *> ops,
+                       const FrozenRewritePatternSet &patterns) {
+  bool changed = false;
+  GreedyRewriteConfig config;
+  config.setStrictness(GreedyRewriteStrictness::ExistingOps);
+  for (Operation *op : ops) {
+    bool erased = false;
+    std::ignore = applyOpPatternsGreedily(op, patterns, config,
+                                          /*changed=*/nullptr, &erased);
+    changed |= erased;
+  }
+  return changed;
+}
+
+namespace {
+struct ExpandMath : fp8gemm::impl::ExpandMathBase<ExpandMath> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    patterns.add(expandExp).add(expandFastErf, /*benefit=*/2);
+    populateMathF32ExpansionPatterns(patterns, [](StringRef name) {
+      return name == "exp" || hasPolynomial(name);
+    });
+    populateMathPolynomialApproximationPatterns(patterns, hasPolynomial);
+    math::populateExpansionPatterns(patterns, {"clampf", "fpowi"});
+    FrozenRewritePatternSet frozen(std::move(patterns));
+
+    // In rounds, since what comes of an op may be an instruction that the
+    // patterns would expand too.
+    SmallVector<Operation *> ops;
+    do {
+      ops.clear();
+      getOperation().walk([&](Operation *op) {
+        if (isExpanded(op) && (isa<MatmulOpInterface>(op->getParentOp()) ||
+                               op->getParentOfType<LaunchOp>()))
+          ops.push_back(op);
+      });
+    } while (expandOnce(ops, frozen));
+  }
+};
+} // namespace

@@ -1,0 +1,53 @@
+// The work on one tile of a matmul's output, as level 1 ops.
+
+#ifndef FP8GEMM_LIB_DIALECT_TRANSFORMS_TILEBODY_H
+#define FP8GEMM_LIB_DIALECT_TRANSFORMS_TILEBODY_H
+
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+#include "fp8gemm/Dialect/Transforms/Problem.h"
+
+namespace mlir::fp8gemm {
+
+/// Emits the body of one `for_each_tile`.
+class TileBody {
+public:
+  TileBody(MatmulOpInterface op, ForEachTileOp tile)
+      : op(op), problem(Problem::get(op)), schedule(op.getScheduleAttr()),
+        tile(tile), emitter(tile) {
+    emitter.setInsertionPointToEnd(tile.getBody());
+  }
+
+  void emitProduct();
+  void emitZeros();
+
+private:
+  SmallVector<Value> getIndices(Value memref, Value row, Value column);
+  VectorType getTileType(Type elementType);
+  Value getZeros(Type elementType);
+
+  // The loop over K, in Tile.cpp.
+  Value getRowOfB(int64_t total);
+  Value loadOperand(Value memref, Value row, Value k, int64_t rows);
+  Value loadScalesOfA(Value k);
+  Value loadScalesOfB(int64_t total, Value k);
+  SmallVector<Value> addBlockOfK(ValueRange totals, Value k);
+
+  // What follows it, in TileEpilogue.cpp.
+  Value loadTile(Value memref);
+  Value loadList(Value memref, InputKind kind);
+  Value finish(SmallVector<Value> totals);
+  Value applyEpilogue(ValueRange arguments);
+  void storeQuantized(Value value);
+  void storeRounded(Value value);
+  StoreOp store(Value value, Value memref);
+
+  MatmulOpInterface op;
+  Problem problem;
+  ScheduleAttr schedule;
+  ForEachTileOp tile;
+  Emitter emitter;
+};
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_DIALECT_TRANSFORMS_TILEBODY_H
