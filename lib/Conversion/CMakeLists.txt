@@ -20,6 +20,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   SpinWaits.cpp
   TensorMaps.cpp
   Threads.cpp
+  TileClaims.cpp
 
   LINK_LIBS
   Fp8gemmTransforms

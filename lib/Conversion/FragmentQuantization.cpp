@@ -96,8 +96,9 @@ static Int getLayerAddress(Emitter &emitter, TypedValue<BufferType> stack) {
 
 static void writeColumnMaxima(Emitter &emitter, WriteMaxOp op,
                               FragmentsOf<WriteMaxOp> operands) {
-  auto maxima = reduce(emitter, operands.getValue(), layout::getRegisterColumn,
-                       kLanesPerRow, chip::kWarpSize);
+  auto maxima =
+      reduce(emitter, operands.getValue(), layout::getRegisterColumn<int64_t>,
+             kLanesPerRow, chip::kWarpSize);
   Int warp = emitter.of(op.getRow()) * chip::kWarpsPerWarpgroup +
              getThreadInWarpgroup(emitter) / chip::kWarpSize;
   BufferType stack = op.getBuffer().getType();

@@ -1,4 +1,5 @@
-// Implements the asynchronous copies: tiles by TMA, and scales by cp.async.
+// Implements the copies that need no fragments: tiles by TMA, scales by
+// cp.async, and single numbers.
 
 #include "Memory.h"
 #include "RingTraffic.h"
@@ -189,6 +190,24 @@ static void lower(Emitter &emitter, CopyOutOp op) {
   });
 }
 
+static Value getPointer(Emitter &emitter, Value buffer) {
+  return toSharedPointer(
+      emitter, getSharedAddress(emitter, getSharedOffset(emitter, buffer)));
+}
+
+static void lower(Emitter &emitter, WriteNumberOp op) {
+  Value pointer = getPointer(emitter, op.getBuffer());
+  onOneLane(emitter,
+            [&] { LLVM::StoreOp::create(emitter, op.getValue(), pointer); });
+}
+
+static void lower(Emitter &emitter, ReadNumberOp op) {
+  Int number = emitter.of(LLVM::LoadOp::create(
+      emitter, op.getType(), getPointer(emitter, op.getBuffer())));
+  // So that ptxas knows it to be uniform.
+  op.replaceAllUsesWith(Value(broadcast(emitter, number, emitter.i32(0))));
+}
+
 static LogicalResult checkStrides(Operation *op) {
   if (isa<CopyScalesOp>(op))
     return success();
@@ -230,7 +249,9 @@ struct LowerCopies : fp8gemm::impl::LowerCopiesBase<LowerCopies> {
     function->walk(awaitScalesAtExit);
     if (failed(lowerAll<CopyInOp>(function)) ||
         failed(lowerAll<CopyScalesOp>(function)) ||
-        failed(lowerAll<CopyOutOp>(function)))
+        failed(lowerAll<CopyOutOp>(function)) ||
+        failed(lowerAll<WriteNumberOp>(function)) ||
+        failed(lowerAll<ReadNumberOp>(function)))
       signalPassFailure();
   }
 };

@@ -1,12 +1,14 @@
 // Makes the kernel persistent. The tiles of all groups are numbered in turn,
 // and cluster c of C takes numbers c, c + C, c + 2C and so on. Every warp works
 // that out for itself, so the roles agree without a word between them.
+// Under a `dynamic` schedule only the first is fixed, and the rest are claimed.
 //
 // A "tile" here is what a whole cluster computes.
 
 #include "GroupMetadata.h"
 #include "Memory.h"
 #include "Threads.h"
+#include "TileClaims.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 
@@ -19,10 +21,22 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
+/// Which rows of a tile a number stands for: all, or a half.
+struct Cut {
+  Int firstRow, rows;
+};
+
+/// Some tiles with consecutive numbers. The last `halved` have two each.
+struct Run {
+  Int getNumberCount() const { return tiles + halved; }
+
+  Int tiles, halved;
+};
+
 class TileLoop {
 public:
-  explicit TileLoop(ForEachTileOp op)
-      : op(op), launch(op->getParentOfType<LaunchOp>()),
+  TileLoop(ForEachTileOp op, std::optional<TileClaims> claims)
+      : op(op), claims(claims), launch(op->getParentOfType<LaunchOp>()),
         schedule(launch.getSchedule()), emitter(op), host(launch),
         height(schedule.getTileM() * schedule.getClusterM()),
         tilesPerRow(host.of(op.getN()).ceilDiv(schedule.getTileN() *
@@ -39,14 +53,25 @@ private:
     return countTileRows(segment) * emitter.of(tilesPerRow);
   }
   std::pair<Int, Int> locate(Int number, const Segment &segment);
-  Int visitTiles(Int next, Int end, function_ref<void(Int)> visit);
-  void inlineBody(const Segment &segment, Int row, Int column);
+  bool isContiguous() {
+    return op.getGrouping() &&
+           op.getGroupingAttr().getKind() == GroupingKind::Contiguous;
+  }
+  bool halvesTail() { return schedule.getHalveTail() && !op.getPadding(); }
+  Int countClusters() {
+    return getCtaCount(emitter) / schedule.getClusterSize();
+  }
+  Int countHalved(Int tiles);
+  Int visitTiles(Int next, Int base, Run run,
+                 function_ref<void(Int, Cut)> visit);
+  void inlineBody(const Segment &segment, Int row, Int column, Cut cut);
 
-  void emitDense(Int first);
-  void emitContiguous(Int first);
-  void emitScanned(Int first);
+  // Each returns how far this cluster's next number is past the last.
+  Int emitUniform(Int first);
+  Int emitScanned(Int first);
 
   ForEachTileOp op;
+  std::optional<TileClaims> claims;
   LaunchOp launch;
   ScheduleAttr schedule;
   Emitter emitter, host;
@@ -71,7 +96,7 @@ void TileLoop::sizeGrid() {
   Int available = (host.of(SmCountOp::create(host)).toI64() *
                    schedule.getCtasPerSm() / size)
                       .max(1);
-  Int tiles = tileRows * host.of(tilesPerRow).toI64();
+  Int tiles = tileRows * host.of(tilesPerRow).toI64() * (halvesTail() ? 2 : 1);
   Int grid = tiles.min(available).toI32() * size;
   if (Value others = launch.getGrid())
     grid = grid.max(host.of(others).ceilDiv(size) * size);
@@ -98,59 +123,106 @@ std::pair<Int, Int> TileLoop::locate(Int number, const Segment &segment) {
   return {row, ctaColumn * schedule.getTileN()};
 }
 
-/// Visits this cluster's numbers from `next` to `end`. Returns the one after.
-Int TileLoop::visitTiles(Int next, Int end, function_ref<void(Int)> visit) {
-  Int step = getCtaCount(emitter) / schedule.getClusterSize();
-  auto body = [&](Int number, ValueRange) -> SmallVector<Value> {
-    visit(number);
-    return {number + step};
+/// How many of the last of all `tiles` to halve: a last wave whose halves fit
+/// in one. Claimed tiles fall out of step, so half a wave is always left to
+/// even out.
+Int TileLoop::countHalved(Int tiles) {
+  if (!halvesTail())
+    return emitter.i32(0);
+  Int clusters = countClusters();
+  Int lastWave = tiles % clusters;
+  Int halved = lastWave.where(lastWave * 2 <= clusters, 0);
+  return claims ? halved.where(tiles <= clusters, clusters / 2) : halved;
+}
+
+/// Visits this cluster's numbers in a run that starts at `base`, from `next`
+/// on. Returns the one after. `visit` gets the tile's place in the run.
+Int TileLoop::visitTiles(Int next, Int base, Run run,
+                         function_ref<void(Int, Cut)> visit) {
+  Int whole = run.tiles - run.halved, end = base + run.getNumberCount();
+  auto visitNumber = [&](Int number) {
+    Int place = number - base, rows = emitter.i32(schedule.getTileM());
+    if (!halvesTail())
+      return visit(place, {emitter.i32(0), rows});
+    Int half = (place - whole).max(0);
+    visit(place.min(whole) + half / 2,
+          {half % 2 * (rows / 2), rows.where(place < whole, rows / 2)});
   };
-  return emitter.of(emitter.loop(next, end, step, Value(next), body)[0]);
+  if (!claims) {
+    Int step = countClusters();
+    auto body = [&](Int number, ValueRange) -> SmallVector<Value> {
+      visitNumber(number);
+      return {number + step};
+    };
+    return emitter.of(emitter.loop(next, end, step, Value(next), body)[0]);
+  }
+
+  auto loop = scf::WhileOp::create(emitter, emitter.getI32Type(), Value(next),
+                                   nullptr, nullptr);
+  OpBuilder::InsertionGuard guard(emitter);
+  emitter.setInsertionPointToStart(loop.getBeforeBody());
+  scf::ConditionOp::create(emitter,
+                           emitter.of(loop.getBeforeArguments()[0]) < end,
+                           loop.getBeforeArguments());
+  emitter.setInsertionPointToStart(loop.getAfterBody());
+  visitNumber(emitter.of(loop.getAfterArguments()[0]));
+  scf::YieldOp::create(emitter, Value(claims->getNext(emitter)));
+  return emitter.of(loop.getResult(0));
 }
 
-void TileLoop::inlineBody(const Segment &segment, Int row, Int column) {
-  IRRewriter rewriter(op.getContext());
-  rewriter.inlineBlockBefore(op.getBody(), emitter.getInsertionBlock(),
-                             emitter.getInsertionPoint(),
-                             {segment.group, row, column, segment.rowEnd,
-                              segment.kBegin, segment.kEnd});
+void TileLoop::inlineBody(const Segment &segment, Int row, Int column,
+                          Cut cut) {
+  row = row + cut.firstRow;
+  Int rowEnd =
+      halvesTail() ? segment.rowEnd.min(row + cut.rows) : segment.rowEnd;
+  auto body = [&] {
+    IRRewriter rewriter(op.getContext());
+    rewriter.inlineBlockBefore(
+        op.getBody(), emitter.getInsertionBlock(), emitter.getInsertionPoint(),
+        {segment.group, row, column, rowEnd, segment.kBegin, segment.kEnd});
+  };
+  // CTAs above one another must stay in step, even outside the output.
+  if (isContiguous() || (halvesTail() && schedule.getClusterM() == 1))
+    emitter.ifThen(row < rowEnd, body);
+  else
+    body();
 }
 
-void TileLoop::emitDense(Int first) {
+/// Tiles lie as in a dense problem. A contiguous one looks up its group.
+Int TileLoop::emitUniform(Int first) {
   Segment whole = getWholeProblem(emitter, op);
-  visitTiles(first, countTiles(whole), [&](Int number) {
+  Int tiles = countTiles(whole);
+  Run run{tiles, countHalved(tiles)};
+  Int next = visitTiles(first, emitter.i32(0), run, [&](Int number, Cut cut) {
     auto [row, column] = locate(number, whole);
-    inlineBody(whole, row, column);
-  });
-}
-
-/// Tiles lie as in a dense problem, and each looks up its group.
-void TileLoop::emitContiguous(Int first) {
-  Segment whole = getWholeProblem(emitter, op);
-  visitTiles(first, countTiles(whole), [&](Int number) {
-    std::pair<Int, Int> origin = locate(number, whole);
-    Int row = origin.first;
-    Segment block = readBlock(emitter, op, row);
+    Segment segment = isContiguous() ? readBlock(emitter, op, row) : whole;
     if (op.getPadding()) {
-      block.rowEnd = block.rowEnd.min(row + height);
-      row = row.max(block.rowBegin);
+      segment.rowEnd = segment.rowEnd.min(row + height);
+      row = row.max(segment.rowBegin);
     }
-    emitter.ifThen(row < block.rowEnd,
-                   [&] { inlineBody(block, row, origin.second); });
+    inlineBody(segment, row, column, cut);
   });
+  return next - run.getNumberCount();
 }
 
 /// The lanes of a warp hold 32 segments and the running sum of their tiles, so
 /// that one vote finds a tile's segment. Each entry is read once.
-void TileLoop::emitScanned(Int first) {
+Int TileLoop::emitScanned(Int first) {
+  Int segments = emitter.of(countSegments(host, op));
   auto visitSegments = [&](Int firstSegment,
                            ValueRange state) -> SmallVector<Value> {
-    Int next = emitter.of(state[0]), carry = emitter.of(state[1]);
+    Int next = emitter.of(state[0]), base = emitter.of(state[1]);
+    Int carry = emitter.of(state[2]);
     Segment mine = readSegments(emitter, op, firstSegment, carry);
     Int tilesEnd = scan(emitter, countTiles(mine), &Int::operator+);
     Int total = broadcast(emitter, tilesEnd, emitter.i32(chip::kWarpSize - 1));
 
-    next = visitTiles(next, total, [&](Int number) {
+    Int isLast = firstSegment + chip::kWarpSize >= segments;
+    Run run{total, halvesTail()
+                       ? countHalved(base + total).min(total).where(isLast, 0)
+                       : emitter.i32(0)};
+
+    next = visitTiles(next, base, run, [&](Int number, Cut cut) {
       Int owner = countLanes(emitter, tilesEnd <= number);
       Segment segment = getWholeProblem(emitter, op);
       segment.group = firstSegment + owner;
@@ -163,38 +235,58 @@ void TileLoop::emitScanned(Int first) {
       }
       Int end = broadcast(emitter, tilesEnd, owner);
       auto [row, column] = locate(number - end + countTiles(segment), segment);
-      inlineBody(segment, row, column);
+      inlineBody(segment, row, column, cut);
     });
-    return {next - total, carry};
+    return {next, base + run.getNumberCount(), carry};
   };
   Int zero = emitter.i32(0);
-  emitter.loop(zero, countSegments(host, op), emitter.i32(chip::kWarpSize),
-               {first, zero}, visitSegments);
+  ValueRange state = emitter.loop(zero, segments, emitter.i32(chip::kWarpSize),
+                                  {first, zero, zero}, visitSegments);
+  return emitter.of(state[0]) - emitter.of(state[1]);
 }
 
 void TileLoop::emit() {
   Int first = getCta(emitter) / schedule.getClusterSize();
-  GroupingAttr grouping = op.getGroupingAttr();
-  if (!grouping)
-    emitDense(first);
-  else if (grouping.getKind() == GroupingKind::Contiguous)
-    emitContiguous(first);
-  else
-    emitScanned(first);
+  Int excess = op.getGrouping() && !isContiguous() ? emitScanned(first)
+                                                   : emitUniform(first);
+  if (claims)
+    claims->finish(emitter, excess);
 }
 
-static LogicalResult lowerTileLoop(ForEachTileOp op) {
-  TileLoop loop(op);
-  loop.sizeGrid();
-  loop.emit();
-  op.erase();
-  return success();
+/// Both halves of a tile would store all of its rows.
+static LogicalResult checkClipped(ForEachTileOp loop) {
+  auto check = [](auto store) -> LogicalResult {
+    if (store.getRowEnd())
+      return success();
+    return store.emitOpError(
+        "needs an 'until', since halve_tail cuts tiles short");
+  };
+  return success(succeeded(rewriteEach<StoreOp>(loop, check)) &&
+                 succeeded(rewriteEach<CopyOutOp>(loop, check)));
+}
+
+static LogicalResult lowerTileLoops(LaunchOp launch) {
+  std::optional<TileClaims> claims;
+  if (launch.getSchedule().getDynamic() && contains<ForEachTileOp>(launch)) {
+    claims = TileClaims::create(launch);
+    if (!claims)
+      return failure();
+  }
+  return rewriteEach<ForEachTileOp>(launch, [&](ForEachTileOp op) {
+    if (launch.getSchedule().getHalveTail() && failed(checkClipped(op)))
+      return failure();
+    TileLoop loop(op, op.getPadding() ? std::nullopt : claims);
+    loop.sizeGrid();
+    loop.emit();
+    op.erase();
+    return success();
+  });
 }
 
 namespace {
 struct LowerTileLoop : fp8gemm::impl::LowerTileLoopBase<LowerTileLoop> {
   void runOnOperation() override {
-    if (failed(rewriteEach<ForEachTileOp>(getOperation(), lowerTileLoop)))
+    if (failed(rewriteEach<LaunchOp>(getOperation(), lowerTileLoops)))
       signalPassFailure();
   }
 };

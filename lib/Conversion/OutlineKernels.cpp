@@ -104,7 +104,7 @@ static FailureOr<SmallVector<Value>> collectParameters(LaunchOp launch) {
       replaceAllUsesInRegionWith(value, builder.clone(*op)->getResult(0),
                                  launch.getRegion());
     else if (type.isSignlessInteger(32) || type.isSignlessInteger(64) ||
-             isa_and_nonnull<AddressOp, TensorMapOp>(op))
+             isa_and_nonnull<AddressOp, CounterOp, TensorMapOp>(op))
       parameters.push_back(value);
     else
       return launch.emitOpError()

@@ -14,7 +14,7 @@ Filling Filling::get(AcquireOp acquire) {
     for (Operation *user : buffer.getUsers()) {
       filling.fromOtherCtas |= writesOtherCtas(user);
       filling.byBytes |= isa<CopyInOp, ScatterOp>(user);
-      filling.byWarps |= isa<WriteOp, WriteMaxOp>(user);
+      filling.byWarps |= isa<WriteOp, WriteMaxOp, WriteNumberOp>(user);
       if (auto copy = dyn_cast<CopyScalesOp>(user))
         (isAsynchronous(copy) ? filling.byLanes : filling.byWarps) = true;
     }

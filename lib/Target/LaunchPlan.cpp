@@ -40,6 +40,7 @@ private:
   func::FuncOp host;
   json::Array requirements, launches;
   DenseSet<int64_t> written;
+  int64_t workspaceBytes = 0;
   bool hasFailed = false;
 };
 } // namespace
@@ -105,6 +106,11 @@ json::Object PlanWriter::describeParameter(Value parameter) {
     return json::Object{
         {"kind", "pointer"},
         {"argument", noteAccess(address.getSource(), address.getWritten())}};
+
+  if (parameter.getDefiningOp<CounterOp>()) {
+    workspaceBytes = sizeof(int32_t);
+    return json::Object{{"kind", "workspace"}};
+  }
 
   auto map = parameter.getDefiningOp<TensorMapOp>();
   if (!map)
@@ -236,7 +242,8 @@ FailureOr<json::Object> PlanWriter::write() {
       {"target", chip::kName},
       {"arguments", std::move(arguments)},
       {"requirements", std::move(requirements)},
-      {"workspace", json::Object{{"bytes", 0}, {"zeroed_bytes", 0}}},
+      {"workspace", json::Object{{"bytes", workspaceBytes},
+                                 {"zeroed_bytes", workspaceBytes}}},
       {"launches", std::move(launches)}};
   if (Attribute problem = host->getAttr(Fp8gemmDialect::kProblemAttrName))
     plan["problem"] = toJson(problem);

@@ -62,7 +62,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    int64_t clusterN, int64_t band,
                                    int64_t unroll, int64_t storeStages,
                                    bool swap, int64_t splitK, int64_t ctasPerSm,
-                                   bool /*streamB*/, bool /*skipEmpty*/) {
+                                   bool /*streamB*/, bool skipEmpty,
+                                   bool dynamic, bool halveTail) {
   struct Range {
     StringRef field;
     int64_t value, least, most;
@@ -94,6 +95,14 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   if (splitK > 1 && clusterM * clusterN > 1)
     return emitError()
            << "a cluster either splits K or shares an operand, not both";
+  if (dynamic && clusterM * clusterN * splitK > 1)
+    return emitError()
+           << "dynamic needs clusters of one CTA, since each claims "
+              "tiles for itself";
+  if (halveTail && (swap || !skipEmpty || tileM % (2 * chip::kMmaRows) != 0))
+    return emitError() << "halve_tail needs skip_empty, no swap, and a tile_m "
+                          "that is a multiple of "
+                       << 2 * chip::kMmaRows;
   if (swap && storeStages > 0)
     return emitError() << "with swap, store_stages must be 0: consumers store "
                           "a transposed tile from their registers";

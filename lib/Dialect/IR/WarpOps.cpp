@@ -88,9 +88,9 @@ static LogicalResult verifySlotUse(TakeOp op) {
   for (Operation *user : op->getUsers()) {
     bool allowed = isa<AcquireOp>(op)
                        ? isa<CommitOp, CopyInOp, CopyScalesOp, ScatterOp,
-                             WriteMaxOp, WriteOp>(user)
+                             WriteMaxOp, WriteNumberOp, WriteOp>(user)
                        : isa<ReleaseOp, CopyOutOp, GatherOp, MmaStartOp,
-                             ReadMaxOp, ReadScalesOp>(user);
+                             ReadMaxOp, ReadNumberOp, ReadScalesOp>(user);
     if (!allowed)
       return user->emitOpError()
              << "cannot use a slot from '" << op->getName() << "'";
@@ -153,7 +153,7 @@ static LogicalResult verifyOperandBuffer(Operation *op, BufferType type) {
 }
 
 static LogicalResult verifyScaleBuffer(Operation *op, BufferType type) {
-  if (!type.isList())
+  if (!type.isList() || !type.getElementType().isF32())
     return op->emitOpError("needs a buffer that is a list of scales");
   return success();
 }
@@ -270,6 +270,20 @@ LogicalResult WriteOp::verify() {
       value.getElementType() != buffer.getElementType())
     return emitOpError("needs a buffer of the value's shape and type");
   return verifyRunsOn(*this, /*warpgroup=*/true);
+}
+
+static LogicalResult verifyNumberBuffer(Operation *op, BufferType type) {
+  if (!type.getElementType().isInteger() || type.getRows() != 1)
+    return op->emitOpError("needs a buffer of one i32");
+  return success();
+}
+
+LogicalResult WriteNumberOp::verify() {
+  return verifyNumberBuffer(*this, getBuffer().getType());
+}
+
+LogicalResult ReadNumberOp::verify() {
+  return verifyNumberBuffer(*this, getBuffer().getType());
 }
 
 LogicalResult ScatterOp::verify() {

@@ -159,6 +159,15 @@ RingShape mlir::fp8gemm::getMaximaRing(MLIRContext *context, int64_t columns) {
           Float32Type::get(context), /*swizzle=*/0)}};
 }
 
+RingShape mlir::fp8gemm::getClaimsRing(MLIRContext *context) {
+  // With a short K, the loader is several tiles ahead of the storers.
+  constexpr int64_t kDepth = 4;
+  return {kDepth,
+          1,
+          {BufferType::get(context, {1}, IntegerType::get(context, 32),
+                           /*swizzle=*/0)}};
+}
+
 int64_t mlir::fp8gemm::countColumnScales(const Problem &problem,
                                          ScheduleAttr schedule,
                                          const Partition &partition) {
@@ -236,6 +245,8 @@ llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,
   }
   if (problem.quantizes() && schedule.getSwap())
     rings.push_back(getMaximaRing(schedule.getContext(), storedColumns));
+  if (schedule.getDynamic())
+    rings.push_back(getClaimsRing(schedule.getContext()));
   if (schedule.getStoreStages() > 0) {
     if (!problem.tmaCanStore)
       return refuse(

@@ -25,7 +25,7 @@ struct Choice {
   int64_t tileM = 0, rowsOfB = 0, consumers = 1;
   bool swap = false;
   int64_t clusterM = 1, clusterN = 1, splitK = 1, ctasPerSm = 1;
-  bool streamB = false, skipEmpty = true;
+  bool streamB = false, skipEmpty = true, dynamic = false, halveTail = false;
   int64_t stages = kMinStages, unroll = 1, storeStages = 0;
 };
 } // namespace
@@ -129,12 +129,12 @@ static int64_t chooseBand(const Problem &problem, const Choice &choice) {
 }
 
 static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
-  return ScheduleAttr::get(problem.dType.getContext(), choice.tileM,
-                           choice.rowsOfB / problem.totals, choice.stages,
-                           choice.consumers, choice.clusterM, choice.clusterN,
-                           chooseBand(problem, choice), choice.unroll,
-                           choice.storeStages, choice.swap, choice.splitK,
-                           choice.ctasPerSm, choice.streamB, choice.skipEmpty);
+  return ScheduleAttr::get(
+      problem.dType.getContext(), choice.tileM, choice.rowsOfB / problem.totals,
+      choice.stages, choice.consumers, choice.clusterM, choice.clusterN,
+      chooseBand(problem, choice), choice.unroll, choice.storeStages,
+      choice.swap, choice.splitK, choice.ctasPerSm, choice.streamB,
+      choice.skipEmpty, choice.dynamic, choice.halveTail);
 }
 
 /// A few products in a body hide nearly all of the loop's own cost, and more

@@ -78,7 +78,7 @@ struct ExpandMath : fp8gemm::impl::ExpandMathBase<ExpandMath> {
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExp).add(expandFastErf, /*benefit=*/2);
     populateMathF32ExpansionPatterns(patterns, [](StringRef name) {
-      return name == "exp" || hasPolynomial(name);
+      return name == math::ExpOp::getOperationName() || hasPolynomial(name);
     });
     populateMathPolynomialApproximationPatterns(patterns, hasPolynomial);
     math::populateExpansionPatterns(patterns, {"clampf", "fpowi"});

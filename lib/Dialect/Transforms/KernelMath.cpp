@@ -16,8 +16,9 @@ constexpr StringLiteral kFunctions[] = {
     "round", "roundeven", "rsqrt",    "sqrt",       "trunc"};
 
 /// Upstream has more, but its sine and cosine are poor for large arguments.
-constexpr StringLiteral kPolynomials[] = {"erf",   "erfc", "expm1", "log",
-                                          "log1p", "log2", "tanh"};
+constexpr StringLiteral kPolynomials[] = {
+    "math.erf",   "math.erfc", "math.expm1", "math.log",
+    "math.log1p", "math.log2", "math.tanh"};
 
 static SmallVector<Type> listElementTypes(Operation *op) {
   SmallVector<Type> types(op->getOperandTypes());
@@ -71,7 +72,7 @@ bool isExpanded(Operation *op) {
   if (isa<math::FPowIOp>(op))
     return matchPattern(op->getOperand(1), m_Constant());
   return isa<math::ClampFOp, math::ExpOp>(op) ||
-         hasPolynomial(op->getName().stripDialect());
+         hasPolynomial(op->getName().getStringRef());
 }
 
 bool canComputeInEpilogue(Operation *op) {

@@ -1,5 +1,6 @@
-// The last tile of a group is often mostly empty. This gives the body of the
-// tile a version for each number of rows of pieces that reach into the group.
+// The last tile of a group is often mostly empty, as is a halved one. This
+// gives the body of the tile a version for each number of rows of pieces that
+// reach into the group.
 
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/Transforms/Emitter.h"
@@ -37,7 +38,7 @@ static void emitVersions(Emitter &emitter, ForEachTileOp from, ForEachTileOp to,
                               : hasOwnEffect(op);
     });
   };
-  // A tile of a group starts inside it.
+  // The first piece is all but always live, and its store is clipped anyway.
   if (stores.empty() || StoreOp(stores.back()).getRow() == from.getRow())
     return emitBody();
 
@@ -62,7 +63,10 @@ static bool versionBody(ForEachTileOp tile) {
   };
   size_t allStores = 0;
   tile.walk([&](StoreOp) { ++allStores; });
-  if (!grouping || !grouping.isAlongM() || !contains<MmaStartOp>(tile) ||
+  bool mayEndEarly =
+      (grouping && grouping.isAlongM()) ||
+      tile->getParentOfType<LaunchOp>().getSchedule().getHalveTail();
+  if (!mayEndEarly || !contains<MmaStartOp>(tile) ||
       stores.size() != allStores || !llvm::all_of(stores, isClippedPiece))
     return false;
 

@@ -12,6 +12,7 @@ namespace {
 struct Threader {
   LogicalResult thread(Block &block, State &state) const;
   LogicalResult thread(scf::ForOp loop, State &state) const;
+  LogicalResult thread(scf::WhileOp loop, State &state) const;
   LogicalResult thread(scf::IfOp branch, State &state) const;
 
   function_ref<bool(Operation *)> usesState;
@@ -30,6 +31,31 @@ LogicalResult Threader::thread(scf::ForOp loop, State &state) const {
   Operation *yield = wider.getBody()->getTerminator();
   yield->setOperands(yield->getNumOperands() - count, count, inner);
   state = ValueRange(wider.getResults().take_back(count));
+  return success();
+}
+
+LogicalResult Threader::thread(scf::WhileOp loop, State &state) const {
+  IRRewriter rewriter(loop);
+  SmallVector<Type> types(loop.getResultTypes());
+  llvm::append_range(types, ValueRange(state).getTypes());
+  auto wider =
+      scf::WhileOp::create(rewriter, loop.getLoc(), types,
+                           llvm::to_vector(llvm::concat<Value>(
+                               SmallVector<Value>(loop.getInits()), state)));
+  for (auto [from, to] : llvm::zip(loop->getRegions(), wider->getRegions()))
+    to.takeBody(from);
+  rewriter.replaceOp(loop, wider.getResults().drop_back(state.size()));
+
+  for (Region &region : wider->getRegions()) {
+    State inner;
+    for (Value value : state)
+      inner.push_back(region.addArgument(value.getType(), wider.getLoc()));
+    if (failed(thread(region.front(), inner)))
+      return failure();
+    Operation *terminator = region.front().getTerminator();
+    terminator->insertOperands(terminator->getNumOperands(), inner);
+  }
+  state = ValueRange(wider.getResults().take_back(state.size()));
   return success();
 }
 
@@ -71,6 +97,8 @@ LogicalResult Threader::thread(Block &block, State &state) const {
       update(&op, state);
     else if (auto loop = dyn_cast<scf::ForOp>(op))
       result = thread(loop, state);
+    else if (auto open = dyn_cast<scf::WhileOp>(op))
+      result = thread(open, state);
     else if (auto branch = dyn_cast<scf::IfOp>(op))
       result = thread(branch, state);
     else

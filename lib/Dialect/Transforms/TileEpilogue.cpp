@@ -100,9 +100,10 @@ Value TileBody::applyEpilogue(ValueRange arguments) {
 }
 
 StoreOp TileBody::store(Value value, Value memref) {
+  bool endsEarly = problem.groupsRows() || schedule.getHalveTail();
   return StoreOp::create(emitter, value, memref,
                          getIndices(memref, tile.getRow(), tile.getColumn()),
-                         problem.groupsRows() ? tile.getRowEnd() : Value());
+                         endsEarly ? tile.getRowEnd() : Value());
 }
 
 void TileBody::storeRounded(Value value) {

@@ -99,6 +99,8 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
     | `ctas_per_sm` | 1 | CTAs that share an SM, with its registers and shared memory. |
     | `stream_b` | false | Tells L2 to drop B first, for when each tile of it is loaded only once. |
     | `skip_empty` | true | Where rows are grouped, does no work for pieces that lie past a group's end. CTAs then drift apart, and may share less in L2. |
+    | `dynamic` | false | Each CTA claims its next tile from a counter in the workspace, so that tiles start in order whatever they cost. |
+    | `halve_tail` | false | Cuts the tiles of a partial last wave in two by rows, to spread them over idle SMs. |
   }];
   let parameters = (ins
     "int64_t":$tile_m,
@@ -114,7 +116,9 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
     DefaultValuedParameter<"int64_t", "1">:$split_k,
     DefaultValuedParameter<"int64_t", "1">:$ctas_per_sm,
     DefaultValuedParameter<"bool", "false">:$stream_b,
-    DefaultValuedParameter<"bool", "true">:$skip_empty);
+    DefaultValuedParameter<"bool", "true">:$skip_empty,
+    DefaultValuedParameter<"bool", "false">:$dynamic,
+    DefaultValuedParameter<"bool", "false">:$halve_tail);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

@@ -112,6 +112,13 @@ def Fp8gemm_AddressOp : Fp8gemm_Op<"address", [Pure]> {
   let assemblyFormat = "(`written` $written^)? $source attr-dict `:` type($source)";
 }
 
+def Fp8gemm_CounterOp : Fp8gemm_Op<"counter", [Pure]> {
+  let summary = "The address of an i32 in the caller's workspace";
+  let description = "It is zero when a launch starts, and the launch must leave it so.";
+  let results = (outs Fp8gemm_GlobalPointer:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Fp8gemm_TensorMapOp : Fp8gemm_Op<"tensor_map", [Pure, SameVariadicOperandSize]> {
   let summary = "A view of an argument for TMA";
   let description = [{

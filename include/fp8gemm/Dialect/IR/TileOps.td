@@ -29,7 +29,8 @@ def Fp8gemm_ForEachTileOp : Fp8gemm_DeviceOp<"for_each_tile", [
     and in what order, is left to the lowering. The body receives the tile's
     group, its first row and column, the row at which its group ends, and its
     range of K. To keep a cluster in step, a tile may lie wholly outside the
-    output; but where rows are grouped, its first row is in its group.
+    output; but where rows are grouped, its first row is in its group. Under
+    `halve_tail` the rows of any tile may end early.
 
     With `padding`, the tiles cover the rows that belong to no group instead.
 

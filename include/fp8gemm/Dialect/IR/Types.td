@@ -8,7 +8,7 @@ include "fp8gemm/Dialect/IR/Dialect.td"
 def Fp8gemm_BufferType : Fp8gemm_Type<"Buffer", "buffer"> {
   let summary = "buffer in shared memory";
   let description = [{
-    A list of scales, `!fp8gemm.buffer<256xf32>`; a swizzled matrix,
+    A list of scales or numbers, `!fp8gemm.buffer<256xf32>`; a swizzled matrix,
     `!fp8gemm.buffer<64x128xbf16, swizzle = 128>`; or a stack of partial sums
     or maxima, in an order that its ops choose, `!fp8gemm.buffer<4x64x32xf32>`.
 

@@ -215,6 +215,19 @@ def Fp8gemm_WriteOp : Fp8gemm_DeviceOp<"write"> {
     "$value `to` $buffer attr-dict `:` type($value) `,` type($buffer)";
 }
 
+def Fp8gemm_WriteNumberOp : Fp8gemm_DeviceOp<"write_number"> {
+  let summary = "Writes an integer, the same on every lane, to a buffer of one";
+  let arguments = (ins I32:$value, Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer);
+  let assemblyFormat = "$value `to` $buffer attr-dict `:` type($buffer)";
+}
+
+def Fp8gemm_ReadNumberOp : Fp8gemm_DeviceOp<"read_number"> {
+  let summary = "Reads the integer in a buffer";
+  let arguments = (ins Arg<Fp8gemm_BufferType, "", [MemRead]>:$buffer);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
+}
+
 def Fp8gemm_ScatterOp : Fp8gemm_DeviceOp<"scatter"> {
   let summary = "Starts sending shares of a piece to the CTAs of the cluster";
   let description = [{

@@ -75,6 +75,9 @@ BufferType getSumsBuffer(VectorType piece, int64_t splits);
 /// The ring through which the warps learn the largest of each of some columns.
 RingShape getMaximaRing(MLIRContext *context, int64_t columns);
 
+/// The ring through which all roles learn the number of the next tile.
+RingShape getClaimsRing(MLIRContext *context);
+
 /// The reason why `schedule` cannot compute `problem`, if there is one.
 llvm::Error checkBudget(const Problem &problem, ScheduleAttr schedule);
 

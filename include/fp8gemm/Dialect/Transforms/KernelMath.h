@@ -15,7 +15,7 @@ Type findUnsupportedType(Operation *op);
 /// False for the arithmetic, in `arith`, `math` or LLVM, that needs a library.
 bool hasInstructions(Operation *op);
 
-/// Whether the `math` op of this name, without the dialect, has a polynomial.
+/// Whether the op of this name has a polynomial.
 bool hasPolynomial(StringRef name);
 
 /// Whether `op` is a `math` op that `expand-math` rewrites.

@@ -1,0 +1,88 @@
+// Claims tiles from a counter that all CTAs share. Which CTA computes a tile
+// then varies from run to run, but no bit of the result does.
+
+#include "TileClaims.h"
+
+#include "Threads.h"
+#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Dialect/Transforms/Budget.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+static bool isClaimer(RoleOp role) {
+  return role.getKind() == RoleKind::TileLoader;
+}
+
+static bool isInClaimer(Emitter &emitter) {
+  return isClaimer(
+      emitter.getInsertionBlock()->getParent()->getParentOfType<RoleOp>());
+}
+
+FailureOr<TileClaims> TileClaims::create(LaunchOp launch) {
+  DenseSet<Operation *> owners;
+  int64_t claimers = 0;
+  bool repeats = false;
+  launch.walk([&](ForEachTileOp loop) {
+    if (loop.getPadding())
+      return;
+    auto role = dyn_cast<RoleOp>(loop->getParentOp());
+    repeats |= !role || !owners.insert(role).second;
+    claimers += role && isClaimer(role) ? role.getReplicas() : 0;
+  });
+  if (repeats || claimers != 1)
+    return launch.emitOpError(
+        "is dynamic, so each role may have one loop over tiles, "
+        "and one tile_loader must have it");
+
+  TileClaims claims;
+  Emitter emitter(launch);
+  claims.counter = CounterOp::create(emitter);
+  emitter.setInsertionPoint(*launch.getOps<RoleOp>().begin());
+  RingShape shape = getClaimsRing(launch.getContext());
+  claims.ring = RingOp::create(
+      emitter, RingType::get(launch.getContext(), shape.depth, shape.buffers),
+      shape.copies, nullptr);
+  return claims;
+}
+
+Int TileClaims::getNext(Emitter &emitter) const {
+  // The loader claims as late as it can: when it has started a tile's last
+  // loads, which are still some stages ahead of the consumers.
+  if (isInClaimer(emitter)) {
+    Int zero = emitter.i32(0);
+    auto onFirstLane =
+        scf::IfOp::create(emitter, emitter.getI32Type(), getLane(emitter) == 0,
+                          /*withElseRegion=*/true);
+    emitter.setInsertionPointToStart(onFirstLane.thenBlock());
+    scf::YieldOp::create(
+        emitter, Value(LLVM::AtomicRMWOp::create(
+                     emitter, LLVM::AtomicBinOp::add, counter, emitter.i32(1),
+                     LLVM::AtomicOrdering::monotonic, "device")));
+    emitter.setInsertionPointToStart(onFirstLane.elseBlock());
+    scf::YieldOp::create(emitter, Value(zero));
+    emitter.setInsertionPointAfter(onFirstLane);
+    Int claimed =
+        broadcast(emitter, emitter.of(onFirstLane.getResult(0)), zero) +
+        getCtaCount(emitter);
+
+    auto acquire = AcquireOp::create(emitter, ring);
+    WriteNumberOp::create(emitter, claimed, acquire.getBuffers().front());
+    CommitOp::create(emitter, acquire.getSlot());
+    return claimed;
+  }
+  auto wait = WaitOp::create(emitter, ring);
+  Value number = ReadNumberOp::create(emitter, wait.getBuffers().front());
+  ReleaseOp::create(emitter, wait.getSlot());
+  return emitter.of(number);
+}
+
+void TileClaims::finish(Emitter &emitter, Int excess) const {
+  if (!isInClaimer(emitter))
+    return;
+  // There are as many claims as tiles, so the very last overshoots the most.
+  Int wasLast = excess == getCtaCount(emitter) - 1;
+  emitter.ifThen(wasLast & (getLane(emitter) == 0), [&] {
+    LLVM::StoreOp::create(emitter, emitter.i32(0), counter);
+  });
+}
