@@ -3,14 +3,14 @@
 !d = memref<?x?xf32>
 !tile = vector<64x64xf32>
 
-func.func @tanh(%d: !d) {
+func.func @tangent(%d: !d) {
   %n = arith.constant 256 : i32
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     fp8gemm.for_each_tile (%n, %n, %n) {
     ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
       %x = fp8gemm.load %d[%row, %column] : !d -> !tile
-      // expected-error @+1 {{'math.tanh' op is not supported in a kernel}}
-      %y = math.tanh %x : !tile
+      // expected-error @+1 {{'math.tan' op is not supported in a kernel}}
+      %y = math.tan %x : !tile
       fp8gemm.store %y to %d[%row, %column] : !tile, !d
     }
   }
@@ -22,14 +22,14 @@ func.func @tanh(%d: !d) {
 !d = memref<?x?xf32>
 !tile = vector<64x64xf32>
 
-func.func @erf(%d: !d) {
+func.func @sine(%d: !d) {
   %n = arith.constant 256 : i32
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     fp8gemm.for_each_tile (%n, %n, %n) {
     ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
       %x = fp8gemm.load %d[%row, %column] : !d -> !tile
-      // expected-error @+1 {{'math.erf' op is not supported in a kernel}}
-      %y = math.erf %x : !tile
+      // expected-error @+1 {{'math.sin' op is not supported in a kernel}}
+      %y = math.sin %x : !tile
       fp8gemm.store %y to %d[%row, %column] : !tile, !d
     }
   }
@@ -89,8 +89,8 @@ func.func @fp8(%d: !d) {
     fp8gemm.for_each_tile (%n, %n, %n) {
     ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
       %x = fp8gemm.load %d[%row, %column] : !d -> !tile
-      // expected-error @+1 {{FP8 cannot be held in registers}}
       %narrow = arith.truncf %x : !tile to !narrow
+      // expected-error @+1 {{FP8 can only be rounded from f32, and stored}}
       %y = arith.extf %narrow : !narrow to !tile
       fp8gemm.store %y to %d[%row, %column] : !tile, !d
     }

@@ -23,6 +23,8 @@ static Attribute describeBlock(Builder &builder, ScalingAttr scaling) {
 }
 
 static void describe(func::FuncOp function, MatmulOpInterface op) {
+  if (!op.getEpilogue().empty() || op.getDScales())
+    return;
   Builder builder(op);
   NamedAttrList problem;
   SmallVector<std::pair<unsigned, StringRef>> names;

@@ -18,7 +18,8 @@ using namespace mlir::fp8gemm;
 static bool isOutput(Value value) {
   auto type = dyn_cast<VectorType>(value.getType());
   return type && type.getRank() == 2 &&
-         !(type.getElementType().isFloat(8) && value.getDefiningOp<LoadOp>());
+         (!type.getElementType().isFloat(8) ||
+          llvm::any_of(value.getUsers(), llvm::IsaPred<StoreOp>));
 }
 
 static VectorType transpose(Type type) {
