@@ -53,7 +53,11 @@ LogicalResult LaunchOp::verifyRegions() {
     return failure();
   if (getBody()->getNumArguments() != 0)
     return emitOpError("needs a body without arguments");
-  WalkResult result = getBody()->walk([](Operation *op) -> WalkResult {
+  // Only the passes from `lower-tile-loop` on know the loop that it makes.
+  bool claimsTiles = getSchedule().getDynamic() && getGrid();
+  WalkResult result = getBody()->walk([&](Operation *op) -> WalkResult {
+    if (claimsTiles && isa<scf::WhileOp>(op))
+      return success();
     if (isa<MatmulOpInterface, MemoryBoundOpInterface, LaunchKernelOp>(op) ||
         (op->getNumRegions() != 0 &&
          !isa<scf::ForOp, scf::IfOp, ForEachTileOp, RoleOp>(op)))
