@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import fp8gemm
-from common import ONE_OF_EACH
+from common import E4M3, ONE_OF_EACH
 from fp8gemm.testing import Case, Output, make_inputs, run
 
 
@@ -36,6 +36,23 @@ def test_keywords_in_all_their_forms(device, compile_):
         return first, twice
 
     through_the_compiler(compile_, function)
+
+
+def test_epilogues_and_an_fp8_result(device, compile_):
+    a, a_scales, b, b_scales, _ = make_inputs(Case(21, 272, 256), "random", device)
+    bias = torch.randn(272, device=device, requires_grad=True)
+
+    def function(alpha):
+        fused = {"alpha": alpha, "bias": bias, "activation": "swiglu", "clamp": 7}
+        first = fp8gemm.matmul(a, a_scales, b, b_scales, out_dtype=E4M3, **fused)
+        second = torch.empty_like(first[0]), torch.empty_like(first[1])
+        fp8gemm.matmul(a, a_scales, b, b_scales, out=second, **fused)
+        residual = first[0].bfloat16()
+        fp8gemm.matmul(a, a_scales, b, b_scales, out=residual, residual=residual, **fused)
+        return first, second, residual
+
+    for alpha in (0.5, 0.25, torch.tensor(2.0, device=device)):
+        through_the_compiler(compile_, function, alpha)
 
 
 def test_one_graph_serves_every_m(device, compile_):

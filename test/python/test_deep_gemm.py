@@ -40,8 +40,9 @@ def flat(case, pair):
     return torch.cat(blocks).view(pair[0].dtype), pair[1]
 
 
-def k_grouped(package, case, a, b, d, groups):
-    c = d if case.accumulate else None
+def k_grouped(package, case, a, b, d, groups, c=None):
+    if c is None and case.accumulate:
+        c = d
     sizes = list(case.metadata)
     package.k_grouped_fp8_gemm_nt_contiguous(flat(case, a), flat(case, b), d, sizes, groups, c)
 
@@ -103,6 +104,12 @@ EXTRA_CALLS = {
     "masked, by its old name": (
         ONE_OF_EACH["masked"],
         lambda package, case, *arguments: package.fp8_m_grouped_gemm_nt_masked(*arguments, 0),
+    ),
+    "k_grouped with a separate c": (
+        ONE_OF_EACH["k_grouped"].but(accumulate=True),
+        lambda package, case, a, b, d, groups: k_grouped(
+            package, case, a, b, c=d.float(), d=d.zero_(), groups=groups
+        ),
     ),
     "k_grouped without c": (ONE_OF_EACH["k_grouped"], k_grouped),
 }
@@ -211,7 +218,7 @@ def test_zero_restores_all_sms(device):
     [
         (lambda a, b, d: deep_gemm.fp8_gemm_nt(a[0], b, d), "a is not a pair"),
         (lambda a, b, d: deep_gemm.fp8_gemm_nn(a, b[0][:2], d), "b is not a pair"),
-        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, d[0]), "c is torch.bfloat16 of shape"),
+        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, d[0]), "residual has shape"),
         (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, recipe=(1, 1, 32)), r"of \(1, 32\)"),
         (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, recipe=(1, 1, 128)), "b_scales has shape"),
         (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, None, (1, 1, 128), (1, 128)), "repeats"),
@@ -221,6 +228,10 @@ def test_zero_restores_all_sms(device):
         (
             lambda a, b, d: deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, b, d[None], [128], d),
             "pass 200 x 128 elements",
+        ),
+        (
+            lambda a, b, d: deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, b, d[None], [0], d, d),
+            "c has shape",
         ),
         (lambda a, b, d: deep_gemm.set_num_sms(-1), "new_num_sms is -1"),
         (lambda a, b, d: deep_gemm.set_mk_alignment_for_contiguous_layout(0), "new_value is 0"),

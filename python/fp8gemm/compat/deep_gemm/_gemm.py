@@ -55,16 +55,12 @@ def fp8_gemm_nt(
 ) -> None:
     """`d = alpha * a @ b.T + c`, where `a` is [M, K] and `b` is [N, K]. `c` may be `d`."""
     a_scaling, b_scaling = _scalings(recipe, recipe_a, recipe_b)
-    a_data, a_scales, b_data, b_scales = _unpack(a, b)
-    if alpha is not None:
-        a_scales = a_scales.float() * alpha
     fp8gemm.matmul(
-        a_data,
-        a_scales,
-        b_data,
-        b_scales,
+        *_unpack(a, b),
         out=d,
-        accumulate=c is not None and _start_from(c, d),
+        alpha=alpha,
+        residual=None if c is d else c,
+        accumulate=c is d,
         a_scaling=a_scaling,
         b_scaling=b_scaling,
         batch_invariant=settings.batch_invariant,
@@ -191,17 +187,19 @@ def k_grouped_fp8_gemm_nt_contiguous(
         raise ArgumentError(f"ks_cpu is {ks_cpu}; pass a multiple of {BLOCK_K} for each group")
     if d.ndim != 3 or len(d) != len(ks_cpu):
         raise ArgumentError(f"d has shape {list(d.shape)}; pass [{len(ks_cpu)}, M, N]")
+    if c is not None and c.shape != d.shape:
+        raise ArgumentError(f"c has shape {list(c.shape)}; pass {list(d.shape)}, as d has")
     _, m, n = d.shape
     a_groups = _split_k_groups("a", a_data, a_scales, m, ks_cpu)
     b_groups = _split_k_groups("b", b_data, b_scales, n, ks_cpu)
-    accumulate = c is not None and _start_from(c, d)
-    for a_group, b_group, out, k in zip(a_groups, b_groups, d, ks_cpu, strict=True):
-        if k or not accumulate:
+    for group, k in enumerate(ks_cpu):
+        if k or c is not d:
             fp8gemm.matmul(
-                *a_group,
-                *b_group,
-                out=out,
-                accumulate=accumulate,
+                *a_groups[group],
+                *b_groups[group],
+                out=d[group],
+                residual=None if c is None or c is d else c[group],
+                accumulate=c is d,
                 dynamic_k=True,
                 a_scaling=a_scaling,
                 b_scaling=b_scaling,
@@ -263,17 +261,6 @@ def _scaling(name: str, block: _Recipe) -> Scaling | None:
             "(128, 128); quantise with those"
         )
     return _SCALINGS[tuple(block)]
-
-
-def _start_from(c: torch.Tensor, d: torch.Tensor) -> bool:
-    if c.shape != d.shape or c.dtype != d.dtype:
-        raise ArgumentError(
-            f"c is {c.dtype} of shape {list(c.shape)} and d is {d.dtype} of shape "
-            f"{list(d.shape)}, but they must agree; pass c.to(d.dtype).expand_as(d)"
-        )
-    if c is not d:
-        d.copy_(c)
-    return True
 
 
 def _split_k_groups(
