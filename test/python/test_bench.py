@@ -143,6 +143,13 @@ def test_what_tuning_adds_and_batch_invariant_costs(tiny_run, mock_gpu, capsys):
     ]
 
 
+def test_what_epilogues_cost(tiny_run, mock_gpu, capsys):
+    mock_gpu["bias+gelu"] = 10.4e-6
+    rows = tiny_run("--epilogues")
+    assert (rows[2]["contender"], rows[2]["us"]) == ("bias+gelu", "10.400")
+    assert "bias+relu +0.0%, bias+gelu +4.0%, bias+gelu_tanh +0.0%" in capsys.readouterr().out
+
+
 def test_a_tuning_file_counts_only_if_it_is_named(tiny_run):
     path = fp8gemm.default_tuning_file()
     store_winner(path, Case(8, 64, 256), ODD_SCHEDULE)

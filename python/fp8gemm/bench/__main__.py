@@ -65,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--models", type=int, metavar="SEED", help="draw the suite 'models': 20 other shapes")
     add("--candidates", type=int, metavar="N", help="time the model's best N too, or all if 0")
     add("--batch-invariant", action="store_true", help="time batch_invariant too")
+    add("--epilogues", action="store_true", help="time a bias with each activation too")
     add("--tuning-file", type=Path, help="choose schedules with this file; default: with none")
     add("--timeout", type=float, default=60, help="seconds for one case; default: %(default)s")
     return parser
@@ -88,6 +89,8 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
         field = contenders.contenders_for(workload, arguments.peers, given)
         if arguments.batch_invariant:
             field.append(contenders.invariant_for(workload.case))
+        if arguments.epilogues:
+            field += contenders.epilogues_for(workload.case)
         if arguments.candidates is not None:
             field += contenders.candidates_for(workload.case, arguments.candidates or None)
         opens_suite = not jobs or jobs[-1].workload.suite != workload.suite

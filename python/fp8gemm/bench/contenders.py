@@ -13,13 +13,17 @@ import torch
 from fp8gemm._problem import BLOCK_K, Schedule, round_up, schedule_attribute
 from fp8gemm._selection import rank_schedules
 from fp8gemm.bench.workloads import Workload
-from fp8gemm.testing import Case, Inputs, run
+from fp8gemm.testing import Case, Fusion, Inputs, run
 from fp8gemm.testing.running import query_of
 
 OURS = "fp8gemm"
 PEERS = ("deepgemm", "cublaslt")
 # The other kinds of contender, which are all fp8gemm.
 INVARIANT, GIVEN, CANDIDATE = "batch_invariant", "given", "candidate"
+EPILOGUES = {
+    f"bias+{activation}": Fusion(bias="shared", activation=activation, dtype=torch.bfloat16)
+    for activation in ("relu", "gelu", "gelu_tanh", "silu")
+}
 
 
 def _unchanged(case: Case, inputs: Inputs) -> Inputs:
@@ -74,6 +78,10 @@ def candidates_for(case: Case, count: int | None) -> list[Contender]:
 
 def invariant_for(case: Case) -> Contender:
     return Contender(INVARIANT, case.but(batch_invariant=True), run)
+
+
+def epilogues_for(case: Case) -> list[Contender]:
+    return [Contender(name, case, run) for name in EPILOGUES]
 
 
 def deep_gemm() -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fp8gemm.bench.workloads import Workload
+from fp8gemm.bench.workloads import Work
 
 LAUNCH_SECONDS = 1.55e-6
 FLOPS = 1550e12
@@ -14,7 +14,7 @@ def bandwidth_of(card: str) -> float | None:
     return next((BANDWIDTHS[word] for word in card.split() if word in BANDWIDTHS), None)
 
 
-def floor_seconds(workload: Workload, card: str) -> float | None:
+def floor_seconds(workload: Work, card: str) -> float | None:
     """None for a card that has not been measured."""
     bandwidth = bandwidth_of(card)
     return bandwidth and LAUNCH_SECONDS + max(workload.bytes / bandwidth, workload.flops / FLOPS)

@@ -14,9 +14,9 @@ import torch
 from fp8gemm import _capi
 from fp8gemm._devices import Gpu, open_device, select_device
 from fp8gemm._tensors import Location
-from fp8gemm.bench.contenders import Contender
+from fp8gemm.bench.contenders import EPILOGUES, Contender
 from fp8gemm.bench.timing import Graph, take_turns, weight_rotation
-from fp8gemm.testing import Case, Data, Inputs, Output, kernel_of, make_inputs
+from fp8gemm.testing import Case, Data, FusedCall, Inputs, Output, kernel_of, make_inputs
 from fp8gemm.testing.checks import Band
 from fp8gemm.testing.storage import all_bytes
 
@@ -111,6 +111,9 @@ class Contest:
         for contender in contenders:
             outcome = outcomes[contender.name] = Outcome(estimate_us=contender.estimate_us)
             with recording_failure(contender.name, outcome):
+                if contender.name in EPILOGUES:
+                    graphs[contender.name] = self._capture(self._fuse(contender))
+                    continue
                 if not contender.is_peer:
                     outcome.schedule = kernel_of(contender.case).schedule
                 outcome.error_norm = self.check(contender)
@@ -129,6 +132,14 @@ class Contest:
             contender.launch(case, contender.arrange(case, trial.inputs), output.tensor)
             error_norm = trial.check(output, padding=not contender.is_peer)
         return error_norm
+
+    def _fuse(self, contender: Contender) -> Contender:
+        """Checks the epilogue of its name. Returns a contender that launches with it."""
+        call = FusedCall(contender.case, EPILOGUES[contender.name], self._device)
+        call.run()
+        call.check()
+        launch = functools.partial(contender.launch, **call.keywords)
+        return dataclasses.replace(contender, launch=launch)
 
     def _capture(self, contender: Contender) -> Graph:
         case = _layout_of(contender.case)

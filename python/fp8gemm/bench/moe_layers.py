@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import random
 from typing import NamedTuple
 
 import torch
@@ -52,7 +53,7 @@ class Layer:
     @property
     def bytes(self) -> int:
         """The weights of the experts in use, the tokens and the output. Nothing in between."""
-        in_use = len(torch.unique(self.route()[0]))
+        in_use = len({expert for chosen in self.route() for expert in chosen})
         scales = 4 * self._weights_per_expert // BLOCK_K**2
         return in_use * (self._weights_per_expert + scales) + 4 * self.tokens * self.hidden
 
@@ -60,11 +61,10 @@ class Layer:
     def _weights_per_expert(self) -> int:
         return 3 * self.hidden * self.intermediate
 
-    def route(self) -> tuple[torch.Tensor, torch.Tensor]:
-        """The ids and weights that a router gives for random logits, with a fixed seed."""
-        logits = torch.randn(self.tokens, self.experts, generator=torch.Generator().manual_seed(0))
-        best, ids = logits.topk(self.top_k)
-        return ids.int(), best.softmax(1)
+    def route(self) -> list[list[int]]:
+        """The experts of each token, drawn evenly with a fixed seed."""
+        draws = random.Random(self.name)
+        return [draws.sample(range(self.experts), self.top_k) for _ in range(self.tokens)]
 
     def make_inputs(self, device: torch.device) -> LayerInputs:
         generator = torch.Generator(device).manual_seed(0)
@@ -77,11 +77,10 @@ class Layer:
                 data[expert], scales[expert] = quantize(normal(n, k) / k**0.5, "128x128", _E4M3)
             return data, scales
 
-        ids, topk_weights = self.route()
         return LayerInputs(
             normal(self.tokens, self.hidden).bfloat16(),
-            ids.to(device),
-            topk_weights.to(device),
+            torch.tensor(self.route(), dtype=torch.int32, device=device),
+            (normal(self.tokens, self.top_k) / 2).softmax(1),
             *weights(2 * self.intermediate, self.hidden),
             *weights(self.hidden, self.intermediate),
         )

@@ -6,17 +6,18 @@ import csv
 import dataclasses
 from typing import TextIO
 
-from fp8gemm.bench.contenders import CANDIDATE, GIVEN, INVARIANT, OURS, PEERS
+from fp8gemm.bench.contenders import CANDIDATE, EPILOGUES, GIVEN, INVARIANT, OURS, PEERS
 from fp8gemm.bench.floor import describe_floor, floor_seconds
 from fp8gemm.bench.measure import Outcome
 from fp8gemm.bench.results import ENVIRONMENT_COLUMNS, Times, divide, format_number, geometric_mean
-from fp8gemm.bench.workloads import Workload
+from fp8gemm.bench.workloads import Work
 
 _RIVALS = (*PEERS, "faster")
 _RATIO_COLUMNS = tuple(f"vs_{rival}" for rival in _RIVALS)
 _CSV_COLUMNS = (
     *("suite", "case", "contender", "us", "tflops", *_RATIO_COLUMNS, "floor_us", "over_floor"),
-    *("estimate_us", "error_norm", "schedule", "load_s", "failure", *ENVIRONMENT_COLUMNS),
+    *("estimate_us", "error_norm", "schedule", "load_s", "peak_mb", "failure"),
+    *ENVIRONMENT_COLUMNS,
 )
 
 
@@ -33,7 +34,7 @@ class Result:
         return self.outcomes[name].seconds if name in self.outcomes else None
 
     def kind(self, name: str) -> str:
-        if name in (OURS, INVARIANT, *PEERS):
+        if name in (OURS, INVARIANT, *PEERS, *EPILOGUES):
             return name
         return GIVEN if self.outcomes[name].estimate_us is None else CANDIDATE
 
@@ -42,12 +43,12 @@ class Result:
         timed = [name for name in self.outcomes if self.kind(name) == kind and self.seconds(name)]
         return sorted(timed, key=lambda name: self.seconds(name) or 0)
 
-    def floor(self, workload: Workload) -> float | None:
+    def floor(self, workload: Work) -> float | None:
         return floor_seconds(workload, self.environment.get("card", ""))
 
-    def times(self, workload: Workload) -> Times:
+    def times(self, workload: Work) -> Times:
         times = Times(workload.name, _microseconds(self.floor(workload)))
-        for kind in (OURS, CANDIDATE, INVARIANT):
+        for kind in (OURS, CANDIDATE, INVARIANT, *EPILOGUES):
             if names := self.ranked(kind):
                 times.us[kind] = 1e6 * (self.seconds(names[0]) or 0)
         return times
@@ -68,7 +69,7 @@ class Report:
         # Of fp8gemm with its own schedule. Peers and given schedules may fail without harm.
         self.failures = 0
 
-    def add(self, workload: Workload, result: Result) -> None:
+    def add(self, workload: Work, result: Result) -> None:
         if self._count == 0:
             self._print(", ".join(f"{name} {value}" for name, value in result.environment.items()))
             self._print("Times are in microseconds. A ratio above 1 means that fp8gemm is faster.")
@@ -89,9 +90,16 @@ class Report:
                 self._print(f"{'':10}{result.outcomes[names[0]].schedule}")
         if result.seconds(INVARIANT):
             self._print_times("", f"  {INVARIANT}", workload, result, INVARIANT)
+        if costs := result.times(workload).epilogue_costs:
+            self._print(" " * 10 + ", ".join(f"{name} {x - 1:+.1%}" for name, x in costs.items()))
         for name, outcome in result.outcomes.items():
             if outcome.failure:
                 self._print(f"{'':10}FAILED {outcome.schedule or name}: {outcome.failure}")
+            elif outcome.peak_bytes is not None:
+                label = f"{name} ({outcome.schedule})" if outcome.schedule else name
+                self._print(f"{'':10}{label}: a peak of {outcome.peak_bytes / 1e6:.1f} MB")
+            for kernel, seconds in outcome.kernels:
+                self._print(f"{'':10}{seconds * 1e6:9.2f}  {kernel[:70]}")
 
     def finish(self) -> None:
         self._print("\nGeometric means, and the time from IR to loaded kernel:")
@@ -112,7 +120,7 @@ class Report:
             if cost := geometric_mean(times.invariance_cost for times in cases):
                 self._print(f"{suite}: {INVARIANT} takes {cost:.3f} times as long")
 
-    def _write_csv(self, workload: Workload, result: Result) -> None:
+    def _write_csv(self, workload: Work, result: Result) -> None:
         floor = result.floor(workload)
         for name, outcome in result.outcomes.items():
             ratios = (format_number(ratio, ".4f", "") for ratio in result.ratios(name))
@@ -132,6 +140,7 @@ class Report:
                     "load_s": format_number(
                         result.load_seconds if name == OURS else None, ".3f", ""
                     ),
+                    "peak_mb": format_number(divide(outcome.peak_bytes, 1e6), ".1f", ""),
                     "failure": outcome.failure,
                     **result.environment,
                 }
@@ -139,7 +148,7 @@ class Report:
         self._csv_file.flush()
 
     def _print_times(
-        self, progress: str, label: str, workload: Workload, result: Result, name: str
+        self, progress: str, label: str, workload: Work, result: Result, name: str
     ) -> None:
         seconds = result.seconds(name)
         cells = [
@@ -164,5 +173,5 @@ def _microseconds(seconds: float | None) -> float | None:
     return seconds and seconds * 1e6
 
 
-def _teraflops(workload: Workload, seconds: float | None) -> float | None:
+def _teraflops(workload: Work, seconds: float | None) -> float | None:
     return seconds and workload.flops / seconds / 1e12

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
-from fp8gemm.bench.contenders import CANDIDATE, INVARIANT, OURS, PEERS
+from fp8gemm.bench.contenders import CANDIDATE, EPILOGUES, INVARIANT, OURS, PEERS
 
 ENVIRONMENT_COLUMNS = ("card", "cuda", "torch", "fp8gemm", "deep_gemm")
 _NEEDED_COLUMNS = {"suite", "case", "contender", "us", "floor_us", *ENVIRONMENT_COLUMNS}
@@ -21,6 +21,7 @@ class Times:
     shape: str
     floor: float | None
     us: dict[str, float] = dataclasses.field(default_factory=dict)
+    peak_mb: dict[str, float] = dataclasses.field(default_factory=dict)
 
     @property
     def faster_peer(self) -> float | None:
@@ -43,6 +44,11 @@ class Times:
     @property
     def invariance_cost(self) -> float | None:
         return divide(self.us.get(INVARIANT), self.us.get(OURS))
+
+    @property
+    def epilogue_costs(self) -> dict[str, float]:
+        costs = {name: divide(self.us.get(name), self.us.get(OURS)) for name in EPILOGUES}
+        return {name: cost for name, cost in costs.items() if cost}
 
 
 @dataclasses.dataclass
@@ -68,6 +74,8 @@ def read_run(path: Path) -> Run:
         if row["us"]:
             times, us = cases[row["case"]].us, float(row["us"])
             times[row["contender"]] = min(us, times.get(row["contender"], us))
+        if row.get("peak_mb"):
+            cases[row["case"]].peak_mb[row["contender"]] = float(row["peak_mb"])
     return run
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fp8gemm.bench.chart import draw_chart
-from fp8gemm.bench.contenders import OURS, PEERS
+from fp8gemm.bench.contenders import EPILOGUES, OURS, PEERS
 from fp8gemm.bench.floor import describe_floor
 from fp8gemm.bench.results import Run, Times, divide, format_number, geometric_mean, read_run
 
@@ -69,6 +69,11 @@ def _case_row(case: Times) -> dict[str, str]:
         **{f"{peer} (us)": format_number(case.us.get(peer), ".2f") for peer in PEERS},
         "Ratio": _ratio(case.ratio),
         "Time / floor": format_number(case.over_floor, ".2f"),
+        **{
+            f"x with {name}": format_number(case.epilogue_costs.get(name), ".3f")
+            for name in EPILOGUES
+        },
+        **{f"{name} (MB)": format_number(case.peak_mb.get(name), ".1f") for name in (OURS, *PEERS)},
     }
 
 

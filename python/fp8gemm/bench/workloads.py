@@ -9,7 +9,7 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import torch
 
@@ -27,6 +27,22 @@ _WEIGHT_GRADIENT: dict[str, Any] = {
     "out_dtype": torch.float32,
     "accumulate": True,
 }
+
+
+class Work(Protocol):
+    """Whatever is timed: a matmul, or a whole layer."""
+
+    @property
+    def suite(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def flops(self) -> int: ...
+    @property
+    def bytes(self) -> int: ...
+
+
+_Work = TypeVar("_Work", bound=Work)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +83,7 @@ def load_workloads(path: Path = DEFAULT_LIST) -> list[Workload]:
     return sorted(workloads, key=lambda workload: suites.index(workload.suite))
 
 
-def select(workloads: Sequence[Workload], patterns: Sequence[str]) -> list[Workload]:
+def select(workloads: Sequence[_Work], patterns: Sequence[str]) -> list[_Work]:
     """Those whose suite or name matches one of the shell-style patterns."""
     return [
         workload
