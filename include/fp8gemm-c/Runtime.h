@@ -67,7 +67,7 @@ typedef struct Fp8gemmTensor {
 /* All zero means: the default stream, every SM, and no workspace. */
 typedef struct Fp8gemmLaunchOptions {
   void *stream;
-  /* As fp8gemmProgramGetWorkspaceSize asks, aligned to 256 bytes. */
+  /* As fp8gemmProgramGetWorkspaceSize asks, aligned to 16 bytes. */
   void *workspace;
   size_t workspaceSize;
   /* The most SMs to use, or 0 for all. */
@@ -87,9 +87,10 @@ FP8GEMM_API Fp8gemmError *fp8gemmProgramLoad(Fp8gemmDevice *device,
 /* Its launches must have finished, and graphs that hold them be destroyed. */
 FP8GEMM_API void fp8gemmProgramDestroy(Fp8gemmProgram *program);
 
-/* The workspace that a launch with these arguments needs: `size` bytes, of
- * which the first `zeroedSize` must be zero. Data pointers are not looked at.
- * `options` may be NULL. */
+/* The workspace that a launch with these arguments needs from its caller:
+ * `size` bytes, of which the first `zeroedSize` must be zero, and are left so.
+ * A tile counter is not included, as the device lends one if given no
+ * workspace. Data pointers are not looked at. `options` may be NULL. */
 FP8GEMM_API Fp8gemmError *fp8gemmProgramGetWorkspaceSize(
     const Fp8gemmProgram *program, const Fp8gemmTensor *arguments, size_t count,
     const Fp8gemmLaunchOptions *options, size_t *size, size_t *zeroedSize);
@@ -101,7 +102,7 @@ FP8GEMM_API Fp8gemmError *fp8gemmProgramGetSchedules(
     const Fp8gemmLaunchOptions *options, Fp8gemmBytes **schedules);
 
 /* Checks the arguments, which are in the compiled function's order, and queues
- * the kernels. On a GPU it neither allocates nor waits, and may be captured in
+ * the kernels. On a GPU it does not wait for the stream, and may be captured in
  * a CUDA graph. `options` may be NULL. */
 FP8GEMM_API Fp8gemmError *
 fp8gemmProgramLaunch(const Fp8gemmProgram *program,

@@ -16,6 +16,10 @@ namespace {
 /// What the CUDA driver guarantees.
 constexpr std::align_val_t kAllocationAlignment{256};
 
+/// A launch ends before it returns, so each thread needs only one.
+using Workspace = std::array<uint8_t, runtime::kLentWorkspaceBytes>;
+alignas(runtime::kLentWorkspaceBytes) thread_local Workspace lentWorkspace;
+
 class EmulatedKernel final : public runtime::Kernel {
 public:
   EmulatedKernel(const std::string &ptx, std::string entry,
@@ -26,7 +30,12 @@ public:
   }
 
   void launch(const runtime::LaunchConfig &config) override {
-    runNamed([&] { Launch(program, dynamicSharedBytes, config).run(seed); });
+    runNamed([&] {
+      lentWorkspace = {};
+      Launch(program, dynamicSharedBytes, config).run(seed);
+      if (lentWorkspace != Workspace())
+        fail("it did not leave its zeroed workspace zero");
+    });
   }
 
 private:
@@ -63,6 +72,8 @@ public:
   runtime::TensorMap encodeTensorMap(const TensorMapSpec &spec) override {
     return emulator::encodeTensorMap(spec);
   }
+
+  void *lendWorkspace(void *stream) override { return lentWorkspace.data(); }
 
   void *allocate(size_t size) override {
     return ::operator new(size, kAllocationAlignment);

@@ -8,6 +8,7 @@ add_library(Fp8gemmRuntime STATIC
   CudaDevice.cpp
   CudaDriver.cpp
   CudaKernels.cpp
+  CudaWorkspaces.cpp
   Expression.cpp
   Groups.cpp
   JsonField.cpp

@@ -3,6 +3,7 @@
 #include "fp8gemm/Runtime/CudaDevice.h"
 
 #include "CudaKernels.h"
+#include "CudaWorkspaces.h"
 #include "fp8gemm/Runtime/Messages.h"
 
 #include <algorithm>
@@ -82,7 +83,7 @@ class CudaDevice final : public Device {
 public:
   explicit CudaDevice(int ordinal)
       : context(std::make_shared<const PrimaryContext>(ordinal)),
-        driver(context->getDriver()) {}
+        driver(context->getDriver()), workspaces(*context) {}
 
   std::string getName() const override { return context->getName(); }
   unsigned getSmCount() const override { return context->getSmCount(); }
@@ -140,6 +141,8 @@ public:
     return {};
   }
 
+  void *lendWorkspace(void *stream) override { return workspaces.lend(stream); }
+
   void *allocate(size_t size) override {
     PrimaryContext::Scope scope(*context);
     Address address = 0;
@@ -181,6 +184,7 @@ public:
 private:
   std::shared_ptr<const PrimaryContext> context;
   const Driver &driver;
+  Workspaces workspaces;
 };
 
 } // namespace

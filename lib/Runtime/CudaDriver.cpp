@@ -51,6 +51,10 @@ Driver Driver::load(const char *library) {
     fail(FP8GEMM_ERROR_NO_DEVICE,
          "no GPU: the NVIDIA driver sees none; check nvidia-smi and "
          "CUDA_VISIBLE_DEVICES");
+  if (result == kErrorNotInitialized)
+    fail(FP8GEMM_ERROR_NO_DEVICE,
+         "the NVIDIA driver cannot start, as happens in a process forked from "
+         "one that has used CUDA; fork earlier, or spawn the process");
   if (result != kSuccess)
     fail(FP8GEMM_ERROR_NO_DEVICE,
          "the NVIDIA driver cannot start: ", driver.describe(result));

@@ -22,6 +22,7 @@ using LinkState = void *;
 using Address = unsigned long long;
 
 constexpr Result kSuccess = 0;
+constexpr Result kErrorNotInitialized = 3;
 constexpr Result kErrorStubLibrary = 34;
 constexpr Result kErrorNoDevice = 100;
 constexpr Result kErrorInvalidHandle = 400;
@@ -46,6 +47,8 @@ constexpr int kFunctionMaxDynamicSharedBytes = 8;
 constexpr int kLaunchProgrammaticSerialization = 6;
 constexpr int kCaptureStatusNone = 0;
 constexpr int kCaptureModeRelaxed = 2;
+constexpr unsigned kStreamNonBlocking = 1;
+constexpr uintptr_t kStreamPerThread = 2;
 
 constexpr int kMapTypeU8 = 0;
 constexpr int kMapTypeF16 = 6;
@@ -103,8 +106,13 @@ struct LaunchConfig {
   X(allocate, cuMemAlloc_v2, Address *, size_t)                                \
   X(deallocate, cuMemFree_v2, Address)                                         \
   X(copyAsync, cuMemcpyAsync, Address, Address, size_t, Stream)                \
+  X(fillAsync, cuMemsetD8Async, Address, unsigned char, size_t, Stream)        \
+  X(createStream, cuStreamCreate, Stream *, unsigned)                          \
+  X(destroyStream, cuStreamDestroy_v2, Stream)                                 \
   X(synchronizeStream, cuStreamSynchronize, Stream)                            \
   X(getCaptureStatus, cuStreamIsCapturing, Stream, int *)                      \
+  X(getCaptureInfo, cuStreamGetCaptureInfo_v3,                                 \
+    Stream, int *, uint64_t *, void *, void *, void *, size_t *)               \
   X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode, int *)             \
   X(createEvent, cuEventCreate, Event *, unsigned)                             \
   X(destroyEvent, cuEventDestroy_v2, Event)                                    \
@@ -132,6 +140,20 @@ struct Driver {
   Result (*member)(__VA_ARGS__) = nullptr; // NOLINT(bugprone-macro-parentheses)
   FP8GEMM_CUDA_FUNCTIONS(FP8GEMM_DECLARE)
 #undef FP8GEMM_DECLARE
+};
+
+/// Programs and memory may come and go while a graph is being captured. By
+/// default the driver would take that as a reason to abandon the capture.
+class RelaxedCaptureScope {
+public:
+  explicit RelaxedCaptureScope(const Driver &driver) : driver(driver) {
+    driver.exchangeCaptureMode(&mode);
+  }
+  ~RelaxedCaptureScope() { driver.exchangeCaptureMode(&mode); }
+
+private:
+  const Driver &driver;
+  int mode = kCaptureModeRelaxed;
 };
 
 } // namespace fp8gemm::runtime::cuda

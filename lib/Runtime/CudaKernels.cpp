@@ -38,20 +38,6 @@ private:
                                   reinterpret_cast<void *>(kTargetSm90a)};
 };
 
-/// A program may be loaded or dropped while a graph is being captured. By
-/// default the driver would take that as a reason to abandon the capture.
-class RelaxedCaptureScope {
-public:
-  explicit RelaxedCaptureScope(const Driver &driver) : driver(driver) {
-    driver.exchangeCaptureMode(&mode);
-  }
-  ~RelaxedCaptureScope() { driver.exchangeCaptureMode(&mode); }
-
-private:
-  const Driver &driver;
-  int mode = kCaptureModeRelaxed;
-};
-
 class LoadedModule {
 public:
   LoadedModule(std::shared_ptr<const PrimaryContext> owner,

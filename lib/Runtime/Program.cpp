@@ -13,7 +13,11 @@
 
 namespace fp8gemm::runtime {
 
-constexpr uintptr_t kWorkspaceAlignment = 256;
+constexpr uintptr_t kWorkspaceAlignment = 16;
+
+static bool canBeLent(WorkspaceSize size) {
+  return size.bytes == size.zeroedBytes && size.bytes <= kLentWorkspaceBytes;
+}
 
 /// The number of CTAs to launch, which is 0 if the launch is skipped.
 static unsigned getGridSize(const Launch &launch,
@@ -66,7 +70,8 @@ WorkspaceSize Program::getWorkspaceSize(const BoundArguments &arguments) const {
 }
 
 WorkspaceSize Program::getWorkspaceSize(const Call &call) const {
-  return getWorkspaceSize(bind(call));
+  WorkspaceSize size = getWorkspaceSize(bind(call));
+  return canBeLent(size) ? WorkspaceSize() : size;
 }
 
 std::string Program::getSchedules(const Call &call) const {
@@ -78,10 +83,13 @@ std::string Program::getSchedules(const Call &call) const {
   return schedules;
 }
 
-void Program::checkWorkspace(size_t bytes,
-                             const Fp8gemmLaunchOptions &options) const {
+void *Program::getWorkspace(WorkspaceSize size,
+                            const Fp8gemmLaunchOptions &options) const {
+  size_t bytes = size.bytes;
   if (bytes == 0)
-    return;
+    return options.workspace;
+  if (!options.workspace && canBeLent(size))
+    return device->lendWorkspace(options.stream);
   size_t given = options.workspace ? options.workspaceSize : 0;
   if (given < bytes)
     fail(FP8GEMM_ERROR_ARGUMENT, "the workspace has ", given,
@@ -93,6 +101,7 @@ void Program::checkWorkspace(size_t bytes,
   if (std::string fault = device->diagnoseAddress(options.workspace);
       !fault.empty())
     fail(FP8GEMM_ERROR_ARGUMENT, "the workspace ", fault);
+  return options.workspace;
 }
 
 void Program::checkGroupsOnHost(const BoundArguments &arguments,
@@ -117,8 +126,8 @@ void Program::launch(const Call &call) const {
   const Fp8gemmLaunchOptions &options = call.options;
   BoundArguments arguments = bind(call);
   arguments.checkPointers(*device);
-  size_t workspaceBytes = getWorkspaceSize(arguments).bytes;
-  checkWorkspace(workspaceBytes, options);
+  WorkspaceSize workspaceSize = getWorkspaceSize(arguments);
+  void *workspace = getWorkspace(workspaceSize, options);
   if (options.checkGroups)
     checkGroupsOnHost(arguments, options.stream);
 
@@ -132,7 +141,7 @@ void Program::launch(const Call &call) const {
   for (size_t position = 0; position < call.count; ++position)
     addRange(arguments[position].data, getSpanBytes(arguments[position]),
              artifact.arguments[position].written);
-  addRange(options.workspace, workspaceBytes, /*writable=*/true);
+  addRange(workspace, workspaceSize.bytes, /*writable=*/true);
 
   LaunchConfig config;
   config.stream = options.stream;
@@ -144,7 +153,7 @@ void Program::launch(const Call &call) const {
     config.gridSize = getGridSize(launch, arguments);
     if (config.gridSize == 0)
       continue;
-    ParameterValues values(launch, arguments, options.workspace, *device);
+    ParameterValues values(launch, arguments, workspace, *device);
     config.blockSize = launch.block;
     config.parameters = values.getAddresses();
     config.parameterCount = values.getCount();

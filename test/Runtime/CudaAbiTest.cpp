@@ -11,6 +11,8 @@ using namespace fp8gemm::runtime::cuda;
 
 static_assert(kSuccess == CUDA_SUCCESS);
 static_assert(kErrorStubLibrary == CUDA_ERROR_STUB_LIBRARY);
+static_assert(kErrorNotInitialized == CUDA_ERROR_NOT_INITIALIZED);
+static_assert(kStreamNonBlocking == CU_STREAM_NON_BLOCKING);
 static_assert(kErrorNoDevice == CUDA_ERROR_NO_DEVICE);
 static_assert(kErrorInvalidHandle == CUDA_ERROR_INVALID_HANDLE);
 static_assert(kDeviceSmCount == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);

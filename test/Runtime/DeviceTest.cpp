@@ -31,6 +31,8 @@ TEST_F(DeviceTest, NoGpu) {
   EXPECT_ERROR(open(-1), NO_DEVICE, "there is no GPU -1");
   driver.initResult = cuda::kErrorNoDevice;
   EXPECT_ERROR(open(), NO_DEVICE, "no GPU: the NVIDIA driver sees none");
+  driver.initResult = cuda::kErrorNotInitialized;
+  EXPECT_ERROR(open(), NO_DEVICE, "forked from one that has used CUDA");
   driver.initResult = 803;
   EXPECT_ERROR(open(), NO_DEVICE,
                "cannot start: mock failure (CUDA error 803)");

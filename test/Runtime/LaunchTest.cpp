@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <set>
 #include <thread>
 
 static std::atomic<size_t> allocationCount = 0;
@@ -151,8 +152,8 @@ TEST_F(LaunchTest, Workspace) {
   options.workspaceSize = size;
   EXPECT_ERROR(launch(), ARGUMENT, "has 0 bytes, but this launch needs 1000");
   alignas(256) std::array<char, 1024> memory{};
-  options.workspace = &memory[16];
-  EXPECT_ERROR(launch(), ARGUMENT, "must be aligned to 256 bytes");
+  options.workspace = &memory[8];
+  EXPECT_ERROR(launch(), ARGUMENT, "must be aligned to 16 bytes");
   options.workspace = memory.data();
   EXPECT_ERROR(launch(), ARGUMENT, "the workspace is in host memory");
   mock::registerMemory(memory.data(), size, mock::Memory::Device, 0);
@@ -160,6 +161,49 @@ TEST_F(LaunchTest, Workspace) {
   EXPECT_EQ(getParameter<void *>(kWorkspacePointer), memory.data());
   options.workspaceSize = size - 1;
   EXPECT_ERROR(launch(), ARGUMENT, "has 999 bytes");
+}
+
+TEST_F(LaunchTest, LendsAWorkspaceToEachStreamAndGraph) {
+  artifact["workspace"] = {{"bytes", 4}, {"zeroed_bytes", 4}};
+  Owned<Fp8gemmProgram> program = load();
+  size_t size = 1;
+  size_t zeroedSize = 1;
+  check(fp8gemmProgramGetWorkspaceSize(program.get(), arguments.data(),
+                                       arguments.size(), &options, &size,
+                                       &zeroedSize));
+  EXPECT_EQ(size + zeroedSize, 0U);
+
+  std::set<int32_t *> seen;
+  auto getsANewOne = [&] {
+    launch(program);
+    auto *counter = getParameter<int32_t *>(kWorkspacePointer);
+    EXPECT_EQ(*counter, 0);
+    return seen.insert(counter).second;
+  };
+  // More graphs than one slab serves.
+  driver.capturing = true;
+  for (driver.captureId = 0; driver.captureId < 5000; ++driver.captureId) {
+    ASSERT_TRUE(getsANewOne());
+    ASSERT_FALSE(getsANewOne());
+  }
+  driver.capturing = false;
+  for (uintptr_t stream :
+       {uintptr_t(0), uintptr_t(64), cuda::kStreamPerThread}) {
+    options.stream = reinterpret_cast<void *>(stream);
+    EXPECT_TRUE(getsANewOne());
+    EXPECT_FALSE(getsANewOne());
+    std::thread([&] {
+      EXPECT_EQ(getsANewOne(), stream == cuda::kStreamPerThread);
+    }).join();
+  }
+  EXPECT_EQ(driver.waits, 0);
+
+  alignas(16) int32_t own = 0;
+  mock::registerMemory(&own, sizeof(own), mock::Memory::Device, 0);
+  options.workspace = &own;
+  options.workspaceSize = sizeof(own);
+  launch(program);
+  EXPECT_EQ(getParameter<void *>(kWorkspacePointer), &own);
 }
 
 TEST_F(LaunchTest, NeitherAllocatesNorWaits) {

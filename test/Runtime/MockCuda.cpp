@@ -41,6 +41,8 @@ std::map<Address, Range> ranges;
 std::mutex launchMutex;
 thread_local int captureMode = 0;
 char *linkLog = nullptr;
+/// Its address is the one stream that the runtime can create.
+char ownStream = 0;
 
 /// A context is its GPU's ordinal plus one. -1 if there is none.
 int getCurrentGpu() {
@@ -274,9 +276,12 @@ Result cuPointerGetAttributes(unsigned count, int *keys, void **values,
 Result cuMemAlloc_v2(Address *address, size_t size) {
   if (getCurrentGpu() < 0)
     return kInvalidContext;
+  if (getState().capturing && captureMode != kCaptureModeRelaxed)
+    return kForbiddenInCapture;
   if (size == 0 || size > kMemoryBytes)
     return size == 0 ? kInvalidValue : kOutOfMemory;
   void *memory = std::aligned_alloc(256, (size + 255) / 256 * 256);
+  std::memset(memory, 0xff, size);
   registerMemory(memory, size, Memory::Device, getCurrentGpu());
   *address = reinterpret_cast<Address>(memory);
   return kSuccess;
@@ -296,7 +301,33 @@ Result cuMemcpyAsync(Address to, Address from, size_t size, Stream) {
   return kSuccess;
 }
 
-Result cuStreamSynchronize(Stream) { return waitForGpu(); }
+Result cuMemsetD8Async(Address to, unsigned char value, size_t size,
+                       Stream stream) {
+  if (getState().capturing && stream != &ownStream)
+    return kForbiddenInCapture;
+  std::memset(reinterpret_cast<void *>(to), value, size);
+  return kSuccess;
+}
+
+Result cuStreamCreate(Stream *stream, unsigned flags) {
+  *stream = &ownStream;
+  return flags == kStreamNonBlocking ? kSuccess : kInvalidValue;
+}
+
+Result cuStreamDestroy_v2(Stream) { return kSuccess; }
+
+Result cuStreamSynchronize(Stream stream) {
+  if (stream == &ownStream && captureMode == kCaptureModeRelaxed)
+    return kSuccess;
+  return waitForGpu();
+}
+
+Result cuStreamGetCaptureInfo_v3(Stream, int *status, uint64_t *id, void *,
+                                 void *, void *, size_t *) {
+  *status = getState().capturing;
+  *id = getState().captureId;
+  return kSuccess;
+}
 
 Result cuStreamIsCapturing(Stream, int *status) {
   *status = getState().capturing;

@@ -49,6 +49,7 @@ struct State {
   /// If not empty, compiling fails with this log.
   std::string compileErrors;
   bool capturing = false;
+  uint64_t captureId = 0;
   std::vector<size_t> parameterBytes;
 
   // What was asked of it.

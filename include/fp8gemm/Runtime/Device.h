@@ -78,6 +78,9 @@ public:
   virtual double stop(void *stream) = 0;
 };
 
+/// The size of a workspace that a device lends.
+constexpr size_t kLentWorkspaceBytes = 64;
+
 class Device {
 public:
   virtual ~Device() = default;
@@ -102,6 +105,9 @@ public:
   /// Why kernels cannot use `address`, and the mend, as words to follow the
   /// name of an argument. Empty if they can.
   virtual std::string diagnoseAddress(const void *address) const { return {}; }
+  /// Zeroed memory that no launch shares with those on `stream`, unless it runs
+  /// before or after them. Kernels must leave it zero.
+  virtual void *lendWorkspace(void *stream) = 0;
 
   // For tools that bring no memory of their own. Launches use none of these.
   virtual void *allocate(size_t size) = 0;

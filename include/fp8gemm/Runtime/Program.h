@@ -29,16 +29,20 @@ class Program {
 public:
   Program(std::shared_ptr<Device> device, Artifact artifact);
 
+  /// What the caller must supply.
   WorkspaceSize getWorkspaceSize(const Call &call) const;
   /// The schedule of each kernel that the call would run, one a line.
   std::string getSchedules(const Call &call) const;
-  /// Allocates nothing unless it fails or is asked to check groups.
+  /// Allocates nothing unless it fails, is asked to check groups, or borrows a
+  /// stream's first workspace.
   void launch(const Call &call) const;
 
 private:
   BoundArguments bind(const Call &call) const;
   WorkspaceSize getWorkspaceSize(const BoundArguments &arguments) const;
-  void checkWorkspace(size_t bytes, const Fp8gemmLaunchOptions &options) const;
+  /// The caller's, once checked, or one that the device lends.
+  void *getWorkspace(WorkspaceSize size,
+                     const Fp8gemmLaunchOptions &options) const;
   void checkGroupsOnHost(const BoundArguments &arguments, void *stream) const;
 
   /// Declared first, so that it outlives the kernels.
