@@ -9,7 +9,7 @@ from fp8gemm.bench.moe_layers import Layer, check_output, compute_reference
 from fp8gemm.compat import deep_gemm
 from fp8gemm.testing import CheckError
 
-SMALL = Layer(experts=4, tokens=8, hidden=256, intermediate=128, top_k=2)
+SMALL = Layer(experts=4, tokens=32, hidden=256, intermediate=256, top_k=2)
 
 
 @pytest.mark.gpu
@@ -28,6 +28,8 @@ def test_the_check_finds_one_lost_pair():
     inputs = layer.make_inputs(torch.device("cpu"))
     reference = compute_reference(inputs)
     assert 1e-3 < check_output(reference.bfloat16(), reference) < 2e-3
+    with pytest.raises(CheckError, match="the error's relative norm is 3"):
+        check_output(reference * 1.031, reference)
     inputs.topk_weights[5, 3] = 0
     with pytest.raises(CheckError, match="1 of 64 tokens are wrong; the error of token 5"):
         check_output(compute_reference(inputs), reference)

@@ -22,9 +22,9 @@ class Baseline:
     The numbers of tokens, of experts and of experts per token must be powers of two.
     """
 
-    layout: Literal["contiguous", "psum", "masked"]
-    alignment: int = 128
-    dependent_launch: bool = False
+    layout: Literal["psum", "masked"]
+    alignment: int
+    dependent_launch: bool
 
     def __str__(self) -> str:
         alignment = "" if self.layout == "masked" else f" {self.alignment}"
@@ -42,7 +42,17 @@ class Baseline:
             peer.set_pdl(dependent)
 
 
-BASELINES = [Baseline(layout) for layout in ("contiguous", "psum", "masked")]
+# The psum form of the contiguous layout stands for the form with an id for each row, which is
+# slower, since it visits every block of the worst case.
+BASELINES = [
+    baseline
+    for dependent in (False, True)
+    for baseline in (
+        Baseline("psum", 128, dependent),
+        Baseline("psum", 64, dependent),
+        Baseline("masked", 128, dependent),
+    )
+]
 
 
 class _Pass:
@@ -77,24 +87,21 @@ class _Pass:
         self._combine(self._multiply(activated, (w2, w2_scales), groups), out)
 
     def _gather(self) -> tuple[_Quantized, torch.Tensor]:
-        x, ids, layout = self._inputs.x, self._inputs.topk_ids, self._baseline.layout
+        x, ids = self._inputs.x, self._inputs.topk_ids
         ranks, counts = torch.empty_like(ids), ids.new_empty(self._experts)
         warps = min(max(self._pairs // 256, 1), 32)
         self._glue.rank_pairs[(self._experts,)](
             ids, ranks, counts, self._tokens, self._top_k, num_warps=warps, **self._launch
         )
 
-        if layout == "contiguous":
-            groups = ids.new_empty(self._shape)
-            labellers = self._shape[0] // self._baseline.alignment
-        else:
-            groups, labellers = (counts, 0) if layout == "masked" else (torch.empty_like(counts), 1)
+        masked = self._baseline.layout == "masked"
+        groups = counts if masked else torch.empty_like(counts)
         gathered, blocks = self._allocate(x.shape[1]), x.shape[1] // BLOCK_K
         step = math.gcd(blocks, 8)
-        self._glue.gather_and_quantize[(self._tokens * blocks // step + labellers,)](
+        self._glue.gather_and_quantize[(self._tokens * blocks // step + (not masked),)](
             *(x, ids, ranks, counts, self._rows, groups, *gathered),
             *(self._tokens, self._top_k, self._experts, blocks, step, self._shape[-1]),
-            *(self._baseline.alignment, layout),
+            *(self._baseline.alignment, masked),
             num_warps=1,
             **self._launch,
         )
@@ -106,8 +113,7 @@ class _Pass:
         if self._baseline.layout == "masked":
             peer.m_grouped_fp8_gemm_nt_masked(a, b, d, groups, expected_m)
         else:
-            psum = {"use_psum_layout": True, "expected_m_for_psum_layout": expected_m}
-            options = psum if self._baseline.layout == "psum" else {}
+            options = {"use_psum_layout": True, "expected_m_for_psum_layout": expected_m}
             peer.m_grouped_fp8_gemm_nt_contiguous(
                 a, b, d, groups, ensure_zero_padding=False, **options
             )

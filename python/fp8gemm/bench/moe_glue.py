@@ -57,7 +57,7 @@ def gather_and_quantize(
     ranks: tl.tensor,
     counts: tl.tensor,
     rows: tl.tensor,
-    groups: tl.tensor,
+    ends: tl.tensor,
     out: tl.tensor,
     out_scales: tl.tensor,
     TOKENS: tl.constexpr,
@@ -67,12 +67,12 @@ def gather_and_quantize(
     STEP: tl.constexpr,
     SLAB: tl.constexpr,
     ALIGNMENT: tl.constexpr,
-    LAYOUT: tl.constexpr,
+    MASKED: tl.constexpr,
     DEPENDENT: tl.constexpr,
 ) -> None:
     """A program quantises STEP blocks of a token once, and writes them to each of its rows.
 
-    The programs beyond those write the metadata of the matmuls into `groups`.
+    For the psum layout, one more program writes the row at which each expert ends.
     """
     _await_predecessor(DEPENDENT)
     experts = tl.arange(0, EXPERTS)
@@ -85,7 +85,7 @@ def gather_and_quantize(
         data, scales = _quantize(tl.load(x + token * BLOCKS * 128 + columns).to(tl.float32))
         pairs = token * TOP_K + tl.arange(0, TOP_K)
         chosen = tl.load(ids + pairs)
-        if LAYOUT == "masked":
+        if MASKED:
             places = chosen * SLAB
         else:
             places = tl.sum(tl.where(experts < chosen[:, None], spans, 0), 1)
@@ -95,16 +95,8 @@ def gather_and_quantize(
         for slot in tl.static_range(TOP_K):
             place = tl.sum(tl.where(tl.arange(0, TOP_K) == slot, places, 0)).to(tl.int64)
             tl.store(out + place * BLOCKS * 128 + columns, data)
-    elif LAYOUT != "masked":
-        starts = tl.cumsum(spans, 0) - spans
-        if LAYOUT == "psum":
-            tl.store(groups + experts, starts + sizes)
-        else:
-            first = (tl.program_id(0) - TOKENS * (BLOCKS // STEP)) * ALIGNMENT
-            owns = (starts <= first) & (first < starts + sizes)
-            owner, end = tl.max(tl.where(owns, experts, -1)), tl.max(owns * (starts + sizes))
-            labelled = first + tl.arange(0, ALIGNMENT)
-            tl.store(groups + labelled, tl.where(labelled < end, owner, -1))
+    else:
+        tl.store(ends + experts, tl.cumsum(spans, 0) - spans + sizes)
 
 
 @triton.jit

@@ -15,9 +15,9 @@ from fp8gemm.testing import CheckError
 from fp8gemm.testing.inputs import quantize
 
 _E4M3 = torch.float8_e4m3fn
-# A contender that rounds to BF16 before it quantises lands some values on the next FP8 step,
-# which comes to about 1e-2. Losing one of a token's eight experts comes to ten times that.
-_TOKEN_BOUND = 2.5e-2
+# A contender that rounds before it quantises lands some values on the next FP8 step, which comes
+# to 1.4e-2 overall. At worst a token's roundings are independent of the reference's: 3.7e-2.
+_NORM_BOUND, _TOKEN_BOUND = 2e-2, 4e-2
 
 
 class LayerInputs(NamedTuple):
@@ -125,4 +125,7 @@ def check_output(out: torch.Tensor, reference: torch.Tensor) -> float:
             f"{len(wrong)} of {len(out)} tokens are wrong; the error of token {wrong[0]} has a "
             f"relative norm of {(error / norm)[wrong[0]]:.2e}, above {_TOKEN_BOUND:.1e}"
         )
-    return float((error.square().sum() / norm.square().sum()).sqrt())
+    overall = float((error.square().sum() / norm.square().sum()).sqrt())
+    if overall > _NORM_BOUND:
+        raise CheckError(f"the error's relative norm is {overall:.2e}, above {_NORM_BOUND:.1e}")
+    return overall

@@ -72,7 +72,8 @@ class Graph:
 
     def seconds_per_kernel(self) -> list[tuple[str, float]]:
         """The name and median time of each kernel of a call, in order, from the profiler."""
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        activities = [torch.profiler.ProfilerActivity.CUDA]
+        with torch.profiler.profile(activities=activities, acc_events=True) as profile:
             for _ in range(_ROUNDS):
                 time.sleep(_PAUSE_SECONDS)
                 self._graph.replay()
