@@ -11,7 +11,7 @@ from fp8gemm import _capi, _dlpack
 from fp8gemm._devices import Gpu, open_device
 from fp8gemm._dlpack import Memory
 from fp8gemm._dtypes import ELEMENT_TYPES, dtype_name, itemsize
-from fp8gemm._tensors import Location, Shape, Tensor, span_bytes
+from fp8gemm._tensors import Location, Shape, Tensor, byte_range
 from fp8gemm.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def wait(location: Location, stream: int) -> None:
 
 
 def allocate(shape: Shape, strides: Shape, dtype: str, location: Location, cupy: bool) -> Array:
-    size = span_bytes(shape, strides, dtype)
+    size = len(byte_range(shape, strides, dtype))
     owner: Any
     if location.kind != "cuda":
         owner = ctypes.create_string_buffer(size + _ALLOCATION_ALIGNMENT)
@@ -136,7 +136,7 @@ def write(array: Array, values: Array | float) -> None:
     """Fills a new array by way of the host. Only float32 can be filled from another type."""
     import numpy
 
-    staging = numpy.zeros(span_bytes(array.shape, array.stride(), array.dtype), numpy.uint8)
+    staging = numpy.zeros(len(byte_range(array.shape, array.stride(), array.dtype)), numpy.uint8)
     bits = _view_bits(staging, array, 0)
     if not isinstance(values, Array):
         if values:
@@ -176,14 +176,11 @@ def _view_bits(staging: NDArray[Any], array: Array, offset: int) -> NDArray[Any]
 def _read_bits(array: Array) -> NDArray[Any]:
     import numpy
 
-    shape, dtype = array.shape, array.dtype
-    staging = numpy.empty(span_bytes(shape, tuple(map(abs, array.stride())), dtype), numpy.uint8)
-    # Negative strides reach before the first element.
-    backward = tuple(max(-stride, 0) for stride in array.stride())
-    before = max(span_bytes(shape, backward, dtype) - itemsize(dtype), 0)
+    reach = byte_range(array.shape, array.stride(), array.dtype)
+    staging = numpy.empty(len(reach), numpy.uint8)
     stream = stream_of(array.device, array._follows_cupy)
-    _copy(array.device, staging.ctypes.data, array.data_ptr() - before, staging.size, stream)
-    return _view_bits(staging, array, before)
+    _copy(array.device, staging.ctypes.data, array.data_ptr() + reach.start, staging.size, stream)
+    return _view_bits(staging, array, -reach.start)
 
 
 def _decode(bits: NDArray[Any], dtype: str) -> NDArray[Any]:

@@ -130,7 +130,7 @@ class Plan:
         for other in self.inputs:
             if other.slot != out.slot:
                 alike = other is may_be and other[1:4] == out[1:4]
-                near = range(1 - other.span, out.span)
+                near = out.distances_near(other)
                 self._apart.append((out.slot, other.slot, near, _Apart(out, other, alike)))
 
     def launch(

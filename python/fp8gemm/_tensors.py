@@ -51,8 +51,12 @@ class Layout(NamedTuple):
         return math.prod(self.shape)
 
     @property
+    def reach(self) -> range:
+        return byte_range(self.shape, self.strides, self.dtype)
+
+    @property
     def span(self) -> int:
-        return span_bytes(self.shape, self.strides, self.dtype)
+        return len(self.reach)
 
     def view(
         self, shape: Shape, strides: Shape | None = None, dtype: str | None = None, offset: int = 0
@@ -101,14 +105,21 @@ class Layout(NamedTuple):
 
     def may_overlap(self, other: Layout, distance: int) -> bool:
         """Whether `other`, which starts `distance` bytes after this, may share a byte with it."""
-        if not (self.size and other.size and -other.span < distance < self.span):
+        if distance not in self.distances_near(other):
             return False
         # Windows of one buffer interleave: they lie side by side within each of its rows.
-        pitches = {stride * t.itemsize for t in (self, other) for stride, _ in t._steps()}
+        pitches = {abs(stride) * t.itemsize for t in (self, other) for stride, _ in t._steps()}
         return not any(
             self._width(pitch) <= distance % pitch <= pitch - other._width(pitch)
             for pitch in pitches - {0}
         )
+
+    def distances_near(self, other: Layout) -> range:
+        """The distances at which the ranges of their bytes meet."""
+        ours, theirs = self.reach, other.reach
+        if not (ours and theirs):
+            return range(0)
+        return range(ours.start - theirs.stop + 1, ours.stop - theirs.start)
 
     def _width(self, pitch: int) -> int:
         """The bytes that the elements cover, once addresses are taken modulo `pitch`."""
@@ -120,10 +131,13 @@ class Layout(NamedTuple):
         return sorted(step for step in zip(self.strides, self.shape, strict=True) if step[1] > 1)
 
 
-def span_bytes(shape: Shape, strides: Shape, dtype: str) -> int:
-    """From the start of the first element to the end of the last."""
-    last = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-    return 0 if 0 in shape else (last + 1) * itemsize(dtype)
+def byte_range(shape: Shape, strides: Shape, dtype: str) -> range:
+    """From the lowest byte to the highest, counted from the element whose indices are zero."""
+    if 0 in shape:
+        return range(0)
+    size = itemsize(dtype)
+    ends = [(count - 1) * stride * size for count, stride in zip(shape, strides, strict=True)]
+    return range(sum(end for end in ends if end < 0), sum(end for end in ends if end > 0) + size)
 
 
 def row_major(shape: Shape, multiple: int = 1) -> Shape:

@@ -37,7 +37,7 @@ COLD = "TABLE ARTIFACT"
 def start(script=REPORT, **environment):
     root = str(Path(fp8gemm.__file__).parent.parent)
     return subprocess.Popen(
-        [sys.executable, "-c", PRELUDE + textwrap.dedent(script)],
+        [sys.executable, "-Wignore::DeprecationWarning", "-c", PRELUDE + textwrap.dedent(script)],
         env=os.environ | {"FP8GEMM_DEVICE": "emulator", "PYTHONPATH": root} | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

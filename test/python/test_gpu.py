@@ -141,3 +141,26 @@ def test_two_gpus_in_one_process(device):
     inputs = make_inputs(case, "exact", device)
     with pytest.raises(fp8gemm.ArgumentError, match="b is on cuda:1 and a is on cuda:0"):
         run(case, inputs._replace(b=inputs.b.to(other)))
+
+
+def test_streams_and_graphs_do_not_share_a_tile_counter(device):
+    """Few SMs each let the launches overlap, and a shared counter would make them skip tiles."""
+    schedule = {"tile_m": 64, "tile_n": 64, "stages": 3, "dynamic": True}
+    case = grouped_case("offsets", [700, 0, 333], n=1024, k=2048, schedule=schedule, max_sms=8)
+    inputs = make_inputs(case, "exact", device)
+    outputs, streams = zip(
+        *((Output(case, device), torch.cuda.Stream()) for _ in range(4)), strict=True
+    )
+    graphs = [torch.cuda.CUDAGraph() for _ in range(2)]
+    for graph, output in zip(graphs, outputs, strict=False):
+        with torch.cuda.graph(graph, stream=streams[3]):
+            run(case, inputs, output.tensor)
+
+    for _ in range(5):
+        for index, (output, stream) in enumerate(zip(outputs, streams, strict=True)):
+            with torch.cuda.stream(stream):
+                output.tensor.view(torch.uint8).fill_(POISON)
+                graphs[index].replay() if index < 2 else run(case, inputs, output.tensor)
+        torch.cuda.synchronize()
+        for output in outputs:
+            output.check(inputs, "exact")
