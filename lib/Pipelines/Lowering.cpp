@@ -128,3 +128,14 @@ LogicalResult mlir::fp8gemm::buildLowering(
                    "' to stop after; the steps are " + steps.listNames());
   return success();
 }
+
+LogicalResult mlir::fp8gemm::runLowering(ModuleOp module,
+                                         const LoweringOptions &options) {
+  PassManager passes(module.getContext());
+  auto onError = [&](const Twine &message) -> LogicalResult {
+    return module.emitError(message);
+  };
+  if (failed(buildLowering(passes, options, onError)))
+    return failure();
+  return passes.run(module);
+}

@@ -5,6 +5,7 @@ add_fp8gemm_compiler_library(Fp8gemmTarget
   LaunchPlan.cpp
   Ptx.cpp
   Reports.cpp
+  Resources.cpp
 
   LINK_LIBS
   Fp8gemmPipelines

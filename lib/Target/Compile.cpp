@@ -20,16 +20,6 @@ void mlir::fp8gemm::registerDialectsForCompiling(DialectRegistry &registry) {
   registerNVVMDialectTranslation(registry);
 }
 
-static LogicalResult lower(ModuleOp module, const LoweringOptions &options) {
-  PassManager passes(module.getContext());
-  auto onError = [&](const Twine &message) -> LogicalResult {
-    return module.emitError(message);
-  };
-  if (failed(buildLowering(passes, options, onError)))
-    return failure();
-  return passes.run(module);
-}
-
 FailureOr<std::string>
 mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
                        const SelectScheduleOptions &options) {
@@ -39,7 +29,7 @@ mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
            << "expected one function to compile, but found "
            << functions.size();
 
-  if (failed(lower(module, {options, /*stopAfter=*/""})))
+  if (failed(runLowering(module, {options, /*stopAfter=*/""})))
     return failure();
   auto kernels = module.getOps<gpu::GPUModuleOp>();
   if (!llvm::hasSingleElement(kernels))

@@ -2,7 +2,9 @@
 
 #include "fp8gemm/Target/Reports.h"
 
+#include "Resources.h"
 #include "fp8gemm/Dialect/Transforms/Selector.h"
+#include "fp8gemm/Pipelines/Pipelines.h"
 
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/Support/JSON.h"
@@ -65,6 +67,18 @@ static LogicalResult print(raw_ostream &stream, const Selector &selector,
   return success();
 }
 
+static LogicalResult printKernels(raw_ostream &stream, ModuleOp module,
+                                  const SelectScheduleOptions &selection) {
+  OwningOpRef<ModuleOp> lowered = module.clone();
+  if (failed(runLowering(*lowered, {selection, "allocate-smem"})))
+    return failure();
+  lowered->walk([&](LaunchOp launch) {
+    if (!launch.getOps<RingOp>().empty())
+      printResources(stream, launch);
+  });
+  return success();
+}
+
 FailureOr<std::string> mlir::fp8gemm::report(ModuleOp module,
                                              const ReportOptions &options) {
   if (!contains<MatmulOpInterface>(module))
@@ -80,7 +94,9 @@ FailureOr<std::string> mlir::fp8gemm::report(ModuleOp module,
   WalkResult result = module.walk([&](MatmulOpInterface op) -> WalkResult {
     return print(stream, *selector, op, options);
   });
-  if (result.wasInterrupted())
+  if (result.wasInterrupted() ||
+      (options.kind == ReportKind::Explanation &&
+       failed(printKernels(stream, module, options.selection))))
     return failure();
   return text;
 }

@@ -6,6 +6,7 @@
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/Transforms/Passes.h"
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::fp8gemm {
@@ -21,6 +22,9 @@ struct LoweringOptions {
 LogicalResult buildLowering(OpPassManager &passes,
                             const LoweringOptions &options,
                             function_ref<LogicalResult(const Twine &)> onError);
+
+/// Runs them. Errors go to the context's diagnostic handlers.
+LogicalResult runLowering(ModuleOp module, const LoweringOptions &options);
 
 /// The dialects of every level, and the interfaces that the passes use.
 void registerDialects(DialectRegistry &registry);

@@ -114,9 +114,13 @@ SharedMemoryLayout SharedMemoryLayout::get(ArrayRef<RingShape> rings) {
   return layout;
 }
 
+int64_t mlir::fp8gemm::getAvailableSharedBytes(ScheduleAttr schedule) {
+  return chip::kSharedBytesPerSm / schedule.getCtasPerSm() -
+         chip::kReservedSharedBytes;
+}
+
 llvm::Error SharedMemoryLayout::checkFits(ScheduleAttr schedule) const {
-  int64_t available = chip::kSharedBytesPerSm / schedule.getCtasPerSm() -
-                      chip::kReservedSharedBytes;
+  int64_t available = getAvailableSharedBytes(schedule);
   if (bytes > available)
     return refuse(
         "the rings need {0} bytes of shared memory, but a CTA has {1}", bytes,

@@ -46,6 +46,9 @@ struct RingShape {
   SmallVector<BufferType, 4> buffers;
 };
 
+/// What each CTA may have.
+int64_t getAvailableSharedBytes(ScheduleAttr schedule);
+
 struct SharedMemoryLayout {
   static SharedMemoryLayout get(ArrayRef<RingShape> rings);
   llvm::Error checkFits(ScheduleAttr schedule) const;
