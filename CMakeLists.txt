@@ -3,6 +3,7 @@ project(fp8gemm VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FP8GEMM_BUILD_COMPILER
   "Build the compiler. Without it, only the runtime is built, and MLIR is not needed." ON)
+option(FP8GEMM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer." OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -21,6 +22,9 @@ endif()
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(FastBuilds)
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -ffunction-sections -fdata-sections)
+if(FP8GEMM_SANITIZE)
+  include(Sanitizers)
+endif()
 include_directories(${PROJECT_SOURCE_DIR}/include)
 
 if(FP8GEMM_BUILD_COMPILER)
