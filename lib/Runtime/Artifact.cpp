@@ -47,6 +47,11 @@ static Argument parseArgument(const JsonField &field) {
     argument.shape.push_back(size.isNull() ? std::nullopt
                                            : std::optional(size.getInteger(0)));
   argument.written = field["written"].getBool();
+  size_t rank = argument.shape.size();
+  if (std::optional<JsonField> strides = field.find("strides"))
+    for (const JsonField &stride : strides->getList(rank, rank))
+      argument.strides.push_back(
+          stride.isNull() ? std::nullopt : std::optional(stride.getInteger()));
   return argument;
 }
 
@@ -139,7 +144,7 @@ Artifact parseArtifact(std::string_view text) {
     checkKernelSignature(artifact.launches.back(), artifact.ptx);
   }
   if (std::optional<JsonField> problem = root.find("problem"))
-    artifact.problem = parseProblem(*problem, arguments);
+    parseProblem(*problem, artifact);
   return artifact;
 }
 

@@ -11,8 +11,8 @@ namespace fp8gemm::runtime {
 Expression parseExpression(const JsonField &field,
                            const std::vector<Argument> &arguments);
 
-Problem parseProblem(const JsonField &field,
-                     const std::vector<Argument> &arguments);
+/// Needs the artifact's arguments.
+void parseProblem(const JsonField &field, Artifact &artifact);
 
 /// The driver reads as many parameters as the PTX declares, whatever it was
 /// given, so a plan that disagrees with the PTX must never reach it.

@@ -134,6 +134,12 @@ static bool isArgumentElement(Type type) {
              Float32Type>(type);
 }
 
+static json::Array describeStatic(ArrayRef<int64_t> values) {
+  return json::Array(llvm::map_range(values, [](int64_t value) {
+    return ShapedType::isStatic(value) ? json::Value(value) : nullptr;
+  }));
+}
+
 json::Object PlanWriter::describeArgument(BlockArgument argument) {
   auto type = dyn_cast<MemRefType>(argument.getType());
   if (!type || !type.isStrided()) {
@@ -155,12 +161,8 @@ json::Object PlanWriter::describeArgument(BlockArgument argument) {
           position, Fp8gemmDialect::kNameAttrName))
     name = json::fixUTF8(given);
 
-  json::Array shape;
   SmallVector<int64_t> strides = type.getStridesAndOffset().first;
   for (int64_t dimension = 0; dimension < type.getRank(); ++dimension) {
-    shape.push_back(type.isDynamicDim(dimension)
-                        ? json::Value(nullptr)
-                        : json::Value(type.getDimSize(dimension)));
     // The kernel takes a stride that is in the type for granted.
     if (ShapedType::isDynamic(strides[dimension]))
       continue;
@@ -171,10 +173,14 @@ json::Object PlanWriter::describeArgument(BlockArgument argument) {
             llvm::formatv("dimension {0} of {1} must have stride {2}",
                           dimension, name, strides[dimension]));
   }
-  return json::Object{{"name", name},
-                      {"type", llvm::formatv("{0}", type.getElementType())},
-                      {"shape", std::move(shape)},
-                      {"written", written.contains(position)}};
+  json::Object description{
+      {"name", name},
+      {"type", llvm::formatv("{0}", type.getElementType())},
+      {"shape", describeStatic(type.getShape())},
+      {"written", written.contains(position)}};
+  if (llvm::any_of(strides, ShapedType::isStatic))
+    description["strides"] = describeStatic(strides);
+  return description;
 }
 
 void PlanWriter::visit(Region &region, const json::Value &guard) {

@@ -2,7 +2,7 @@
 
 // RUN: fp8-compile %s --emit=plan | tr -d ' \n' | FileCheck %s
 
-// CHECK: "arguments":[{"name":"out","shape":[null,64],"type":"f16","written":true},
+// CHECK: "arguments":[{"name":"out","shape":[null,64],"strides":[null,1],"type":"f16","written":true},
 // CHECK-SAME: {"name":"argument1","shape":[null],"type":"i32","written":false}]
 
 // CHECK-SAME: "launches":[{"block":384,"cluster":2,"grid":["min",["ceildiv",["size",0,0],64],["sms"]],

@@ -4,7 +4,9 @@ include(GoogleTest)
 
 add_executable(ToolTests
   Unit/CheckTest.cpp
+  Unit/EpilogueTest.cpp
   Unit/FloatFormatTest.cpp
+  Unit/FusedCheckTest.cpp
   Unit/NpyTest.cpp
   Unit/RoutingTest.cpp)
 target_link_libraries(ToolTests PRIVATE Fp8gemmWorkload GTest::gmock_main)

@@ -4,17 +4,21 @@ find_package(Threads REQUIRED)
 # From the runtime they take the artifact's parser and the rules for groups.
 add_library(Fp8gemmWorkload STATIC
   Check.cpp
+  Compare.cpp
+  Epilogue.cpp
   FloatFormat.cpp
   Generate.cpp
   HostTensor.cpp
   Npy.cpp
+  QuantizeWorkload.cpp
   Reference.cpp
   Routing.cpp
+  ScalarOps.cpp
   Sizes.cpp
   Workload.cpp)
 target_link_libraries(Fp8gemmWorkload PUBLIC Fp8gemmToolSupport Fp8gemmRuntime Threads::Threads)
 
-if(FP8GEMM_BUILD_COMPILER)
-  add_executable(fp8-run fp8-run.cpp Options.cpp Report.cpp Runner.cpp)
-  target_link_libraries(fp8-run PRIVATE Fp8gemmWorkload fp8gemm)
-endif()
+# Without the compiler, it still runs artifacts.
+add_executable(fp8-run fp8-run.cpp Options.cpp Report.cpp Runner.cpp)
+target_link_libraries(fp8-run PRIVATE Fp8gemmWorkload fp8gemm)
+target_compile_definitions(fp8-run PRIVATE FP8GEMM_HAS_COMPILER=$<BOOL:${FP8GEMM_BUILD_COMPILER}>)

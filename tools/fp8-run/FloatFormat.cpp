@@ -32,6 +32,17 @@ double FloatFormat::getRoundingError(double value) const {
   return std::ldexp(0.5, getExponent(value) - mantissaBits);
 }
 
+double FloatFormat::roundToward(double value, int direction) const {
+  if (!std::isfinite(value))
+    return round(value);
+  double step = 2 * getRoundingError(value);
+  double stepped = direction * std::ceil(direction * value / step) * step;
+  if (std::abs(stepped) <= getMax())
+    return stepped;
+  return direction * value > 0 ? round(stepped)
+                               : std::copysign(getMax(), value);
+}
+
 // Below the sign, the bits count representable numbers up from zero: each
 // exponent above the smallest adds 2^mantissaBits to the significand.
 

@@ -20,6 +20,8 @@ struct FloatFormat {
   /// To nearest, ties to even. Overflow gives infinity, or NaN for lack of one.
   uint32_t encode(double value) const;
   double round(double value) const { return decode(encode(value)); }
+  /// To the next number down, for a `direction` of -1, or up, for 1.
+  double roundToward(double value, int direction) const;
 
   double getMax() const { return decode(getMaxBits()); }
   /// The exponent that `value` is stored with. Subnormals share the smallest.

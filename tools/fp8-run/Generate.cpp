@@ -53,9 +53,9 @@ double fillWithNormals(HostTensor &data, const Block &block, Random random) {
 
 } // namespace
 
-void generateOperand(const runtime::Problem::Operand &operand, HostTensor &data,
+void generateOperand(const runtime::ScaledOperand &operand, HostTensor &data,
                      HostTensor &scales, const std::vector<bool> &liveRows,
-                     bool exact, Random random) {
+                     bool exact, double gain, Random random) {
   const Index &extent = data.getExtent();
   const Index &blocks = scales.getExtent();
   int64_t height = operand.blockRows.value_or(extent.row);
@@ -75,10 +75,28 @@ void generateOperand(const runtime::Problem::Operand &operand, HostTensor &data,
       block.columnBegin = scale.column * width;
       block.columnEnd = std::min(block.columnBegin + width, extent.column);
       Random forBlock = random.fork(stripe * blocks.column + scale.column);
-      scales.set(scale, exact ? fillWithIntegers(data, block, forBlock)
-                              : fillWithNormals(data, block, forBlock));
+      scales.set(scale,
+                 gain * (exact ? fillWithIntegers(data, block, forBlock)
+                               : fillWithNormals(data, block, forBlock)));
     }
   });
+}
+
+double getGainForEpilogue(int64_t depth, bool exact) {
+  constexpr double kWantedDeviation = 2;
+  // The mean square of a small integer times its scale.
+  constexpr double kExactVariance = 28;
+  double deviation =
+      std::sqrt(std::max<int64_t>(depth, 1)) * (exact ? kExactVariance : 1);
+  return std::exp2(std::round(std::log2(kWantedDeviation / deviation)));
+}
+
+double drawInput(bool positive, bool exact, Random random) {
+  double value = random.nextNormal();
+  // Well away from 1, which could go missing unseen.
+  if (positive)
+    value = 1.5 + std::abs(value);
+  return exact ? std::rint(value * 4) / 4 : value;
 }
 
 void generateAddend(HostTensor &destination, int64_t depth, bool exact,

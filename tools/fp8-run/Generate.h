@@ -9,10 +9,18 @@
 
 namespace fp8gemm::tools {
 
-/// Fills the live rows of `data`, and the scales that any of them uses.
-void generateOperand(const runtime::Problem::Operand &operand, HostTensor &data,
+/// Fills the live rows of `data`, and the scales that any of them uses. `gain`
+/// multiplies the scales, and is a power of two.
+void generateOperand(const runtime::ScaledOperand &operand, HostTensor &data,
                      HostTensor &scales, const std::vector<bool> &liveRows,
-                     bool exact, Random random);
+                     bool exact, double gain, Random random);
+
+/// The gain for one operand that brings sums of `depth` products to the size at
+/// which activations bend.
+double getGainForEpilogue(int64_t depth, bool exact);
+
+/// An element of an epilogue's input. A `positive` one can serve as a limit.
+double drawInput(bool positive, bool exact, Random random);
 
 /// Fills a destination that is accumulated into, with numbers as large as a sum
 /// of `depth` products, so that neither can go missing unseen.

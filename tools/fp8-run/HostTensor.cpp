@@ -7,6 +7,7 @@
 #include "fp8gemm/Runtime/Tensor.h"
 
 #include <algorithm>
+#include <iomanip>
 #include <unistd.h>
 
 namespace fp8gemm::tools {
@@ -23,30 +24,40 @@ std::string formatShape(const Shape &shape) {
 
 /// Asking for more would end in the kernel killing the process, not in an
 /// error.
-static void checkFitsInMemory(const Shape &shape, int64_t elementBytes) {
-  double bytes = elementBytes;
-  for (int64_t size : shape)
-    bytes *= std::max<int64_t>(size, 1);
+static void checkFitsInMemory(const Shape &shape, double bytes) {
   if (bytes > double(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE))
     refuse("a tensor of shape ", formatShape(shape),
            " does not fit in this machine's memory");
 }
 
-HostTensor::HostTensor(int32_t type, const Shape &shape, Order order)
+HostTensor::HostTensor(int32_t type, const Shape &shape, Order order,
+                       const std::vector<std::optional<int64_t>> &fixedStrides)
     : type(type), elementBytes(runtime::getElementBytes(type)), shape(shape) {
-  checkFitsInMemory(shape, elementBytes);
-  size_t rank = shape.size();
-  extent = {rank == 3 ? shape[0] : 1, rank >= 2 ? shape[rank - 2] : 1,
-            shape.back()};
+  // Group, row and column. What the rank lacks has a stride of 0.
+  std::array<int64_t, 3> sizes = {1, 1, 1}, steps = {};
+  std::array<std::optional<int64_t>, 3> fixed = {0, 0, 0};
+  std::copy_backward(shape.begin(), shape.end(), sizes.end());
+  std::fill(fixed.end() - shape.size(), fixed.end(), std::nullopt);
+  std::copy_backward(fixedStrides.begin(), fixedStrides.end(), fixed.end());
+  if (fixed[2] == 1 || fixed[1] == 1)
+    order = fixed[2] == 1 ? Order::RowMajor : Order::ColumnMajor;
 
-  bool rowMajor = order == Order::RowMajor;
-  int64_t pitch = runtime::roundUp(rowMajor ? extent.column : extent.row,
-                                   runtime::kTmaAlignment / elementBytes);
-  int64_t matrix = pitch * (rowMajor ? extent.row : extent.column);
-  strides = {rank == 3 ? matrix : 0, rowMajor ? pitch : 1,
-             rowMajor ? 1 : pitch};
-  storage.assign(extent.group * matrix * elementBytes + 2 * kGuardBytes,
-                 kPoison);
+  size_t inner = order == Order::RowMajor ? 2 : 1;
+  int64_t padding = runtime::kTmaAlignment / elementBytes, span = 1;
+  for (size_t dim : {inner, 3 - inner, size_t{0}}) {
+    steps[dim] =
+        fixed[dim].value_or(dim == inner ? 1 : runtime::roundUp(span, padding));
+    if (steps[dim] < 0)
+      refuse("a tensor cannot have the negative stride ", steps[dim]);
+    int64_t last = std::max<int64_t>(sizes[dim] - 1, 0);
+    checkFitsInMemory(shape, (span + double(last) * steps[dim]) * elementBytes);
+    span += last * steps[dim];
+  }
+  // Overlapping elements take no room, but visiting them takes time.
+  checkFitsInMemory(shape, double(sizes[0]) * sizes[1] * sizes[2]);
+  extent = {sizes[0], sizes[1], sizes[2]};
+  strides = {steps[0], steps[1], steps[2]};
+  storage.assign(span * elementBytes + 2 * kGuardBytes, kPoison);
 }
 
 int64_t HostTensor::getOffset(Index index) const {
@@ -93,22 +104,24 @@ Fp8gemmTensor HostTensor::getView(void *copy) const {
   return view;
 }
 
-std::optional<int64_t> HostTensor::findStrayWrite() const {
-  int64_t offset = 0;
-  auto skipPoisonUpTo = [&](int64_t end) {
-    while (offset < end && storage[offset] == kPoison)
-      ++offset;
-    return offset == end;
-  };
-  for (int64_t group = 0; group < extent.group; ++group)
-    for (int64_t row = 0; row < extent.row; ++row) {
-      if (!skipPoisonUpTo(getOffset({group, row, 0})))
-        return offset - kGuardBytes;
-      offset += extent.column * elementBytes;
-    }
-  if (!skipPoisonUpTo(static_cast<int64_t>(storage.size())))
-    return offset - kGuardBytes;
-  return std::nullopt;
+std::string HostTensor::describe(const char *name, Index index) const {
+  Shape place = {index.group, index.row, index.column};
+  place.erase(place.begin(), place.end() - shape.size());
+  return concat(name, formatShape(place), " is ", std::setprecision(9),
+                get(index));
+}
+
+std::string HostTensor::describeStrayWrite(const char *name) const {
+  std::vector<uint8_t> rest = storage;
+  forEachIndex([&](Index index) {
+    std::fill_n(&rest[getOffset(index)], elementBytes, kPoison);
+  });
+  auto stray = std::find_if(rest.begin(), rest.end(),
+                            [](uint8_t byte) { return byte != kPoison; });
+  if (stray == rest.end())
+    return {};
+  return concat("the kernel wrote outside ", name, ", at byte offset ",
+                stray - rest.begin() - kGuardBytes);
 }
 
 } // namespace fp8gemm::tools

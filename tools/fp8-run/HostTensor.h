@@ -17,8 +17,8 @@ using Shape = std::vector<int64_t>;
 /// Such as "[256, 1024]".
 std::string formatShape(const Shape &shape);
 
-/// Names an element at any rank: a matrix ignores `group`, and a vector has
-/// only `column`.
+/// Names an element at any rank: a matrix ignores `group`, a vector has only
+/// `column`, and a scalar nothing.
 struct Index {
   int64_t group = 0;
   int64_t row = 0;
@@ -32,7 +32,9 @@ public:
   enum class Order : uint8_t { RowMajor, ColumnMajor };
 
   HostTensor() = default;
-  HostTensor(int32_t type, const Shape &shape, Order order = Order::RowMajor);
+  /// `fixedStrides` is empty, or overrides the strides that it has values for.
+  HostTensor(int32_t type, const Shape &shape, Order order = Order::RowMajor,
+             const std::vector<std::optional<int64_t>> &fixedStrides = {});
 
   int32_t getType() const { return type; }
   const Shape &getShape() const { return shape; }
@@ -59,9 +61,10 @@ public:
   /// The tensor within a copy of the storage that starts at `copy`.
   Fp8gemmTensor getView(void *copy) const;
 
-  /// The first byte that is part of no element and yet is not poison, counted
-  /// from the first element. For row-major tensors.
-  std::optional<int64_t> findStrayWrite() const;
+  /// Such as "D[3, 5] is 1.5".
+  std::string describe(const char *name, Index index) const;
+  /// Empty unless a byte that is part of no element is not poison.
+  std::string describeStrayWrite(const char *name) const;
 
 private:
   int64_t getOffset(Index index) const;

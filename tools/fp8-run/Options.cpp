@@ -14,7 +14,7 @@ static void addSizeOptions(CLI::App &app, Options &options) {
   };
   app.option_defaults()->group("Dynamic sizes");
   add("--m", options.m, "Rows of A; if masked, of each group", kDefaultM);
-  add("--n", options.n, "Rows of B", kDefaultN);
+  add("--n", options.n, "Columns of D", kDefaultN);
   add("--k", options.k, "Columns of A and B", kDefaultK);
   add("--groups", options.groups, "Groups", kDefaultGroups);
   app.add_option("--group-sizes", options.groupSizes,
@@ -65,8 +65,9 @@ static void addDeviceOptions(CLI::App &app, Options &options) {
 std::optional<Options> parseOptions(int argc, char **argv) {
   Options options;
   std::vector<std::string> inputs;
-  CLI::App app("Compiles an FP8 matmul, runs it, and checks the result.",
-               "fp8-run");
+  CLI::App app(
+      "Compiles an FP8 matmul or quantisation, runs it, and checks the result.",
+      "fp8-run");
   app.add_option("FILE", options.file,
                  "MLIR at any level or an artifact, or - for standard input")
       ->required();

@@ -16,7 +16,7 @@ constexpr double kPromotedTolerance = 0x1p-8;
 constexpr double kModelledTolerance = 0x1p-22;
 
 Reference::Operand::Operand(const Workload &workload,
-                            const runtime::Problem::Operand &operand)
+                            const runtime::ScaledOperand &operand)
     : data(workload.tensors[operand.data]),
       scales(workload.tensors[operand.scales]),
       format(FloatFormat::get(data.getType())),
@@ -28,7 +28,8 @@ Reference::Operand::Operand(const Workload &workload,
 
 Reference::Reference(const Workload &workload)
     : a(workload, workload.problem.a), b(workload, workload.problem.b),
-      fastAccum(workload.problem.fastAccum) {}
+      fastAccum(workload.problem.fastAccum),
+      exact(workload.dataKind == DataKind::Exact) {}
 
 OperandRow Reference::load(const Operand &operand, const Segment &segment,
                            int64_t row) const {
@@ -89,18 +90,28 @@ double Reference::sumAsTensorCore(const OperandRow &left,
 
 Expectation Reference::multiply(const OperandRow &left,
                                 const OperandRow &right) const {
+  auto expect = [&](double value, double most, double typical) {
+    return exact ? Expectation::exactly(value)
+                 : Expectation{value, Interval::around(value, most),
+                               Interval::around(value, typical)};
+  };
   if (fastAccum) {
     double value = sumAsTensorCore(left, right) * left.scale * right.scale;
-    return {value, std::abs(value) * kModelledTolerance};
+    double tolerance = std::abs(value) * kModelledTolerance;
+    return expect(value, tolerance, tolerance);
   }
   double sum = 0;
   double absoluteSum = 0;
+  double squares = 0;
   for (size_t k = 0; k < left.values.size(); ++k) {
     double product = left.values[k] * right.values[k];
     sum += product;
     absoluteSum += std::abs(product);
+    squares += product * product;
   }
-  return {sum, absoluteSum * kPromotedTolerance};
+  // The tensor core truncates, so a sum beyond the usual size errs by more.
+  return expect(sum, absoluteSum * kPromotedTolerance,
+                std::max(std::sqrt(squares), std::abs(sum)) * kTypicalError);
 }
 
 } // namespace fp8gemm::tools

@@ -1,9 +1,10 @@
-// What each element of D should be, worked out in FP64.
+// What each total should be, worked out in FP64.
 
 #ifndef FP8GEMM_TOOLS_FP8_RUN_REFERENCE_H
 #define FP8GEMM_TOOLS_FP8_RUN_REFERENCE_H
 
 #include "FloatFormat.h"
+#include "Interval.h"
 #include "Workload.h"
 
 namespace fp8gemm::tools {
@@ -15,12 +16,8 @@ struct OperandRow {
   double scale = 1;
 };
 
-/// A sum of products, and how far from it a correct kernel may be before it
-/// rounds to the output type.
-struct Expectation {
-  double value = 0;
-  double tolerance = 0;
-};
+/// On normal data, a kernel's totals are within this of the reference's norm.
+constexpr double kTypicalError = 2e-4;
 
 class Reference {
 public:
@@ -36,7 +33,7 @@ public:
 
 private:
   struct Operand {
-    Operand(const Workload &workload, const runtime::Problem::Operand &operand);
+    Operand(const Workload &workload, const runtime::ScaledOperand &operand);
 
     const HostTensor &data;
     const HostTensor &scales;
@@ -54,6 +51,8 @@ private:
   Operand a;
   Operand b;
   bool fastAccum;
+  /// Whether the data leaves a kernel nothing to round.
+  bool exact;
 };
 
 } // namespace fp8gemm::tools

@@ -22,6 +22,10 @@ static std::string formatError(double error) {
   return concat(std::scientific, std::setprecision(2), error);
 }
 
+static std::string formatShare(double share) {
+  return concat(std::fixed, std::setprecision(2), share);
+}
+
 void reportProblem(const runtime::Artifact &artifact, const Sizes &sizes) {
   const runtime::Problem &problem = *artifact.problem;
   auto getType = [&](unsigned position) {
@@ -32,9 +36,27 @@ void reportProblem(const runtime::Artifact &artifact, const Sizes &sizes) {
       problem.grouping == Grouping::None ? "" : concat("G=", sizes.groups, " "),
       "M=", sizes.m, " N=", sizes.n, " K=", sizes.k, ", ",
       getType(problem.a.data), " x ", getType(problem.b.data), " -> ",
-      getType(problem.d), problem.accumulate ? ", accumulate" : "",
+      getType(problem.d), problem.gated ? ", gated" : "",
+      problem.hasEpilogue()
+          ? concat(", epilogue of ", problem.steps.size(), " ops")
+          : "",
+      problem.accumulate ? ", accumulate" : "",
       problem.fastAccum ? ", fast_accum" : "",
       problem.zeroPadding ? ", zero_padding" : "");
+}
+
+void reportProblem(const std::string &name, const QuantizeWorkload &workload) {
+  const runtime::QuantizeProblem &problem = workload.problem;
+  auto describe = [&](unsigned position) {
+    const HostTensor &tensor = workload.tensors[position];
+    return concat(runtime::kElementTypeNames[tensor.getType()], " ",
+                  formatShape(tensor.getShape()));
+  };
+  printLine("problem", name, ": quantize ", describe(problem.x), " -> ",
+            describe(problem.result.data), ", scales ",
+            describe(problem.result.scales), problem.gather ? ", gather" : "",
+            problem.scatter ? ", scatter" : "",
+            problem.transpose ? ", transpose" : "");
 }
 
 void reportDevice(const ChosenDevice &device, const Options &options) {
@@ -75,13 +97,21 @@ void reportSchedules(const std::string &schedules) {
 }
 
 void reportVerdict(const Workload &workload, const Verdict &verdict) {
-  bool exact = workload.dataKind == DataKind::Exact;
+  bool exact = verdict.isExact;
   const std::optional<double> &limit = verdict.relativeErrorLimit;
   if (!exact)
-    printLine("error", formatError(verdict.relativeError), " relative",
-              limit ? " (limit " + formatError(*limit) + ")" : "",
-              ", worst element at ", std::fixed, std::setprecision(2),
-              verdict.worstElement, " of its bound");
+    printLine(
+        "error", formatError(verdict.relativeError), " relative",
+        limit ? " (limit " + formatError(*limit) + ")" : "",
+        verdict.typicalShare
+            ? ", typically " + formatShare(*verdict.typicalShare) +
+                  " of its limit"
+            : "",
+        ", worst element at ", formatShare(verdict.worstElement),
+        " of its bound",
+        verdict.unboundedElements
+            ? concat("; ", verdict.unboundedElements, " elements have no bound")
+            : "");
 
   if (!verdict.failure.empty())
     return printLine("check", "FAILED: ", verdict.failure);
@@ -94,12 +124,23 @@ void reportVerdict(const Workload &workload, const Verdict &verdict) {
                                        : "the FP64 reference");
 }
 
+void reportExactCheck(const std::string &failure) {
+  if (!failure.empty())
+    return printLine("check", "FAILED: ", failure);
+  printLine("check", "passed: data and scales exactly equal the reference");
+}
+
 void reportSkippedCheck() { printLine("check", "skipped"); }
 
 void reportSpeed(const Workload &workload, double seconds) {
   printLine("time", std::fixed, std::setprecision(1), seconds * 1e6, " us, ",
             2 * workload.countMultiplyAdds() / seconds * 1e-12,
             " TFLOPS (back-to-back launches, warm L2)");
+}
+
+void reportTime(double seconds) {
+  printLine("time", std::fixed, std::setprecision(1), seconds * 1e6,
+            " us (back-to-back launches, warm L2)");
 }
 
 } // namespace fp8gemm::tools

@@ -25,13 +25,13 @@ ChosenDevice chooseDevice(const Options &options) {
 }
 
 Runner::Runner(Fp8gemmDevice *device, const std::string &artifact,
-               const Workload &workload, const Options &options)
-    : device(device), workload(workload),
+               const std::vector<HostTensor> &tensors, const Options &options)
+    : device(device), tensors(tensors),
       program(create<Fp8gemmProgram>(fp8gemmProgramLoad, device,
                                      artifact.data(), artifact.size())) {
   launchOptions.smLimit = options.sms;
   launchOptions.dependentLaunch = options.dependentLaunch;
-  for (const HostTensor &tensor : workload.tensors)
+  for (const HostTensor &tensor : tensors)
     arguments.push_back(tensor.getView(upload(tensor.getStorage())));
 
   size_t size = 0;
@@ -69,13 +69,11 @@ void Runner::launch() const {
                              &launchOptions));
 }
 
-HostTensor Runner::run() const {
-  launch();
-  HostTensor result = workload.tensors[workload.problem.d];
+HostTensor Runner::download(unsigned position) const {
+  HostTensor result = tensors[position];
   std::vector<uint8_t> &storage = result.getStorage();
-  check(fp8gemmDeviceCopy(device, storage.data(),
-                          buffers[workload.problem.d].get(), storage.size(),
-                          launchOptions.stream));
+  check(fp8gemmDeviceCopy(device, storage.data(), buffers[position].get(),
+                          storage.size(), launchOptions.stream));
   return result;
 }
 

@@ -3,7 +3,8 @@
 #ifndef FP8GEMM_TOOLS_FP8_RUN_RUNNER_H
 #define FP8GEMM_TOOLS_FP8_RUN_RUNNER_H
 
-#include "Workload.h"
+#include "HostTensor.h"
+#include "Options.h"
 #include "common/Api.h"
 
 #include <functional>
@@ -23,21 +24,20 @@ ChosenDevice chooseDevice(const Options &options);
 class Runner {
 public:
   Runner(Fp8gemmDevice *device, const std::string &artifact,
-         const Workload &workload, const Options &options);
+         const std::vector<HostTensor> &tensors, const Options &options);
 
   /// One a line.
   std::string getSchedules() const;
-  /// Launches once, and returns D.
-  HostTensor run() const;
+  void launch() const;
+  HostTensor download(unsigned position) const;
   /// The median seconds per launch, back to back on the same arguments.
   double time() const;
 
 private:
   void *upload(const std::vector<uint8_t> &bytes);
-  void launch() const;
 
   Fp8gemmDevice *device;
-  const Workload &workload;
+  const std::vector<HostTensor> &tensors;
   Owned<Fp8gemmProgram> program;
   /// The arguments' storage by position, and then the workspace.
   std::vector<std::unique_ptr<void, std::function<void(void *)>>> buffers;

@@ -1,4 +1,4 @@
-// Settles G, M, N and K, and from them the shape of every argument.
+// Settles G, M, N and K, and from them the shape and layout of every argument.
 
 #ifndef FP8GEMM_TOOLS_FP8_RUN_SIZES_H
 #define FP8GEMM_TOOLS_FP8_RUN_SIZES_H
@@ -17,6 +17,8 @@ using InputFiles = std::map<unsigned, NpyArray>;
 InputFiles readInputFiles(const runtime::Artifact &artifact,
                           const Options &options);
 
+/// A gated B has 2N rows. A quantisation reads [M,K], and gathers or scatters
+/// to N rows; G counts the matrices of a stack, or the columns of `scatter`.
 struct Sizes {
   int64_t groups = 1;
   int64_t m = 0;
@@ -29,9 +31,11 @@ struct Sizes {
 Sizes resolveSizes(const runtime::Artifact &artifact, const Options &options,
                    const InputFiles &files);
 
-/// By position.
-std::vector<Shape> getShapes(const runtime::Artifact &artifact,
-                             const Sizes &sizes);
+/// By position. Those that are not in `files` hold poison.
+std::vector<HostTensor> allocateTensors(const runtime::Artifact &artifact,
+                                        const Sizes &sizes,
+                                        const Options &options,
+                                        const InputFiles &files);
 
 } // namespace fp8gemm::tools
 

@@ -9,6 +9,7 @@
 namespace fp8gemm::tools {
 
 using runtime::Artifact;
+using runtime::EpilogueInput;
 using runtime::Grouping;
 using runtime::Problem;
 
@@ -27,27 +28,39 @@ double Workload::countMultiplyAdds() const {
   double count = 0;
   for (const Segment &segment : segments)
     count += double(segment.rowEnd - segment.rowBegin) * sizes.n *
-             (segment.kEnd - segment.kBegin);
+             problem.countTotals() * (segment.kEnd - segment.kBegin);
   return count;
 }
 
-static std::vector<HostTensor> allocateTensors(const Artifact &artifact,
-                                               const Sizes &sizes,
-                                               const Options &options) {
-  std::vector<HostTensor> tensors;
-  for (const Shape &shape : getShapes(artifact, sizes)) {
-    unsigned position = tensors.size();
-    // Kernels read a column of per-row scales at a time.
-    bool byColumns = false;
-    for (const Problem::Operand &operand :
-         {artifact.problem->a, artifact.problem->b})
-      byColumns |= position == operand.scales && operand.blockRows == 1;
-    tensors.emplace_back(artifact.arguments[position].type, shape,
-                         byColumns && !options.rowMajorScales
-                             ? HostTensor::Order::ColumnMajor
-                             : HostTensor::Order::RowMajor);
+Index locateInput(const EpilogueInput &input, Index at) {
+  switch (input.kind) {
+  case EpilogueInput::Kind::Scalar:
+    return {0, 0, at.group};
+  case EpilogueInput::Kind::Row:
+    return {0, at.group, at.row};
+  case EpilogueInput::Kind::Column:
+    return {0, at.group, at.column};
+  default:
+    return at;
   }
-  return tensors;
+}
+
+static void generateInput(Workload &workload, const EpilogueInput &input,
+                          bool exact, Random random) {
+  using Kind = EpilogueInput::Kind;
+  bool byRow = input.kind == Kind::Row || input.kind == Kind::Element;
+  bool byColumn = input.kind == Kind::Column || input.kind == Kind::Element;
+  HostTensor &tensor = workload.tensors[input.argument];
+  for (const Segment &segment : workload.segments) {
+    int64_t rowEnd = byRow ? segment.rowEnd : segment.rowBegin + 1;
+    for (int64_t row = segment.rowBegin; row < rowEnd; ++row)
+      for (int64_t column = 0; column < (byColumn ? workload.sizes.n : 1);
+           ++column)
+        tensor.set(
+            locateInput(input, {segment.group, row, column}),
+            drawInput(input.kind == Kind::Scalar, exact,
+                      random.fork(segment.group).fork(row).fork(column)));
+  }
 }
 
 /// Fills the metadata unless a file has, and returns it once it has passed the
@@ -79,7 +92,7 @@ static std::vector<int32_t> settleMetadata(const Artifact &artifact,
 Workload makeWorkload(const Artifact &artifact, const Sizes &sizes,
                       const Options &options, const InputFiles &files) {
   const Problem &problem = *artifact.problem;
-  for (const Problem::Operand &operand : {problem.a, problem.b})
+  for (const runtime::ScaledOperand &operand : {problem.a, problem.b})
     if (files.count(operand.data) != files.count(operand.scales))
       refuse("'", artifact.arguments[operand.data].name, "' and '",
              artifact.arguments[operand.scales].name,
@@ -93,9 +106,7 @@ Workload makeWorkload(const Artifact &artifact, const Sizes &sizes,
   else if (files.count(problem.a.data) || files.count(problem.b.data))
     workload.dataKind = DataKind::Files;
   std::vector<HostTensor> &tensors = workload.tensors;
-  tensors = allocateTensors(artifact, sizes, options);
-  for (const auto &[position, file] : files)
-    file.copyTo(tensors[position]);
+  tensors = allocateTensors(artifact, sizes, options, files);
 
   Random random(options.seed);
   std::vector<int32_t> metadata;
@@ -105,23 +116,28 @@ Workload makeWorkload(const Artifact &artifact, const Sizes &sizes,
                        random.fork(problem.groups));
   workload.segments = getSegments(problem, sizes, metadata);
 
-  auto generate = [&](const Problem::Operand &operand,
-                      const std::vector<bool> &liveRows) {
+  int64_t depth = problem.grouping == Grouping::KGrouped && sizes.groups != 0
+                      ? sizes.k / sizes.groups
+                      : sizes.k;
+  auto generate = [&](const runtime::ScaledOperand &operand,
+                      const std::vector<bool> &liveRows, double gain) {
     if (!files.count(operand.data))
       generateOperand(operand, tensors[operand.data], tensors[operand.scales],
-                      liveRows, options.exact, random.fork(operand.data));
+                      liveRows, options.exact, gain, random.fork(operand.data));
   };
   const Index &extentOfB = tensors[problem.b.data].getExtent();
-  generate(problem.a, workload.findLiveRows(tensors[problem.a.data]));
-  generate(problem.b, std::vector<bool>(extentOfB.group * extentOfB.row, true));
+  generate(problem.a, workload.findLiveRows(tensors[problem.a.data]), 1);
+  generate(problem.b, std::vector<bool>(extentOfB.group * extentOfB.row, true),
+           problem.hasEpilogue() ? getGainForEpilogue(depth, options.exact)
+                                 : 1);
+  for (const EpilogueInput &input : problem.inputs)
+    if (!files.count(input.argument))
+      generateInput(workload, input, options.exact,
+                    random.fork(input.argument));
 
-  if (problem.accumulate && !files.count(problem.d)) {
-    int64_t depth = problem.grouping == Grouping::KGrouped && sizes.groups != 0
-                        ? sizes.k / sizes.groups
-                        : sizes.k;
-    generateAddend(tensors[problem.d], depth, options.exact,
-                   random.fork(problem.d));
-  }
+  if (problem.accumulate && !files.count(problem.d))
+    generateAddend(tensors[problem.d], problem.hasEpilogue() ? 1 : depth,
+                   options.exact, random.fork(problem.d));
   return workload;
 }
 

@@ -18,14 +18,18 @@ struct Workload {
   std::vector<HostTensor> tensors;
   std::vector<Segment> segments;
 
-  /// One flag for each row of `tensor`, which is A or D, in row-major order.
+  /// One flag for each row of `tensor`, which is A, D or D's scales, in
+  /// row-major order.
   std::vector<bool> findLiveRows(const HostTensor &tensor) const;
   /// The multiply-adds that the live rows need.
   double countMultiplyAdds() const;
 };
 
-/// Generates whatever `files` does not supply. Padding rows of A, their scales
-/// and the destination are left as poison.
+/// The element of `input` that goes with the element `at` of D.
+Index locateInput(const runtime::EpilogueInput &input, Index at);
+
+/// Generates whatever `files` does not supply. The destination, and whatever
+/// only padding rows would read, are left as poison.
 Workload makeWorkload(const runtime::Artifact &artifact, const Sizes &sizes,
                       const Options &options, const InputFiles &files);
 

@@ -1,4 +1,4 @@
-// fp8-run: compiles a matmul, runs it, checks it and, on a GPU, times it.
+// fp8-run: compiles a function, runs it, checks it and, on a GPU, times it.
 
 #include "Report.h"
 #include "common/Diagnostics.h"
@@ -15,6 +15,7 @@ static std::string loadArtifact(const Options &options) {
   size_t first = text.find_first_not_of(" \t\r\n");
   if (first != std::string::npos && text[first] == '{')
     return text;
+#if FP8GEMM_HAS_COMPILER
   Fp8gemmCompileOptions compileOptions{};
   compileOptions.sourceName = getSourceName(options.file);
   compileOptions.expectedM = options.expectedM.value_or(options.m.value_or(0));
@@ -22,6 +23,10 @@ static std::string loadArtifact(const Options &options) {
   compileOptions.tuningFile = options.tuningFile.c_str();
   return createString(fp8gemmCompile, text.data(), text.size(),
                       &compileOptions);
+#else
+  refuse("this fp8-run was built without the compiler, so it takes only an "
+         "artifact");
+#endif
 }
 
 /// Someone who did not ask for the emulator does not expect a long wait.
@@ -36,35 +41,44 @@ static void checkEmulatorIsQuick(const runtime::Problem &problem,
     rows *= sizes.groups;
   if (problem.grouping != runtime::Grouping::KGrouped)
     rows = std::max(rows, kMinRows * std::min<double>(rows, sizes.groups));
-  if (double work = rows * sizes.n * sizes.k; work > kMaxMultiplyAdds)
+  if (double work = rows * sizes.n * sizes.k * problem.countTotals();
+      work > kMaxMultiplyAdds)
     refuse("the kernel compiled, but its ", std::setprecision(2), work,
            " multiply-adds are too many for the emulator; use a Hopper GPU or "
            "smaller sizes, or insist with --device=emulator");
 }
 
-static int run(const Options &options) {
-  std::string text = loadArtifact(options);
-  runtime::Artifact artifact = runtime::parseArtifact(text);
-  if (!artifact.problem)
-    refuse("'", artifact.name,
-           "' was not compiled from a single matmul, so there is no telling "
-           "what data it takes or what it should compute");
-  InputFiles files = readInputFiles(artifact, options);
-  Sizes sizes = resolveSizes(artifact, options, files);
+/// Launches, and saves the result if that is asked for.
+static Result launch(const Runner &runner, unsigned data,
+                     const runtime::ScaledOperand *scaled,
+                     const Options &options) {
+  runner.launch();
+  Result result = {runner.download(data)};
+  if (scaled)
+    result.scales = runner.download(scaled->scales);
+  if (!options.output.empty())
+    writeFile(options.output,
+              formatNpy(scaled ? dequantize(*scaled, result) : result.data));
+  return result;
+}
 
+static int runMatmul(const std::string &text, const runtime::Artifact &artifact,
+                     const InputFiles &files, const Sizes &sizes,
+                     const Options &options) {
+  const runtime::Problem &problem = *artifact.problem;
   ChosenDevice device = chooseDevice(options);
   reportProblem(artifact, sizes);
   reportDevice(device, options);
   if (!device.whyNoGpu.empty())
-    checkEmulatorIsQuick(*artifact.problem, sizes);
+    checkEmulatorIsQuick(problem, sizes);
 
   Workload workload = makeWorkload(artifact, sizes, options, files);
   reportGroups(workload);
-  Runner runner(device.handle.get(), text, workload, options);
+  Runner runner(device.handle.get(), text, workload.tensors, options);
   reportSchedules(runner.getSchedules());
-  HostTensor result = runner.run();
-  if (!options.output.empty())
-    writeFile(options.output, formatNpy(result));
+  Result result =
+      launch(runner, problem.d,
+             problem.quantized ? &*problem.quantized : nullptr, options);
 
   if (options.skipCheck) {
     reportSkippedCheck();
@@ -77,6 +91,44 @@ static int run(const Options &options) {
   if (device.isGpu && workload.countMultiplyAdds() != 0)
     reportSpeed(workload, runner.time());
   return 0;
+}
+
+static int runQuantize(const std::string &text,
+                       const runtime::Artifact &artifact,
+                       const InputFiles &files, const Sizes &sizes,
+                       const Options &options) {
+  ChosenDevice device = chooseDevice(options);
+  QuantizeWorkload workload(artifact, sizes, options, files);
+  reportProblem(artifact.name, workload);
+  reportDevice(device, options);
+  Runner runner(device.handle.get(), text, workload.tensors, options);
+  const runtime::ScaledOperand &scaled = workload.problem.result;
+  Result result = launch(runner, scaled.data, &scaled, options);
+
+  if (options.skipCheck) {
+    reportSkippedCheck();
+  } else {
+    std::string failure = workload.check(result);
+    reportExactCheck(failure);
+    if (!failure.empty())
+      return 1;
+  }
+  if (device.isGpu)
+    reportTime(runner.time());
+  return 0;
+}
+
+static int run(const Options &options) {
+  std::string text = loadArtifact(options);
+  runtime::Artifact artifact = runtime::parseArtifact(text);
+  if (!artifact.problem && !artifact.quantize)
+    refuse("'", artifact.name,
+           "' was not compiled from a single matmul or quantisation, so there "
+           "is no telling what data it takes or what it should compute");
+  InputFiles files = readInputFiles(artifact, options);
+  Sizes sizes = resolveSizes(artifact, options, files);
+  return (artifact.problem ? runMatmul : runQuantize)(text, artifact, files,
+                                                      sizes, options);
 }
 
 int main(int argc, char **argv) {

@@ -4,6 +4,7 @@
 #define FP8GEMM_RUNTIME_ARTIFACT_H
 
 #include "fp8gemm/Runtime/Expression.h"
+#include "fp8gemm/Runtime/Problem.h"
 
 #include <array>
 #include <optional>
@@ -23,6 +24,8 @@ struct Argument {
   /// A dynamic size has no value.
   std::vector<std::optional<int64_t>> shape;
   bool written = false;
+  /// Those that the function's types fix. Empty if they fix none.
+  std::vector<std::optional<int64_t>> strides{};
 };
 
 struct Requirement {
@@ -61,41 +64,6 @@ struct Launch {
   std::vector<Parameter> parameters;
 };
 
-enum class Grouping : uint8_t { None, Contiguous, Masked, Offsets, KGrouped };
-
-/// Indexed by Grouping.
-constexpr std::array<const char *, 5> kGroupingNames = {
-    "none", "contiguous", "masked", "offsets", "k_grouped"};
-
-/// Products are promoted to FP32, and K groups are cut, in steps of this much
-/// K.
-constexpr int64_t kBlockK = 128;
-
-/// The matmul that an artifact computes.
-struct Problem {
-  /// A or B.
-  struct Operand {
-    /// Positions among the arguments.
-    unsigned data = 0;
-    unsigned scales = 0;
-    /// The rows and columns that share a scale. No value means all of them.
-    std::optional<int64_t> blockRows;
-    std::optional<int64_t> blockColumns;
-  };
-
-  Operand a;
-  Operand b;
-  unsigned d = 0;
-  Grouping grouping = Grouping::None;
-  /// The metadata's position, if grouped.
-  unsigned groups = 0;
-  /// Contiguous and offsets groups start on multiples of this many rows.
-  int64_t alignment = 1;
-  bool accumulate = false;
-  bool fastAccum = false;
-  bool zeroPadding = false;
-};
-
 struct Artifact {
   std::string name;
   std::vector<Argument> arguments;
@@ -103,7 +71,9 @@ struct Artifact {
   Expression workspaceBytes;
   Expression zeroedWorkspaceBytes;
   std::vector<Launch> launches;
+  /// At most one of these two is set.
   std::optional<Problem> problem;
+  std::optional<QuantizeProblem> quantize;
   std::string ptx;
 };
 

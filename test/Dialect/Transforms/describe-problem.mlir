@@ -63,3 +63,49 @@ func.func @two_matmuls(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
       outs(%d : !d)
   return
 }
+
+// -----
+
+!a = memref<?x128xf8E4M3FN>
+!s = memref<?x1xf32>
+!w = memref<?xf16>
+
+// Values count the totals, the inputs and then the steps.
+// CHECK-LABEL: @fused
+// CHECK-SAME: {fp8gemm.name = "input_0"}
+// CHECK-SAME: d = 5 : i64, d_scales = 6 : i64, epilogue = {gated = true
+// CHECK-SAME: inputs = [{argument = 4 : i64, kind = "row"}], result = 7 : i64, steps = [
+// CHECK-SAME: {op = "arith.constant", operands = [], type = "f32", value = "-inf"},
+// CHECK-SAME: {op = "arith.extf", operands = [2], type = "f32"},
+// CHECK-SAME: {op = "arith.cmpf olt", operands = [0, 4], type = "i1"},
+// CHECK-SAME: {approximate = true, op = "math.tanh", operands = [1], type = "f32"},
+// CHECK-SAME: {op = "arith.select", operands = [5, 3, 6], type = "f32"}]}
+// CHECK-SAME: min_amax = "{{[0-9.]+}}e-30", power_of_two = true
+func.func @fused(%a: !a, %sa: !s, %b: !a, %sb: !s, %w: !w, %d: !a, %sd: !s) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !s) b(%b : !a) scales<1x128>(%sb : !s)
+      ins(row %w : !w) outs(%d : !a) scales(%sd : !s) {gated, power_of_two} epilogue {
+  ^bb0(%gate: f32, %up: f32, %limit: f16):
+    %least = arith.constant 0xFF800000 : f32
+    %wide = arith.extf %limit : f16 to f32
+    %below = arith.cmpf olt, %gate, %wide : f32
+    %tanh = math.tanh %up fastmath<afn> : f32
+    %result = arith.select %below, %least, %tanh : f32
+    fp8gemm.yield %result
+  }
+  return
+}
+
+// -----
+
+!x = memref<?x?xf32>
+!q = memref<?x?xf8E5M2>
+
+// CHECK-LABEL: @quantize
+// CHECK-SAME: {fp8gemm.name = "gather"}
+// CHECK-SAME: fp8gemm.problem = {block = [1, "all"], data = 2 : i64, gather = 1 : i64
+// CHECK-SAME: min_amax = "0.25", power_of_two = false, scales = 3 : i64, transpose = true, x = 0 : i64}
+func.func @quantize(%x: !x, %rows: memref<?xi32>, %q: !q, %s: !x) {
+  fp8gemm.quantize x(%x : !x) gather(%rows : memref<?xi32>) outs(%q : !q) scales<1x?>(%s : !x)
+      {min_amax = 0.25 : f32, transpose}
+  return
+}

@@ -52,7 +52,7 @@ struct CheckTest : testing::Test {
   }
 
   std::string getFailure() const {
-    return checkResult(workload, result).failure;
+    return checkResult(workload, {result}).failure;
   }
 
   runtime::Artifact artifact;
@@ -87,7 +87,7 @@ TEST_F(CheckTest, RefusesAnArgumentWithNoPart) {
 
 TEST_F(CheckTest, PassesTheRightResult) {
   compute();
-  Verdict verdict = checkResult(workload, result);
+  Verdict verdict = checkResult(workload, {result});
   EXPECT_EQ(verdict.failure, "");
   EXPECT_EQ(verdict.checkedRows, 50);
   EXPECT_NEAR(verdict.relativeError, 1.66e-3, 1e-4);
@@ -97,7 +97,7 @@ TEST_F(CheckTest, PassesTheRightResult) {
 TEST_F(CheckTest, FailsOneWrongElement) {
   compute();
   result.set({0, 33, 129}, result.get({0, 33, 129}) + 1);
-  EXPECT_LT(checkResult(workload, result).relativeError, 2e-3);
+  EXPECT_LT(checkResult(workload, {result}).relativeError, 2e-3);
   EXPECT_THAT(getFailure(),
               HasSubstr("1 of 6500 elements are wrong; D[33, 129] is"));
 }
@@ -161,14 +161,14 @@ TEST_F(CheckTest, FailsWritesOutsideTheTensor) {
 
 TEST_F(CheckTest, ASampleHasEachGroupsEdgesAndSeesUnwrittenRows) {
   compute();
-  Verdict verdict = checkResult(workload, result, /*budget=*/0);
+  Verdict verdict = checkResult(workload, {result}, /*budget=*/0);
   EXPECT_EQ(verdict.checkedRows, 4);
   EXPECT_EQ(verdict.liveRows, 50);
   result.set({0, 5, 5}, NAN);
-  EXPECT_THAT(checkResult(workload, result, 0).failure,
+  EXPECT_THAT(checkResult(workload, {result}, 0).failure,
               HasSubstr("D[5, 5] is nan: it was never written"));
   result.set({0, 19, 0}, 1000);
-  EXPECT_THAT(checkResult(workload, result, 0).failure,
+  EXPECT_THAT(checkResult(workload, {result}, 0).failure,
               HasSubstr("D[19, 0] is 1000, not"));
 }
 

@@ -1,0 +1,100 @@
+// What an artifact computes, for the tools and the modes that check it.
+// docs/artifact.md describes each field.
+
+#ifndef FP8GEMM_RUNTIME_PROBLEM_H
+#define FP8GEMM_RUNTIME_PROBLEM_H
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace fp8gemm::runtime {
+
+enum class Grouping : uint8_t { None, Contiguous, Masked, Offsets, KGrouped };
+
+/// Indexed by Grouping.
+constexpr std::array<const char *, 5> kGroupingNames = {
+    "none", "contiguous", "masked", "offsets", "k_grouped"};
+
+/// Products are promoted to FP32, and K groups are cut, in steps of this much
+/// K.
+constexpr int64_t kBlockK = 128;
+
+/// An FP8 tensor and its scales.
+struct ScaledOperand {
+  /// Positions among the arguments.
+  unsigned data = 0;
+  unsigned scales = 0;
+  /// The rows and columns that share a scale. No value means all of them.
+  std::optional<int64_t> blockRows;
+  std::optional<int64_t> blockColumns;
+};
+
+/// One that a kernel writes, and how it chooses the scales.
+struct QuantizedResult : ScaledOperand {
+  double minAmax = 0;
+  bool powerOfTwo = false;
+};
+
+struct EpilogueInput {
+  enum class Kind : uint8_t { Scalar, Row, Column, Element };
+
+  unsigned argument = 0;
+  Kind kind = Kind::Scalar;
+};
+
+/// One op of an epilogue. Values are numbered: the totals, the inputs, and then
+/// one for each step.
+struct EpilogueStep {
+  /// As MLIR spells them, such as "arith.cmpf olt" and "i1".
+  std::string op;
+  std::string type;
+  std::vector<unsigned> operands{};
+  /// Of a constant.
+  double value = 0;
+  /// Whether the op's flags allow an approximate instruction.
+  bool approximate = false;
+};
+
+/// A matmul.
+struct Problem {
+  ScaledOperand a;
+  ScaledOperand b;
+  unsigned d = 0;
+  /// Set if D is FP8.
+  std::optional<QuantizedResult> quantized;
+  Grouping grouping = Grouping::None;
+  /// The metadata's position, if grouped.
+  unsigned groups = 0;
+  /// Contiguous and offsets groups start on multiples of this many rows.
+  int64_t alignment = 1;
+  bool accumulate = false;
+  bool fastAccum = false;
+  bool zeroPadding = false;
+
+  bool gated = false;
+  std::vector<EpilogueInput> inputs;
+  std::vector<EpilogueStep> steps;
+  /// The number of the value that D receives.
+  unsigned result = 0;
+
+  unsigned countTotals() const { return gated ? 2 : 1; }
+  bool hasEpilogue() const {
+    return gated || !inputs.empty() || !steps.empty();
+  }
+};
+
+/// An `fp8gemm.quantize`.
+struct QuantizeProblem {
+  unsigned x = 0;
+  std::optional<unsigned> gather;
+  std::optional<unsigned> scatter;
+  QuantizedResult result;
+  bool transpose = false;
+};
+
+} // namespace fp8gemm::runtime
+
+#endif // FP8GEMM_RUNTIME_PROBLEM_H
