@@ -9,4 +9,5 @@ CXX=$(find_cxx)
 # LLVM's CMake package tests a C compiler, and Clang may be the only one here.
 [[ -z ${CC:-} && $CXX == *clang++* ]] && export CC=${CXX/clang++/clang}
 export CXX
-cmake -S . -B build -G Ninja -DMLIR_DIR="$(find_mlir)" "$@"
+cmake -S . -B build -G Ninja -DMLIR_DIR="$(find_mlir)" \
+  -DPython_EXECUTABLE="$(command -v "${PYTHON:-python3}")" "$@"

@@ -33,6 +33,10 @@ has_python() {
   "${PYTHON:-python3}" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))'
 }
 
+has_python_headers() {
+  [[ -f $("${PYTHON:-python3}" -c 'import sysconfig as s; print(s.get_path("include"))')/Python.h ]]
+}
+
 # Debian splits what any other MLIR installation holds over several packages.
 has_mlir() {
   local folder file
@@ -61,6 +65,7 @@ check_build() {
   need "CLI11" libcli11-dev has_header CLI/CLI.hpp
   need "GoogleTest with GoogleMock" "libgtest-dev libgmock-dev" has_header gmock/gmock.h
   need "Python 3.10 or later, with venv" python3-venv has_python
+  need "Python's headers" python3-dev has_python_headers
   need "xz" xz-utils command -v xz
 }
 

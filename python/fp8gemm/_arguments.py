@@ -12,6 +12,7 @@ from fp8gemm._problem import (
     BLOCK_K,
     MAX_GROUPS,
     MAX_SIZE,
+    PACKED_GROUPINGS,
     SCALE_BLOCKS,
     Grouping,
     Problem,
@@ -127,7 +128,7 @@ def describe(operands: Operands, options: Options) -> Description:
         power_of_two=options.power_of_two,
         epilogue=describe_epilogue(operands, options, out_shape, group_count),
     )
-    rows_per_group = ceil_div(m, group_count) if grouping in ("contiguous", "offsets") else m
+    rows_per_group = ceil_div(m, group_count) if grouping in PACKED_GROUPINGS else m
     expected_m = options.expected_m or max(rows_per_group, 1)
     expected_k = None
     if problem.k is None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextvars
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from fp8gemm import _shortcuts
 from fp8gemm._array import Array
+from fp8gemm._devices import select_device
 from fp8gemm._dtypes import dtype_name
 from fp8gemm._frameworks import adopt, framework_of, is_torch_tensor
 from fp8gemm._plan import Plan, Planner
@@ -19,6 +21,7 @@ from fp8gemm.errors import ArgumentError
 _MAX_PLANS = 8192
 
 _plans: dict[tuple[object, ...], Plan] = {}
+_tables: dict[tuple[object, ...], _shortcuts.Table] = {}
 _finding = contextvars.ContextVar("finding", default=False)
 
 
@@ -31,29 +34,52 @@ class Operation:
 
     Args:
         optional: The names of those tensors that may be None, as their layouts then are.
+        variations: For a planner that sets `Plan.rows`, what may then differ from call to call.
     """
 
     def __init__(
-        self, planner: Planner, names: Sequence[str], optional: Sequence[str] = ()
+        self,
+        planner: Planner,
+        names: Sequence[str],
+        optional: Sequence[str] = (),
+        variations: Mapping[str, _shortcuts.Varies] | None = None,
     ) -> None:
         self._planner = planner
         self._names = (*names, *optional)
         self._optional = frozenset(optional)
+        self._variations = bytes(variations.get(x, 0) for x in self._names) if variations else b""
 
     def __call__(self, options: tuple[object, ...], *arguments: Any) -> Any:
         """`options` is a plain tuple, which is much quicker to build than a named one."""
         try:
+            table = _tables.get((self, options))
+        except TypeError:
+            table = None
+        if table and not _finding.get():
+            result = _shortcuts.extension().replay(table, self._variations, arguments)
+            if result is not None:
+                return result
+
+        try:
             key, tensors, addresses = _read(self, options, arguments)
-            plan = _plans[key]
-        except (KeyError, AttributeError, TypeError, RuntimeError):
+            plan = _plans.get(key)
+        except (AttributeError, TypeError, RuntimeError):
             plan = None
         if plan is None:
-            return self._call_slowly(options, arguments)
+            plan, tensors, addresses = self._look_closely(options, arguments)
         if _finding.get():
             raise _PlanFound(plan)
-        return plan.run(tensors, addresses)
+        result = plan.run(tensors, addresses)
+        if plan.offered != (device := select_device(plan.location)):
+            plan.offered = device
+            if is_torch_tensor(arguments[0]) and _shortcuts.extension():
+                table = _tables.setdefault((self, options), {})
+                _shortcuts.add(table, plan, self._variations, arguments)
+        return result
 
-    def _call_slowly(self, options: tuple[object, ...], arguments: Sequence[Any]) -> Any:
+    def _look_closely(
+        self, options: tuple[object, ...], arguments: Sequence[Any]
+    ) -> tuple[Plan, list[Any], list[int]]:
         """For a new problem, a bad argument, or tensors that are not PyTorch's."""
         given = {
             name: adopt(name, value)
@@ -70,11 +96,9 @@ class Operation:
             read_only = {name for name, x in arrays.items() if not x._memory.writable}
             plan = self._plan(options, given, read_only)
             if len(_plans) >= _MAX_PLANS:
-                _plans.clear()
+                _forget_plans()
             _plans[key] = plan
-        if _finding.get():
-            raise _PlanFound(plan)
-        return plan.run(tensors, addresses)
+        return plan, tensors, addresses
 
     def _plan(self, options: object, given: dict[str, Any], read_only: set[str]) -> Plan:
         layouts: dict[str, Layout] = {}
@@ -135,8 +159,13 @@ def find_plan(function: Callable[[], object]) -> Plan:
 def forget_choices() -> None:
     """Makes later calls choose their schedules anew. Kernels stay compiled."""
     forget_tables()
+    _forget_plans()
+
+
+def _forget_plans() -> None:
     _plans.clear()
+    _tables.clear()
 
 
 # A child cannot use its parent's GPU, which opening the device again will tell it.
-os.register_at_fork(after_in_child=_plans.clear)
+os.register_at_fork(after_in_child=_forget_plans)

@@ -12,6 +12,9 @@ from fp8gemm._array import Array
 from fp8gemm._tensors import Location, Shape
 from fp8gemm.errors import ArgumentError
 
+# It takes a shape and strides.
+Allocator = Callable[[Shape, Shape], Any]
+
 
 class Framework(Protocol):
     @property
@@ -25,7 +28,7 @@ class Framework(Protocol):
     def finish(self) -> Callable[[], None] | None:
         """What must happen before a call returns."""
 
-    def allocator(self, shape: Shape, strides: Shape, dtype: str) -> Callable[[], Any]: ...
+    def allocator(self, dtype: str) -> Allocator: ...
 
     def write(self, tensor: Any, values: Any) -> None:
         """Fills a tensor from `allocator` with another's values, or with a number."""
@@ -45,10 +48,11 @@ class _Torch:
             # torch.cuda.current_stream builds an object, which takes as long as a launch.
             self.stream = functools.partial(torch._C._cuda_getCurrentRawStream, device.index)
 
-    def allocator(self, shape: Shape, strides: Shape, dtype: str) -> Callable[[], Any]:
-        empty, device = self._torch.empty_strided, self._device
-        torch_dtype = getattr(self._torch, dtype)
-        return lambda: empty(shape, strides, dtype=torch_dtype, device=device)
+    def allocator(self, dtype: str) -> Allocator:
+        # A method of an empty tensor has no keywords to parse.
+        empty = self._torch.empty(0, dtype=getattr(self._torch, dtype), device=self._device)
+        allocate: Allocator = empty.new_empty_strided
+        return allocate
 
     def write(self, tensor: Any, values: Any) -> None:
         if isinstance(values, self._torch.Tensor):
@@ -69,8 +73,10 @@ class _Arrays:
         # Other libraries would reuse an operand's memory with no regard for our stream.
         self.finish = None if cupy else functools.partial(_array.wait, location, 0)
 
-    def allocator(self, shape: Shape, strides: Shape, dtype: str) -> Callable[[], Any]:
-        return functools.partial(_array.allocate, shape, strides, dtype, self.location, self._cupy)
+    def allocator(self, dtype: str) -> Allocator:
+        return functools.partial(
+            _array.allocate, dtype=dtype, location=self.location, cupy=self._cupy
+        )
 
     def is_capturing(self) -> bool:
         # The runtime refuses in its own words.

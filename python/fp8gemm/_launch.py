@@ -32,28 +32,44 @@ class Launch:
     def kernel(self) -> Kernel:
         return self.source() if callable(self.source) else self.source
 
+    def pack_options(self, stream: int = 0, workspace: int = 0, workspace_size: int = 0) -> bytes:
+        return _capi.LAUNCH_OPTIONS.pack(
+            stream,
+            workspace,
+            workspace_size,
+            self.sm_limit,
+            self.dependent_launch,
+            self.check_groups,
+        )
+
+    def workspace_size(self, device: Device) -> tuple[int, int]:
+        """The bytes that the caller must supply, and how many of them must be zero."""
+        tensors = b"".join(struct.pack("P", 0) + describe_tensor(x) for x in self.arguments)
+        sizes = ctypes.c_size_t(), ctypes.c_size_t()
+        _capi.check(
+            _capi.library().fp8gemmProgramGetWorkspaceSize(
+                load_kernel(self.kernel, device),
+                tensors,
+                len(self.arguments),
+                self.pack_options(),
+                *sizes,
+            )
+        )
+        return sizes[0].value, sizes[1].value
+
     def load(self, device: Device, framework: Framework) -> Step:
         program, count = load_kernel(self.kernel, device), len(self.arguments)
-        template = [field for argument in self.arguments for field in (0, _describe(argument))]
+        template = [
+            field for argument in self.arguments for field in (0, describe_tensor(argument))
+        ]
         places = [(2 * i, x.slot, x.offset) for i, x in enumerate(self.arguments)]
         # Packing bytes is several times quicker than filling ctypes structures.
         pack = struct.Struct(f"P{_capi.TENSOR_DESCRIPTION.size}s" * count).pack
-        pack_options = _capi.LAUNCH_OPTIONS.pack
-        sm_limit, dependent, check_groups = self.sm_limit, self.dependent_launch, self.check_groups
         launch = _capi.library().fp8gemmProgramLaunch
-
-        size, zeroed_size = ctypes.c_size_t(), ctypes.c_size_t()
-        options = pack_options(0, 0, 0, sm_limit, dependent, check_groups)
-        _capi.check(
-            _capi.library().fp8gemmProgramGetWorkspaceSize(
-                program, pack(*template), count, options, size, zeroed_size
-            )
-        )
-        workspace_size = size.value
-        allocate = framework.allocator((workspace_size,), (1,), "uint8")
+        size, zeroed_size = self.workspace_size(device)
 
         def step(tensors: list[Any], addresses: list[int], stream: int) -> None:
-            if check_groups and framework.is_capturing():
+            if self.check_groups and framework.is_capturing():
                 raise ArgumentError(
                     "check_groups waits for the GPU, which a CUDA graph cannot capture; omit it"
                 )
@@ -62,23 +78,21 @@ class Launch:
             for field, slot, offset in places:
                 fields[field] = addresses[slot] + offset
             address = 0
-            if workspace_size:
+            if size:
                 # The framework reuses it only in stream order, and keeps it for a graph's life.
-                workspace = allocate()
+                workspace = framework.allocator("uint8")((size,), (1,))
                 address = workspace.data_ptr()
                 if zeroed_size:
                     framework.write(workspace, 0)
-            options = pack_options(
-                stream, address, workspace_size, sm_limit, dependent, check_groups
-            )
-            error = launch(program, pack(*fields), count, options)
+            error = launch(program, pack(*fields), count, self.pack_options(stream, address, size))
             if error:
                 _capi.check(error)
 
         return step
 
 
-def _describe(tensor: Layout) -> bytes:
+def describe_tensor(tensor: Layout) -> bytes:
+    """An Fp8gemmTensor after its address."""
     rank = len(tensor.shape)
     unused = (0,) * (_capi.MAX_RANK - rank)
     element = _capi.ELEMENT_TYPES[mlir_type(tensor.dtype)]

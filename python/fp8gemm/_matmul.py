@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from fp8gemm._arguments import Description, Operands, Options, describe
@@ -9,9 +11,10 @@ from fp8gemm._call import Operation
 from fp8gemm._dtypes import FP8_TYPES
 from fp8gemm._epilogue import Input
 from fp8gemm._plan import Plan
-from fp8gemm._problem import Scaling, scale_shape
-from fp8gemm._selection import select_kernel
-from fp8gemm._tensors import Layout, padded_columns, padded_rows
+from fp8gemm._problem import MAX_SIZE, PACKED_GROUPINGS, Scaling, scale_shape
+from fp8gemm._selection import Query, rows_with_kernel_of, select_kernel
+from fp8gemm._shortcuts import Varies
+from fp8gemm._tensors import Layout, Shape, padded_columns, padded_rows, row_major
 
 
 def plan_matmul(plan: Plan, operands: Operands, options: Options) -> Layout | tuple[Layout, Layout]:
@@ -49,13 +52,31 @@ def _destination(plan: Plan, operands: Operands, description: Description) -> li
                 plan.writes(tensor, may_be=operands.residual)
         return given
     if dtype not in FP8_TYPES:
-        return [plan.allocate("out", shape, dtype)]
+        return [_allocate(plan, "out", shape, dtype, lambda shape, _: row_major(shape))]
     # Both are laid out for the next matmul.
-    blocks = scale_shape(shape, "1x128")
     return [
-        plan.allocate("out", shape, dtype, padded_rows(shape, dtype)),
-        plan.allocate("out_scales", blocks, "float32", padded_columns(blocks, "float32")),
+        _allocate(plan, "out", shape, dtype, padded_rows),
+        _allocate(plan, "out_scales", scale_shape(shape, "1x128"), "float32", padded_columns),
     ]
+
+
+def _allocate(
+    plan: Plan, name: str, shape: Shape, dtype: str, lay_out: Callable[[Shape, str], Shape]
+) -> Layout:
+    """A tensor that has as many rows as `a`."""
+    strides, columns = lay_out(shape, dtype), shape[-1]
+
+    def resize(rows: int) -> tuple[Shape, Shape]:
+        resized = (*shape[:-2], rows, columns)
+        return resized, lay_out(resized, dtype)
+
+    def resize_matrix(rows: int) -> tuple[Shape, Shape]:
+        return (rows, columns), strides
+
+    same_strides = len(shape) == 2 and lay_out is not padded_columns
+    return plan.allocate(
+        name, shape, dtype, strides, resize=resize_matrix if same_strides else resize
+    )
 
 
 def _epilogue_input(plan: Plan, wanted: Input, operands: Operands, options: Options) -> Layout:
@@ -81,10 +102,31 @@ def _readable(plan: Plan, data: Layout, scales: Layout, scaling: Scaling) -> tup
 
 
 def _plan_call(plan: Plan, options: tuple[Any, ...], **layouts: Any) -> Layout | tuple[Layout, ...]:
-    return plan_matmul(plan, Operands(**layouts), Options(*options))
+    operands, named = Operands(**layouts), Options(*options)
+    result = plan_matmul(plan, operands, named)
+    plan.rows = functools.partial(_rows_served, operands.a, named, *plan.matmuls[0])
+    return result
+
+
+def _rows_served(a: Layout, options: Options, query: Query, expected_m: int) -> range:
+    """The values of M that `plan_matmul` would plan alike, given the same strides."""
+    m, problem = a.shape[-2], query.problem
+    # A single row ignores its strides. It, and blocks of rows, make scalings look alike.
+    if m == 1 or problem.a_scaling == "128x128":
+        return range(m, m + 1)
+    if options.expected_m:
+        return range(2, MAX_SIZE + 1)
+    rows = rows_with_kernel_of(query, expected_m)
+    groups = problem.group_count if problem.grouping in PACKED_GROUPINGS else 1
+    return range(max((rows[0] - 1) * groups + 1, 2), min(rows[-1] * groups, MAX_SIZE) + 1)
 
 
 _OPERANDS = ("a", "a_scales", "b", "b_scales")
 _OPTIONAL = ("out", "out_scales", "alpha", "bias", "row_weights", "residual")
-DENSE = Operation(_plan_call, _OPERANDS, _OPTIONAL)
-GROUPED = Operation(_plan_call, (*_OPERANDS, "groups"), _OPTIONAL)
+_VARIATIONS = {
+    **dict.fromkeys(("a", "out", "residual"), Varies.ROWS),
+    **dict.fromkeys(("a_scales", "out_scales"), Varies.ROWS | Varies.STRIDES),
+    **dict.fromkeys(("groups", "row_weights"), Varies.LENGTH),
+}
+DENSE = Operation(_plan_call, _OPERANDS, _OPTIONAL, _VARIATIONS)
+GROUPED = Operation(_plan_call, (*_OPERANDS, "groups"), _OPTIONAL, _VARIATIONS)

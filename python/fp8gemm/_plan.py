@@ -6,6 +6,7 @@ those layouts then replays the record.
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -32,6 +33,8 @@ class _Apart(NamedTuple):
     written: Layout
     other: Layout
     may_coincide: bool
+    # The distances from the first to the second that need a closer look.
+    near: range
 
     def check(self, distance: int) -> None:
         written, other = self.written, self.other
@@ -43,6 +46,18 @@ class _Apart(NamedTuple):
         )
 
 
+@dataclasses.dataclass
+class Allocation:
+    layout: Layout
+    # It takes the rows of the first argument, or None for those that were planned.
+    allocate: Callable[[int | None], Any]
+
+    def __call__(self, tensors: list[Any], addresses: list[int], stream: int) -> None:
+        tensor = self.allocate(None)
+        tensors.append(tensor)
+        addresses.append(tensor.data_ptr())
+
+
 class Plan:
     """A planner gets it empty and fills it. Any thread may then run it."""
 
@@ -52,12 +67,17 @@ class Plan:
         self.results: Layout | tuple[Layout, ...] = ()
         # What chose each matmul's schedule, and its rows per group.
         self.matmuls: list[tuple[Query, int]] = []
+        # If set, it gives the rows of the first argument for which this plan is the right one. The
+        # runtime must refuse any misfit among the sizes and strides that `Operation` lets vary.
+        self.rows: Callable[[], range] | None = None
+        # Whether it has been offered to the native extension, and for which device.
+        self.offered: Device | None = None
         self.location = location = framework.location
-        self._framework = framework
+        self.framework = framework
         self._read_only = read_only
         self._slot_count = len(inputs)
-        self._record: list[Step | Launch] = []
-        self._apart: list[tuple[int, int, range, _Apart]] = []
+        self.record: list[Step | Launch] = []
+        self.apart: list[_Apart] = []
         self._gpu = Gpu(location.ordinal or 0) if location.kind == "cuda" else None
         self._steps: dict[Device, list[Step]] = {}
 
@@ -69,22 +89,25 @@ class Plan:
         strides: Shape | None = None,
         *,
         fill: float | None = None,
+        resize: Callable[[int], tuple[Shape, Shape]] | None = None,
     ) -> Layout:
-        """A new tensor in each call, row-major by default. A `fill` costs a launch."""
+        """A new tensor in each call, row-major by default. A `fill` costs a launch.
+
+        `resize` gives the shape and strides for others of `rows`.
+        """
         strides = row_major(shape) if strides is None else strides
-        allocate = self._framework.allocator(shape, strides, dtype)
-
-        def step(tensors: list[Any], addresses: list[int], stream: int) -> None:
-            tensor = allocate()
-            tensors.append(tensor)
-            addresses.append(tensor.data_ptr())
-
-        self._record.append(step)
-        if fill is not None:
-            write = self._framework.write
-            self._record.append(lambda tensors, *_: write(tensors[-1], fill))
+        layout = Layout(name, shape, strides, dtype, 0, self._slot_count)
         self._slot_count += 1
-        return Layout(name, shape, strides, dtype, 0, self._slot_count - 1)
+        new = self.framework.allocator(dtype)
+
+        def allocate(rows: int | None) -> Any:
+            return new(*resize(rows)) if resize and rows else new(shape, strides)
+
+        self.record.append(Allocation(layout, allocate))
+        if fill is not None:
+            write = self.framework.write
+            self.record.append(lambda tensors, *_: write(tensors[-1], fill))
+        return layout
 
     def copy(self, source: Layout, dtype: str | None = None) -> Layout:
         """A copy that TMA can address, of a whole tensor rather than a view.
@@ -95,9 +118,9 @@ class Plan:
         strides = padded_rows(source.shape, dtype)
         copy, write = (
             self.allocate(source.name, source.shape, dtype, strides),
-            self._framework.write,
+            self.framework.write,
         )
-        self._record.append(lambda tensors, *_: write(tensors[-1], tensors[source.slot]))
+        self.record.append(lambda tensors, *_: write(tensors[-1], tensors[source.slot]))
         return copy
 
     def converted(self, source: Layout, dtype: str) -> Layout:
@@ -112,7 +135,7 @@ class Plan:
         if source.is_tma_addressable:
             return source
         if source.size * source.itemsize >= _LARGE_COPY_BYTES:
-            self._record.append(lambda *_: _warn_of_repacking(source))
+            self.record.append(lambda *_: _warn_of_repacking(source))
         return self.copy(source)
 
     def writes(self, out: Layout, *, may_be: Layout | None = None) -> None:
@@ -130,8 +153,7 @@ class Plan:
         for other in self.inputs:
             if other.slot != out.slot:
                 alike = other is may_be and other[1:4] == out[1:4]
-                near = out.distances_near(other)
-                self._apart.append((out.slot, other.slot, near, _Apart(out, other, alike)))
+                self.apart.append(_Apart(out, other, alike, out.distances_near(other)))
 
     def launch(
         self,
@@ -150,15 +172,15 @@ class Plan:
         launch = Launch(kernel, arguments, max_sms or 0, dependent_launch, check_groups)
         self.launches.append(launch)
         if not skip:
-            self._record.append(launch)
+            self.record.append(launch)
 
     def run(self, tensors: list[Any], addresses: list[int]) -> Any:
         """Both lists have an entry for each of `inputs`, and gain one for each allocation."""
-        for written, other, near, apart in self._apart:
-            if addresses[other] - addresses[written] in near:
-                apart.check(addresses[other] - addresses[written])
+        for pair in self.apart:
+            if (distance := addresses[pair.other.slot] - addresses[pair.written.slot]) in pair.near:
+                pair.check(distance)
 
-        framework = self._framework
+        framework = self.framework
         device = self._gpu or select_device(self.location, self.inputs[0].name)
         steps = self._steps.get(device)
         if steps is None:
@@ -176,8 +198,8 @@ class Plan:
 
     def _load(self, device: Device) -> list[Step]:
         return [
-            entry.load(device, self._framework) if isinstance(entry, Launch) else entry
-            for entry in self._record
+            entry.load(device, self.framework) if isinstance(entry, Launch) else entry
+            for entry in self.record
         ]
 
 

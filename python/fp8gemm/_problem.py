@@ -12,6 +12,9 @@ Scaling = Literal["1x128", "128x128", "row", "tensor"]
 Grouping = Literal["contiguous", "masked", "offsets", "k_grouped"]
 Schedule = str | Mapping[str, int]
 
+# Those whose groups share out M.
+PACKED_GROUPINGS = ("contiguous", "offsets")
+
 BLOCK_K = 128
 MAX_GROUPS = 1024
 MAX_SIZE = 2**30

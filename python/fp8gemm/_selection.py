@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from fp8gemm import _capi
 from fp8gemm._cache import compile_cached
 from fp8gemm._kernels import Kernel
-from fp8gemm._problem import Problem
+from fp8gemm._problem import MAX_SIZE, Problem
 from fp8gemm._tuning import default_tuning_file
 
 _tuning_file: Path | Literal["default"] | None = "default"
@@ -48,6 +48,13 @@ def select_kernel(query: Query, m: int, *, tuned: bool = True) -> Kernel:
     """The kernel for `m` rows per group. It is not built yet."""
     limits, kernels = _table(query, tuned and query.schedule is None)
     return kernels[bisect.bisect_left(limits, m)]
+
+
+def rows_with_kernel_of(query: Query, m: int) -> range:
+    """The range of rows per group, around `m`, in which `select_kernel` gives the same."""
+    limits = [0, *_table(query, query.schedule is None)[0], MAX_SIZE]
+    index = bisect.bisect_left(limits, m)
+    return range(limits[index - 1] + 1, limits[index] + 1)
 
 
 def select_kernels(query: Query) -> list[Kernel]:
