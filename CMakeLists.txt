@@ -1,4 +1,22 @@
 cmake_minimum_required(VERSION 3.24)
+
+# A wheel can take its files from a finished build, instead of compiling them again.
+if(FP8GEMM_BUILT_IN)
+  project(fp8gemm LANGUAGES NONE)
+  add_custom_target(wheel-files)
+  install(SCRIPT ${FP8GEMM_BUILT_IN}/cmake_install.cmake COMPONENT wheel)
+  return()
+endif()
+
+# pip does not go through scripts/configure.sh, which also prefers Clang.
+if(SKBUILD AND NOT DEFINED ENV{CXX})
+  find_program(FP8GEMM_CLANG clang-22)
+  if(FP8GEMM_CLANG)
+    set(ENV{CC} clang-22)
+    set(ENV{CXX} clang++-22)
+  endif()
+endif()
+
 project(fp8gemm VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FP8GEMM_BUILD_COMPILER
@@ -33,4 +51,10 @@ if(FP8GEMM_BUILD_COMPILER)
 endif()
 add_subdirectory(lib)
 add_subdirectory(tools)
-add_subdirectory(test)
+if(FP8GEMM_BUILD_COMPILER)
+  include(SelfContained)
+  include(Wheel)
+endif()
+if(NOT SKBUILD)
+  add_subdirectory(test)
+endif()

@@ -3,6 +3,7 @@
 #   make run    compile examples/dense.mlir, run it and check it
 #   make test   run every test
 #   make lint   run the formatters' checks, the linters and the type checker
+#   make wheel  write a wheel to build/dist/
 #   make pack   write build/fp8gemm.tar.xz, for a GPU machine with no MLIR
 #
 # JOBS=4 limits the parallel jobs. MLIR_DIR and CXX choose an MLIR 22 and a C++
@@ -20,15 +21,18 @@ PIP_INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-chec
 TEST_ENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
 
 .NOTPARALLEL:
-.PHONY: run test lint pack clean build tools configure dependencies \
-        test-lit test-unit test-python ptxas lint-format lint-tidy lint-python
+.PHONY: run test lint wheel pack clean build tools configure dependencies \
+        test-lit test-unit test-python test-wheel ptxas lint-format lint-tidy lint-python
 
 run: tools .venv/.package
 	build/bin/fp8-run examples/dense.mlir
 
-test: test-lit test-unit test-python
+test: test-lit test-unit test-python test-wheel
 
 lint: lint-format lint-python lint-tidy
+
+wheel: tools .venv/.wheel
+	scripts/wheel.sh
 
 pack: tools
 	scripts/pack.sh build/fp8gemm.tar.xz $(XZ_LEVEL)
@@ -45,7 +49,7 @@ configure: dependencies
 	@test -f build/build.ninja || scripts/configure.sh
 
 tools: configure
-	$(BUILD) --target fp8-opt fp8-compile fp8-layout fp8-run fp8gemm_runtime
+	$(BUILD) --target wheel-files
 
 build: configure
 	$(BUILD)
@@ -57,7 +61,7 @@ build: configure
 	$(PIP_INSTALL) --editable .
 	@touch $@
 
-.venv/.test .venv/.lint: .venv/.%: .venv/.package
+.venv/.test .venv/.lint .venv/.wheel: .venv/.%: .venv/.package
 	@echo "Installing the '$*' extra of pyproject.toml into .venv, which may take minutes"
 	$(PIP_INSTALL) --editable '.[$*]'
 	@touch $@
@@ -75,6 +79,9 @@ test-unit: build
 
 test-python: build ptxas .venv/.test
 	$(TEST_ENV) .venv/bin/python -m pytest test/python $(PYTEST_FLAGS)
+
+test-wheel: wheel .venv/.test
+	test/wheel.sh build/dist/*.whl .venv/bin/python
 
 # Linters
 

@@ -1,7 +1,11 @@
 # Finds MLIR 22, and links it statically so that the library needs no LLVM at
 # run time.
 
-find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+find_package(MLIR CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+if(NOT MLIR_FOUND)
+  message(FATAL_ERROR "fp8gemm needs MLIR 22. In a checkout, `make dependencies` installs or lists "
+    "all that the build needs. If MLIR 22 is installed, set MLIR_DIR to its lib/cmake/mlir.")
+endif()
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "fp8gemm needs MLIR 22, but ${MLIR_DIR} has ${LLVM_VERSION}. "
     "Set MLIR_DIR to the lib/cmake/mlir folder of MLIR 22.")

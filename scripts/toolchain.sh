@@ -1,4 +1,12 @@
-# Functions that find MLIR 22 and the C++ compiler, for other scripts to source.
+# Functions for other scripts to source.
+
+# Prints the size of a file that we ship, and fails from 30 MB up.
+check_size() {
+  local size limit=$((30 * 1000 * 1000))
+  size=$(stat -c %s "$1")
+  echo "$1: $(numfmt --to=si "$size")B"
+  ((size < limit)) || { echo "That is over the limit of $(numfmt --to=si $limit)B." >&2 && return 1; }
+}
 
 # Prints the folder that holds MLIRConfig.cmake, or fails.
 find_mlir() {

@@ -18,7 +18,8 @@ from typing import Any
 from fp8gemm import errors
 
 _PACKAGE = Path(__file__).resolve().parent
-_LIBRARY_FOLDERS = (_PACKAGE, _PACKAGE.parent.parent / "build" / "lib")
+# Where a wheel and a checkout have bin/ and lib/.
+_NATIVE_ROOTS = (_PACKAGE, _PACKAGE.parent.parent / "build")
 
 MAX_RANK = 3
 
@@ -91,19 +92,19 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
 }
 
 
-def find_library(folders: Sequence[Path]) -> Path:
-    for folder in folders:
-        if (path := folder / "libfp8gemm.so").exists():
+def find_native_file(name: str, roots: Sequence[Path] = _NATIVE_ROOTS) -> Path:
+    for root in roots:
+        if (path := root / name).exists():
             return path
     raise errors.LibraryError(
-        f"libfp8gemm.so is not in {' or '.join(map(str, folders))}; "
+        f"{name} is not in {' or '.join(map(str, roots))}; "
         "build it by running `make` in the checkout"
     )
 
 
 @functools.cache
 def _load() -> tuple[ctypes.CDLL, str]:
-    path = find_library(_LIBRARY_FOLDERS)
+    path = find_native_file("lib/libfp8gemm.so")
     try:
         loaded = ctypes.CDLL(str(path))
         for name, (result, arguments) in _SIGNATURES.items():

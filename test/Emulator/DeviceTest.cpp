@@ -23,6 +23,17 @@ TEST(Device, AllocatesAlignedMemoryAndCopies) {
   EXPECT_EQ(out, in);
 }
 
+TEST(Device, ReportsALentWorkspaceThatIsNotLeftZero) {
+  auto address =
+      reinterpret_cast<uint64_t>(createDevice({})->lendWorkspace(nullptr));
+  TestLaunch launch;
+  launch.addValue(address);
+  launch.ranges.push_back({address, 4, true});
+  EXPECT_TRUE(mentions(launch.run(makeKernel("st.global.u32 [out], 1;")),
+                       "did not leave its zeroed workspace zero"));
+  EXPECT_EQ(launch.run(makeKernel("")), "");
+}
+
 std::string encodeChanged(const std::function<void(TensorMapSpec &)> &change) {
   TensorMapSpec spec{TensorMapSpec::ElementType::BF16,
                      2,

@@ -20,7 +20,7 @@ add_executable(RuntimeTests
   GroupsTest.cpp
   LaunchTest.cpp)
 target_link_libraries(RuntimeTests PRIVATE
-  fp8gemm_runtime Fp8gemmRuntime Fp8gemmToolSupport MockCuda
+  Fp8gemmRuntimeCAPI Fp8gemmToolSupport MockCuda
   GTest::gmock_main nlohmann_json::nlohmann_json)
 target_precompile_headers(RuntimeTests PRIVATE <gmock/gmock.h> <nlohmann/json.hpp>)
 target_compile_options(RuntimeTests PRIVATE -O0)

@@ -9,7 +9,7 @@
 
 static std::atomic<size_t> allocationCount = 0;
 
-// These replace the standard ones in the library too.
+// These replace the standard ones in the runtime too.
 void *operator new(size_t size) {
   ++allocationCount;
   if (void *memory = std::malloc(size))

@@ -140,4 +140,4 @@ def test_explain_without_a_matmul():
 
 def test_missing_library(tmp_path):
     with pytest.raises(fp8gemm.LibraryError, match=r"libfp8gemm\.so is not in .*; build it"):
-        _capi.find_library([tmp_path])
+        _capi.find_native_file("lib/libfp8gemm.so", [tmp_path])

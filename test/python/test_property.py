@@ -1,13 +1,14 @@
 """Random problems under random legal schedules. See --property-cases and --property-seed."""
 
 import random
+from collections.abc import Callable
 from typing import get_args
 
 import torch
 
 import fp8gemm
 from common import E4M3, E5M2
-from fp8gemm.testing import Case, grouped_case, kernel_of, run_and_check
+from fp8gemm.testing import Case, FusedCall, Fusion, grouped_case, kernel_of, run_and_check
 from fp8gemm.testing.storage import Storage
 
 SCHEDULE_ATTEMPTS = 500
@@ -19,10 +20,52 @@ def test_random_case(device, property_seed):
     limit = draw.choice([300, 1500]) if device.type == "cuda" else 300
     case = _with_options(draw, _with_types(draw, _sizes(draw, limit)))
     if draw.random() < 0.85:
-        case = _with_legal_schedule(draw, case)
+        case = _with_legal_schedule(draw, case, kernel_of)
     fp8gemm.configure_emulator(sm_count=draw.choice([2, 3, 4, 7]), seed=property_seed)
     print(case, "with the pieces", case.pieces(), kernel_of(case).ir, sep="\n")
     run_and_check(case, device, seed=property_seed)
+
+
+def test_random_epilogue(device, property_seed):
+    draw = random.Random(f"epilogue {property_seed}")
+    limit = draw.choice([300, 1500]) if device.type == "cuda" else 300
+    case = _with_options(draw, _with_types(draw, _sizes(draw, limit)))
+    quantizes = not case.accumulate and draw.random() < 0.4
+    fusion = _fusion(draw, case, quantizes)
+    case = case.but(
+        n=case.n * 2 if fusion.activation == "swiglu" else case.n,
+        out_dtype=draw.choice([E4M3, E5M2]) if quantizes else case.out_dtype,
+        # Only promoted sums of exact data are exact.
+        fast_accum=False,
+    )
+    call = FusedCall(case, fusion, device, property_seed)
+
+    def explain(case: Case) -> fp8gemm.Kernel:
+        return fp8gemm.explain(call.run, schedule=case.schedule)
+
+    if draw.random() < 0.85:
+        case = _with_legal_schedule(draw, case, explain, whole_blocks=quantizes)
+    fp8gemm.configure_emulator(sm_count=draw.choice([2, 3, 4, 7]), seed=property_seed)
+    print(case, fusion, "with the pieces", case.pieces(), explain(case).ir, sep="\n")
+    call.run(schedule=case.schedule)
+    call.check()
+
+
+def _fusion(draw: random.Random, case: Case, quantizes: bool) -> Fusion:
+    sharing = [None, "shared", "per_group" if case.grouping else "shared"]
+    activation = draw.choice([None, "swiglu", "swiglu", *get_args(fp8gemm.Activation)])
+    return Fusion(
+        alpha=draw.choice([None, 0.7, *sharing]),
+        bias=draw.choice(sharing),
+        activation=activation,
+        clamp=draw.choice([None, 1.25]) if activation == "swiglu" else None,
+        row_weights=draw.random() < 0.4,
+        residual=draw.random() < 0.4,
+        power_of_two=quantizes and draw.random() < 0.5,
+        dtype=draw.choice([torch.bfloat16, torch.float16, torch.float32]),
+        storage=draw.choice(get_args(Storage)),
+        out_scale_storage=draw.choice(get_args(Storage)),
+    )
 
 
 def _size(draw: random.Random, limit: int) -> int:
@@ -84,14 +127,22 @@ def _with_options(draw: random.Random, case: Case) -> Case:
     )
 
 
-def _with_legal_schedule(draw: random.Random, case: Case) -> Case:
+def _with_legal_schedule(
+    draw: random.Random,
+    case: Case,
+    explain: Callable[[Case], object],
+    *,
+    whole_blocks: bool = False,
+) -> Case:
     """The compiler alone knows what is legal, so draw until it agrees."""
     # Fewer swapped schedules are legal, so drawing this each time would make them rare.
     swap = draw.random() < 0.4
     for _ in range(SCHEDULE_ATTEMPTS):
         schedule = _schedule(draw, swap)
+        if whole_blocks:
+            schedule["tile_n"] = draw.choice([128, 128, 256])
         try:
-            kernel_of(case.but(schedule=schedule))
+            explain(case.but(schedule=schedule))
         except fp8gemm.CompileError:
             continue
         return case.but(schedule=schedule)
@@ -113,5 +164,7 @@ def _schedule(draw: random.Random, swap: bool) -> dict[str, int]:
         "store_stages": 0 if swap else draw.randint(0, 3),
         "swap": swap,
         "ctas_per_sm": draw.choice([1, 1, 2, 3, 4]),
+        "dynamic": draw.random() < 0.3,
+        "halve_tail": draw.random() < 0.3,
         **cluster,
     }
