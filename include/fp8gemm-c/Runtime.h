@@ -133,11 +133,6 @@ FP8GEMM_API Fp8gemmError *fp8gemmTimerStart(Fp8gemmTimer *timer, void *stream);
 FP8GEMM_API Fp8gemmError *fp8gemmTimerStop(Fp8gemmTimer *timer, void *stream,
                                            double *seconds);
 
-/* Assembles PTX into a cubin with the CUDA driver's own compiler. */
-FP8GEMM_API Fp8gemmError *fp8gemmDeviceAssemble(Fp8gemmDevice *device,
-                                                const char *ptx, size_t size,
-                                                Fp8gemmBytes **cubin);
-
 #ifdef __cplusplus
 }
 #endif

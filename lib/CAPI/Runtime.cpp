@@ -142,7 +142,7 @@ Fp8gemmError *fp8gemmProgramLaunch(const Fp8gemmProgram *program,
 }
 
 //===----------------------------------------------------------------------===//
-// Memory, timers and assembly
+// Memory and timers
 //===----------------------------------------------------------------------===//
 
 Fp8gemmError *fp8gemmDeviceAllocate(Fp8gemmDevice *device, size_t size,
@@ -186,15 +186,5 @@ Fp8gemmError *fp8gemmTimerStop(Fp8gemmTimer *timer, void *stream,
   return catchErrors([&] {
     require(seconds, "seconds");
     *seconds = require(timer, "timer")->timer->stop(stream);
-  });
-}
-
-Fp8gemmError *fp8gemmDeviceAssemble(Fp8gemmDevice *device, const char *ptx,
-                                    size_t size, Fp8gemmBytes **cubin) {
-  return catchErrors([&] {
-    require(cubin, "cubin");
-    *cubin =
-        new Fp8gemmBytes{require(device, "device")
-                             ->device->assemble({require(ptx, "ptx"), size})};
   });
 }

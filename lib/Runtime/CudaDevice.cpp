@@ -177,10 +177,6 @@ public:
     return std::make_unique<EventTimer>(context);
   }
 
-  std::string assemble(const std::string &ptx) override {
-    return cuda::assemble(*context, ptx);
-  }
-
 private:
   std::shared_ptr<const PrimaryContext> context;
   const Driver &driver;

@@ -18,7 +18,6 @@ using Module = void *;
 using Function = void *;
 using Stream = void *;
 using Event = void *;
-using LinkState = void *;
 using Address = unsigned long long;
 
 constexpr Result kSuccess = 0;
@@ -39,9 +38,6 @@ constexpr unsigned kMemoryTypeDevice = 2;
 
 constexpr int kJitErrorLog = 5;
 constexpr int kJitErrorLogSize = 6;
-constexpr int kJitTarget = 9;
-constexpr int kJitInputPtx = 1;
-constexpr uintptr_t kTargetSm90a = 0x10000 + 90;
 
 constexpr int kFunctionMaxDynamicSharedBytes = 8;
 constexpr int kLaunchProgrammaticSerialization = 6;
@@ -118,12 +114,7 @@ struct LaunchConfig {
   X(destroyEvent, cuEventDestroy_v2, Event)                                    \
   X(recordEvent, cuEventRecord, Event, Stream)                                 \
   X(synchronizeEvent, cuEventSynchronize, Event)                               \
-  X(getElapsedTime, cuEventElapsedTime, float *, Event, Event)                 \
-  X(createLink, cuLinkCreate_v2, unsigned, int *, void **, LinkState *)        \
-  X(addLinkData, cuLinkAddData_v2,                                             \
-    LinkState, int, void *, size_t, const char *, unsigned, int *, void **)    \
-  X(completeLink, cuLinkComplete, LinkState, void **, size_t *)                \
-  X(destroyLink, cuLinkDestroy, LinkState)
+  X(getElapsedTime, cuEventElapsedTime, float *, Event, Event)
 // clang-format on
 
 /// The driver's entry points.

@@ -16,10 +16,7 @@ public:
   JitOptions(const JitOptions &) = delete;
   JitOptions &operator=(const JitOptions &) = delete;
 
-  /// Loading a module takes its target from the context. Linking must be told,
-  /// or it would aim for plain sm_90.
-  static constexpr unsigned kCountForLoading = 2;
-  static constexpr unsigned kCountForLinking = 3;
+  static constexpr unsigned kCount = 2;
 
   int *getKeys() { return keys.data(); }
   void **getValues() { return values.data(); }
@@ -32,10 +29,9 @@ public:
 
 private:
   std::array<char, 8192> log{};
-  std::array<int, 3> keys = {kJitErrorLog, kJitErrorLogSize, kJitTarget};
-  std::array<void *, 3> values = {log.data(),
-                                  reinterpret_cast<void *>(log.size() - 1),
-                                  reinterpret_cast<void *>(kTargetSm90a)};
+  std::array<int, kCount> keys = {kJitErrorLog, kJitErrorLogSize};
+  std::array<void *, kCount> values = {
+      log.data(), reinterpret_cast<void *>(log.size() - 1)};
 };
 
 class LoadedModule {
@@ -46,8 +42,7 @@ public:
     const Driver &driver = context->getDriver();
     JitOptions options;
     options.check(driver,
-                  driver.loadModule(&handle, ptx.c_str(),
-                                    JitOptions::kCountForLoading,
+                  driver.loadModule(&handle, ptx.c_str(), JitOptions::kCount,
                                     options.getKeys(), options.getValues()));
   }
   ~LoadedModule() {
@@ -132,28 +127,6 @@ loadKernels(const std::shared_ptr<const PrimaryContext> &context,
         spec.dynamicSharedBytes));
   }
   return kernels;
-}
-
-std::string assemble(const PrimaryContext &context, const std::string &ptx) {
-  const Driver &driver = context.getDriver();
-  PrimaryContext::Scope scope(context);
-  JitOptions options;
-  LinkState state = nullptr;
-  driver.check(driver.createLink(JitOptions::kCountForLinking,
-                                 options.getKeys(), options.getValues(),
-                                 &state),
-               "start its compiler");
-  // The cubin belongs to the link state, and is copied before that goes.
-  std::unique_ptr<void, Result (*)(LinkState)> owner(state, driver.destroyLink);
-
-  options.check(driver, driver.addLinkData(state, kJitInputPtx,
-                                           const_cast<char *>(ptx.c_str()),
-                                           ptx.size() + 1, "kernel.ptx", 0,
-                                           nullptr, nullptr));
-  void *cubin = nullptr;
-  size_t size = 0;
-  options.check(driver, driver.completeLink(state, &cubin, &size));
-  return {static_cast<const char *>(cubin), size};
 }
 
 } // namespace fp8gemm::runtime::cuda

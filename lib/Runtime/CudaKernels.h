@@ -1,4 +1,5 @@
-// PTX through the driver's own compiler: to loaded kernels, or to a cubin.
+// PTX through the driver's own compiler, to loaded kernels. Its linker could
+// give us the cubin, but makes relocatable code, which ignores `setmaxnreg`.
 
 #ifndef FP8GEMM_LIB_RUNTIME_CUDAKERNELS_H
 #define FP8GEMM_LIB_RUNTIME_CUDAKERNELS_H
@@ -12,8 +13,6 @@ namespace fp8gemm::runtime::cuda {
 std::vector<std::unique_ptr<Kernel>>
 loadKernels(const std::shared_ptr<const PrimaryContext> &context,
             const std::string &ptx, const std::vector<KernelSpec> &specs);
-
-std::string assemble(const PrimaryContext &context, const std::string &ptx);
 
 } // namespace fp8gemm::runtime::cuda
 

@@ -27,9 +27,6 @@ static_assert(kMemoryTypeHost == CU_MEMORYTYPE_HOST);
 static_assert(kMemoryTypeDevice == CU_MEMORYTYPE_DEVICE);
 static_assert(kJitErrorLog == CU_JIT_ERROR_LOG_BUFFER);
 static_assert(kJitErrorLogSize == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
-static_assert(kJitTarget == CU_JIT_TARGET);
-static_assert(kJitInputPtx == CU_JIT_INPUT_PTX);
-static_assert(kTargetSm90a == CU_TARGET_COMPUTE_90A);
 static_assert(kFunctionMaxDynamicSharedBytes ==
               CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 static_assert(kLaunchProgrammaticSerialization ==

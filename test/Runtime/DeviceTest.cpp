@@ -76,11 +76,9 @@ TEST_F(DeviceTest, AProgramKeepsItsDeviceAlive) {
 
 TEST_F(DeviceTest, ShowsTheCompilersLog) {
   driver.compileErrors = "line 7: unknown instruction";
-  const char *message = "cannot compile the PTX: mock failure (CUDA error "
-                        "218)\nline 7: unknown instruction";
-  EXPECT_ERROR(load(), DEVICE, message);
-  EXPECT_ERROR(createString(fp8gemmDeviceAssemble, open().get(), "x", 1),
-               DEVICE, message);
+  EXPECT_ERROR(load(), DEVICE,
+               "cannot compile the PTX: mock failure (CUDA error 218)\nline 7: "
+               "unknown instruction");
 }
 
 TEST_F(DeviceTest, SaysWhatTheDriverFailedToDo) {
@@ -91,11 +89,6 @@ TEST_F(DeviceTest, SaysWhatTheDriverFailedToDo) {
   plan["shared_bytes"] = 300000;
   EXPECT_ERROR(load(), DEVICE, "failed to grant the kernel its shared memory");
   EXPECT_EQ(driver.loadedModules, 0);
-}
-
-TEST_F(DeviceTest, Assembles) {
-  EXPECT_EQ(createString(fp8gemmDeviceAssemble, open().get(), "ptx, cut", 3),
-            "mock cubin of ptx");
 }
 
 TEST_F(DeviceTest, AllocatesAndCopies) {
@@ -136,8 +129,6 @@ TEST_F(DeviceTest, Emulator) {
   EXPECT_EQ(fp8gemmDeviceGetSmCount(device.get()), 3);
   EXPECT_ERROR(create<Fp8gemmTimer>(fp8gemmTimerCreate, device.get()), DEVICE,
                "only a GPU can time kernels");
-  EXPECT_ERROR(createString(fp8gemmDeviceAssemble, device.get(), "x", 1),
-               DEVICE, "only a GPU's driver can assemble PTX");
   void *memory = nullptr;
   EXPECT_ERROR(check(fp8gemmDeviceAllocate(device.get(), 1UL << 60, &memory)),
                DEVICE, "out of host memory");

@@ -40,7 +40,6 @@ struct MockModule {
 std::map<Address, Range> ranges;
 std::mutex launchMutex;
 thread_local int captureMode = 0;
-char *linkLog = nullptr;
 /// Its address is the one stream that the runtime can create.
 char ownStream = 0;
 
@@ -365,35 +364,6 @@ Result cuEventSynchronize(Event) { return waitForGpu(); }
 Result cuEventElapsedTime(float *milliseconds, Event begin, Event end) {
   *milliseconds =
       0.01F * (*static_cast<int *>(end) - *static_cast<int *>(begin));
-  return kSuccess;
-}
-
-// A link state is the text of its "cubin".
-
-Result cuLinkCreate_v2(unsigned count, int *keys, void **values,
-                       LinkState *state) {
-  if (findOption(count, keys, values, kJitTarget) !=
-      reinterpret_cast<void *>(kTargetSm90a))
-    return kInvalidValue;
-  linkLog = static_cast<char *>(findOption(count, keys, values, kJitErrorLog));
-  *state = new std::string("mock cubin of ");
-  return kSuccess;
-}
-
-Result cuLinkAddData_v2(LinkState state, int, void *ptx, size_t, const char *,
-                        unsigned, int *, void **) {
-  *static_cast<std::string *>(state) += static_cast<char *>(ptx);
-  return compile(linkLog);
-}
-
-Result cuLinkComplete(LinkState state, void **cubin, size_t *size) {
-  *cubin = static_cast<std::string *>(state)->data();
-  *size = static_cast<std::string *>(state)->size();
-  return kSuccess;
-}
-
-Result cuLinkDestroy(LinkState state) {
-  delete static_cast<std::string *>(state);
   return kSuccess;
 }
 

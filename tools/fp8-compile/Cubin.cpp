@@ -1,8 +1,7 @@
-// Runs ptxas, or falls back on the driver's copy of it.
+// Runs ptxas.
 
 #include "Cubin.h"
 
-#include "common/Api.h"
 #include "common/Diagnostics.h"
 #include "common/Files.h"
 
@@ -10,7 +9,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <optional>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,9 +34,9 @@ private:
   std::string path;
 };
 
-/// No value if there is no ptxas. Its own messages go to standard error.
-std::optional<std::string> runPtxas(const std::string &ptx,
-                                    const std::string &target) {
+} // namespace
+
+std::string assembleCubin(const std::string &ptx, const std::string &target) {
   TemporaryDirectory directory;
   std::string input = directory.getFile("kernel.ptx");
   std::string output = directory.getFile("kernel.cubin");
@@ -50,32 +48,13 @@ std::optional<std::string> runPtxas(const std::string &ptx,
   int error = posix_spawnp(&child, argv[0], nullptr, nullptr,
                            const_cast<char **>(argv), environ);
   if (error == ENOENT)
-    return std::nullopt;
+    refuse("a cubin needs ptxas on the PATH");
   if (error != 0)
     refuse("cannot run ptxas: ", std::strerror(error));
   int status = 0;
   if (waitpid(child, &status, 0) != child || status != 0)
     refuse("ptxas failed; it must be from CUDA 12.8 or later");
   return readFile(output);
-}
-
-Owned<Fp8gemmDevice> openAssemblingDevice() {
-  try {
-    return create<Fp8gemmDevice>(fp8gemmDeviceOpenCuda, 0);
-  } catch (const runtime::Error &error) {
-    refuse("a cubin needs ptxas on the PATH or a Hopper GPU, and there is "
-           "neither (",
-           error.what(), ")");
-  }
-}
-
-} // namespace
-
-std::string assembleCubin(const std::string &ptx, const std::string &target) {
-  if (std::optional<std::string> cubin = runPtxas(ptx, target))
-    return *cubin;
-  return createString(fp8gemmDeviceAssemble, openAssemblingDevice().get(),
-                      ptx.data(), ptx.size());
 }
 
 } // namespace fp8gemm::tools

@@ -1,4 +1,4 @@
-// Assembles PTX with whichever of NVIDIA's assemblers is at hand.
+// Assembles PTX with NVIDIA's ptxas.
 
 #ifndef FP8GEMM_TOOLS_FP8_COMPILE_CUBIN_H
 #define FP8GEMM_TOOLS_FP8_COMPILE_CUBIN_H
@@ -7,7 +7,7 @@
 
 namespace fp8gemm::tools {
 
-/// Uses ptxas if it is on the PATH, and the CUDA driver otherwise.
+/// ptxas must be on the PATH.
 std::string assembleCubin(const std::string &ptx, const std::string &target);
 
 } // namespace fp8gemm::tools

@@ -117,10 +117,6 @@ public:
   virtual std::unique_ptr<Timer> createTimer() {
     throw Error(FP8GEMM_ERROR_DEVICE, "only a GPU can time kernels");
   }
-  /// Returns a cubin.
-  virtual std::string assemble(const std::string &ptx) {
-    throw Error(FP8GEMM_ERROR_DEVICE, "only a GPU's driver can assemble PTX");
-  }
 };
 
 } // namespace fp8gemm::runtime
