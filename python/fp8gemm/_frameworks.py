@@ -67,11 +67,16 @@ class _Torch:
 class _Arrays:
     write = staticmethod(_array.write)
 
-    def __init__(self, location: Location, cupy: bool) -> None:
-        self.location, self._cupy = location, cupy
-        self.stream = functools.partial(_array.stream_of, location, cupy)
+    def __init__(self, location: Location, follow_cupy: set[bool]) -> None:
+        self.location = location
+        self._cupy, self._some_cupy = all(follow_cupy), any(follow_cupy)
         # Other libraries would reuse an operand's memory with no regard for our stream.
-        self.finish = None if cupy else functools.partial(_array.wait, location, 0)
+        self.finish = None if self._cupy else functools.partial(_array.wait, location, 0)
+
+    def stream(self) -> int:
+        if self._some_cupy and not self._cupy:
+            _array.wait(self.location, _array.stream_of(self.location, follows_cupy=True))
+        return _array.stream_of(self.location, self._cupy)
 
     def allocator(self, dtype: str) -> Allocator:
         return functools.partial(
@@ -128,7 +133,7 @@ def framework_of(tensors: Mapping[str, Any]) -> Framework:
             )
     if not isinstance(home, Array):
         return _torch_on(home.device)
-    return _Arrays(home.device, all(tensor._follows_cupy for tensor in tensors.values()))
+    return _Arrays(home.device, {tensor._follows_cupy for tensor in tensors.values()})
 
 
 _torch_on = functools.cache(_Torch)

@@ -147,3 +147,12 @@ def test_cupy_arrays_use_its_stream_and_its_pool(device, monkeypatch):
         result = run(case, wrap(inputs, ndarray))
     graph.replay()
     assert same_bits(torch.from_dlpack(result), expected)
+
+    # Among other libraries' arrays, the call must wait for what CuPy's stream still has to write.
+    others, late = wrap(inputs, fp8gemm.Array), torch.zeros_like(inputs.a_scales)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(100_000_000)
+        late.copy_(inputs.a_scales)
+        result = run(case, others._replace(a_scales=ndarray(late)))
+    assert same_bits(torch.from_dlpack(result), expected)

@@ -11,7 +11,7 @@ from common import E4M3, E5M2
 from fp8gemm.testing import Case, FusedCall, Fusion, grouped_case, kernel_of, run_and_check
 from fp8gemm.testing.storage import Storage
 
-SCHEDULE_ATTEMPTS = 500
+SCHEDULE_ATTEMPTS = 2000
 
 
 def test_random_case(device, property_seed):
@@ -140,7 +140,7 @@ def _with_legal_schedule(
     for _ in range(SCHEDULE_ATTEMPTS):
         schedule = _schedule(draw, swap)
         if whole_blocks:
-            schedule["tile_n"] = draw.choice([128, 128, 256])
+            schedule |= {"tile_n": draw.choice([128, 128, 256]), "ctas_per_sm": 1}
         try:
             explain(case.but(schedule=schedule))
         except fp8gemm.CompileError:
@@ -164,7 +164,9 @@ def _schedule(draw: random.Random, swap: bool) -> dict[str, int]:
         "store_stages": 0 if swap else draw.randint(0, 3),
         "swap": swap,
         "ctas_per_sm": draw.choice([1, 1, 2, 3, 4]),
-        "dynamic": draw.random() < 0.3,
-        "halve_tail": draw.random() < 0.3,
+        "stream_b": draw.random() < 0.2,
+        "skip_empty": draw.random() < 0.85,
+        "dynamic": not cluster and draw.random() < 0.5,
+        "halve_tail": not swap and rows % 128 == 0 and draw.random() < 0.6,
         **cluster,
     }
