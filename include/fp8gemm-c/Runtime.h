@@ -47,7 +47,8 @@ typedef enum Fp8gemmElementType {
   FP8GEMM_TYPE_BF16 = 2,
   FP8GEMM_TYPE_F16 = 3,
   FP8GEMM_TYPE_F32 = 4,
-  FP8GEMM_TYPE_I32 = 5
+  FP8GEMM_TYPE_I32 = 5,
+  FP8GEMM_TYPE_I64 = 6
 } Fp8gemmElementType;
 
 #define FP8GEMM_MAX_RANK 3

@@ -13,6 +13,16 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   LowerRoles.cpp
   LowerTileLoop.cpp
   Memory.cpp
+  MemoryBound/ConvertPairs.cpp
+  MemoryBound/ExpandCombine.cpp
+  MemoryBound/ExpandQuantize.cpp
+  MemoryBound/ExpandRoute.cpp
+  MemoryBound/GridEmitter.cpp
+  MemoryBound/LowerCollectives.cpp
+  MemoryBound/LowerForall.cpp
+  MemoryBound/LowerTransfers.cpp
+  MemoryBound/QuantizePatch.cpp
+  MemoryBound/QuantizeTiling.cpp
   OutlineKernels.cpp
   PeekAhead.cpp
   RingTraffic.cpp
@@ -26,4 +36,5 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   Fp8gemmTransforms
   MLIRGPUDialect
   MLIRNVVMDialect
-  MLIRSCFTransforms)
+  MLIRSCFTransforms
+  MLIRVectorDialect)

@@ -1,5 +1,6 @@
 // What FP8 output needs of fragments: the largest of a block, and rounding.
 
+#include "Fp8Pairs.h"
 #include "Fragments.h"
 #include "Memory.h"
 #include "Threads.h"
@@ -143,15 +144,8 @@ static Fragment readColumnMaxima(Emitter &emitter, ReadMaxOp op,
 
 static Fragment roundToFp8(Emitter &emitter, arith::TruncFOp op,
                            FragmentsOf<arith::TruncFOp> operands) {
-  Fragment pairs;
-  ValueRange floats = operands.getIn();
-  // The instruction's first operand becomes the upper byte.
-  for (size_t index = 0; index < floats.size(); index += 2)
-    pairs.push_back(NVVM::ConvertF32x2ToF8x2Op::create(
-        emitter, emitter.getI16Type(), floats[index + 1], floats[index],
-        NVVM::FPRoundingMode::RN, NVVM::SaturationMode::SATFINITE,
-        /*relu=*/false, getElementTypeOrSelf(op.getType())));
-  return pairs;
+  return roundPairsToFp8(emitter, operands.getIn(),
+                         getElementTypeOrSelf(op.getType()));
 }
 
 static Fragment repeatFp8(Emitter &emitter, arith::ConstantOp op,

@@ -3,7 +3,9 @@
 #include "InlinePtx.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::fp8gemm::ptx {
 
@@ -37,33 +39,88 @@ void spinWait(Emitter &emitter, Value address, Value parity) {
        "r,r", {address, parity});
 }
 
+namespace {
+/// How an access to global memory spells a value, as one register or several.
+struct Access {
+  explicit Access(Type type)
+      : bits(DataLayout().getTypeSizeInBits(type)),
+        count(llvm::divideCeilSigned(bits, 32)) {}
+
+  std::string getType() const {
+    return count == 1 ? llvm::formatv("b{0}", bits).str()
+                      : llvm::formatv("v{0}.b32", count).str();
+  }
+  /// Joins `spell(i)` for each register.
+  template <typename Spell>
+  std::string list(Spell spell) const {
+    return llvm::join(llvm::map_range(llvm::seq(count), spell), ",");
+  }
+  std::string listConstraints(const std::string &prefix) const {
+    return list([&](int64_t) { return prefix + (bits < 32 ? "h" : "r"); });
+  }
+  std::string listOperands(int64_t first) const {
+    std::string text =
+        list([&](int64_t i) { return "$" + std::to_string(first + i); });
+    return count == 1 ? text : "{" + text + "}";
+  }
+
+  SmallVector<Value> split(Emitter &emitter, Value value) const {
+    if (count == 1) {
+      value =
+          LLVM::BitcastOp::create(emitter, emitter.getIntegerType(bits), value);
+      if (bits < 16)
+        value = LLVM::ZExtOp::create(emitter, emitter.getI16Type(), value);
+      return {value};
+    }
+    value = LLVM::BitcastOp::create(
+        emitter, VectorType::get(count, emitter.getI32Type()), value);
+    return vector::ToElementsOp::create(emitter, value).getElements();
+  }
+
+  int64_t bits, count;
+};
+} // namespace
+
+Value loadIf(Emitter &emitter, Value condition, Value address,
+             Value otherwise) {
+  Access access(otherwise.getType());
+  SmallVector<Value> words = access.split(emitter, otherwise);
+  Type type = words.front().getType();
+  if (access.count > 1)
+    type = LLVM::LLVMStructType::getLiteral(
+        emitter.getContext(), SmallVector<Type>(access.count, type));
+  SmallVector<Value> operands{condition, address};
+  operands.append(words);
+  std::string text =
+      llvm::formatv("@${0} ld.global.{1} {2}, [${3}];", access.count,
+                    access.getType(), access.listOperands(0), access.count + 1);
+  // Each word of `otherwise` is tied to the output of its position.
+  std::string ties = access.list([](int64_t i) { return std::to_string(i); });
+  Value loaded =
+      emit(emitter, text, access.listConstraints("=") + ",b,l," + ties,
+           operands, type)
+          .getRes();
+  if (access.count > 1) {
+    for (int64_t i = 0; i < access.count; ++i)
+      words[i] = LLVM::ExtractValueOp::create(emitter, loaded, i);
+    loaded = vector::FromElementsOp::create(
+        emitter, VectorType::get(access.count, emitter.getI32Type()), words);
+  }
+  return LLVM::BitcastOp::create(emitter, otherwise.getType(), loaded);
+}
+
 Value loadIf(Emitter &emitter, Value condition, Value address, Type type) {
-  Type bits = emitter.getIntegerType(type.getIntOrFloatBitWidth());
-  Value zero = emitter.constant(bits, 0);
-  LLVM::InlineAsmOp load =
-      type.isF32() ? emit(emitter, "@$1 ld.global.b32 $0, [$2];", "=r,b,l,0",
-                          {condition, address, zero}, bits)
-                   : emit(emitter, "@$1 ld.global.b16 $0, [$2];", "=h,b,l,0",
-                          {condition, address, zero}, bits);
-  return LLVM::BitcastOp::create(emitter, type, load.getRes());
+  return loadIf(emitter, condition, address,
+                arith::ConstantOp::create(emitter, emitter.getZeroAttr(type)));
 }
 
 void storeIf(Emitter &emitter, Value condition, Value address, Value value) {
-  Type type = value.getType();
-  if (type.isInteger(8)) {
-    Value wide = arith::ExtUIOp::create(emitter, emitter.getI16Type(), value);
-    emit(emitter, "@$0 st.global.b8 [$1], $2;", "b,l,h",
-         {condition, address, wide});
-    return;
-  }
-  Value bits = LLVM::BitcastOp::create(
-      emitter, emitter.getIntegerType(type.getIntOrFloatBitWidth()), value);
-  if (type.isF32())
-    emit(emitter, "@$0 st.global.b32 [$1], $2;", "b,l,r",
-         {condition, address, bits});
-  else
-    emit(emitter, "@$0 st.global.b16 [$1], $2;", "b,l,h",
-         {condition, address, bits});
+  Access access(value.getType());
+  SmallVector<Value> operands{condition, address};
+  operands.append(access.split(emitter, value));
+  std::string text = llvm::formatv("@$0 st.global.{0} [$1], {1};",
+                                   access.getType(), access.listOperands(2));
+  emit(emitter, text, "b,l," + access.listConstraints(""), operands);
 }
 
 void sendFloats(Emitter &emitter, ValueRange floats, Value isLocal, Value local,

@@ -16,10 +16,11 @@ void arriveIf(Emitter &emitter, Value condition, Value address,
 /// Waits for the phase of the mbarrier at `address` that has the given parity.
 void spinWait(Emitter &emitter, Value address, Value parity);
 
-/// Access a 16-bit or a 32-bit float, or store a byte, in global memory where
-/// `condition` holds; elsewhere a load gives zero. Masked accesses would become
-/// a branch for each element, and hundreds of those take long to compile and do
-/// not overlap.
+/// Access a number, or a vector of up to 16 bytes, in global memory where
+/// `condition` holds. Elsewhere a load, which takes 2 bytes or more, gives
+/// `otherwise` or zero. Masked accesses would become a branch for each element,
+/// and hundreds of those take long to compile and do not overlap.
+Value loadIf(Emitter &emitter, Value condition, Value address, Value otherwise);
 Value loadIf(Emitter &emitter, Value condition, Value address, Type type);
 void storeIf(Emitter &emitter, Value condition, Value address, Value value);
 

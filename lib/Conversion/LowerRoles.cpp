@@ -67,13 +67,10 @@ static LogicalResult lowerRoles(LaunchOp launch) {
     op.erase();
   });
 
-  // Under dependent launch, all above overlaps the previous kernel, and nothing
-  // that it wrote, group metadata included, may be read before this wait.
+  // Even group metadata may come from the previous kernel.
   Emitter emitter(launch);
   emitter.setInsertionPointToEnd(launch.getBody());
-  NVVM::GriddepcontrolOp::create(emitter, NVVM::GridDepActionKind::wait);
-  NVVM::GriddepcontrolOp::create(emitter,
-                                 NVVM::GridDepActionKind::launch_dependents);
+  awaitPreviousKernel(emitter);
 
   RegisterSplit registers = RegisterSplit::get(launch.getSchedule());
   auto reallocate = [&](int64_t count, NVVM::SetMaxRegisterAction action) {

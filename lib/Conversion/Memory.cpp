@@ -9,6 +9,8 @@ namespace mlir::fp8gemm {
 
 Emitter getHostEmitter(Emitter &emitter) {
   Region *region = emitter.getInsertionBlock()->getParent();
+  if (auto launch = region->getParentOfType<LaunchThreadsOp>())
+    return Emitter(launch);
   return Emitter(region->getParentOfType<LaunchOp>());
 }
 

@@ -16,6 +16,9 @@ public:
 
   int64_t getRank() const { return static_cast<int64_t>(sizes.size()); }
   Int getSize(int64_t dimension) const { return emitter.of(sizes[dimension]); }
+  Int getStride(int64_t dimension) const {
+    return emitter.of(strides[dimension]);
+  }
 
   /// The address of an element. Offsets are computed in 64 bits.
   Value getAddress(ValueRange indices) const;

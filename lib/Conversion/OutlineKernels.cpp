@@ -41,7 +41,7 @@ static gpu::GPUModuleOp getOrCreateKernelModule(ModuleOp module) {
 }
 
 /// A PTX identifier that profilers show as the function's.
-static std::string getKernelName(LaunchOp launch) {
+static std::string getKernelName(Operation *launch) {
   std::string name = "fp8gemm_kernel";
   if (auto function = launch->getParentOfType<func::FuncOp>())
     name += ("_" + function.getName()).str();
@@ -50,8 +50,14 @@ static std::string getKernelName(LaunchOp launch) {
   return name;
 }
 
+static ScheduleAttr getSchedule(LaunchOp launch) {
+  return launch.getSchedule();
+}
+static ScheduleAttr getSchedule(LaunchThreadsOp) { return nullptr; }
+
 /// An `llvm.func`, since a `gpu.func` cannot take a tensor map by value.
-static LLVM::LLVMFuncOp createKernel(LaunchOp launch, ValueRange parameters) {
+template <typename LaunchT>
+static LLVM::LLVMFuncOp createKernel(LaunchT launch, ValueRange parameters) {
   MLIRContext *context = launch.getContext();
   OpBuilder builder(context);
   DictionaryAttr byValue = builder.getDictionaryAttr(
@@ -83,16 +89,20 @@ static LLVM::LLVMFuncOp createKernel(LaunchOp launch, ValueRange parameters) {
   // Without both of these, ptxas ignores `setmaxnreg`.
   kernel->setAttr(NVVMDialect::getMaxntidAttrName(),
                   alongX(launch.getThreadsAttr().getInt()));
-  kernel->setAttr(NVVMDialect::getMinctasmAttrName(),
-                  builder.getI32IntegerAttr(static_cast<int32_t>(
-                      launch.getSchedule().getCtasPerSm())));
-  if (int64_t size = launch.getSchedule().getClusterSize(); size > 1)
+  ScheduleAttr schedule = getSchedule(launch);
+  if (!schedule)
+    return kernel;
+  kernel->setAttr(
+      NVVMDialect::getMinctasmAttrName(),
+      builder.getI32IntegerAttr(static_cast<int32_t>(schedule.getCtasPerSm())));
+  if (int64_t size = schedule.getClusterSize(); size > 1)
     kernel->setAttr(NVVMDialect::getClusterDimAttrName(), alongX(size));
   return kernel;
 }
 
 /// Constants are copied into the body. The rest that it uses is returned.
-static FailureOr<SmallVector<Value>> collectParameters(LaunchOp launch) {
+template <typename LaunchT>
+static FailureOr<SmallVector<Value>> collectParameters(LaunchT launch) {
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(launch.getRegion(), captured);
   auto builder = OpBuilder::atBlockBegin(launch.getBody());
@@ -114,8 +124,10 @@ static FailureOr<SmallVector<Value>> collectParameters(LaunchOp launch) {
   return parameters;
 }
 
-static LogicalResult outline(LaunchOp launch) {
-  if (!launch.getGrid() || !launch.getThreads() || !launch.getSharedBytes())
+template <typename LaunchT>
+static LogicalResult outline(LaunchT launch) {
+  if (!launch.getGrid() || !launch.getThreadsAttr() ||
+      !launch.getSharedBytesAttr())
     return launch.emitOpError(
         "needs its grid, threads and shared memory before "
         "it can be outlined");
@@ -135,7 +147,7 @@ static LogicalResult outline(LaunchOp launch) {
     return failure();
 
   gpu::GPUModuleOp kernels =
-      getOrCreateKernelModule(launch->getParentOfType<ModuleOp>());
+      getOrCreateKernelModule(launch->template getParentOfType<ModuleOp>());
   LLVM::LLVMFuncOp kernel = createKernel(launch, *parameters);
   SymbolTable(kernels).insert(kernel);
 
@@ -164,7 +176,7 @@ static LogicalResult outline(LaunchOp launch) {
   LaunchKernelOp::create(
       emitter,
       SymbolRefAttr::get(kernels.getSymNameAttr(), SymbolRefAttr::get(kernel)),
-      launch.getSchedule(), launch.getGrid(), launch.getThreadsAttr(),
+      getSchedule(launch), launch.getGrid(), launch.getThreadsAttr(),
       launch.getSharedBytesAttr(), *parameters);
   launch.erase();
   return success();
@@ -173,7 +185,9 @@ static LogicalResult outline(LaunchOp launch) {
 namespace {
 struct OutlineKernels : fp8gemm::impl::OutlineKernelsBase<OutlineKernels> {
   void runOnOperation() override {
-    if (failed(rewriteEach<LaunchOp>(getOperation(), outline)))
+    if (failed(rewriteEach<LaunchOp>(getOperation(), outline<LaunchOp>)) ||
+        failed(rewriteEach<LaunchThreadsOp>(getOperation(),
+                                            outline<LaunchThreadsOp>)))
       signalPassFailure();
   }
 };

@@ -35,6 +35,12 @@ Int getRankInCluster(Emitter &emitter, int64_t clusterSize) {
   return getCta(emitter) % clusterSize;
 }
 
+void awaitPreviousKernel(Emitter &emitter) {
+  NVVM::GriddepcontrolOp::create(emitter, NVVM::GridDepActionKind::wait);
+  NVVM::GriddepcontrolOp::create(emitter,
+                                 NVVM::GridDepActionKind::launch_dependents);
+}
+
 Value electLane(Emitter &emitter) {
   return NVVM::ElectSyncOp::create(emitter, emitter.getI1Type(), Value());
 }

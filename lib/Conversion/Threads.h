@@ -14,6 +14,10 @@ Int getCta(Emitter &emitter);
 Int getCtaCount(Emitter &emitter);
 Int getRankInCluster(Emitter &emitter, int64_t clusterSize);
 
+/// Under dependent launch, all before this overlaps the previous kernel, and
+/// may not touch what that reads or writes. The next kernel may start after it.
+void awaitPreviousKernel(Emitter &emitter);
+
 // All lanes of a warp must reach the rest together.
 
 /// True on one lane, the same each time.

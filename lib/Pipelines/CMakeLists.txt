@@ -21,4 +21,5 @@ add_fp8gemm_compiler_library(Fp8gemmPipelines
   MLIRSCFToControlFlow
   MLIRTensorTransforms
   MLIRTransforms
-  MLIRUBToLLVM)
+  MLIRUBToLLVM
+  MLIRVectorToLLVM)

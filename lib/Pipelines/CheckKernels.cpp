@@ -11,7 +11,7 @@ using namespace mlir;
 
 constexpr StringLiteral kDialects[] = {"arith", "builtin", "cf",    "llvm",
                                        "math",  "memref",  "nvgpu", "nvvm",
-                                       "scf",   "ub"};
+                                       "scf",   "ub",      "vector"};
 
 static WalkResult check(Operation *op) {
   if (isa<gpu::GPUModuleOp>(op))

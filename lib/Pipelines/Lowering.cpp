@@ -2,7 +2,7 @@
 // whole list can be run on IR of any level.
 
 #include "Checks.h"
-#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Conversion/MemoryBoundPasses.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
@@ -71,6 +71,15 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   inPlace.bufferizeFunctionBoundaries = true;
   steps.add(bufferization::createOneShotBufferizePass(inPlace));
   steps.add(createAssertShapes());
+
+  // The memory-bound ops go straight to threads.
+  steps.add(createExpandQuantize());
+  steps.add(createExpandRoute());
+  steps.add(createExpandCombine());
+  steps.add(createLowerForall());
+  steps.add(createLowerCollectives());
+  steps.add(createLowerTransfers());
+  steps.add(createConvertPairs());
 
   // Level 1: tiles.
   steps.add(createTile()).simplify();

@@ -1,7 +1,7 @@
 // Registers the dialects, the passes and the two pipelines.
 
 #include "Checks.h"
-#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Conversion/MemoryBoundPasses.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -9,6 +9,7 @@
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
@@ -28,7 +29,7 @@ void mlir::fp8gemm::registerDialects(DialectRegistry &registry) {
                   func::FuncDialect, gpu::GPUDialect, LLVM::LLVMDialect,
                   math::MathDialect, memref::MemRefDialect, nvgpu::NVGPUDialect,
                   NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
-                  ub::UBDialect>();
+                  ub::UBDialect, vector::VectorDialect>();
 
   registerBufferizationModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
@@ -43,6 +44,7 @@ void mlir::fp8gemm::registerDialects(DialectRegistry &registry) {
   registerConvertMathToLLVMInterface(registry);
   registerConvertMemRefToLLVMInterface(registry);
   ub::registerConvertUBToLLVMInterface(registry);
+  vector::registerConvertVectorToLLVMInterface(registry);
 }
 
 namespace {
@@ -91,6 +93,7 @@ static void registerPipeline(StringRef name, StringRef description,
 void mlir::fp8gemm::registerPassesAndPipelines() {
   registerTransformPasses();
   registerConversionPasses();
+  registerMemoryBoundPasses();
   registerPass(createCheckShapeOps);
   registerPass(createCheckKernels);
   registerCanonicalizerPass();

@@ -129,7 +129,7 @@ json::Object PlanWriter::describeParameter(Value parameter) {
 }
 
 static bool isArgumentElement(Type type) {
-  return type.isSignlessInteger(32) ||
+  return type.isSignlessInteger(32) || type.isSignlessInteger(64) ||
          isa<Float8E4M3FNType, Float8E5M2Type, BFloat16Type, Float16Type,
              Float32Type>(type);
 }
@@ -152,7 +152,7 @@ json::Object PlanWriter::describeArgument(BlockArgument argument) {
     fail(host,
          llvm::formatv(
              "cannot take argument {0}: it must have at most {1} dimensions, "
-             "and elements of f8E4M3FN, f8E5M2, bf16, f16, f32 or i32",
+             "and elements of f8E4M3FN, f8E5M2, bf16, f16, f32, i32 or i64",
              position, kMaxArgumentRank));
     return {};
   }

@@ -7,7 +7,7 @@ from fp8gemm._array import Array
 from fp8gemm._devices import configure_emulator
 from fp8gemm._epilogue import Activation
 from fp8gemm._kernels import Kernel
-from fp8gemm._ops import explain, grouped_matmul, matmul, use_tuning_file
+from fp8gemm._ops import explain, grouped_matmul, matmul, moe, quantize, use_tuning_file
 from fp8gemm._problem import Grouping, Scaling, Schedule
 from fp8gemm._tuning import default_tuning_file
 from fp8gemm._warmup import warm_up
@@ -46,6 +46,8 @@ __all__ = [
     "explain",
     "grouped_matmul",
     "matmul",
+    "moe",
+    "quantize",
     "use_tuning_file",
     "warm_up",
 ]

@@ -260,7 +260,7 @@ def _scaling(
 ) -> Scaling:
     if scales.dtype not in (*WIDE_FLOAT_TYPES, "float8_e8m0fnu"):
         raise ArgumentError(
-            f"{name}_scales is {scales.dtype}, but must be FP32, BF16, FP16 or E8M0; "
+            f"{scales.name} is {scales.dtype}, but must be FP32, BF16, FP16 or E8M0; "
             "convert it with .float(), or .view(torch.float8_e8m0fnu) if it holds exponents"
         )
     candidates = (stated,) if stated else _PREFERRED_SCALINGS[name]
@@ -268,8 +268,8 @@ def _scaling(
     if not matches:
         shapes = ", ".join(f"{list(scale_shape(operand.shape, s))} for {s!r}" for s in candidates)
         raise ArgumentError(
-            f"{name}_scales has shape {list(scales.shape)}, which does not fit {name} of shape "
-            f"{list(operand.shape)}; pass {shapes}"
+            f"{scales.name} has shape {list(scales.shape)}, which does not fit {operand.name} "
+            f"of shape {list(operand.shape)}; pass {shapes}"
         )
     if not fast_accum:
         return matches[0]
@@ -277,7 +277,7 @@ def _scaling(
         if SCALE_BLOCKS[scaling][1] is None:
             return scaling
     raise ArgumentError(
-        f"fast_accum needs scales that are constant along K, but {name}_scales is "
+        f"fast_accum needs scales that are constant along K, but {scales.name} is "
         f"{matches[0]!r}; omit fast_accum, or scale by row or by tensor"
     )
 

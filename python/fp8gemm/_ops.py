@@ -11,7 +11,9 @@ from fp8gemm._call import find_plan, forget_choices
 from fp8gemm._epilogue import Activation
 from fp8gemm._kernels import Kernel
 from fp8gemm._matmul import DENSE, GROUPED
+from fp8gemm._moe import MOE
 from fp8gemm._problem import Grouping, Scaling, Schedule, schedule_attribute
+from fp8gemm._quantize import MIN_AMAX, QUANTIZE
 from fp8gemm._selection import set_tuning_file
 from fp8gemm._tensors import Tensor
 from fp8gemm._tracing import traceable
@@ -171,6 +173,82 @@ def grouped_matmul(
         check_groups,
     )
     return GROUPED(options, a, a_scales, b, b_scales, groups, *tensors, bias, row_weights, residual)
+
+
+def quantize(
+    x: Tensor,
+    scaling: Scaling = "1x128",
+    *,
+    dtype: object = None,
+    power_of_two: bool = False,
+    transpose: bool = False,
+    gather: Tensor | None = None,
+    min_amax: float = MIN_AMAX,
+    out: tuple[Tensor, Tensor] | None = None,
+    dependent_launch: bool = False,
+) -> Any:
+    """Converts `x` to FP8, with scales that take each block's largest value to the type's.
+
+    An infinity or a NaN becomes NaN, and has no effect on the rest of its block.
+
+    Args:
+        x: [M, K] or [G, M, K], in BF16, FP16 or FP32, with any strides.
+        scaling: The block of the result that shares a scale. "tensor" is each matrix.
+        dtype: E4M3 (the default) or E5M2.
+        power_of_two: Rounds the scales up to powers of two.
+        transpose: Quantises `x.mT`, so that a matmul can sum over M.
+        gather: [R] in int32. Quantises `x[gather]`, with zeros for an index that is no row of `x`.
+        min_amax: The least that a block's largest magnitude counts as.
+        out: The data, and its FP32 scales. They are allocated if omitted.
+        dependent_launch: Lets the kernel start up while the stream's previous one ends.
+
+    Returns:
+        (data, scales), laid out as `matmul` reads them fastest.
+    """
+    _, (data, scales, _) = _unpack(out, None)
+    options = scaling, dtype, power_of_two, transpose, min_amax, dependent_launch
+    return QUANTIZE(options, x, gather, data, scales)
+
+
+def moe(
+    x: Tensor,
+    topk_ids: Tensor,
+    topk_weights: Tensor,
+    w1: Tensor,
+    w1_scales: Tensor,
+    w2: Tensor,
+    w2_scales: Tensor,
+    *,
+    first_expert: int = 0,
+    clamp: float | None = None,
+    out: Tensor | None = None,
+    expected_m: int | None = None,
+    batch_invariant: bool = False,
+    max_sms: int | None = None,
+    dependent_launch: bool = False,
+) -> Any:
+    """A layer of SwiGLU experts: each token's weighted sum of those that it has chosen.
+
+    It is five launches. The host never reads the routing, so a CUDA graph can replay with another.
+
+    Args:
+        x: [T, H], in BF16, FP16 or FP32.
+        topk_ids: [T, k] in int32 or int64. An id that is not one of the G experts' adds nothing.
+        topk_weights: [T, k], in BF16, FP16 or FP32.
+        w1: [G, 2I, H] in FP8: each expert's gate rows, then its up rows.
+        w1_scales: As for `matmul`'s `b`.
+        w2: [G, H, I] in FP8.
+        w2_scales: Likewise.
+        first_expert: The id of `w1[0]`, where other experts live elsewhere.
+        clamp: Limits the gate from above, and up from both sides.
+        out: [T, H]. It may be `x`. If omitted, it is allocated in the type of `x`.
+        expected_m: The usual number of rows for an expert, if not T * k / G.
+        batch_invariant: Makes a token's bits independent of the other tokens and the SM count.
+        max_sms: Limits the two matmuls, as in `matmul`.
+        dependent_launch: Lets the first kernel start up while the stream's previous one ends.
+    """
+    options = first_expert, clamp, expected_m, batch_invariant, max_sms, dependent_launch
+    return MOE(options, x, topk_ids, topk_weights, w1, w1_scales, w2, w2_scales, out)
 
 
 def _unpack(out: Any, alpha: Any) -> tuple[object, tuple[object, object, object]]:

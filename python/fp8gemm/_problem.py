@@ -104,8 +104,8 @@ class Problem:
 
         clauses = [
             "fp8gemm.grouped_matmul" if self.grouping else "fp8gemm.matmul",
-            f"a{use('a')} scales<{_dimensions(SCALE_BLOCKS[self.a_scaling])}>{use('a_scales')}",
-            f"b{use('b')} scales<{_dimensions(SCALE_BLOCKS[self.b_scaling])}>{use('b_scales')}",
+            f"a{use('a')} scales<{dimensions(SCALE_BLOCKS[self.a_scaling])}>{use('a_scales')}",
+            f"b{use('b')} scales<{dimensions(SCALE_BLOCKS[self.b_scaling])}>{use('b_scales')}",
         ]
         if self.grouping:
             alignment = f", alignment = {self.alignment}" if self.alignment != 1 else ""
@@ -142,29 +142,29 @@ class Problem:
         width = self.n // 2 if self.gated else self.n
         out = (*(groups if self.grouping in ("masked", "k_grouped") else ()), None, width)
         types = {
-            "a": _tensor_type(a, self.a_type),
+            "a": tensor_type(a, self.a_type),
             "a_scales": _scales_type(a, self.a_scaling),
-            "b": _tensor_type(b, self.b_type),
+            "b": tensor_type(b, self.b_type),
             "b_scales": _scales_type(b, self.b_scaling),
         }
         if self.grouping:
             metadata = (None,) if self.grouping == "contiguous" else groups
-            types["groups"] = _tensor_type(metadata, "i32")
+            types["groups"] = tensor_type(metadata, "i32")
         shapes = {"scalar": (), "row": out[:-1], "column": (width,), "element": out}
         for name, kind, type_, per_group in self.epilogue.inputs:
-            types[name] = _tensor_type((*(groups if per_group else ()), *shapes[kind]), type_)
-        types["out"] = _tensor_type(out, self.out_type)
+            types[name] = tensor_type((*(groups if per_group else ()), *shapes[kind]), type_)
+        types["out"] = tensor_type(out, self.out_type)
         if self.out_type.startswith("f8"):
             types["out_scales"] = _scales_type(out, "1x128")
         return types
 
 
-def _dimensions(shape: _Shape) -> str:
+def dimensions(shape: _Shape) -> str:
     return "x".join("?" if size is None else str(size) for size in shape)
 
 
-def _tensor_type(shape: _Shape, element: str) -> str:
-    return f"tensor<{_dimensions(shape)}x{element}>" if shape else f"tensor<{element}>"
+def tensor_type(shape: _Shape, element: str) -> str:
+    return f"tensor<{dimensions(shape)}x{element}>" if shape else f"tensor<{element}>"
 
 
 def _scales_type(operand: _Shape, scaling: Scaling) -> str:
@@ -173,4 +173,4 @@ def _scales_type(operand: _Shape, scaling: Scaling) -> str:
             return 1
         return None if size is None else ceil_div(size, block)
 
-    return _tensor_type((*operand[:-2], *map(count, operand[-2:], SCALE_BLOCKS[scaling])), "f32")
+    return tensor_type((*operand[:-2], *map(count, operand[-2:], SCALE_BLOCKS[scaling])), "f32")

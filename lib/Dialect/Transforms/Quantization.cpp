@@ -10,8 +10,9 @@ namespace mlir::fp8gemm::quantization {
 
 static Value getConstant(ImplicitLocOpBuilder &builder, Value like,
                          float value) {
+  FloatAttr element = builder.getFloatAttr(getElementTypeOrSelf(like), value);
   return createScalarOrSplatConstant(builder, builder.getLoc(), like.getType(),
-                                     APFloat(value));
+                                     element.getValue());
 }
 
 static Type withElements(Type type, Type elementType) {

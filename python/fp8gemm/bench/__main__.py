@@ -15,7 +15,7 @@ import torch
 
 import fp8gemm
 from fp8gemm import _capi
-from fp8gemm.bench import contenders, models, overheads, workloads
+from fp8gemm.bench import contenders, models, overheads, quantization, workloads
 from fp8gemm.bench.measure import Contest, Outcome, open_gpu, release_spare_memory, seconds_to_load
 from fp8gemm.bench.report import Report, Result
 from fp8gemm.bench.supervisor import Lost, StartError, supervise
@@ -36,6 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.overheads:
             overheads.report(arguments.peers)
             return 0
+        if arguments.quantize:
+            quantization.report()
+            return 0
         jobs = _jobs(arguments)
         if arguments.list:
             print("\n".join(job.workload.name for job in jobs))
@@ -52,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     add("patterns", nargs="*", default=["*"], help="suites or cases, such as mid or 'decode/16x*'")
     add("--list", action="store_true", help="print the names of the cases, and stop")
     add("--overheads", action="store_true", help="time first calls and host time instead")
+    add("--quantize", action="store_true", help="time quantize beside a device copy instead")
     add("--csv", type=Path, default=Path("fp8gemm-bench.csv"), help="default: %(default)s")
     add(
         "--peers",

@@ -29,9 +29,14 @@ _cuda: Any = torch.cuda
 _Inputs = TypeVar("_Inputs")
 
 
+def count_copies(size: int) -> int:
+    """How many tensors of so many bytes overflow the L2."""
+    return min(ceil_div(_ROTATION_BYTES, size), _MAX_COPIES)
+
+
 def weight_rotation(inputs: Inputs) -> list[Inputs]:
     """`inputs`, and enough twins with weights of their own to overflow the L2."""
-    count = min(ceil_div(_ROTATION_BYTES, inputs.b.numel()), _MAX_COPIES)
+    count = count_copies(inputs.b.numel())
     return [inputs] + [
         inputs._replace(
             b=clone_with_surroundings(inputs.b), b_scales=clone_with_surroundings(inputs.b_scales)

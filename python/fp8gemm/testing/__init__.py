@@ -7,6 +7,7 @@ from fp8gemm.testing.cases import Case, Piece, grouped_case
 from fp8gemm.testing.checks import CheckError, Output, run_and_check
 from fp8gemm.testing.fusion import FusedCall, Fusion, run_and_check_fused
 from fp8gemm.testing.inputs import Data, Inputs, make_inputs
+from fp8gemm.testing.quantization import reference_quantize
 from fp8gemm.testing.running import kernel_of, precompile, run
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "kernel_of",
     "make_inputs",
     "precompile",
+    "reference_quantize",
     "run",
     "run_and_check",
     "run_and_check_fused",

@@ -1,5 +1,5 @@
 // The arithmetic of quantisation, in `arith` and `math`. Values are f32, or
-// vectors of it.
+// vectors of it. The first two steps are exact, and so take any float.
 
 #ifndef FP8GEMM_DIALECT_TRANSFORMS_QUANTIZATION_H
 #define FP8GEMM_DIALECT_TRANSFORMS_QUANTIZATION_H

@@ -1,0 +1,49 @@
+// Chooses the patches and the tiles of a quantize.
+
+#include "QuantizeTiling.h"
+
+#include "fp8gemm/Dialect/IR/Chip.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+constexpr int64_t kThreadsPerBlock = kBlock / QuantizeTiling::kPatchColumns;
+constexpr int64_t kThreads = 256;
+
+/// The fewest threads, up to `most`, that cover a row of the result.
+static int64_t getThreadsAcross(QuantizeOp op, int64_t most) {
+  int64_t columns = cast<ShapedType>(op.getData().getType()).getShape().back();
+  if (ShapedType::isDynamic(columns))
+    return most;
+  auto threads = static_cast<int64_t>(llvm::PowerOf2Ceil(
+      llvm::divideCeilSigned(columns, QuantizeTiling::kPatchColumns)));
+  return std::clamp(threads, kThreadsPerBlock, most);
+}
+
+QuantizeTiling QuantizeTiling::get(QuantizeOp op) {
+  ScalingAttr scaling = op.getScaling();
+  QuantizeTiling tiling;
+  tiling.threadsAcross = tiling.threadsPerScale = kThreadsPerBlock;
+
+  if (op.getTranspose()) {
+    // Each column of a patch is one load, so the transposition needs no shared
+    // memory. A warp loads 64 consecutive bytes of each row and stores 128.
+    tiling.patchRows = kAccessBytes * CHAR_BIT /
+                       getElementTypeOrSelf(op.getX()).getIntOrFloatBitWidth();
+    tiling.threadsDown = kBlock / tiling.patchRows;
+    tiling.laneStride = chip::kWarpSize / kThreadsPerBlock;
+  } else if (scaling.getRows() != 1) {
+    tiling.threadsDown = kThreads / kThreadsPerBlock;
+    tiling.patchRows = kBlock / tiling.threadsDown;
+  } else if (scaling.variesAlongK()) {
+    tiling.threadsAcross = getThreadsAcross(op, chip::kWarpSize);
+    tiling.threadsDown = kThreads / tiling.threadsAcross;
+    tiling.patchRows = op.getScatter() ? 1 : 2;
+  } else {
+    // A row is reduced within a warp, or else it has a CTA to itself.
+    int64_t across = getThreadsAcross(op, kThreads);
+    tiling.threadsAcross = tiling.threadsPerScale = across;
+    tiling.threadsDown = across > chip::kWarpSize ? 1 : kThreads / across;
+  }
+  return tiling;
+}

@@ -1,0 +1,38 @@
+"""What `fp8gemm.quantize` computes, bit for bit, in PyTorch on any device."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch.nn.functional import pad
+
+from fp8gemm._problem import SCALE_BLOCKS, Scaling, scale_shape
+from fp8gemm._quantize import MIN_AMAX
+
+
+def reference_quantize(
+    x: torch.Tensor,
+    scaling: Scaling = "1x128",
+    *,
+    dtype: torch.dtype = torch.float8_e4m3fn,
+    power_of_two: bool = False,
+    min_amax: float = MIN_AMAX,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The data and the scales of a matrix, or of a stack of them."""
+    *outer, rows, columns = x.shape
+    *_, down, across = scale_shape(x.shape, scaling)
+    height, width = SCALE_BLOCKS[scaling]
+    height, width = height or max(rows, 1), width or max(columns, 1)
+    padded = pad(x.float(), (0, across * width - columns, 0, down * height - rows))
+    blocks = padded.reshape(*outer, down, height, across, width)
+
+    amax = blocks.nan_to_num(0, 0, 0).abs_().amax((-3, -1), keepdim=True).clamp_min(min_amax)
+    # On a GPU, PyTorch would divide by a plain number through its reciprocal.
+    scales = amax / torch.full_like(amax, torch.finfo(dtype).max)
+    if power_of_two:
+        # A fraction of one half is a power of two already.
+        fractions = torch.frexp(scales).mantissa
+        scales = torch.where(fractions == 0.5, scales, scales / fractions)
+    data = blocks.nan_to_num(math.nan, math.nan, math.nan).mul_(1 / scales).to(dtype)
+    return data.reshape(padded.shape)[..., :rows, :columns], scales[..., 0, :, 0]
