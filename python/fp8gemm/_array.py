@@ -39,8 +39,12 @@ class Array:
         if isinstance(array, Array):
             self._memory, self._follows_cupy = array._memory, array._follows_cupy
         else:
-            self._follows_cupy = type(array).__module__.partition(".")[0] == "cupy"
+            library = type(array).__module__.partition(".")[0]
+            self._follows_cupy = library == "cupy"
             self._memory = _borrow(array, self._follows_cupy)
+            if library == "jaxlib":
+                # Its arrays are immutable, but its capsules do not say so.
+                self._memory = self._memory._replace(writable=False)
         if dtype is not None:
             new, old = (ELEMENT_TYPES.get(name) for name in (dtype_name(dtype), self.dtype))
             if not (new and old and new.itemsize == old.itemsize):

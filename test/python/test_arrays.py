@@ -109,8 +109,10 @@ def test_refusals(device):
     frozen = np.zeros((4, 4), np.float32)
     fp8gemm.matmul(a, scale, a, scale, out=frozen)
     frozen.flags.writeable = False
+    jax_array = type("ArrayImpl", (Foreign,), {"__module__": "jaxlib._jax"})
     for arguments, message in [
         ({"out": frozen}, "out is read-only"),
+        ({"out": jax_array(frozen.copy())}, "out is read-only"),
         ({"out": frozen.copy()[::-1]}, "out has strides [-4, 1]"),
         ({"b_scales": torch.ones(())}, "b_scales is a torch.Tensor and a is not"),
         ({"b_scales": scale.astype(complex)}, "b_scales is complex128, but must be FP32"),
