@@ -313,10 +313,10 @@ PyObject *replay(PyObject *, PyObject *const *arguments, Py_ssize_t) {
   return call.run(recipe.get());
 }
 
-/// By way of void *, as Python's table has one type for every convention.
+/// Python's table has one type for functions of every convention.
 template <typename Function>
 PyCFunction asMethod(Function *function) noexcept {
-  return reinterpret_cast<PyCFunction>(reinterpret_cast<void *>(function));
+  return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
 }
 
 std::array<PyMethodDef, 4> methods = {{
