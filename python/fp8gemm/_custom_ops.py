@@ -16,7 +16,8 @@ import torch
 import fp8gemm
 from fp8gemm._dtypes import FP8_TYPES, dtype_name
 from fp8gemm._problem import Scaling, scale_shape, schedule_attribute
-from fp8gemm._tensors import Shape, padded_columns, padded_rows
+from fp8gemm._quantize import scale_strides
+from fp8gemm._tensors import Shape, padded_rows
 from fp8gemm.errors import ArgumentError
 
 _Result = TypeVar("_Result")
@@ -106,10 +107,7 @@ def _define(public: Callable[..., Any], fake: _Fake) -> None:
 
 
 def _register(name: str, schema: str, real: Callable[..., Any], fake: Callable[..., Any]) -> None:
-    # A change of strides could cost a copy, or the fast layout of scales.
-    _library.define(
-        name + schema, tags=[torch.Tag.needs_exact_strides, torch.Tag.pt2_compliant_tag]
-    )
+    _library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
     _library.impl(name, real, "CompositeExplicitAutograd")
     torch.library.register_fake(f"fp8gemm::{name}", fake, lib=_library)
 
@@ -133,18 +131,30 @@ def _fake_matmul(
 def _fake_quantized(
     like: torch.Tensor, shape: Shape, dtype: torch.dtype, scaling: Scaling
 ) -> list[torch.Tensor]:
-    def empty(
-        shape: Shape, dtype: torch.dtype, strides_of: Callable[[Shape, str], Shape]
-    ) -> torch.Tensor:
-        # Otherwise the strides would ask whether a symbolic size is zero.
-        sizes = tuple(torch.sym_max(size, 1) for size in shape)  # type: ignore[no-untyped-call]
-        return like.new_empty_strided(shape, strides_of(sizes, dtype_name(dtype)), dtype=dtype)
+    def nonzero(sizes: Shape) -> Shape:
+        """Otherwise the strides would ask whether a symbolic size is zero."""
+        return tuple(map(torch.sym_max, sizes, [1] * len(sizes)))
 
-    return [
-        empty(shape, dtype, padded_rows),
-        empty(scale_shape(shape, scaling), torch.float32, padded_columns),
-    ]
+    blocks = scale_shape(shape, scaling)
+    strides = padded_rows(nonzero(shape), dtype_name(dtype))
+    data = like.new_empty_strided(shape, strides, dtype=dtype)
+    strides = scale_strides(nonzero(blocks), scaling)
+    return [data, like.new_empty_strided(blocks, strides, dtype=torch.float32)]
+
+
+def _fake_quantize(
+    x: torch.Tensor,
+    scaling: Scaling = "1x128",
+    dtype: torch.dtype = torch.float8_e4m3fn,
+    transpose: bool = False,
+    gather: torch.Tensor | None = None,
+    **_: object,
+) -> list[torch.Tensor]:
+    source = x if gather is None else x.new_empty(gather.shape[0], x.shape[-1])
+    return _fake_quantized(x, (source.mT if transpose else source).shape, dtype, scaling)
 
 
 _define(fp8gemm.matmul, _fake_matmul)
 _define(fp8gemm.grouped_matmul, _fake_matmul)
+_define(fp8gemm.quantize, _fake_quantize)
+_define(fp8gemm.moe, lambda x, **_: [x.new_empty(x.shape)])

@@ -175,6 +175,7 @@ def grouped_matmul(
     return GROUPED(options, a, a_scales, b, b_scales, groups, *tensors, bias, row_weights, residual)
 
 
+@traceable
 def quantize(
     x: Tensor,
     scaling: Scaling = "1x128",
@@ -210,6 +211,7 @@ def quantize(
     return QUANTIZE(options, x, gather, data, scales)
 
 
+@traceable
 def moe(
     x: Tensor,
     topk_ids: Tensor,

@@ -238,6 +238,7 @@ def test_zero_restores_all_sms(device):
         (lambda a, b, d: deep_gemm.get_tma_aligned_size(1, 3), "element_size is 3"),
         (lambda a, b, d: deep_gemm.get_mn_major_tma_aligned_tensor(d[0]), "sf has shape"),
         (lambda a, b, d: deep_gemm.per_token_cast_to_fp8(d[0]), "must be a matrix"),
+        (lambda a, b, d: deep_gemm.per_block_cast_to_fp8(d, gran_k=32), "gran_k is 32"),
         (
             lambda a, b, d: deep_gemm.transform_sf_into_required_layout(a[1], 200, 128, (1, 128)),
             r"pass floats of shape \[200, 1\]",

@@ -4,13 +4,12 @@ import math
 
 import pytest
 import torch
-from torch.nn.functional import silu
 
 import fp8gemm
 from common import same_bits, short_name
 from fp8gemm._call import Operation
 from fp8gemm._moe import launch_route
-from fp8gemm.testing import reference_quantize
+from fp8gemm.testing import reference_moe, reference_quantize
 from fp8gemm.testing.storage import poisoned
 
 
@@ -30,26 +29,6 @@ def make_layer(device, tokens=9, choices=2, experts=3, hidden=256, inner=128, se
     }
 
 
-def dequantize(data, scales, height):
-    spread = scales.double().repeat_interleave(height, 0).repeat_interleave(128, 1)
-    return data.double() * spread[: data.shape[0], : data.shape[1]]
-
-
-def reference(x, topk_ids, topk_weights, w1, w1_scales, w2, w2_scales, first_expert=0, clamp=None):
-    def linear(rows, weight, scales):
-        return dequantize(*reference_quantize(rows), 1) @ dequantize(weight, scales, 128).T
-
-    out = torch.zeros_like(x, dtype=torch.float64)
-    for expert in range(len(w1)):
-        tokens, slots = torch.where(topk_ids == first_expert + expert)
-        gate, up = linear(x[tokens], w1[expert], w1_scales[expert]).chunk(2, 1)
-        if clamp:
-            gate, up = gate.clamp(max=clamp), up.clamp(-clamp, clamp)
-        y = linear(silu(gate) * up, w2[expert], w2_scales[expert])
-        out.index_add_(0, tokens, y * topk_weights[tokens, slots, None].double())
-    return out
-
-
 def assert_close(out, expected):
     """The tensor core's error moves a few hidden values to the next FP8 step.
 
@@ -64,7 +43,7 @@ def assert_close(out, expected):
 def check(layer, **options):
     out = fp8gemm.moe(**layer, **options)
     assert (out.shape, out.dtype) == (layer["x"].shape, layer["x"].dtype)
-    assert_close(out, reference(**layer, **options))
+    assert_close(out, reference_moe(**layer, **options))
     return out
 
 
@@ -236,5 +215,5 @@ def test_graph_replays_with_other_routing(device, tokens):
         ids.copy_(routing)
         layer["x"].neg_()
         graph.replay()
-        assert_close(out, reference(**layer))
+        assert_close(out, reference_moe(**layer))
         assert same_bits(out, fp8gemm.moe(**layer))

@@ -17,13 +17,15 @@ import fp8gemm
 from fp8gemm import _capi
 from fp8gemm.bench import contenders, models, overheads, quantization, workloads
 from fp8gemm.bench.measure import Contest, Outcome, open_gpu, release_spare_memory, seconds_to_load
+from fp8gemm.bench.moe import measure_layer
+from fp8gemm.bench.moe_layers import LAYERS, Layer
 from fp8gemm.bench.report import Report, Result
 from fp8gemm.bench.supervisor import Lost, StartError, supervise
 from fp8gemm.testing import precompile
 
 
 class Job(NamedTuple):
-    workload: workloads.Workload
+    workload: workloads.Workload | Layer
     contenders: list[contenders.Contender]
     times_loading: bool
 
@@ -70,13 +72,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--candidates", type=int, metavar="N", help="time the model's best N too, or all if 0")
     add("--batch-invariant", action="store_true", help="time batch_invariant too")
     add("--epilogues", action="store_true", help="time a bias with each activation too")
+    add("--kernels", action="store_true", help="print the time of each kernel in the suite 'moe'")
     add("--tuning-file", type=Path, help="choose schedules with this file; default: with none")
     add("--timeout", type=float, default=60, help="seconds for one case; default: %(default)s")
     return parser
 
 
 def _jobs(arguments: argparse.Namespace) -> list[Job]:
-    known = workloads.load_workloads(arguments.workloads)
+    known: list[workloads.Workload | Layer] = [*workloads.load_workloads(arguments.workloads)]
+    if arguments.workloads == workloads.DEFAULT_LIST:
+        known += LAYERS
     if arguments.models is not None:
         known += models.draw_workloads(arguments.models)
     if (arguments.candidates or 0) < 0:
@@ -88,6 +93,9 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
 
     jobs: list[Job] = []
     for workload in workloads.select(known, arguments.patterns):
+        if isinstance(workload, Layer):
+            jobs.append(Job(workload, [], times_loading=False))
+            continue
         patterns = [pattern for pattern in schedules if workloads.select([workload], [pattern])]
         given = [schedule for pattern in patterns for schedule in schedules[pattern]]
         field = contenders.contenders_for(workload, arguments.peers, given)
@@ -103,7 +111,7 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
 
 
 def _run(jobs: Sequence[Job], arguments: argparse.Namespace) -> int:
-    start = functools.partial(_start, peers=arguments.peers)
+    start = functools.partial(_start, peers=arguments.peers, kernels=arguments.kernels)
     with arguments.csv.open("w", newline="") as csv_file:
         report = Report(sys.stdout, csv_file, len(jobs))
         with contextlib.closing(supervise(jobs, start, arguments.timeout)) as results:
@@ -117,13 +125,16 @@ def _run(jobs: Sequence[Job], arguments: argparse.Namespace) -> int:
 
 
 @contextlib.contextmanager
-def _start(jobs: Sequence[Job], peers: Sequence[str]) -> Iterator[Callable[[Job], Result]]:
+def _start(
+    jobs: Sequence[Job], peers: Sequence[str], kernels: bool
+) -> Iterator[Callable[[Job], Result]]:
     """Prepares a child process."""
     with open_gpu() as (device, card):
         cases = [entry.case for job in jobs for entry in job.contenders if not entry.is_peer]
         print(f"Compiling kernels for {len(cases)} calls...", file=sys.stderr, flush=True)
         precompile(cases, device)
-        yield functools.partial(_measure, device, _describe_environment(card, peers))
+        layers = functools.partial(measure_layer, peers=peers, kernels=kernels)
+        yield functools.partial(_measure, device, _describe_environment(card, peers), layers)
 
 
 def _describe_environment(card: str, peers: Sequence[str]) -> dict[str, str]:
@@ -140,9 +151,16 @@ def _describe_environment(card: str, peers: Sequence[str]) -> dict[str, str]:
     return environment
 
 
-def _measure(device: torch.device, environment: dict[str, str], job: Job) -> Result:
-    result = Result(Contest(device).run(job.contenders), environment)
+def _measure(
+    device: torch.device,
+    environment: dict[str, str],
+    layers: Callable[[Layer, torch.device], dict[str, Outcome]],
+    job: Job,
+) -> Result:
     release_spare_memory(device)
+    if isinstance(job.workload, Layer):
+        return Result(layers(job.workload, device), environment)
+    result = Result(Contest(device).run(job.contenders), environment)
     if job.times_loading:
         # A kernel that does not compile has been reported already.
         with contextlib.suppress(fp8gemm.Error):

@@ -8,13 +8,10 @@ import random
 from typing import NamedTuple
 
 import torch
-from torch.nn.functional import silu
 
-from fp8gemm._problem import BLOCK_K, SCALE_BLOCKS, Scaling, scale_shape
-from fp8gemm.testing import CheckError
-from fp8gemm.testing.inputs import quantize
+from fp8gemm._problem import BLOCK_K, scale_shape
+from fp8gemm.testing import CheckError, reference_quantize
 
-_E4M3 = torch.float8_e4m3fn
 # A contender that rounds before it quantises lands some values on the next FP8 step, which comes
 # to 1.4e-2 overall. At worst a token's roundings are independent of the reference's: 3.7e-2.
 _NORM_BOUND, _TOKEN_BOUND = 2e-2, 4e-2
@@ -71,10 +68,10 @@ class Layer:
         normal = functools.partial(torch.randn, generator=generator, device=device)
 
         def weights(n: int, k: int) -> tuple[torch.Tensor, torch.Tensor]:
-            data = torch.empty(self.experts, n, k, dtype=_E4M3, device=device)
+            data = torch.empty(self.experts, n, k, dtype=torch.float8_e4m3fn, device=device)
             scales = torch.empty(scale_shape(data.shape, "128x128"), device=device)
             for expert in range(self.experts):
-                data[expert], scales[expert] = quantize(normal(n, k) / k**0.5, "128x128", _E4M3)
+                data[expert], scales[expert] = reference_quantize(normal(n, k) / k**0.5, "128x128")
             return data, scales
 
         return LayerInputs(
@@ -92,28 +89,6 @@ LAYERS = [
     for experts, hidden, intermediate in ((32, 7168, 2048), (128, 2048, 768))
     for tokens in (16, 256, 4096)
 ]
-
-
-def compute_reference(inputs: LayerInputs) -> torch.Tensor:
-    """The layer in FP64, with the input of each matmul quantised."""
-
-    def dequantize(data: torch.Tensor, scales: torch.Tensor, scaling: Scaling) -> torch.Tensor:
-        for dimension, block in enumerate(SCALE_BLOCKS[scaling]):
-            scales = scales.repeat_interleave(block or 1, dimension)
-        return data.double() * scales
-
-    def linear(x: torch.Tensor, weight: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
-        rounded = dequantize(*quantize(x.float(), "1x128", _E4M3), "1x128")
-        return rounded @ dequantize(weight, scales, "128x128").T
-
-    x, ids, topk_weights, w1, w1_scales, w2, w2_scales = inputs
-    out = torch.zeros_like(x, dtype=torch.float64)
-    for expert in torch.unique(ids).tolist():
-        tokens, slots = torch.where(ids == expert)
-        gate, up = linear(x[tokens], w1[expert], w1_scales[expert]).chunk(2, 1)
-        y = linear(silu(gate) * up, w2[expert], w2_scales[expert])
-        out.index_add_(0, tokens, y * topk_weights[tokens, slots, None])
-    return out
 
 
 def check_output(out: torch.Tensor, reference: torch.Tensor) -> float:

@@ -36,3 +36,12 @@ def reference_quantize(
         scales = torch.where(fractions == 0.5, scales, scales / fractions)
     data = blocks.nan_to_num(math.nan, math.nan, math.nan).mul_(1 / scales).to(dtype)
     return data.reshape(padded.shape)[..., :rows, :columns], scales[..., 0, :, 0]
+
+
+def dequantize(data: torch.Tensor, scales: torch.Tensor, scaling: Scaling) -> torch.Tensor:
+    """In FP32."""
+    spread = scales.float()
+    for dimension, block in zip((-2, -1), SCALE_BLOCKS[scaling], strict=True):
+        if block:
+            spread = spread.repeat_interleave(block, dimension)
+    return data.float().mul_(spread[..., : data.shape[-2], : data.shape[-1]])
