@@ -1,10 +1,13 @@
 """The public functions under torch.compile and torch.export."""
 
+import importlib
+
 import pytest
 import torch
 
 import fp8gemm
 from common import E4M3, ONE_OF_EACH
+from fp8gemm.bench.moe_layers import Layer
 from fp8gemm.testing import Case, Output, make_inputs, run
 
 
@@ -73,3 +76,55 @@ def test_a_bad_argument_is_named(device, compile_):
     a, a_scales, b, b_scales, _ = make_inputs(Case(20, 64, 256), "random", device)
     with pytest.raises(fp8gemm.ArgumentError, match="a_scales has shape"):
         compile_(fp8gemm.matmul)(a, a_scales[:5], b, b_scales)
+
+
+@pytest.mark.parametrize("scaling", ["1x128", "128x128", "row", "tensor"])
+def test_quantize(device, compile_, scaling):
+    def function(x, rows):
+        gathered = fp8gemm.quantize(x[0], scaling, transpose=True, gather=rows, min_amax=1e-4)
+        return fp8gemm.quantize(x, scaling, dtype="float8_e5m2"), gathered
+
+    compiled = compile_(function, dynamic=True)
+    for m in (130, 261):
+        x, rows = torch.randn(2, m, 136, device=device), torch.arange(m + 5, device=device).int()
+        assert_same(compiled(x, rows), function(x, rows))
+        torch.compiler.set_stance("fail_on_recompile")
+
+
+def test_m_may_depend_on_data(device, compile_):
+    weight = fp8gemm.quantize(torch.randn(64, 136, device=device), "128x128")
+
+    def function(x):
+        return fp8gemm.matmul(*fp8gemm.quantize(x[x[:, 0] > 0]), *weight)
+
+    for x in (torch.randn(20, 136, device=device), torch.zeros(20, 136, device=device)):
+        through_the_compiler(compile_, function, x)
+
+
+def test_moe(device, compile_):
+    def function(x, *others):
+        y = fp8gemm.moe(x, *others, first_expert=1)
+        return fp8gemm.moe(y, *others, out=y, clamp=7.0)
+
+    through_the_compiler(compile_, function, *Layer(2, 5, 128, 128, top_k=2).make_inputs(device))
+
+
+@pytest.mark.parametrize("writes", [False, True])
+@pytest.mark.parametrize("name", ["matmul", "grouped_matmul", "quantize", "moe"])
+def test_opcheck(device, monkeypatch, name, writes):
+    # It looks for mutations with allclose, which PyTorch lacks for FP8.
+    allclose = torch.allclose
+    monkeypatch.setattr(torch, "allclose", lambda x, y, **k: allclose(x.float(), y.float(), **k))
+    importlib.import_module("fp8gemm.nn")
+    x, *_, w2, w2_scales = layer = Layer(2, 5, 128, 128, top_k=2).make_inputs(device)
+    a, ends = fp8gemm.quantize(x), torch.tensor([2, 5], dtype=torch.int32, device=device)
+    arguments = {
+        "matmul": (*a, w2[0], w2_scales[0]),
+        "grouped_matmul": (*a, w2, w2_scales, ends, "offsets"),
+        "quantize": (x,),
+        "moe": tuple(layer),
+    }[name]
+    if writes:
+        out = [torch.zeros_like(y) for y in getattr(torch.ops.fp8gemm, name)(*arguments)]
+        name, arguments = f"{name}_out", (out, *arguments)
+    torch.library.opcheck(getattr(torch.ops.fp8gemm, name).default, arguments)

@@ -1,0 +1,128 @@
+"""The three matmuls of a linear layer, dense or grouped. None of this waits for the GPU.
+
+Each operand is quantised along the dimension that its matmul sums over: activations and gradients
+in 1x128 blocks, and weights in 128x128 blocks.
+"""
+
+from __future__ import annotations
+
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+import fp8gemm
+from fp8gemm._problem import BLOCK_K
+
+_Quantized = tuple[Tensor, Tensor]
+
+
+def linear(
+    x: Tensor,
+    weight: Tensor,
+    scales: Tensor | None,
+    bias: Tensor | None,
+    ends: Tensor | None,
+    out_dtype: torch.dtype,
+) -> Tensor:
+    """`weight` is FP8 if it has `scales`, and is [G, N, K] if there are `ends` of groups."""
+    learns = x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
+    if learns and torch.is_grad_enabled():
+        y: Tensor = _Linear.apply(x, weight, scales, bias, ends, out_dtype)  # type: ignore[no-untyped-call]
+        return y
+    return _forward(x, weight, scales, bias, ends, out_dtype)
+
+
+def _forward(
+    x: Tensor,
+    weight: Tensor,
+    scales: Tensor | None,
+    bias: Tensor | None,
+    ends: Tensor | None,
+    out_dtype: torch.dtype,
+) -> Tensor:
+    b = fp8gemm.quantize(weight, "128x128") if scales is None else (weight, scales)
+    return _multiply(fp8gemm.quantize(x), b, ends, bias=bias, out_dtype=out_dtype)
+
+
+def _multiply(a: _Quantized, b: _Quantized, ends: Tensor | None, **options: Any) -> Tensor:
+    if ends is None:
+        return cast(Tensor, fp8gemm.matmul(*a, *b, **options))
+    return cast(Tensor, fp8gemm.grouped_matmul(*a, *b, ends, grouping="offsets", **options))
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        weight: Tensor,
+        scales: Tensor | None,
+        bias: Tensor | None,
+        ends: Tensor | None,
+        out_dtype: torch.dtype,
+    ) -> Tensor:
+        rows = sizes = x_data = x_scales = None
+        if ctx.needs_input_grad[1]:
+            if ends is not None:
+                rows, sizes = _pad_groups(ends, x.shape[0])
+            # Only this FP8 copy of x is kept for the backward pass.
+            x_data, x_scales = fp8gemm.quantize(x, transpose=True, gather=rows)
+        ctx.save_for_backward(weight, scales, ends, rows, sizes, x_data, x_scales)
+        ctx.x_dtype = x.dtype
+        return _forward(x, weight, scales, bias, ends, out_dtype)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        weight, scales, ends, rows, sizes, x_data, x_scales = ctx.saved_tensors
+        dx = dw = dbias = None
+        if ctx.needs_input_grad[0]:
+            if scales is None:
+                b = fp8gemm.quantize(weight, "128x128", transpose=True)
+            else:
+                b = weight.mT.contiguous(), scales.mT
+            dx = _multiply(fp8gemm.quantize(dy), b, ends, out_dtype=ctx.x_dtype)
+        if ctx.needs_input_grad[1]:
+            a: _Quantized = fp8gemm.quantize(dy, transpose=True, gather=rows)
+            operands = *a, x_data, x_scales
+            options: dict[str, Any] = {"b_scaling": "1x128", "out_dtype": weight.dtype}
+            if ends is None:
+                dw = fp8gemm.matmul(*operands, dynamic_k=True, **options)
+            else:
+                dw = fp8gemm.grouped_matmul(*operands, sizes, grouping="k_grouped", **options)
+        if ctx.needs_input_grad[3]:
+            dbias = dy.sum(0, dtype=torch.float32) if ends is None else _sum_groups(dy, ends)
+        return dx, dw, None, dbias, None, None
+
+
+def _spans(ends: Tensor, m: int) -> tuple[Tensor, Tensor]:
+    """The start and end of each group, with nonsense clamped as the kernels clamp it."""
+    ends = ends.cummax(0).values.clamp(0, m)
+    return torch.nn.functional.pad(ends[:-1], (1, 0)), ends
+
+
+def _pad_groups(ends: Tensor, m: int) -> tuple[Tensor, Tensor]:
+    """Lays the groups out in whole blocks, as a sum over each group's rows needs.
+
+    Returns the source of each row, or -1 for padding, and the padded size of each group.
+    """
+    starts, ends = _spans(ends, m)
+    count = ends.shape[0]
+    sizes = (ends - starts + BLOCK_K - 1) // BLOCK_K * BLOCK_K
+    padded_ends = sizes.cumsum(0, dtype=torch.int32)
+    # The most blocks that any routing needs.
+    blocks = (m + count * (BLOCK_K - 1)) // BLOCK_K
+    places = torch.arange(blocks * BLOCK_K, dtype=torch.int32, device=ends.device)
+    groups = torch.searchsorted(padded_ends, places, right=True).clamp_max(count - 1)
+    sources = places + (starts + sizes - padded_ends)[groups]
+    return torch.where(sources < ends[groups], sources, -1), sizes
+
+
+def _sum_groups(dy: Tensor, ends: Tensor) -> Tensor:
+    """Through a matmul, since the atomics of a scatter would add in a varying order."""
+    starts, ends = _spans(ends, dy.shape[0])
+    rows = torch.arange(dy.shape[0], device=dy.device)
+    members = (starts[:, None] <= rows) & (rows < ends[:, None])
+    return members.to(dy.dtype) @ torch.where((rows < ends[-1])[:, None], dy, 0)

@@ -1,0 +1,277 @@
+"""The layers, and how their weights are stored, converted and loaded."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from fp8gemm._problem import MAX_GROUPS, scale_shape
+from fp8gemm.errors import ArgumentError
+from fp8gemm.nn import _checkpoint
+from fp8gemm.nn._autograd import linear
+from fp8gemm.nn._checkpoint import SCALES, State, check_scales, is_fp8, quantize_weight
+from fp8gemm.testing import dequantize
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_Device = torch.device | str | None
+_E4M3 = torch.float8_e4m3fn
+
+
+class _Fp8Layer(torch.nn.Module):
+    """Holds either a master weight, which each call quantises, or a frozen FP8 one with scales."""
+
+    weight: Parameter
+    weight_scale_inv: Parameter | None
+    bias: Parameter | None
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        bias: bool,
+        frozen: bool,
+        device: _Device,
+        dtype: torch.dtype | None,
+    ) -> None:
+        super().__init__()
+        self.out_features, self.in_features = shape[-2:]
+        weight = torch.empty(shape, device=device, dtype=_E4M3 if frozen else dtype)
+        self.weight = Parameter(weight, requires_grad=not frozen)
+        self.register_parameter(SCALES, None)
+        self.register_parameter("bias", None)
+        if frozen:
+            scales = weight.new_empty(scale_shape(shape, "128x128"), dtype=torch.float32)
+            self.weight_scale_inv = Parameter(scales, requires_grad=False)
+        if bias:
+            self.bias = Parameter(torch.empty(shape[:-1], device=device, dtype=dtype))
+        self.reset_parameters()
+
+    @property
+    def frozen(self) -> bool:
+        return self.weight_scale_inv is not None
+
+    def reset_parameters(self) -> None:
+        """As `nn.Linear` does it. A frozen weight becomes zero, until one is loaded."""
+        bound = self.in_features**-0.5 if self.in_features else 0
+        if self.weight_scale_inv is None:
+            torch.nn.init.uniform_(self.weight, -bound, bound)
+        else:
+            torch.nn.init.zeros_(self.weight)
+            torch.nn.init.ones_(self.weight_scale_inv)
+        if self.bias is not None:
+            torch.nn.init.uniform_(self.bias, -bound, bound)
+
+    def freeze(self) -> Self:
+        """Replaces the master weight with its FP8 form, for good. The outputs stay the same."""
+        if not self.frozen:
+            data, scales = quantize_weight(self.weight)
+            self.weight = Parameter(data, requires_grad=False)
+            self.weight_scale_inv = Parameter(scales, requires_grad=False)
+        return self
+
+    def extra_repr(self) -> str:
+        return f"{list(self.weight.shape)}, bias={self.bias is not None}, frozen={self.frozen}"
+
+    def _linear(self, x: Tensor, ends: Tensor | None) -> Tensor:
+        if x.shape[-1:] != (self.in_features,):
+            raise ArgumentError(
+                f"x has shape {list(x.shape)}, but the layer has {self.in_features} input "
+                f"features; pass [..., {self.in_features}]"
+            )
+        kind = x.device.type
+        dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
+        weight: Tensor = self.weight
+        scales: Tensor | None = self.weight_scale_inv
+        if scales is not None and weight.requires_grad:
+            # model.requires_grad_() reaches every parameter.
+            weight, scales = weight.detach(), scales.detach()
+        rows = x if x.ndim == 2 else x.unsqueeze(0).flatten(0, -2)
+        y = linear(rows, weight, scales, self.bias, ends, dtype)
+        return y if x.ndim == 2 else y.view(*x.shape[:-1], self.out_features)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """`.to(dtype)` and `.half()` leave a frozen weight and its scales as they are."""
+
+        def keeping_types(tensor: Tensor) -> Tensor:
+            if self.frozen and (tensor is self.weight or tensor is self.weight_scale_inv):
+                bits = torch.uint8 if tensor is self.weight else torch.int32
+                return fn(tensor.view(bits)).view(tensor.dtype)
+            return fn(tensor)
+
+        super()._apply(keeping_types, recurse)  # type: ignore[no-untyped-call]
+        return self
+
+    def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
+        """Either kind of layer takes either kind of weight."""
+        weight = state_dict.get(prefix + "weight")
+        # PyTorch reports a wrong shape.
+        if weight is not None and weight.shape == self.weight.shape:
+            if is_fp8(weight) and weight.dtype != self.weight.dtype:
+                scales = check_scales(prefix, weight, state_dict.pop(prefix + SCALES, None))
+                weight = dequantize(weight, scales, "128x128")
+                weight = weight if self.frozen else weight.to(self.weight.dtype)
+            if self.frozen and not is_fp8(weight):
+                weight, state_dict[prefix + SCALES] = quantize_weight(weight)
+            state_dict[prefix + "weight"] = weight
+        if self.frozen and prefix + SCALES in state_dict:
+            scales = state_dict[prefix + SCALES]
+            state_dict[prefix + SCALES] = check_scales(prefix, self.weight, scales).float()
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+    @classmethod
+    def _from_state(
+        cls, state: State, rank: int, frozen: bool, device: _Device, dtype: torch.dtype | None
+    ) -> Self:
+        weight = state["weight"]
+        if weight.ndim != rank:
+            raise ArgumentError(
+                f"the weight has shape {list(weight.shape)}, but {cls.__name__} needs {rank} "
+                "dimensions; pass the name of such a layer"
+            )
+        stored = state.get("bias", weight)
+        dtype = dtype or (torch.bfloat16 if is_fp8(stored) else stored.dtype)
+        *groups, n, k = weight.shape
+        construct: Callable[..., Self] = cls
+        layer = construct(*groups, k, n, "bias" in state, frozen=frozen, device="meta", dtype=dtype)
+        layer.to_empty(device=device or torch.get_default_device())
+        layer.load_state_dict({name: x.to(layer.weight.device) for name, x in state.items()})
+        return layer
+
+
+class Fp8Linear(_Fp8Layer):
+    """`nn.Linear`, with the output and both gradients computed in FP8.
+
+    Args:
+        frozen: Keeps only an FP8 weight and its scales, which get no gradient.
+        dtype: That of the master weight and the bias. The output has the input's.
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: _Device = None,
+        dtype: torch.dtype | None = None,
+        *,
+        frozen: bool = False,
+    ) -> None:
+        super().__init__((out_features, in_features), bias, frozen, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """From [..., in_features] to [..., out_features]."""
+        return self._linear(x, None)
+
+    @classmethod
+    def from_linear(cls, original: torch.nn.Linear) -> Self:
+        """Shares the parameters of `original`, so that optimisers and tied weights still hold."""
+        layer = cls(original.in_features, original.out_features, False, "meta")
+        layer.weight, layer.bias = original.weight, original.bias  # type: ignore[assignment]
+        return layer.train(original.training)
+
+    @classmethod
+    def from_safetensors(
+        cls,
+        path: str | os.PathLike[str],
+        *names: str,
+        frozen: bool = True,
+        device: _Device = None,
+        dtype: torch.dtype | None = None,
+    ) -> Self:
+        """Reads a layer from a file, or from a folder of shards, whether it is FP8 or not.
+
+        Args:
+            names: Such as "model.layers.0.mlp.down_proj". Several are joined along their outputs.
+        """
+        (state,) = _checkpoint.read_layers(path, [names or [""]])
+        return cls._from_state(state, 2, frozen, device, dtype)
+
+
+class Fp8GroupedLinear(_Fp8Layer):
+    """An `Fp8Linear` for each group of rows, such as the tokens of each expert."""
+
+    def __init__(
+        self,
+        groups: int,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: _Device = None,
+        dtype: torch.dtype | None = None,
+        *,
+        frozen: bool = False,
+    ) -> None:
+        if not 1 <= groups <= MAX_GROUPS:
+            raise ArgumentError(f"groups is {groups}; pass 1 to {MAX_GROUPS}")
+        super().__init__((groups, out_features, in_features), bias, frozen, device, dtype)
+        self.groups = groups
+
+    def forward(self, x: Tensor, ends: Tensor) -> Tensor:
+        """From [M, in_features], whose rows are sorted by group, to [M, out_features].
+
+        Args:
+            ends: The row at which each group ends, on the device. Rows beyond the last give zero.
+        """
+        if ends.is_floating_point() or ends.shape != (self.groups,):
+            raise ArgumentError(
+                f"ends has shape {list(ends.shape)} and is {ends.dtype}, but must hold integers; "
+                f"pass one for each of the {self.groups} groups"
+            )
+        return self._linear(x, ends.int())
+
+    @classmethod
+    def from_linears(cls, originals: Sequence[torch.nn.Linear]) -> Self:
+        """Copies their parameters."""
+        state = _checkpoint.stack([original.state_dict() for original in originals])
+        return cls._from_state(state, 3, False, state["weight"].device, None)
+
+    @classmethod
+    def from_safetensors(
+        cls,
+        path: str | os.PathLike[str],
+        *names: str,
+        experts: Iterable[int] | None = None,
+        frozen: bool = True,
+        device: _Device = None,
+        dtype: torch.dtype | None = None,
+    ) -> Self:
+        """As for `Fp8Linear`. Each of `experts` in turn takes the place of "{}" in `names`.
+
+        Without `experts`, the names are of layers whose weight is [G, N, K] already.
+        """
+        if experts is None:
+            (state,) = _checkpoint.read_layers(path, [names or [""]])
+        elif all("{}" in name for name in names or [""]):
+            layers = [[name.format(expert) for name in names] for expert in experts]
+            state = _checkpoint.stack(_checkpoint.read_layers(path, layers))
+        else:
+            raise ArgumentError("names have no place for experts; put {} where the number goes")
+        return cls._from_state(state, 3, frozen, device, dtype)
+
+
+def convert(
+    model: torch.nn.Module, *, frozen: bool = False, where: Callable[[str], bool] | None = None
+) -> list[str]:
+    """Replaces each `nn.Linear` within `model` whose name satisfies `where`. Returns the names.
+
+    Subclasses are left alone, since they or their owners may do more than call them.
+    """
+    names = [
+        name
+        for name, module in model.named_modules(remove_duplicate=False)
+        if name and type(module) is torch.nn.Linear and (where is None or where(name))
+    ]
+    # A layer that has several names is converted once. Ids let each original be freed in turn.
+    converted: dict[int, Fp8Linear] = {}
+    for name, key in [(name, id(model.get_submodule(name))) for name in names]:
+        if key not in converted:
+            layer = Fp8Linear.from_linear(model.get_submodule(name))  # type: ignore[arg-type]
+            converted[key] = layer.freeze() if frozen else layer
+        model.set_submodule(name, converted[key])
+    return names
