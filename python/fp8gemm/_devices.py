@@ -53,13 +53,18 @@ def select_device(location: Location, name: str = "a") -> Device:
     )
 
 
-def open_device(device: Device) -> c_void_p:
-    """The runtime's handle, which stays open for the life of the process."""
-    if isinstance(device, Gpu) and _gpu_users - {os.getpid()}:
+def check_gpus_are_usable() -> None:
+    if _gpu_users - {os.getpid()}:
         raise NoDeviceError(
             "this process was forked from one that had used CUDA, and so cannot use it; fork "
             "before the first CUDA call, or use the 'spawn' start method"
         )
+
+
+def open_device(device: Device) -> c_void_p:
+    """The runtime's handle, which stays open for the life of the process."""
+    if isinstance(device, Gpu):
+        check_gpus_are_usable()
     if device not in _handles:
         if isinstance(device, Gpu):
             _handles[device] = _capi.create("fp8gemmDeviceOpenCuda", device.ordinal)

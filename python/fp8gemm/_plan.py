@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fp8gemm._devices import Device, Gpu, select_device
+from fp8gemm._devices import Device, Gpu, check_gpus_are_usable, select_device
 from fp8gemm._frameworks import Framework
 from fp8gemm._kernels import Kernel
 from fp8gemm._launch import Launch, Step
@@ -79,6 +79,8 @@ class Plan:
         self.record: list[Step | Launch] = []
         self.apart: list[_Apart] = []
         self._gpu = Gpu(location.ordinal or 0) if location.kind == "cuda" else None
+        if self._gpu:
+            check_gpus_are_usable()
         self._steps: dict[Device, list[Step]] = {}
 
     def allocate(

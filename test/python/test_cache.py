@@ -13,7 +13,7 @@ import torch
 
 import fp8gemm
 from common import ODD_SCHEDULE, store_winner
-from fp8gemm import _assembler, _cache, _capi, _warmup
+from fp8gemm import _assembler, _cache, _capi, _devices, _warmup
 from fp8gemm.testing import Case, kernel_of, run, run_and_check
 from fp8gemm.testing.inputs import allocate_inputs
 
@@ -215,9 +215,13 @@ def test_a_gpu_works_in_a_child_only_if_the_parent_has_not_used_it():
         in_child(multiply_on_gpu)
         in_child(multiply_on_gpu())
     """
-    first, second = finish(start(script)).splitlines()[-2:]
-    assert first == "ran"
-    assert "use the 'spawn' start method" in second
+    assert finish(start(script)).startswith("ran\nthis process was forked from one that had used")
+
+
+def test_a_child_is_told_that_its_parents_gpu_is_lost(monkeypatch):
+    monkeypatch.setattr(_devices, "_gpu_users", {os.getppid()})
+    with pytest.raises(fp8gemm.NoDeviceError, match="use the 'spawn' start method"):
+        _devices.open_device(_devices.Gpu(0))
 
 
 def call_of(case, device):

@@ -93,17 +93,22 @@ def measure(library: str, case: Case, device: torch.device) -> dict[str, float]:
         rounds = [_time(function, [arguments] * _CALLS) for _ in range(_ROUNDS)]
         times[name] = statistics.median(rounds)
 
-    # The median leaves out any M that needs another kernel.
-    times["new_m"] = statistics.median(
-        _time(into, [(a[:m], a_scales[:m].mT.contiguous().mT, b, b_scales, output.tensor[:m])])
+    calls = [
+        (a[:m], a_scales[:m].mT.contiguous().mT, b, b_scales, output.tensor[:m])
         for m in range(case.m - 4, case.m - 4 - 4 * _ROUNDS, -4)
-    )
+    ]
+    # They follow each other as the calls above do. The median omits any that needs a new kernel.
+    torch.cuda.synchronize()
+    times["new_m"] = statistics.median([_time(into, [call], wait=False) for call in calls])
     return times
 
 
-def _time(function: _Multiply, calls: Sequence[tuple[torch.Tensor, ...]]) -> float:
+def _time(
+    function: _Multiply, calls: Sequence[tuple[torch.Tensor, ...]], *, wait: bool = True
+) -> float:
     """Seconds for each call, until it returns. The GPU's own time is not waited for."""
-    torch.cuda.synchronize()
+    if wait:
+        torch.cuda.synchronize()
     start = time.perf_counter()
     for arguments in calls:
         function(*arguments)
