@@ -26,6 +26,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   OutlineKernels.cpp
   PeekAhead.cpp
   RingTraffic.cpp
+  ScaleCopies.cpp
   SeparatePromotions.cpp
   SpinWaits.cpp
   TensorMaps.cpp

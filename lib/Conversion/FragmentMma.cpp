@@ -30,7 +30,7 @@ static Int getStartChunk(Emitter &emitter, TypedValue<BufferType> buffer,
   Int offset = getSharedOffset(emitter, buffer) +
                emitter.of(row) * buffer.getType().getSwizzle();
   Int firstChunk = memory / chip::kChunkBytes;
-  return firstChunk + offset / chip::kChunkBytes;
+  return firstChunk + offset.divideTerms(chip::kChunkBytes);
 }
 
 /// The descriptor of a K-major operand with a 128-byte swizzle.

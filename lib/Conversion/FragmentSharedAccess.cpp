@@ -46,7 +46,8 @@ static Fragment readScales(Emitter &emitter, ReadScalesOp op,
     Value &scale = loaded[distance];
     if (!scale)
       scale = memref::LoadOp::create(
-          emitter, scales, Value(((position + distance) / run).toIndex()));
+          emitter, scales,
+          Value((position + distance).divideTerms(run).toIndex()));
     fragment.push_back(scale);
   }
   return fragment;

@@ -2,7 +2,7 @@
 // cp.async, and single numbers.
 
 #include "Memory.h"
-#include "RingTraffic.h"
+#include "ScaleCopies.h"
 #include "TensorMaps.h"
 #include "Threads.h"
 #include "fp8gemm/Conversion/Passes.h"
@@ -60,7 +60,8 @@ static void emitReducingStore(Emitter &emitter, const TmaBox &box, Int offset) {
       toValues(box.coordinates), Value());
 }
 
-static void lower(Emitter &emitter, CopyInOp op) {
+/// Loads the buffer `run` rows at a time, until `rowEnd` if there is one.
+static void loadRuns(Emitter &emitter, CopyInOp op, int64_t run, Value rowEnd) {
   BufferType buffer = op.getBuffer().getType();
   int64_t parts = 1;
   if (op.getMulticast())
@@ -69,8 +70,6 @@ static void lower(Emitter &emitter, CopyInOp op) {
   if (parts > 1)
     receivers = emitter.constant(emitter.getI16Type(), (1 << parts) - 1);
 
-  // To be able to stop early, it loads the tile in several runs of rows.
-  int64_t run = op.getRowEnd() ? chip::kMmaRows : buffer.getRows();
   Int ownRow = getRankInCluster(emitter, parts) * (run / parts);
   TmaBox box = TmaBox::get(emitter, op.getSource(), op.getIndices(), buffer,
                            run / parts, /*written=*/false);
@@ -78,7 +77,9 @@ static void lower(Emitter &emitter, CopyInOp op) {
   Int start = getSharedOffset(emitter, op.getBuffer());
   auto slot = op.getSlot().getDefiningOp<SlotAtOp>();
 
-  for (int64_t first = 0; first < buffer.getRows(); first += run) {
+  // The last run is live only if all are, and then they are loaded as one.
+  for (int64_t first = 0; first < buffer.getRows() - (rowEnd ? run : 0);
+       first += run) {
     auto load = [&] {
       Int row = ownRow + first;
       box.coordinates[1] = tileRow + row;
@@ -92,69 +93,22 @@ static void lower(Emitter &emitter, CopyInOp op) {
                                       slot.getIndex(), receivers, Value());
       });
     };
-    if (op.getRowEnd())
-      emitter.ifThen(tileRow + first < emitter.of(op.getRowEnd()), load);
+    if (rowEnd)
+      emitter.ifThen(tileRow + first < emitter.of(rowEnd), load);
     else
       load();
   }
 }
 
-/// The address of the scale of the row `distance` below the tile's first.
-static Value getScaleAddress(Emitter &emitter, CopyScalesOp op,
-                             const GlobalArray &scales, Int distance) {
-  SmallVector<Value> indices(op.getIndices());
-  if (indices.empty())
-    return scales.getAddress(indices);
-  auto toBlock = [&](Int position, int64_t side) {
-    return ShapedType::isDynamic(side) ? emitter.i32(0) : position / side;
-  };
-  ScalingAttr scaling = op.getScalingAttr();
-  int64_t along = scales.getRank() - (scaling ? 2 : 1);
-  Int row = emitter.of(indices[along]) + distance;
-  if (scaling) {
-    row = toBlock(row, scaling.getRows());
-    indices.back() = toBlock(emitter.of(indices.back()), scaling.getColumns());
-  }
-  indices[along] = row.min(scales.getSize(along) - 1);
-  return scales.getAddress(indices);
-}
-
-/// Each lane copies every 32nd scale. Unlike TMA, that takes any strides and
-/// any first row, so no layout of scales needs repacking.
-static void lower(Emitter &emitter, CopyScalesOp op) {
-  BufferType buffer = op.getBuffer().getType();
-  GlobalArray scales(emitter, op.getSource());
-  Int start =
-      getSharedAddress(emitter, getSharedOffset(emitter, op.getBuffer()));
-
-  // One pointer and constant steps from it take the fewest registers.
-  Value own = toSharedPointer(emitter, start + getLane(emitter) *
-                                                   buffer.getElementBytes());
-
-  int64_t count = buffer.getRows();
-  for (int64_t first = 0; first < count; first += chip::kWarpSize) {
-    Int entry = getLane(emitter) + first;
-    Value from = getScaleAddress(emitter, op, scales, entry * op.getStep());
-    Value to =
-        LLVM::GEPOp::create(emitter, own.getType(), buffer.getElementType(),
-                            own, Value(emitter.i32(first)));
-    auto copy = [&] {
-      if (isAsynchronous(op)) {
-        NVVM::CpAsyncOp::create(emitter, to, from, buffer.getElementBytes(),
-                                NVVM::LoadCacheModifierKind::CA, Value());
-        return;
-      }
-      Value narrow = LLVM::LoadOp::create(
-          emitter, op.getSource().getType().getElementType(), from);
-      LLVM::StoreOp::create(
-          emitter,
-          arith::ExtFOp::create(emitter, buffer.getElementType(), narrow), to);
-    };
-    if (first + chip::kWarpSize <= count)
-      copy();
-    else
-      emitter.ifThen(entry < count, copy);
-  }
+static void lower(Emitter &emitter, CopyInOp op) {
+  int64_t rows = op.getBuffer().getType().getRows();
+  auto loadAll = [&] { loadRuns(emitter, op, rows, /*rowEnd=*/Value()); };
+  if (!op.getRowEnd())
+    return loadAll();
+  Int lastRun = emitter.of(op.getRow()) + (rows - chip::kMmaRows);
+  emitter.ifThen(lastRun < emitter.of(op.getRowEnd()), loadAll, [&] {
+    loadRuns(emitter, op, chip::kMmaRows, op.getRowEnd());
+  });
 }
 
 static void lower(Emitter &emitter, CopyOutOp op) {
@@ -208,6 +162,10 @@ static void lower(Emitter &emitter, ReadNumberOp op) {
   op.replaceAllUsesWith(Value(broadcast(emitter, number, emitter.i32(0))));
 }
 
+static void lower(Emitter &emitter, CopyScalesOp op) {
+  lowerScaleCopy(emitter, op);
+}
+
 static LogicalResult checkStrides(Operation *op) {
   if (isa<CopyScalesOp>(op))
     return success();
@@ -230,16 +188,6 @@ static LogicalResult lowerAll(Operation *root) {
     op.erase();
     return success();
   });
-}
-
-/// A warp must not exit under its own cp.async.
-static void awaitScalesAtExit(RoleOp role) {
-  if (!contains<CopyScalesOp>(role))
-    return;
-  Emitter emitter(role);
-  emitter.setInsertionPointToEnd(role.getBody());
-  NVVM::CpAsyncCommitGroupOp::create(emitter);
-  NVVM::CpAsyncWaitGroupOp::create(emitter, 0);
 }
 
 namespace {

@@ -2,6 +2,7 @@
 
 #include "RingTraffic.h"
 
+#include "ScaleCopies.h"
 #include "Threads.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 

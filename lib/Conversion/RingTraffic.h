@@ -8,11 +8,6 @@
 
 namespace mlir::fp8gemm {
 
-/// `cp.async` cannot widen, so 16-bit values pass through a register.
-inline bool isAsynchronous(CopyScalesOp copy) {
-  return copy.getSource().getType().getElementType().isF32();
-}
-
 /// How one role fills a slot. Each way of filling arrives differently.
 struct Filling {
   static Filling get(AcquireOp acquire);

@@ -86,6 +86,7 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   steps.add(createSwapOperands());
   steps.add(createSplitK());
   steps.add(createExpandScales());
+  steps.add(createHoistScales());
   steps.add(createStageOperands());
 
   // Level 2: warps.

@@ -93,11 +93,10 @@ void BufferType::print(AsmPrinter &printer) const {
 LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
                                  ArrayRef<int64_t> shape, Type elementType,
                                  int64_t swizzle) {
-  if (llvm::any_of(shape, [](int64_t size) {
-        return size < 1 || size > chip::kMaxBoxSide;
-      }))
-    return emitError() << "a buffer's sizes must be from 1 to "
-                       << chip::kMaxBoxSide;
+  int64_t most = shape.size() == 1 ? kMaxListSize : chip::kMaxBoxSide;
+  if (llvm::any_of(shape,
+                   [&](int64_t size) { return size < 1 || size > most; }))
+    return emitError() << "a buffer's sizes must be from 1 to " << most;
   if ((shape.size() == 1 || shape.size() == 3) && elementType.isF32() &&
       swizzle == 0)
     return success();

@@ -98,6 +98,10 @@ static LogicalResult verifySlotUse(TakeOp op) {
     Operation *last = user;
     if (isa<MmaStartOp>(user) && user->hasOneUse())
       last = *user->user_begin();
+    // Scales may stay for a whole loop.
+    if (Operation *outer = block->findAncestorOpInBlock(*user);
+        outer && isa<ReadScalesOp>(user))
+      last = outer;
     if (last->getBlock() != block || returns.front()->isBeforeInBlock(last))
       return last->emitOpError()
              << "must come between its slot's '" << op->getName() << "' and '"
@@ -198,8 +202,13 @@ LogicalResult CopyInOp::verify() {
 
 LogicalResult CopyScalesOp::verify() {
   if (failed(verifyScaleBuffer(*this, getBuffer().getType())) ||
+      failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())) ||
       failed(verifyRunsOn(*this, /*warpgroup=*/false)))
     return failure();
+  if (getBlocks() > 1 &&
+      (!getScaling() || getBuffer().getType().getRows() % getBlocks() != 0))
+    return emitOpError(
+        "takes blocks only with a scaling, and a buffer that they divide");
   return verifyScaleSource(*this);
 }
 

@@ -185,19 +185,46 @@ int64_t mlir::fp8gemm::countColumnScales(const Problem &problem,
                   llvm::divideCeilSigned(partition.pieceColumns, run));
 }
 
-/// The rings that `stage-operands` will make.
+bool mlir::fp8gemm::hoistsScales(ScheduleAttr schedule, ScalingAttr scaling,
+                                 int64_t count, int64_t blocks) {
+  // A swapped tile waits for memory, and not for its consumers.
+  return !schedule.getSwap() && scaling.getRows() == kBlock &&
+         ShapedType::isStatic(blocks) && blocks > 1 &&
+         count * blocks <= kMaxListSize;
+}
+
+int64_t mlir::fp8gemm::getScaleLead(ScheduleAttr schedule,
+                                    GroupingAttr grouping,
+                                    ScalingAttr scaling) {
+  constexpr int64_t kRows = chip::kTmaAlignment / sizeof(float);
+  bool isUnaligned = grouping && grouping.getKind() == GroupingKind::Offsets &&
+                     grouping.getAlignment() % kRows != 0;
+  return isUnaligned && !schedule.getSwap() && scaling.getRows() == 1 &&
+                 scaling.variesAlongK()
+             ? kRows
+             : 0;
+}
+
+/// The rings that `hoist-scales` and `stage-operands` will make.
 static SmallVector<RingShape, 3> getOperandRings(const Problem &problem,
                                                  ScheduleAttr schedule) {
   int64_t rows = schedule.getTileM(), columns = schedule.getTileN();
   RingShape perBlock{schedule.getStages(),
                      1,
                      {BufferType::getMatrix(rows, kBlock, problem.aType)}};
-  RingShape perTile{kTileRingDepth, 1, {}};
+  RingShape perTile{kTileRingDepth, 1, {}}, tables = perTile;
   auto addScales = [&](ScalingAttr scaling, int64_t count) {
-    (scaling.variesAlongK() ? perBlock : perTile)
-        .buffers.push_back(BufferType::getScales(schedule.getContext(), count));
+    RingShape *ring = scaling.variesAlongK() ? &perBlock : &perTile;
+    if (hoistsScales(schedule, scaling, count, problem.blocksOfScales)) {
+      ring = &tables;
+      count *= problem.blocksOfScales;
+    }
+    ring->buffers.push_back(
+        BufferType::getScales(schedule.getContext(), count));
   };
-  addScales(problem.aScaling, rows / problem.getAScaleRun(schedule));
+  addScales(problem.aScaling,
+            rows / problem.getAScaleRun(schedule) +
+                getScaleLead(schedule, problem.grouping, problem.aScaling));
   for (int64_t i = 0; i < problem.totals; ++i) {
     perBlock.buffers.push_back(
         BufferType::getMatrix(columns, kBlock, problem.bType));
@@ -207,9 +234,10 @@ static SmallVector<RingShape, 3> getOperandRings(const Problem &problem,
     if (kind != InputKind::Element)
       perTile.buffers.push_back(BufferType::getScales(
           schedule.getContext(), countInputValues(kind, schedule)));
-  if (perTile.buffers.empty())
-    return {perBlock};
-  return {perBlock, perTile};
+  SmallVector<RingShape, 3> rings{perBlock, perTile, tables};
+  llvm::erase_if(rings,
+                 [](const RingShape &ring) { return ring.buffers.empty(); });
+  return rings;
 }
 
 llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,

@@ -13,6 +13,7 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   ExpandMath.cpp
   ExpandScales.cpp
   Explanation.cpp
+  HoistScales.cpp
   KernelMath.cpp
   PartitionTile.cpp
   Parts.cpp

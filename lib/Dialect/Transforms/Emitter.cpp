@@ -40,6 +40,26 @@ Int Int::operator^(Operand rhs) const { return apply<arith::XOrIOp>(rhs); }
 Int Int::min(Operand rhs) const { return apply<arith::MinSIOp>(rhs); }
 Int Int::max(Operand rhs) const { return apply<arith::MaxSIOp>(rhs); }
 
+Int Int::divideTerms(int64_t rhs) const {
+  Int quotient = emitter->constant(value.getType(), 0), rest = quotient;
+  SmallVector<Value> terms{value};
+  while (!terms.empty()) {
+    Value term = terms.pop_back_val();
+    auto product = term.getDefiningOp<arith::MulIOp>();
+    std::optional<int64_t> factor =
+        getConstantIntValue(product ? product.getRhs() : term);
+    if (auto sum = term.getDefiningOp<arith::AddIOp>())
+      terms.append({sum.getLhs(), sum.getRhs()});
+    else if (!factor || *factor % rhs != 0)
+      rest = rest + emitter->of(term);
+    else if (product)
+      quotient = quotient + emitter->of(product.getLhs()) * (*factor / rhs);
+    else
+      quotient = quotient + *factor / rhs;
+  }
+  return quotient + rest / rhs;
+}
+
 Int Int::compare(CmpIPredicate predicate, Operand rhs) const {
   return emitter->of(
       emitter->createOrFold<arith::CmpIOp>(predicate, value, materialize(rhs)));

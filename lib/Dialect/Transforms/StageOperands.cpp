@@ -23,10 +23,27 @@ static bool isStaged(Operation *op) {
          (load && load.getType().getElementTypeBitWidth() == 8);
 }
 
+static int64_t getLead(LoadScalesOp load) {
+  auto tile = load->getParentOfType<ForEachTileOp>();
+  if (!tile || !load.getScaling() || load.getStep() != 1 ||
+      load.getIndices().drop_back().back() != tile.getRow())
+    return 0;
+  return getScaleLead(load->getParentOfType<LaunchOp>().getSchedule(),
+                      tile.getGroupingAttr(), load.getScalingAttr());
+}
+
+/// The entry of its buffer at which the scales that `load` asks for begin.
+static Int getFirstEntry(Emitter &emitter, LoadScalesOp load) {
+  int64_t lead = getLead(load);
+  return lead == 0 ? emitter.i32(0)
+                   : emitter.of(load.getIndices().drop_back().back()) % lead;
+}
+
 static BufferType getBufferType(Operation *load) {
   auto type = cast<VectorType>(load->getResult(0).getType());
-  if (isa<LoadScalesOp>(load))
-    return BufferType::getScales(load->getContext(), type.getNumElements());
+  if (auto scales = dyn_cast<LoadScalesOp>(load))
+    return BufferType::getScales(load->getContext(),
+                                 type.getNumElements() + getLead(scales));
   return BufferType::getChecked([&] { return load->emitOpError(); },
                                 load->getContext(), type.getShape(),
                                 type.getElementType(), chip::kMaxSwizzle);
@@ -79,8 +96,14 @@ static void emitCopy(Operation *load, Value buffer, Value slot,
                      ScheduleAttr schedule) {
   Emitter emitter(load);
   if (auto scales = dyn_cast<LoadScalesOp>(load)) {
-    CopyScalesOp::create(emitter, scales.getSource(), scales.getIndices(),
-                         scales.getScalingAttr(), scales.getStep(), buffer);
+    SmallVector<Value> indices(scales.getIndices());
+    if (getLead(scales) > 0) {
+      Value &row = indices[indices.size() - 2];
+      row = emitter.of(row) - getFirstEntry(emitter, scales);
+    }
+    CopyScalesOp::create(emitter, scales.getSource(), indices,
+                         scales.getScalingAttr(), scales.getStep(),
+                         /*blocks=*/1, buffer, slot);
     return;
   }
   auto tile = cast<LoadOp>(load);
@@ -97,9 +120,11 @@ static Operation *readFromBuffers(Operation *user, const IRMapping &buffers) {
   if (auto spread = dyn_cast<SpreadOp>(user)) {
     int64_t run = getSizeAlong(spread.getType(), spread.getAxis()) /
                   spread.getScales().getType().getNumElements();
+    Int first = getFirstEntry(emitter,
+                              spread.getScales().getDefiningOp<LoadScalesOp>());
     reader = ReadScalesOp::create(emitter, spread.getType(),
-                                  buffers.lookup(spread.getScales()), origin,
-                                  run, spread.getAxis());
+                                  buffers.lookup(spread.getScales()),
+                                  first * run, run, spread.getAxis());
   } else {
     auto dot = cast<DotOp>(user);
     auto start = MmaStartOp::create(

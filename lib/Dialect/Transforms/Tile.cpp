@@ -35,11 +35,6 @@ Value TileBody::loadOperand(Value memref, Value row, Value k, int64_t rows) {
                         memref, getIndices(memref, row, k));
 }
 
-/// Under `gated`, the second total comes from the second half of B.
-Value TileBody::getRowOfB(int64_t total) {
-  return emitter.of(tile.getColumn()) + emitter.of(tile.getN()) * total;
-}
-
 static VectorType getListType(Builder &builder, int64_t count) {
   return VectorType::get({count}, builder.getF32Type());
 }
@@ -55,14 +50,14 @@ Value TileBody::loadScalesOfB(int64_t total, Value k) {
   int64_t run = problem.getBScaleRun(schedule);
   return LoadScalesOp::create(
       emitter, getListType(emitter, schedule.getTileN() / run), op.getBScales(),
-      getIndices(op.getBScales(), getRowOfB(total), k), problem.bScaling, run);
+      getIndices(op.getBScales(), rowsOfB[total], k), problem.bScaling, run);
 }
 
 SmallVector<Value> TileBody::addBlockOfK(ValueRange totals, Value k) {
   Value a = loadOperand(op.getA(), tile.getRow(), k, schedule.getTileM());
   SmallVector<Value> b, bScales(totals.size());
   for (int64_t i = 0; i < problem.totals; ++i)
-    b.push_back(loadOperand(op.getB(), getRowOfB(i), k, schedule.getTileN()));
+    b.push_back(loadOperand(op.getB(), rowsOfB[i], k, schedule.getTileN()));
   Value aScales = problem.aScaling.variesAlongK() ? loadScalesOfA(k) : Value();
   if (problem.bScaling.variesAlongK())
     for (int64_t i = 0; i < problem.totals; ++i)
@@ -80,6 +75,9 @@ SmallVector<Value> TileBody::addBlockOfK(ValueRange totals, Value k) {
 }
 
 void TileBody::emitProduct() {
+  for (int64_t i = 0; i < problem.totals; ++i)
+    rowsOfB.push_back(emitter.of(tile.getColumn()) +
+                      emitter.of(tile.getN()) * i);
   SmallVector<Value> zeros(problem.totals, getZeros(emitter.getF32Type()));
   Value result = finish(emitter.loop(
       tile.getKBegin(), tile.getKEnd(), emitter.i32(kBlock), zeros,

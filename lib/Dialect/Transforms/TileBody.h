@@ -26,7 +26,6 @@ private:
   Value getZeros(Type elementType);
 
   // The loop over K, in Tile.cpp.
-  Value getRowOfB(int64_t total);
   Value loadOperand(Value memref, Value row, Value k, int64_t rows);
   Value loadScalesOfA(Value k);
   Value loadScalesOfB(int64_t total, Value k);
@@ -46,6 +45,9 @@ private:
   ScheduleAttr schedule;
   ForEachTileOp tile;
   Emitter emitter;
+  /// Where each total starts in B. Under `gated`, the second is in its second
+  /// half.
+  SmallVector<Value, 2> rowsOfB;
 };
 
 } // namespace mlir::fp8gemm

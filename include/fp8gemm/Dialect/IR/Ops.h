@@ -21,6 +21,8 @@ constexpr int64_t kMaxGroups = 1024;
 /// The most experts that a token can choose.
 constexpr int64_t kMaxChoices = 32;
 constexpr int64_t kMaxRingDepth = 32;
+/// The most scales in a buffer.
+constexpr int64_t kMaxListSize = 512;
 /// The largest size of a dimension. It leaves 32-bit coordinates some headroom.
 constexpr int64_t kMaxSize = int64_t{1} << 30;
 /// Keeps the scale of a block of zeros, and its reciprocal, normal numbers.

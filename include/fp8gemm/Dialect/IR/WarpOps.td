@@ -126,12 +126,17 @@ def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [AttrSizedOperandSegments]> {
 
 def Fp8gemm_CopyScalesOp : Fp8gemm_DeviceOp<"copy_scales"> {
   let summary = "Starts a copy of the scales of a tile";
-  let description = "The asynchronous form of `fp8gemm.load_scales`.";
-  let arguments = !con(
-    Fp8gemm_ScaleSource, (ins Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer));
+  let description = [{
+    The asynchronous form of `fp8gemm.load_scales`. With `blocks`, the buffer
+    gets the scales of that many blocks of K, one block's after another's.
+  }];
+  let arguments = !con(Fp8gemm_ScaleSource, (ins
+    DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$blocks,
+    Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer,
+    Fp8gemm_SlotType:$slot));
   let assemblyFormat = [{
-    custom<Scaling>($scaling) `` $source `[` $indices `]` `step` $step `to` $buffer attr-dict
-    `:` type($source) `,` qualified(type($buffer))
+    custom<Scaling>($scaling) `` $source `[` $indices `]` `step` $step
+    (`blocks` $blocks^)? `to` $buffer `of` $slot attr-dict `:` type($source) `,` qualified(type($buffer))
   }];
 }
 

@@ -40,6 +40,17 @@ struct Partition {
 /// Slots of the ring for scales that are needed once per tile.
 constexpr int64_t kTileRingDepth = 2;
 
+/// Whether a tile's `count` scales for each of `blocks` of K are all copied at
+/// once.
+bool hoistsScales(ScheduleAttr schedule, ScalingAttr scaling, int64_t count,
+                  int64_t blocks);
+
+/// A packed group starts on any row, but a bulk copy on a 16-byte boundary. So
+/// A's scales may be copied from the multiple of this many rows before the
+/// tile. Returns 0 if they are not.
+int64_t getScaleLead(ScheduleAttr schedule, GroupingAttr grouping,
+                     ScalingAttr scaling);
+
 struct RingShape {
   int64_t depth = 1;
   int64_t copies = 1;

@@ -49,6 +49,9 @@ public:
   Int min(Operand rhs) const;
   Int max(Operand rhs) const;
   Int clamp(Operand least, Operand most) const { return max(least).min(most); }
+  /// `/` for a sum of terms that are not negative. It divides the constant
+  /// factors of those that it can, which LLVM does not.
+  Int divideTerms(int64_t rhs) const;
   Int ceilDiv(int64_t rhs) const { return (*this + (rhs - 1)) / rhs; }
   /// This where `condition` holds, and `otherwise` elsewhere.
   Int where(Value condition, Operand otherwise) const;

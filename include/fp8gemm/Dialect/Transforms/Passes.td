@@ -88,6 +88,10 @@ def ExpandScales : Fp8gemm_Pass<"expand-scales"> {
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect"];
 }
 
+def HoistScales : Fp8gemm_Pass<"hoist-scales"> {
+  let summary = "Copies a tile's 128x128 scales for all of K before its loop";
+}
+
 def StageOperands : Fp8gemm_Pass<"stage-operands"> {
   let summary = "Passes operands and scales through rings in shared memory";
   let description = [{

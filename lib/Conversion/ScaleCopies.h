@@ -1,0 +1,23 @@
+// Copies of scales into shared memory, from a tensor with any strides.
+
+#ifndef FP8GEMM_LIB_CONVERSION_SCALECOPIES_H
+#define FP8GEMM_LIB_CONVERSION_SCALECOPIES_H
+
+#include "fp8gemm/Dialect/IR/Ops.h"
+#include "fp8gemm/Dialect/Transforms/Emitter.h"
+
+namespace mlir::fp8gemm {
+
+/// `cp.async` cannot widen, so 16-bit values pass through a register.
+inline bool isAsynchronous(CopyScalesOp copy) {
+  return copy.getSource().getType().getElementType().isF32();
+}
+
+void lowerScaleCopy(Emitter &emitter, CopyScalesOp op);
+
+/// A warp must not exit under its own cp.async.
+void awaitScalesAtExit(RoleOp role);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_CONVERSION_SCALECOPIES_H
