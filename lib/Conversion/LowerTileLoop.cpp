@@ -103,6 +103,18 @@ void TileLoop::sizeGrid() {
   launch.getGridMutable().assign(grid);
 }
 
+/// A division holds up a kernel's first load by 0.1 us, but most are shifts.
+static Int divideSoon(Emitter &emitter, Int dividend, Int divisor) {
+  Int below = divisor - 1;
+  return emitter.choose(
+      (divisor & below) == 0,
+      [&] {
+        return emitter.of(arith::ShRUIOp::create(
+            emitter, dividend, LLVM::CtPopOp::create(emitter, below)));
+      },
+      [&] { return dividend / divisor; });
+}
+
 /// The first row and column of this CTA's part of a tile of `segment`. Numbers
 /// run down each column of a band of rows, and then on to the next band.
 std::pair<Int, Int> TileLoop::locate(Int number, const Segment &segment) {
@@ -112,8 +124,8 @@ std::pair<Int, Int> TileLoop::locate(Int number, const Segment &segment) {
   Int inBand = number % tilesPerBand;
   Int bandHeight = band == 1 ? emitter.i32(1)
                              : (countTileRows(segment) - bandStart).min(band);
-  Int tileRow = bandStart + inBand % bandHeight;
-  Int tileColumn = inBand / bandHeight;
+  Int tileColumn = band == 1 ? inBand : divideSoon(emitter, inBand, bandHeight);
+  Int tileRow = bandStart + inBand - tileColumn * bandHeight;
 
   int64_t clusterM = schedule.getClusterM(), clusterN = schedule.getClusterN();
   Int rank = getRankInCluster(emitter, schedule.getClusterSize());

@@ -1,7 +1,7 @@
 // Copies of scales. Four bytes to a lane, cp.async takes any strides and any
-// first row, so no layout of scales needs repacking. But it slows the consumers
-// down by a few percent, so scales that are adjacent and aligned go as one bulk
-// copy. Which applies is decided for each tile, on the device.
+// first row, so no layout of scales needs repacking. But it slows a large
+// tile's consumers down, so there, scales that are adjacent and aligned go as
+// one bulk copy. Which applies is decided for each tile, on the device.
 
 #include "ScaleCopies.h"
 
@@ -9,6 +9,7 @@
 #include "Threads.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/Transforms/Budget.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -64,7 +65,8 @@ SmallVector<Value> ScaleCopy::locate(Int entry) {
 
 /// Only copies that recur in every block of K repay the second way.
 bool ScaleCopy::mayBeBulk() {
-  return scaling && scaling.getRows() == 1 && scaling.variesAlongK() &&
+  return sparesConsumers(op->getParentOfType<LaunchOp>().getSchedule()) &&
+         scaling && scaling.getRows() == 1 && scaling.variesAlongK() &&
          op.getStep() == 1 && op.getBlocks() == 1 &&
          buffer.getRows() >= chip::kMmaRows &&
          buffer.getBytes() % chip::kTmaAlignment == 0;

@@ -51,20 +51,14 @@ Int TileClaims::getNext(Emitter &emitter) const {
   // loads, which are still some stages ahead of the consumers.
   if (isInClaimer(emitter)) {
     Int zero = emitter.i32(0);
-    auto onFirstLane =
-        scf::IfOp::create(emitter, emitter.getI32Type(), getLane(emitter) == 0,
-                          /*withElseRegion=*/true);
-    emitter.setInsertionPointToStart(onFirstLane.thenBlock());
-    scf::YieldOp::create(
-        emitter, Value(LLVM::AtomicRMWOp::create(
-                     emitter, LLVM::AtomicBinOp::add, counter, emitter.i32(1),
-                     LLVM::AtomicOrdering::monotonic, "device")));
-    emitter.setInsertionPointToStart(onFirstLane.elseBlock());
-    scf::YieldOp::create(emitter, Value(zero));
-    emitter.setInsertionPointAfter(onFirstLane);
-    Int claimed =
-        broadcast(emitter, emitter.of(onFirstLane.getResult(0)), zero) +
-        getCtaCount(emitter);
+    auto claim = [&] {
+      return emitter.of(LLVM::AtomicRMWOp::create(
+          emitter, LLVM::AtomicBinOp::add, counter, emitter.i32(1),
+          LLVM::AtomicOrdering::monotonic, "device"));
+    };
+    Int earlier =
+        emitter.choose(getLane(emitter) == 0, claim, [&] { return zero; });
+    Int claimed = broadcast(emitter, earlier, zero) + getCtaCount(emitter);
 
     auto acquire = AcquireOp::create(emitter, ring);
     WriteNumberOp::create(emitter, claimed, acquire.getBuffers().front());

@@ -185,11 +185,17 @@ int64_t mlir::fp8gemm::countColumnScales(const Problem &problem,
                   llvm::divideCeilSigned(partition.pieceColumns, run));
 }
 
+bool mlir::fp8gemm::sparesConsumers(ScheduleAttr schedule) {
+  return !schedule.getSwap() &&
+         schedule.getTileM() * schedule.getTileN() >= kLargeTile;
+}
+
 bool mlir::fp8gemm::hoistsScales(ScheduleAttr schedule, ScalingAttr scaling,
                                  int64_t count, int64_t blocks) {
-  // A swapped tile waits for memory, and not for its consumers.
-  return !schedule.getSwap() && scaling.getRows() == kBlock &&
-         ShapedType::isStatic(blocks) && blocks > 1 &&
+  // More would hold up the tile's start for longer than they save.
+  constexpr int64_t kMostPerBlock = 8;
+  return sparesConsumers(schedule) && scaling.getRows() == kBlock &&
+         count <= kMostPerBlock && ShapedType::isStatic(blocks) && blocks > 1 &&
          count * blocks <= kMaxListSize;
 }
 
@@ -199,7 +205,7 @@ int64_t mlir::fp8gemm::getScaleLead(ScheduleAttr schedule,
   constexpr int64_t kRows = chip::kTmaAlignment / sizeof(float);
   bool isUnaligned = grouping && grouping.getKind() == GroupingKind::Offsets &&
                      grouping.getAlignment() % kRows != 0;
-  return isUnaligned && !schedule.getSwap() && scaling.getRows() == 1 &&
+  return isUnaligned && sparesConsumers(schedule) && scaling.getRows() == 1 &&
                  scaling.variesAlongK()
              ? kRows
              : 0;

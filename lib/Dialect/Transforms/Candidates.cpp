@@ -15,8 +15,6 @@ constexpr int64_t kMinStages = 3;
 constexpr int64_t kMaxStages = 16;
 /// Tiles up to this area leave room for a second CTA on their SM.
 constexpr int64_t kSmallTile = 64 * int64_t{128};
-/// From this area on, tiles wait for the tensor cores rather than for loads.
-constexpr int64_t kLargeTile = 128 * int64_t{128};
 
 namespace {
 struct Choice {
@@ -93,27 +91,52 @@ static void addPlacements(const Problem &problem, Choice tile,
   }
 }
 
-static SmallVector<Choice, 0> listChoices(const Problem &problem) {
-  SmallVector<Choice, 0> choices;
-  for (const Choice &tile : listTiles(problem))
-    addPlacements(problem, tile, choices);
+/// Adds `choice` with each way of loading and dealing out tiles that may suit
+/// it.
+static void addVariants(const Problem &problem, Choice choice,
+                        SmallVectorImpl<Choice> &choices) {
+  auto addWith = [&](std::initializer_list<bool Choice::*> flipped) {
+    Choice &variant = choices.emplace_back(choice);
+    for (bool Choice::*flag : flipped)
+      variant.*flag = !(variant.*flag);
+  };
+  choice.streamB = choice.swap;
+  addWith({});
+
+  bool isAlone = choice.clusterM * choice.clusterN == 1;
+  bool isWide =
+      !choice.swap && choice.tileM >= 128 && choice.getArea() > kLargeTile;
   // Beside a large output, L2 would drop streamed rows before they are used.
-  bool mayStream = !problem.groupsRows() && !problem.accumulate;
-  for (size_t i = 0, count = choices.size(); i < count; ++i) {
-    Choice variant = choices[i];
-    bool isAlone = variant.clusterM * variant.clusterN == 1;
-    if (variant.swap) {
-      choices[i].streamB = true;
-    } else if (mayStream && isAlone && variant.tileM <= 128 &&
-               variant.getArea() <= kLargeTile) {
-      variant.streamB = true;
-      choices.push_back(variant);
-    } else if (problem.groupsRows() && variant.tileM == 128 &&
-               variant.getArea() > kLargeTile) {
-      variant.skipEmpty = false;
-      choices.push_back(variant);
-    }
+  if (!problem.groupsRows() && !problem.accumulate && !choice.swap && isAlone &&
+      choice.tileM <= 128 && choice.getArea() <= kLargeTile)
+    addWith({&Choice::streamB});
+  // Half of the tile must still have a piece for each consumer.
+  bool halves =
+      isWide && choice.splitK == 1 &&
+      choice.tileM * (choice.rowsOfB / problem.totals) > 128 * int64_t{192};
+  if (halves && !problem.groupsRows())
+    addWith({&Choice::halveTail});
+  if (!problem.groupsRows())
+    return;
+
+  if (isWide && choice.tileM == 128)
+    addWith({&Choice::skipEmpty});
+  // Claims scatter the tiles that share a part of B, which only tall ones can
+  // afford.
+  if (isAlone && choice.splitK == 1 && (choice.swap || choice.tileM == 128)) {
+    if (halves)
+      addWith({&Choice::dynamic, &Choice::halveTail});
+    else
+      addWith({&Choice::dynamic});
   }
+}
+
+static SmallVector<Choice, 0> listChoices(const Problem &problem) {
+  SmallVector<Choice, 0> placed, choices;
+  for (const Choice &tile : listTiles(problem))
+    addPlacements(problem, tile, placed);
+  for (const Choice &choice : placed)
+    addVariants(problem, choice, choices);
   return choices;
 }
 
@@ -143,8 +166,10 @@ static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
 static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
                             const Partition &partition) {
   int64_t blocks = llvm::divideCeilSigned(problem.k, kBlock * choice.splitK);
-  int64_t products =
-      partition.pieceColumns <= 64 && choice.consumers == 2 ? 8 : 4;
+  int64_t products = choice.consumers == 2 &&
+                             (partition.pieceColumns <= 64 || !problem.grouping)
+                         ? 8
+                         : 4;
   int64_t perBlock = partition.piecesPerConsumer * problem.totals;
   int64_t unroll = std::max<int64_t>(1, products / perBlock);
   if (choice.swap || (choice.consumers == 1 && choice.splitK > 1))

@@ -127,6 +127,18 @@ void Emitter::ifThen(Value condition, function_ref<void()> thenBody,
   }
 }
 
+Int Emitter::choose(Value condition, function_ref<Int()> thenValue,
+                    function_ref<Int()> elseValue) {
+  auto branch = scf::IfOp::create(*this, getI32Type(), condition,
+                                  /*withElseRegion=*/true);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(*this, Value(thenValue()));
+  setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(*this, Value(elseValue()));
+  return of(branch.getResult(0));
+}
+
 ValueRange Emitter::loop(Value begin, Value end, Value step, ValueRange carried,
                          LoopBody body) {
   // The body is filled afterwards, when it can see the ops around it.

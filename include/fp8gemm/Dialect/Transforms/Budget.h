@@ -40,6 +40,13 @@ struct Partition {
 /// Slots of the ring for scales that are needed once per tile.
 constexpr int64_t kTileRingDepth = 2;
 
+/// From this area on, tiles wait for their consumers rather than for loads.
+constexpr int64_t kLargeTile = 128 * int64_t{128};
+
+/// Whether to spare the consumers the scale loader's work in each block of K,
+/// at some cost in latency.
+bool sparesConsumers(ScheduleAttr schedule);
+
 /// Whether a tile's `count` scales for each of `blocks` of K are all copied at
 /// once.
 bool hoistsScales(ScheduleAttr schedule, ScalingAttr scaling, int64_t count,

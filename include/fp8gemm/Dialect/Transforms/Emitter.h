@@ -89,6 +89,10 @@ public:
   void ifThen(Value condition, function_ref<void()> thenBody,
               function_ref<void()> elseBody = nullptr);
 
+  /// The i32 that one of two branches gives.
+  Int choose(Value condition, function_ref<Int()> thenValue,
+             function_ref<Int()> elseValue);
+
   /// An `scf.for` whose body maps the carried values to their next ones.
   using LoopBody = function_ref<SmallVector<Value>(Int, ValueRange)>;
   ValueRange loop(Value begin, Value end, Value step, ValueRange carried,
