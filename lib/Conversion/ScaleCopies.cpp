@@ -31,6 +31,7 @@ public:
 
 private:
   SmallVector<Value> locate(Int entry);
+  void copyEntry(Value own, Int first);
 
   Emitter &emitter;
   CopyScalesOp op;
@@ -105,39 +106,49 @@ void ScaleCopy::copyInBulk() {
   });
 }
 
+/// Copies entry `first + lane` to the lane's `own` place, `first` further on.
+void ScaleCopy::copyEntry(Value own, Int first) {
+  SmallVector<Value> indices = locate(getLane(emitter) + first);
+  if (!indices.empty())
+    indices[along] = emitter.of(indices[along]).min(scales.getSize(along) - 1);
+  Value from = scales.getAddress(indices);
+  Value to = LLVM::GEPOp::create(emitter, own.getType(),
+                                 buffer.getElementType(), own, Value(first));
+  if (isAsynchronous(op)) {
+    NVVM::CpAsyncOp::create(emitter, to, from, buffer.getElementBytes(),
+                            NVVM::LoadCacheModifierKind::CA, Value());
+    return;
+  }
+  Value narrow = LLVM::LoadOp::create(
+      emitter, op.getSource().getType().getElementType(), from);
+  LLVM::StoreOp::create(
+      emitter, arith::ExtFOp::create(emitter, buffer.getElementType(), narrow),
+      to);
+}
+
 /// Each lane copies every 32nd scale.
 void ScaleCopy::copyByLanes() {
   // One pointer and constant steps from it take the fewest registers.
-  Value own = toSharedPointer(emitter, start + getLane(emitter) *
-                                                   buffer.getElementBytes());
-
+  Int lane = getLane(emitter);
+  Value own = toSharedPointer(emitter, start + lane * buffer.getElementBytes());
   int64_t count = buffer.getRows();
+  auto copyIfAny = [&](Int first) {
+    emitter.ifThen(lane + first < count, [&] { copyEntry(own, first); });
+  };
+  // Unrolled, a whole table's addresses would spill.
+  if (op.getBlocks() > 1) {
+    emitter.loop(emitter.i32(0), emitter.i32(count),
+                 emitter.i32(chip::kWarpSize), {}, [&](Int first, ValueRange) {
+                   copyIfAny(first);
+                   return SmallVector<Value>();
+                 });
+    return;
+  }
   for (int64_t first = 0; first < count; first += chip::kWarpSize) {
-    Int entry = getLane(emitter) + first;
-    SmallVector<Value> indices = locate(entry);
-    if (!indices.empty())
-      indices[along] =
-          emitter.of(indices[along]).min(scales.getSize(along) - 1);
-    Value from = scales.getAddress(indices);
-    Value to =
-        LLVM::GEPOp::create(emitter, own.getType(), buffer.getElementType(),
-                            own, Value(emitter.i32(first)));
-    auto copy = [&] {
-      if (isAsynchronous(op)) {
-        NVVM::CpAsyncOp::create(emitter, to, from, buffer.getElementBytes(),
-                                NVVM::LoadCacheModifierKind::CA, Value());
-        return;
-      }
-      Value narrow = LLVM::LoadOp::create(
-          emitter, op.getSource().getType().getElementType(), from);
-      LLVM::StoreOp::create(
-          emitter,
-          arith::ExtFOp::create(emitter, buffer.getElementType(), narrow), to);
-    };
     if (first + chip::kWarpSize <= count)
-      copy();
+      copyEntry(own, emitter.i32(first));
     else
-      emitter.ifThen(entry < count, copy);
+      copyIfAny(emitter.i32(first));
   }
 }
 

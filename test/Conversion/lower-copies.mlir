@@ -85,6 +85,7 @@ func.func @stops_early(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, 
 // -----
 
 !floats = memref<?x?xf32>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
 !scales = !fp8gemm.buffer<40xf32>
 
 // 32 lanes copy 40 scales in two turns, and the warp outlives its copies.
@@ -96,12 +97,13 @@ func.func @stops_early(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, 
 // CHECK: scf.if
 // CHECK: nvvm.cp.async.shared.global {{.*}}, 4
 // CHECK: nvvm.cp.async.wait.group 0
-func.func @scales(%s: !floats, %n: i32) {
+func.func @scales(%s: !floats, %n: i32, %barriers: !barriers, %index: index) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     fp8gemm.role scale_loader x 1 {
     ^bb0(%replica: i32):
       %scales = fp8gemm.buffer_at %n : !scales
-      fp8gemm.copy_scales <1x128> %s[%n, %n] step 1 to %scales : !floats, !scales
+      %slot = fp8gemm.slot_at %barriers[%index] : !barriers
+      fp8gemm.copy_scales <1x128> %s[%n, %n] step 1 to %scales of %slot : !floats, !scales
     }
     fp8gemm.role consumer x 1 {
     ^bb0(%replica: i32):

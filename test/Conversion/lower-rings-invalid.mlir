@@ -48,7 +48,7 @@ func.func @two_ways_of_filling(%a: !a, %s: !floats, %n: i32, %phase: i1) {
         fp8gemm.ring.commit %slot
       }
       %slot, %buffer, %scales = fp8gemm.ring.acquire %ring at %n, %phase : <2 x [!tile, !scales]>
-      fp8gemm.copy_scales <1x128> %s[%n, %n] step 1 to %scales : !floats, !scales
+      fp8gemm.copy_scales <1x128> %s[%n, %n] step 1 to %scales of %slot : !floats, !scales
       fp8gemm.ring.commit %slot
     }
     fp8gemm.role consumer x 1 {

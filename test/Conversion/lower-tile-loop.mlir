@@ -67,8 +67,10 @@ func.func @several_ctas_per_sm(%m: i32, %n: i32, %k: i32) {
 // CHECK-LABEL: @band
 // CHECK: scf.for
 // CHECK: %[[HEIGHT:.*]] = arith.minsi %{{.*}}, %c8_i32
-// CHECK-DAG: arith.remui %{{.*}}, %[[HEIGHT]]
-// CHECK-DAG: arith.divui %{{.*}}, %[[HEIGHT]]
+// CHECK: scf.if
+// CHECK: arith.shrui
+// CHECK: else
+// CHECK: arith.divui %{{.*}}, %[[HEIGHT]]
 func.func @band(%m: i32, %n: i32, %k: i32) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, band = 8> {
     fp8gemm.for_each_tile (%m, %n, %k) {

@@ -41,8 +41,8 @@ func.func @level_2(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) attributes {
           %slot, %x, %y, %sx, %sy = fp8gemm.ring.acquire %in : <3 x [!tile, !tile, !rows, !one]>
           fp8gemm.copy_in %a[%row, %k] to %x of %slot : !a, !tile
           fp8gemm.copy_in %b[%column, %k] to %y of %slot : !b, !tile
-          fp8gemm.copy_scales <1x128> %sa[%row, %k] step 1 to %sx : !sa, !rows
-          fp8gemm.copy_scales <128x128> %sb[%column, %k] step 64 to %sy : !sb, !one
+          fp8gemm.copy_scales <1x128> %sa[%row, %k] step 1 to %sx of %slot : !sa, !rows
+          fp8gemm.copy_scales <128x128> %sb[%column, %k] step 64 to %sy of %slot : !sb, !one
           fp8gemm.ring.commit %slot
         }
       }

@@ -9,11 +9,12 @@
 // CHECK-NEXT:     192 of a consumer's hold totals and a product: 3 of 64x128xf32
 // CHECK-NEXT:   shared memory: [[BYTES:[0-9]+]] of 232448 bytes
 // CHECK-NEXT:   offset bytes
-// CHECK-NEXT:        0 49152 ring 0: 3 of 128x128xf8E4M3FN: a, from tile_loader to consumer
-// CHECK-NEXT:    49152 98304 ring 0: 3 of 256x128xf8E4M3FN: b, from tile_loader to consumer
-// CHECK-NEXT:   147456 32768 ring 1: 2 of 64x128xbf16: d, from consumer to storer
-// CHECK-NEXT:   180224  1536 ring 0: 3 of 128xf32: a_scales, from scale_loader to consumer
-// CHECK:                  48 ring 0: barriers
+// CHECK-NEXT:        0 49152 ring 1: 3 of 128x128xf8E4M3FN: a, from tile_loader to consumer
+// CHECK-NEXT:    49152 98304 ring 1: 3 of 256x128xf8E4M3FN: b, from tile_loader to consumer
+// CHECK-NEXT:   147456 32768 ring 2: 2 of 64x128xbf16: d, from consumer to storer
+// CHECK-NEXT:   180224   128 ring 0: 2 of 16xf32: b_scales, from scale_loader to consumer
+// CHECK-NEXT:   180352  1536 ring 1: 3 of 128xf32: a_scales, from scale_loader to consumer
+// CHECK:                  48 ring 1: barriers
 
 // The total is what the kernel is launched with.
 // RUN: fp8-compile %s --explain > %t && fp8-compile %s --emit=plan >> %t

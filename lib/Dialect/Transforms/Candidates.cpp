@@ -69,7 +69,9 @@ static bool canSplit(const Problem &problem, const Choice &choice) {
 static void addPlacements(const Problem &problem, Choice tile,
                           SmallVectorImpl<Choice> &choices) {
   // The GPU spreads CTAs over all its SMs, so a limit allows only one on each.
-  int64_t mostCtas = problem.smLimit > 0 || tile.getArea() > kSmallTile
+  // Two totals leave a second large CTA too few stages.
+  int64_t mostCtas = problem.smLimit > 0 || tile.getArea() > kSmallTile ||
+                             problem.totals * tile.consumers > 2
                          ? 1
                          : 4 - tile.consumers;
   for (int64_t ctasPerSm = 1; ctasPerSm <= mostCtas; ++ctasPerSm) {
@@ -166,10 +168,9 @@ static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
 static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
                             const Partition &partition) {
   int64_t blocks = llvm::divideCeilSigned(problem.k, kBlock * choice.splitK);
-  int64_t products = choice.consumers == 2 &&
-                             (partition.pieceColumns <= 64 || !problem.grouping)
-                         ? 8
-                         : 4;
+  int64_t widest = problem.grouping ? 64 : 128;
+  int64_t products =
+      choice.consumers == 2 && partition.pieceColumns <= widest ? 8 : 4;
   int64_t perBlock = partition.piecesPerConsumer * problem.totals;
   int64_t unroll = std::max<int64_t>(1, products / perBlock);
   if (choice.swap || (choice.consumers == 1 && choice.splitK > 1))

@@ -21,56 +21,64 @@ using llvm::divideCeilSigned;
 constexpr double kCyclesPerMicrosecond = 1750;
 
 // One consumer, from one product to its next.
-constexpr double kProductLatency = 100;
-constexpr double kPromotionPerColumn = 0.336;
-constexpr double kReadPerScale = 2.93;
-constexpr double kLoopOverhead = 41.4;
-constexpr double kSecondConsumer = 55.1;
+constexpr double kProductLatency = 45.5;
+constexpr double kPromotionPerColumn = 1.06;
+constexpr double kReadPerScale = 3.46;
+constexpr double kLoopOverhead = 64.9;
+constexpr double kSecondConsumer = 9.01;
 
 // The tensor cores. Their power and that of the loads lowers the clock, by less
 // when some SMs are idle.
-constexpr double kSharedPerRow = 1.01;
-constexpr double kPowerSlowdown = 1.18;
-constexpr double kPowerPerRow = 0.117;
-constexpr double kBusiestSmWeight = 0.671;
-constexpr double kStallPerRowScale = 0.217;
-constexpr double kTensorStallPerScale = 3.77;
+constexpr double kSharedPerRow = 1.34;
+constexpr double kPowerSlowdown = 1.13;
+constexpr double kPowerPerRow = 0.204;
+constexpr double kBusiestSmWeight = 0.715;
+constexpr double kStallPerRowScale = 0.00601;
+constexpr double kTensorStallPerScale = 4.42;
 
 // Loads. TMA takes longer over a row that is out of range.
-constexpr double kIngestPerRow = 1.64;
-constexpr double kOutOfRangeWeight = 3.25;
-constexpr double kL2PerRow = 1.86;
-constexpr double kLoadLatency = 2020;
+constexpr double kIngestPerRow = 1.66;
+constexpr double kOutOfRangeWeight = 4.18;
+constexpr double kL2PerRow = 1.84;
+constexpr double kLoadLatency = 1.78e3;
 
 // Device memory, which takes every SM to keep it busy.
-constexpr double kDramBytesPerPicosecond = 4.21;
-constexpr double kStreamedOnce = 0.962;
+constexpr double kDramBytesPerPicosecond = 4.05;
+constexpr double kStreamedOnce = 0.95;
 constexpr double kStreamedAgain = 1.1;
 constexpr double kOutputWeight = 0.9;
-constexpr double kSplitSharedBWeight = 0.628;
-constexpr double kIdleSmWeight = 0.182;
+constexpr double kSplitSharedBWeight = 0.82;
+constexpr double kIdleSmWeight = 0.2;
 
 // Groups. Tiles of uneven cost drift apart, and then no longer meet in L2 if a
 // group's B is large.
-constexpr double kDriftWeight = 1.14;
+constexpr double kDriftWeight = 0.993;
+constexpr double kClaimedDriftWeight = 0.886;
 constexpr double kDriftBytes = 32e6;
-constexpr double kHoleWeight = 1.89;
-constexpr double kEmptyPieceWeight = 0.219;
+// Over many waves in a fixed order, some CTAs get less work, or less of the
+// memory's bandwidth, than others.
+constexpr double kUnevenPiecesLoss = 0.0455;
+constexpr double kUnevenSpeedsLoss = 0.03;
+constexpr double kHoleWeight = 2.39;
+constexpr double kEmptyPieceWeight = 0.2;
 
 // Once for a launch.
 constexpr double kLaunchMicroseconds = 1.5;
 constexpr double kMulticastMicroseconds = 1;
-constexpr double kFirstLoadPerRow = 8.98;
-constexpr double kLastWaveWeight = 0.128;
+constexpr double kFirstLoadPerRow = 7.12;
+// Half a tile, in time over a whole one.
+constexpr double kHalfTile = 0.63;
+constexpr double kHalvingLoss = 0.0057;
 
 // Once for a tile.
-constexpr double kTileOverhead = 409;
-constexpr double kStagedStorePerColumn = 0.0527;
-constexpr double kStoreStallPerColumn = 12.4;
-constexpr double kStorePerPanel = 98.9;
-constexpr double kDirectStorePerColumn = 44.3;
-constexpr double kExchangeMicroseconds = 0.172;
-constexpr double kSendPerChunk = 1.33;
+constexpr double kTileOverhead = 150;
+constexpr double kClaim = 293;
+constexpr double kStagedStorePerColumn = 0.0296;
+constexpr double kStoreStallPerColumn = 0.256;
+constexpr double kStorePerPanel = 48.7;
+constexpr double kDirectStorePerColumn = 46;
+constexpr double kExchangeMicroseconds = 0.312;
+constexpr double kSendPerChunk = 1.11;
 
 namespace {
 /// How a schedule covers the rows of one group.
@@ -144,10 +152,14 @@ Occupancy Occupancy::get(const Problem &problem, ScheduleAttr schedule,
 
   // Where the number of tiles is uncertain, so is how full the last wave is.
   auto roundUp = [&](double count) {
-    if (!problem.groupsRows() || rowTiles <= 1)
-      return std::ceil(count);
-    return std::max(
-        1.0, count + 0.45 * std::min(1.0, count * count * count * count));
+    bool halves = schedule.getHalveTail();
+    if (problem.groupsRows() && rowTiles > 1)
+      return std::max(1.0,
+                      count + (halves ? 0.25 : 0.45) *
+                                  std::min(1.0, count * count * count * count));
+    double last = count - std::floor(count);
+    return halves && last > 0 && last <= 0.5 ? count - last + kHalfTile
+                                             : std::ceil(count);
   };
   double waves = roundUp(ctas / (std::max<int64_t>(1, clusters) * size));
   return {waves, perSm == 1 ? waves : roundUp(ctas / usable), ctas / sms};
@@ -181,7 +193,8 @@ static double estimateEpilogue(const Problem &problem, ScheduleAttr schedule,
     exchange = kExchangeMicroseconds * kCyclesPerMicrosecond +
                senders * chunks * kSendPerChunk;
   }
-  return kTileOverhead + pieces * (store + exchange);
+  return kTileOverhead + (schedule.getDynamic() ? kClaim : 0) +
+         pieces * (store + exchange);
 }
 
 static double estimateDram(const Problem &problem, ScheduleAttr schedule,
@@ -201,12 +214,19 @@ static double estimateDram(const Problem &problem, ScheduleAttr schedule,
   return bytes / kDramBytesPerPicosecond / 1e6 * kCyclesPerMicrosecond;
 }
 
-static double estimateUnevenness(const Problem &problem,
-                                 const RowCover &cover) {
+static double estimateUnevenness(const Problem &problem, ScheduleAttr schedule,
+                                 const RowCover &cover, double waves) {
   double largeness =
       std::min(1.0, problem.n * problem.totals / kDriftBytes * problem.k);
   double drift = cover.tiles > 1 ? (1 - cover.live) * largeness : 0;
-  return 1 + drift * kDriftWeight + cover.holes * kHoleWeight;
+  double loss =
+      cover.holes * kHoleWeight + (schedule.getHalveTail() ? kHalvingLoss : 0);
+  if (schedule.getDynamic())
+    return 1 + loss + drift * kClaimedDriftWeight;
+  double imbalance = (cover.live < 1 ? kUnevenPiecesLoss : 0) +
+                     (cover.tiles <= 1 ? kUnevenSpeedsLoss : 0);
+  return 1 + loss + drift * kDriftWeight +
+         imbalance * (1 - 1 / std::max(1.0, waves));
 }
 
 Cost mlir::fp8gemm::estimateCost(const Problem &problem,
@@ -264,8 +284,7 @@ Cost mlir::fp8gemm::estimateCost(const Problem &problem,
     sum += square * square * square;
   }
   double loop = std::cbrt(std::sqrt(sum)) *
-                (1 + kLastWaveWeight * (waves - 1) / (waves * waves)) *
-                estimateUnevenness(problem, cover);
+                estimateUnevenness(problem, schedule, cover, waves);
   double firstLoad = (schedule.getTileM() + rowsOfB) * kFirstLoadPerRow;
   return {kLaunchMicroseconds +
               (schedule.multicasts() ? kMulticastMicroseconds : 0) +

@@ -41,6 +41,8 @@ Int Int::min(Operand rhs) const { return apply<arith::MinSIOp>(rhs); }
 Int Int::max(Operand rhs) const { return apply<arith::MaxSIOp>(rhs); }
 
 Int Int::divideTerms(int64_t rhs) const {
+  if (rhs == 1)
+    return *this;
   Int quotient = emitter->constant(value.getType(), 0), rest = quotient;
   SmallVector<Value> terms{value};
   while (!terms.empty()) {
@@ -49,7 +51,7 @@ Int Int::divideTerms(int64_t rhs) const {
     std::optional<int64_t> factor =
         getConstantIntValue(product ? product.getRhs() : term);
     if (auto sum = term.getDefiningOp<arith::AddIOp>())
-      terms.append({sum.getLhs(), sum.getRhs()});
+      terms.append({sum.getRhs(), sum.getLhs()});
     else if (!factor || *factor % rhs != 0)
       rest = rest + emitter->of(term);
     else if (product)

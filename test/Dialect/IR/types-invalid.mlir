@@ -1,7 +1,12 @@
 // RUN: fp8-opt %s --split-input-file --verify-diagnostics
 
+// expected-error @+1 {{a buffer's sizes must be from 1 to 512}}
+!bad = !fp8gemm.buffer<513xf32>
+
+// -----
+
 // expected-error @+1 {{a buffer's sizes must be from 1 to 256}}
-!bad = !fp8gemm.buffer<257xf32>
+!bad = !fp8gemm.buffer<264x64xf32, swizzle = 128>
 
 // -----
 

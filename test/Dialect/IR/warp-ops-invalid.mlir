@@ -114,7 +114,7 @@ func.func @reader_writes(%s: memref<?x?xf32>, %i: i32) {
     %ring = fp8gemm.ring : <2 x [<64xf32>]>
     %slot, %buffer = fp8gemm.ring.wait %ring : <2 x [<64xf32>]>
     // expected-error @+1 {{cannot use a slot from 'fp8gemm.ring.wait'}}
-    fp8gemm.copy_scales <1x128> %s[%i, %i] step 1 to %buffer : memref<?x?xf32>, !scales
+    fp8gemm.copy_scales <1x128> %s[%i, %i] step 1 to %buffer of %slot : memref<?x?xf32>, !scales
     fp8gemm.ring.release %slot
   }
   return
@@ -282,10 +282,10 @@ func.func @gather_shape(%buffer: !stack, %c: i1) {
 // -----
 
 !out = !fp8gemm.buffer<64x64xf32, swizzle = 128>
-func.func @scales_into_a_matrix(%s: memref<?x?xf32>, %i: i32, %buffer: !out) {
+func.func @scales_into_a_matrix(%s: memref<?x?xf32>, %i: i32, %buffer: !out, %slot: !fp8gemm.slot) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     // expected-error @+1 {{needs a buffer that is a list of scales}}
-    fp8gemm.copy_scales <1x128> %s[%i, %i] step 1 to %buffer : memref<?x?xf32>, !out
+    fp8gemm.copy_scales <1x128> %s[%i, %i] step 1 to %buffer of %slot : memref<?x?xf32>, !out
   }
   return
 }

@@ -22,8 +22,8 @@ func.func @roles(%i: i32, %phase: i1, %a: memref<?x?xf8E4M3FN>, %d: memref<?x?xf
       %slot, %tile, %scales = fp8gemm.ring.acquire %in : <2 x [!tile, !scales]>
       // CHECK: fp8gemm.copy_in multicast streaming %arg2[%arg0, %arg0] until %arg0 to %buffers#0 of %slot :
       fp8gemm.copy_in multicast streaming %a[%i, %i] until %i to %tile of %slot : memref<?x?xf8E4M3FN>, !tile
-      // CHECK: fp8gemm.copy_scales <1x128> %arg3[%arg0, %arg0] step 1 to %buffers#1 :
-      fp8gemm.copy_scales <1x128> %d[%i, %i] step 1 to %scales : memref<?x?xf32>, !scales
+      // CHECK: fp8gemm.copy_scales <1x128> %arg3[%arg0, %arg0] step 1 to %buffers#1 of %slot :
+      fp8gemm.copy_scales <1x128> %d[%i, %i] step 1 to %scales of %slot : memref<?x?xf32>, !scales
       // CHECK: fp8gemm.ring.commit %slot
       fp8gemm.ring.commit %slot
     }

@@ -43,7 +43,7 @@ func.func @three_roles(%a: !a, %d: !floats, %n: i32) {
       %total = scf.for %k = %k_begin to %k_end step %n iter_args(%sum = %zero) -> !piece : i32 {
         %free, %to:2 = fp8gemm.ring.acquire %ring : <2 x [!tile, !scales]>
         fp8gemm.copy_in %a[%below, %k] to %to#0 of %free : !a, !tile
-        fp8gemm.copy_scales <1x128> %d[%row, %k] step 1 to %to#1 : !floats, !scales
+        fp8gemm.copy_scales <1x128> %d[%row, %k] step 1 to %to#1 of %free : !floats, !scales
         fp8gemm.ring.commit %free
         %full, %tile, %scales = fp8gemm.ring.wait %ring : <2 x [!tile, !scales]>
         %product_start = fp8gemm.mma.start %tile[%n], %tile[%n] accumulate in %sum : !tile, !tile -> <!piece>
