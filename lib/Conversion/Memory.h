@@ -20,10 +20,6 @@ public:
     return emitter.of(strides[dimension]);
   }
 
-  Int getStride(int64_t dimension) const {
-    return emitter.of(strides[dimension]);
-  }
-
   /// The address of an element. Offsets are computed in 64 bits.
   Value getAddress(ValueRange indices) const;
   Value load(ValueRange indices) const;

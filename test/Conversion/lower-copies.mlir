@@ -67,11 +67,15 @@ func.func @streaming(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %s
 !barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
 
 // CHECK-LABEL: @stops_early
-// CHECK: fp8gemm.tensor_map {{.*}}memref<64x128xf8E4M3FN, 3>
+// CHECK: %[[WHOLE:.*]] = fp8gemm.tensor_map {{.*}}memref<128x128xf8E4M3FN, 3>
+// CHECK: %[[RUN:.*]] = fp8gemm.tensor_map {{.*}}memref<64x128xf8E4M3FN, 3>
+// CHECK: %[[LAST:.*]] = arith.addi %arg1, %c64_i32
+// CHECK: arith.cmpi slt, %[[LAST]], %arg3
+// CHECK: nvgpu.tma.async.load %[[WHOLE]]
+// CHECK: else
 // CHECK: arith.cmpi slt, %arg1, %arg3
-// CHECK: nvgpu.tma.async.load
-// CHECK: arith.cmpi slt, %{{.*}}, %arg3
-// CHECK: nvgpu.tma.async.load
+// CHECK: nvgpu.tma.async.load %[[RUN]]
+// CHECK-NOT: nvgpu.tma.async.load
 func.func @stops_early(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %stage: index) {
   %c0 = arith.constant 0 : i32
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
