@@ -68,13 +68,13 @@ func.func @streaming(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %s
 
 // CHECK-LABEL: @stops_early
 // CHECK: %[[WHOLE:.*]] = fp8gemm.tensor_map {{.*}}memref<128x128xf8E4M3FN, 3>
-// CHECK: %[[RUN:.*]] = fp8gemm.tensor_map {{.*}}memref<64x128xf8E4M3FN, 3>
+// CHECK: %[[PART:.*]] = fp8gemm.tensor_map {{.*}}memref<64x128xf8E4M3FN, 3>
 // CHECK: %[[LAST:.*]] = arith.addi %arg1, %c64_i32
 // CHECK: arith.cmpi slt, %[[LAST]], %arg3
 // CHECK: nvgpu.tma.async.load %[[WHOLE]]
 // CHECK: else
 // CHECK: arith.cmpi slt, %arg1, %arg3
-// CHECK: nvgpu.tma.async.load %[[RUN]]
+// CHECK: nvgpu.tma.async.load %[[PART]]
 // CHECK-NOT: nvgpu.tma.async.load
 func.func @stops_early(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %stage: index) {
   %c0 = arith.constant 0 : i32
