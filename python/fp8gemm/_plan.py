@@ -7,6 +7,7 @@ those layouts then replays the record.
 from __future__ import annotations
 
 import dataclasses
+import functools
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -101,6 +102,7 @@ class Plan:
         layout = Layout(name, shape, strides, dtype, 0, self._slot_count)
         self._slot_count += 1
         new = self.framework.allocator(dtype)
+        resize = resize and functools.lru_cache(maxsize=16)(resize)
 
         def allocate(rows: int | None) -> Any:
             return new(*resize(rows)) if resize and rows else new(shape, strides)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable
 from typing import Any, NamedTuple, get_args
 
 from fp8gemm._call import Operation
@@ -10,6 +11,7 @@ from fp8gemm._dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name
 from fp8gemm._memory_bound import Clause, launch_op
 from fp8gemm._plan import Plan
 from fp8gemm._problem import MAX_SIZE, SCALE_BLOCKS, Scaling, dimensions, scale_shape
+from fp8gemm._shortcuts import Varies
 from fp8gemm._tensors import Layout, Shape, padded_columns, padded_rows, row_major
 from fp8gemm.errors import ArgumentError, check_choice
 
@@ -113,10 +115,26 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Lay
     shape = _result_shape(x, gather, options.transpose)
     blocks, dtype = scale_shape(shape, options.scaling), _data_type(data, options.dtype)
 
+    def lay_out_data(rows: int) -> tuple[Shape, Shape]:
+        resized = (*shape[:-2], rows, shape[-1])
+        return resized, padded_rows(resized, dtype)
+
+    def lay_out_scales(rows: int) -> tuple[Shape, Shape]:
+        resized = scale_shape((*shape[:-2], rows, shape[-1]), options.scaling)
+        return resized, scale_strides(resized, options.scaling)
+
+    # A single row's strides say nothing of whether `x` is a transposed view.
+    serves_any_m = not gather and not options.transpose and shape[-2] > 1
+    if serves_any_m:
+        plan.rows = lambda: range(2, MAX_SIZE + 1)
+
+    def allocate(name: str, dtype: str, lay_out: Callable[[int], tuple[Shape, Shape]]) -> Layout:
+        sizes, strides = lay_out(shape[-2])
+        return plan.allocate(name, sizes, dtype, strides, resize=lay_out if serves_any_m else None)
+
     if not data and not scales:
-        data = plan.allocate("out", shape, dtype, padded_rows(shape, dtype))
-        strides = scale_strides(blocks, options.scaling)
-        scales = plan.allocate("out_scales", blocks, "float32", strides)
+        data = allocate("out", dtype, lay_out_data)
+        scales = allocate("out_scales", "float32", lay_out_scales)
     elif data and scales and (data.shape, scales.shape, scales.dtype) == (shape, blocks, "float32"):
         plan.writes(data)
         plan.writes(scales)
@@ -129,4 +147,5 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Lay
     return data, scales
 
 
-QUANTIZE = Operation(_plan_call, ("x",), ("gather", "out", "out_scales"))
+_VARIATIONS = {"x": Varies.ROWS, "out": Varies.ROWS, "out_scales": Varies.ROWS | Varies.STRIDES}
+QUANTIZE = Operation(_plan_call, ("x",), ("gather", "out", "out_scales"), _VARIATIONS)

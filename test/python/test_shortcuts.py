@@ -18,6 +18,7 @@ from fp8gemm.testing import (
     Output,
     grouped_case,
     make_inputs,
+    reference_quantize,
     run,
     run_and_check,
 )
@@ -63,6 +64,27 @@ def test_one_plan_serves_every_m(device, python_runs, dtype, allocates, grouping
             call.output.tensor.copy_(call.run(out=None))
         call.check()
     assert len(python_runs) == 1
+
+
+@pytest.mark.parametrize("scaling", ["1x128", "128x128", "row", "tensor"])
+def test_one_plan_quantizes_every_m(device, python_runs, scaling):
+    x = torch.randn(150, 200, generator=torch.Generator().manual_seed(0)).to(device)
+    for m in (5, 150, 2):
+        expected = reference_quantize(x[:m], scaling)
+        given = tuple(map(torch.empty_like, fp8gemm.quantize(x[:m], scaling)))
+        for data, scales in (fp8gemm.quantize(x[:m], scaling, out=out) for out in (None, given)):
+            assert torch.equal(data.float(), expected[0].float())
+            assert torch.equal(scales, expected[1])
+    assert len(python_runs) == 2
+    with pytest.raises(fp8gemm.ArgumentError, match="out must be a pair"):
+        fp8gemm.quantize(x[:3], scaling, out=given)
+
+
+def test_a_transposing_plan_serves_its_own_m(device, python_runs):
+    x = torch.ones(9, 32, device=device)
+    for m in (5, 9, 5):
+        assert fp8gemm.quantize(x[:m], transpose=True)[0].shape == (32, m)
+    assert len(python_runs) == 2
 
 
 @pytest.mark.parametrize("grouping", [None, "offsets"])
