@@ -15,7 +15,8 @@ from fp8gemm.bench.report import Report, Result
 from fp8gemm.compat import deep_gemm
 from fp8gemm.testing import CheckError, reference_moe
 
-SMALL = Layer(experts=4, tokens=32, hidden=256, intermediate=256, top_k=2)
+# The check's bounds need as many terms in a token's sum as the suite's layers have.
+SMALL = Layer(experts=16, tokens=128, hidden=256, intermediate=768)
 
 
 @pytest.mark.gpu

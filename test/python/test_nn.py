@@ -134,7 +134,7 @@ def test_one_compiled_graph_serves_several_m(device, compile_, grouped, frozen):
     layer = (layer.freeze() if frozen else layer).to(device, BF16)
     compiled = compile_(layer, dynamic=True)
     # Where a weight learns, PyTorch does specialise on m <= 128 and on m % 16 == 0.
-    for m in (41, 7, 144) if frozen else (41, 7, 100):
+    for m in (41, 7, 128) if frozen else (41, 7, 100):
         routing = [torch.tensor([5, 5, m], device=device)] * grouped
         arguments = normal(device, m, 200), normal(device, m, 136), *routing
         *ours, dbias = results(compiled, *arguments)

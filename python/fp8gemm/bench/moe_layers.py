@@ -13,7 +13,7 @@ from fp8gemm._problem import BLOCK_K, scale_shape
 from fp8gemm.testing import CheckError, reference_quantize
 
 # A contender that rounds before it quantises lands some values on the next FP8 step, which comes
-# to 1.4e-2 overall. At worst a token's roundings are independent of the reference's: 3.7e-2.
+# to 1.4e-2 overall. A token whose thousands of roundings all differed would be off by 3.7e-2.
 _NORM_BOUND, _TOKEN_BOUND = 2e-2, 4e-2
 
 
