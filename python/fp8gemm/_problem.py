@@ -16,6 +16,8 @@ Schedule = str | Mapping[str, int]
 PACKED_GROUPINGS = ("contiguous", "offsets")
 
 BLOCK_K = 128
+# A contiguous group starts on a multiple of so many rows.
+CONTIGUOUS_ALIGNMENT = 128
 MAX_GROUPS = 1024
 MAX_SIZE = 2**30
 

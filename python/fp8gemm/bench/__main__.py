@@ -131,8 +131,9 @@ def _start(
     """Prepares a child process."""
     with open_gpu() as (device, card):
         cases = [entry.case for job in jobs for entry in job.contenders if not entry.is_peer]
-        print(f"Compiling kernels for {len(cases)} calls...", file=sys.stderr, flush=True)
-        precompile(cases, device)
+        if cases:
+            print(f"Compiling kernels for {len(cases)} calls...", file=sys.stderr, flush=True)
+            precompile(cases, device)
         layers = functools.partial(measure_layer, peers=peers, kernels=kernels)
         yield functools.partial(_measure, device, _describe_environment(card, peers), layers)
 

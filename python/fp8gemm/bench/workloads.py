@@ -13,9 +13,8 @@ from typing import Any, Protocol, TypeVar
 
 import torch
 
-from fp8gemm._problem import BLOCK_K, round_up, scale_shape
+from fp8gemm._problem import BLOCK_K, CONTIGUOUS_ALIGNMENT, round_up, scale_shape
 from fp8gemm.testing import Case, grouped_case
-from fp8gemm.testing.cases import CONTIGUOUS_ALIGNMENT
 
 DEFAULT_LIST = Path(__file__).with_name("workloads.csv")
 LAYOUTS = ("dense", "contiguous", "masked", "offsets", "wgrad", "k_grouped")

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from fp8gemm._problem import BLOCK_K, Grouping, Scaling, Schedule, round_up
+from fp8gemm._problem import BLOCK_K, CONTIGUOUS_ALIGNMENT, Grouping, Scaling, Schedule, round_up
 from fp8gemm.testing.storage import Storage
-
-CONTIGUOUS_ALIGNMENT = 128
 
 
 class Piece(NamedTuple):

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 
 import fp8gemm
-from fp8gemm._problem import BLOCK_K, Scaling
-from fp8gemm.compat.deep_gemm._settings import CONTIGUOUS_ALIGNMENT, settings
+from fp8gemm._problem import BLOCK_K, CONTIGUOUS_ALIGNMENT, Scaling
+from fp8gemm.compat.deep_gemm._settings import settings
 from fp8gemm.errors import ArgumentError
 
 __all__ = [

@@ -8,13 +8,11 @@ import torch
 
 from fp8gemm import _capi
 from fp8gemm._devices import open_device, select_device
+from fp8gemm._problem import CONTIGUOUS_ALIGNMENT
 from fp8gemm._tensors import Location
 from fp8gemm.errors import ArgumentError
 
 __all__ = ["get_num_sms", "get_pdl", "set_batch_invariant", "set_num_sms", "set_pdl"]
-
-# The multiple of rows on which the kernels expect a contiguous group to start.
-CONTIGUOUS_ALIGNMENT = 128
 
 
 @dataclasses.dataclass
