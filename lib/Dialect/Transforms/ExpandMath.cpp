@@ -35,6 +35,14 @@ static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// MLIR 22's own expansion swaps the two limits.
+static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
+  Value below = arith::MinimumFOp::create(rewriter, op.getLoc(), op.getValue(),
+                                          op.getMax());
+  rewriter.replaceOpWithNewOp<arith::MaximumFOp>(op, below, op.getMin());
+  return success();
+}
+
 /// erf(x) = tanh(x p(x^2)), where p is the quadratic with the least worst
 /// error, 3.7e-5. From 4 on, erf is 1 in FP32, and p must not go on to change
 /// sign.
@@ -76,12 +84,12 @@ namespace {
 struct ExpandMath : fp8gemm::impl::ExpandMathBase<ExpandMath> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add(expandExp).add(expandFastErf, /*benefit=*/2);
+    patterns.add(expandExp).add(expandClamp).add(expandFastErf, /*benefit=*/2);
     populateMathF32ExpansionPatterns(patterns, [](StringRef name) {
       return name == math::ExpOp::getOperationName() || hasPolynomial(name);
     });
     populateMathPolynomialApproximationPatterns(patterns, hasPolynomial);
-    math::populateExpansionPatterns(patterns, {"clampf", "fpowi"});
+    math::populateExpansionPatterns(patterns, {"fpowi"});
     FrozenRewritePatternSet frozen(std::move(patterns));
 
     // In rounds, since what comes of an op may be an instruction that the
