@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 namespace fp8gemm::runtime {
 
@@ -74,8 +75,10 @@ static ScaledOperand parseOperand(const JsonField &data,
 
 static QuantizedResult parseScaling(const JsonField &field,
                                     const ScaledOperand &operand) {
-  return {operand, parseNumber(field["min_amax"]),
-          parseFlag(field, "power_of_two")};
+  double minAmax = parseNumber(field["min_amax"]);
+  if (std::isnan(minAmax) || minAmax <= 0 || minAmax > 1)
+    field["min_amax"].refuse("must be above 0, and at most 1");
+  return {operand, minAmax, parseFlag(field, "power_of_two")};
 }
 
 static EpilogueInput parseInput(const JsonField &field,

@@ -85,6 +85,13 @@ TEST(Device, RefusesTheLaunchesThatTheDriverDoes) {
                        "bytes of shared memory exceed"));
 }
 
+TEST(Device, RefusesAGridThatWouldNeverEnd) {
+  TestLaunch launch;
+  launch.addValue(uint64_t{0});
+  launch.gridSize = INT32_MAX;
+  EXPECT_TRUE(mentions(launch.run(makeKernel("")), "too large to emulate"));
+}
+
 TEST(Device, LoadsOnlyTheEntryThatItIsAskedFor) {
   TestLaunch launch;
   std::string other = ".visible .entry other() { { pmevent 1; } }\n";

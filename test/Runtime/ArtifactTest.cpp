@@ -69,6 +69,13 @@ TEST_F(ArtifactTest, NamesTheDamagedField) {
     {"/problem/b", "0", "problem.b names 'a', whose rank is not 3"},
     {"/problem/d", "0", "problem.d names 'a', whose type cannot be f8E4M3FN"},
     {"/problem/a_block/0", "0", "a_block[0] is 0"},
+    {"/arguments/0/strides", "[1]", "strides has length 1, but needs 2"},
+    {"/problem/d_scales", "1", "problem.d names 'd', whose type cannot be bf16"},
+    {"/problem/epilogue", R"({"inputs": [], "steps": [], "result": 1})", "result is 1, but must be from 0 to 0"},
+    {"/problem/epilogue", R"({"inputs": [{"argument": 1, "kind": "row"}]})", "names 'a_scales', whose rank is not 1"},
+    {"/problem/epilogue", R"({"inputs": [], "steps": [{"op": "", "type": "", "operands": [1]}]})", "operands[0] is 1"},
+    {"/problem/epilogue", R"({"inputs": [], "steps": [{"op": "", "type": "", "operands": [], "value": "1x"}]})", "value must spell a number"},
+    {"/problem", R"({"x": 5, "data": 0, "scales": 1, "block": [1, 128], "min_amax": "nan"})", "min_amax must be above 0"},
     {"/problem/alignment", "0", "alignment is 0"}};
   // clang-format on
   for (const Damage &damage : damages)

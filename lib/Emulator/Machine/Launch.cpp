@@ -20,6 +20,9 @@ constexpr unsigned kRegistersPerSm = 65536;
 constexpr unsigned kMaxRegistersPerThread = 256;
 constexpr unsigned kRegisterGranule = 8;
 
+/// The emulator's own. A larger grid would look like a hang.
+constexpr unsigned kMaxGridSize = 1 << 20;
+
 /// Keeps the caller's rounding and flush-to-zero modes out of the results.
 class DefaultFloatEnvironment {
 public:
@@ -56,6 +59,8 @@ void verify(const Launch &launch) {
   require(launch.gridSize != 0 && launch.gridSize % bounds.clusterSize == 0,
           "a grid of ", launch.gridSize, " is not a positive multiple of ",
           bounds.clusterSize);
+  require(launch.gridSize <= kMaxGridSize, "a grid of ", launch.gridSize,
+          " is too large to emulate; the most is ", kMaxGridSize);
   require(launch.sharedEnd - kSharedStart <= kMaxSharedBytes,
           launch.sharedEnd - kSharedStart, " bytes of shared memory exceed ",
           kMaxSharedBytes);
