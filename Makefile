@@ -3,6 +3,7 @@
 #   make run    compile examples/dense.mlir, run it and check it
 #   make test   run every test
 #   make lint   run the formatters' checks, the linters and the type checker
+#   make docs   refresh the parts of docs/ that tools write
 #   make wheel  write a wheel to build/dist/
 #   make pack   write build/fp8gemm.tar.xz, for a GPU machine with no MLIR
 #
@@ -21,7 +22,7 @@ PIP_INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-chec
 TEST_ENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
 
 .NOTPARALLEL:
-.PHONY: run test lint wheel pack clean build tools configure dependencies \
+.PHONY: run test lint docs wheel pack clean build tools configure dependencies \
         test-lit test-unit test-python test-wheel ptxas lint-format lint-tidy lint-python
 
 run: tools .venv/.package
@@ -30,6 +31,9 @@ run: tools .venv/.package
 test: test-lit test-unit test-python test-wheel
 
 lint: lint-format lint-python lint-tidy
+
+docs: tools
+	$(BUILD) --target fp8gemm-docs
 
 wheel: tools .venv/.wheel
 	scripts/wheel.sh

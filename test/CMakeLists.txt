@@ -10,4 +10,10 @@ if(FP8GEMM_BUILD_COMPILER)
     COMMAND ${FP8GEMM_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
     DEPENDS fp8-opt fp8-compile fp8-layout fp8-run fp8gemm_runtime
     USES_TERMINAL)
+  add_custom_target(fp8gemm-docs
+    COMMAND ${CMAKE_COMMAND} -E env
+      "PATH=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${LLVM_TOOLS_BINARY_DIR}:$ENV{PATH}"
+      ${PROJECT_SOURCE_DIR}/scripts/docs.py
+    DEPENDS fp8-opt fp8-compile fp8-layout
+    VERBATIM)
 endif()
