@@ -30,9 +30,10 @@ foreach(target IN LISTS MLIR_EXPORTED_TARGETS)
   endif()
 endforeach()
 
-# Adds a library of the compiler. All share one precompiled header of MLIR.
+# Adds a library of the compiler. All share one precompiled header of MLIR,
+# unless they name another.
 function(add_fp8gemm_compiler_library name)
-  cmake_parse_arguments(ARG "OBJECT" "" "SOURCES;LINK_LIBS" ${ARGN})
+  cmake_parse_arguments(ARG "OBJECT" "PRECOMPILE" "SOURCES;LINK_LIBS" ${ARGN})
   if(ARG_OBJECT)
     add_library(${name} OBJECT ${ARG_SOURCES})
   else()
@@ -47,8 +48,8 @@ function(add_fp8gemm_compiler_library name)
   endif()
   target_link_libraries(${name} PUBLIC ${ARG_LINK_LIBS})
 
-  if(name STREQUAL Fp8gemmDialect)
-    target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/lib/Precompiled.h)
+  if(ARG_PRECOMPILE)
+    target_precompile_headers(${name} PRIVATE ${ARG_PRECOMPILE})
   else()
     target_precompile_headers(${name} REUSE_FROM Fp8gemmDialect)
   endif()

@@ -8,7 +8,8 @@ if(FP8GEMM_BUILD_COMPILER)
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
   add_custom_target(check-fp8gemm
     COMMAND ${FP8GEMM_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
-    DEPENDS fp8-opt fp8-compile fp8-layout fp8-run fp8gemm_runtime
+    DEPENDS fp8-opt fp8-compile fp8-layout fp8-run fp8gemm_runtime Fp8gemmDialectCAPI
+      $<TARGET_NAME_IF_EXISTS:Fp8gemmPlugin>
     USES_TERMINAL)
   add_custom_target(fp8gemm-docs
     COMMAND ${CMAKE_COMMAND} -E env

@@ -115,7 +115,14 @@ fp8gemmProgramLaunch(const Fp8gemmProgram *program,
 /* Device memory, aligned to 256 bytes. */
 FP8GEMM_API Fp8gemmError *fp8gemmDeviceAllocate(Fp8gemmDevice *device,
                                                 size_t size, void **memory);
+/* Likewise, but the host can use it too, while no kernel does. */
+FP8GEMM_API Fp8gemmError *
+fp8gemmDeviceAllocateManaged(Fp8gemmDevice *device, size_t size, void **memory);
 FP8GEMM_API void fp8gemmDeviceFree(Fp8gemmDevice *device, void *memory);
+
+/* Waits for the work on `stream`. */
+FP8GEMM_API Fp8gemmError *fp8gemmDeviceSynchronize(Fp8gemmDevice *device,
+                                                   void *stream);
 
 /* Copies in either direction, after the work already on `stream`, and waits. */
 FP8GEMM_API Fp8gemmError *fp8gemmDeviceCopy(Fp8gemmDevice *device, void *to,

@@ -1,6 +1,6 @@
 # Everything that TableGen generates.
 include_directories(${MLIR_INCLUDE_DIRS})
-foreach(folder Dialect/IR Dialect/Transforms Conversion)
+foreach(folder Dialect/IR Dialect/Transforms Conversion Host Linalg)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
 endforeach()
 
@@ -22,4 +22,6 @@ generate(Dialect/IR/Ops.td Dialect/IR/Ops op)
 generate(Dialect/Transforms/Passes.td Dialect/Transforms/Passes pass -name Transform)
 generate(Conversion/Passes.td Conversion/Passes pass -name Conversion)
 generate(Conversion/MemoryBoundPasses.td Conversion/MemoryBoundPasses pass -name MemoryBound)
+generate(Host/Passes.td Host/Passes pass -name Host)
+generate(Linalg/Passes.td Linalg/Passes pass -name Linalg)
 add_public_tablegen_target(Fp8gemmIncGen)

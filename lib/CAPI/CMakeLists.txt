@@ -1,4 +1,4 @@
-add_library(Fp8gemmRuntimeCAPI OBJECT Runtime.cpp Support.cpp)
+add_library(Fp8gemmRuntimeCAPI OBJECT Host.cpp Runtime.cpp Support.cpp)
 target_link_libraries(Fp8gemmRuntimeCAPI PUBLIC Fp8gemmRuntime Fp8gemmEmulator)
 target_compile_definitions(Fp8gemmRuntimeCAPI PRIVATE FP8GEMM_VERSION="${PROJECT_VERSION}")
 
@@ -17,6 +17,10 @@ endforeach()
 if(FP8GEMM_BUILD_COMPILER)
   add_fp8gemm_compiler_library(Fp8gemmCompilerCAPI OBJECT
     SOURCES Compiler.cpp
-    LINK_LIBS Fp8gemmTarget MLIROptLib MLIRParser)
+    LINK_LIBS Fp8gemmHost MLIROptLib)
   target_link_libraries(fp8gemm PRIVATE Fp8gemmCompilerCAPI)
+
+  add_fp8gemm_compiler_library(Fp8gemmDialectCAPI
+    SOURCES Dialect.cpp
+    LINK_LIBS Fp8gemmHost MLIRCAPIIR)
 endif()

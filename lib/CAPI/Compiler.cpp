@@ -3,6 +3,7 @@
 #include "fp8gemm-c/Compiler.h"
 
 #include "Handles.h"
+#include "fp8gemm/Host/Registration.h"
 #include "fp8gemm/Target/Compile.h"
 #include "fp8gemm/Target/Reports.h"
 
@@ -88,8 +89,8 @@ Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
 
 int fp8gemmOptMain(int argc, char **argv) {
   DialectRegistry registry;
-  registerDialects(registry);
-  registerPassesAndPipelines();
+  registerAllDialects(registry);
+  registerAllPasses();
   return asMainReturnCode(
       MlirOptMain(argc, argv, "The fp8gemm pass driver\n", registry));
 }

@@ -153,6 +153,19 @@ Fp8gemmError *fp8gemmDeviceAllocate(Fp8gemmDevice *device, size_t size,
   });
 }
 
+Fp8gemmError *fp8gemmDeviceAllocateManaged(Fp8gemmDevice *device, size_t size,
+                                           void **memory) {
+  return catchErrors([&] {
+    require(memory, "memory");
+    *memory = require(device, "device")->device->allocateManaged(size);
+  });
+}
+
+Fp8gemmError *fp8gemmDeviceSynchronize(Fp8gemmDevice *device, void *stream) {
+  return catchErrors(
+      [&] { require(device, "device")->device->synchronize(stream); });
+}
+
 void fp8gemmDeviceFree(Fp8gemmDevice *device, void *memory) {
   if (memory)
     device->device->deallocate(memory);

@@ -7,6 +7,7 @@ add_fp8gemm_compiler_library(Fp8gemmPipelines
 
   LINK_LIBS
   Fp8gemmConversion
+  Fp8gemmLinalg
   MLIRArithToLLVM
   MLIRArithTransforms
   MLIRBufferizationTransforms
@@ -19,6 +20,7 @@ add_fp8gemm_compiler_library(Fp8gemmPipelines
   MLIRNVVMToLLVM
   MLIRReconcileUnrealizedCasts
   MLIRSCFToControlFlow
+  MLIRTensorInferTypeOpInterfaceImpl
   MLIRTensorTransforms
   MLIRTransforms
   MLIRUBToLLVM

@@ -3,6 +3,7 @@
 
 #include "Checks.h"
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
+#include "fp8gemm/Linalg/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
@@ -64,6 +65,7 @@ private:
 
 static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   // Level 0: the problem.
+  steps.add(createFuseEpilogue({/*explain=*/false, /*required=*/true}));
   steps.add(createDescribeProblem());
   steps.add(createExpandMath());
   steps.add(createSelectSchedule(options.selection));

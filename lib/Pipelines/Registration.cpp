@@ -2,6 +2,7 @@
 
 #include "Checks.h"
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
+#include "fp8gemm/Linalg/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -16,6 +17,7 @@
 #include "mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/SCF/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
@@ -30,6 +32,9 @@ void mlir::fp8gemm::registerDialects(DialectRegistry &registry) {
                   math::MathDialect, memref::MemRefDialect, nvgpu::NVGPUDialect,
                   NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
                   ub::UBDialect, vector::VectorDialect>();
+
+  registerLinalgSupport(registry);
+  tensor::registerInferTypeOpInterfaceExternalModels(registry);
 
   registerBufferizationModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
@@ -94,6 +99,7 @@ void mlir::fp8gemm::registerPassesAndPipelines() {
   registerTransformPasses();
   registerConversionPasses();
   registerMemoryBoundPasses();
+  registerLinalgPasses();
   registerPass(createCheckShapeOps);
   registerPass(createCheckKernels);
   registerCanonicalizerPass();

@@ -143,16 +143,8 @@ public:
 
   void *lendWorkspace(void *stream) override { return workspaces.lend(stream); }
 
-  void *allocate(size_t size) override {
-    PrimaryContext::Scope scope(*context);
-    Address address = 0;
-    // The driver refuses a size of 0.
-    Result result = driver.allocate(&address, std::max<size_t>(size, 1));
-    if (result != kSuccess)
-      fail(FP8GEMM_ERROR_DEVICE, "cannot allocate ", size, " bytes on GPU ",
-           context->getOrdinal(), ": ", driver.describe(result));
-    return reinterpret_cast<void *>(address);
-  }
+  void *allocate(size_t size) override { return allocate(size, false); }
+  void *allocateManaged(size_t size) override { return allocate(size, true); }
 
   void deallocate(void *memory) noexcept override {
     PrimaryContext::Scope scope(*context);
@@ -161,15 +153,16 @@ public:
 
   void copy(void *to, const void *from, size_t size, void *stream) override {
     PrimaryContext::Scope scope(*context);
-    // Waiting on a stream would ruin its capture; asking first does not.
-    int status = kCaptureStatusNone;
-    driver.check(driver.getCaptureStatus(stream, &status), "query the stream");
-    if (status != kCaptureStatusNone)
-      fail(FP8GEMM_ERROR_ARGUMENT,
-           "cannot wait for a copy while the stream is being captured; check "
-           "groups outside the CUDA graph");
+    refuseCapture(stream, "cannot wait for a copy while the stream is being "
+                          "captured; check groups outside the CUDA graph");
     driver.check(driver.copyAsync(toAddress(to), toAddress(from), size, stream),
                  "copy memory");
+    driver.check(driver.synchronizeStream(stream), "finish the stream's work");
+  }
+
+  void synchronize(void *stream) override {
+    PrimaryContext::Scope scope(*context);
+    refuseCapture(stream, "cannot wait for a stream that is being captured");
     driver.check(driver.synchronizeStream(stream), "finish the stream's work");
   }
 
@@ -178,6 +171,28 @@ public:
   }
 
 private:
+  void *allocate(size_t size, bool managed) {
+    PrimaryContext::Scope scope(*context);
+    Address address = 0;
+    // The driver refuses a size of 0.
+    size_t bytes = std::max<size_t>(size, 1);
+    Result result =
+        managed ? driver.allocateManaged(&address, bytes, kMemoryAttachGlobal)
+                : driver.allocate(&address, bytes);
+    if (result != kSuccess)
+      fail(FP8GEMM_ERROR_DEVICE, "cannot allocate ", size, " bytes on GPU ",
+           context->getOrdinal(), ": ", driver.describe(result));
+    return reinterpret_cast<void *>(address);
+  }
+
+  /// Waiting on a stream would ruin its capture; asking first does not.
+  void refuseCapture(void *stream, const char *message) {
+    int status = kCaptureStatusNone;
+    driver.check(driver.getCaptureStatus(stream, &status), "query the stream");
+    if (status != kCaptureStatusNone)
+      fail(FP8GEMM_ERROR_ARGUMENT, message);
+  }
+
   std::shared_ptr<const PrimaryContext> context;
   const Driver &driver;
   Workspaces workspaces;

@@ -35,6 +35,7 @@ constexpr int kPointerIsManaged = 8;
 constexpr int kPointerDeviceOrdinal = 9;
 constexpr unsigned kMemoryTypeHost = 1;
 constexpr unsigned kMemoryTypeDevice = 2;
+constexpr unsigned kMemoryAttachGlobal = 1;
 
 constexpr int kJitErrorLog = 5;
 constexpr int kJitErrorLogSize = 6;
@@ -100,6 +101,7 @@ struct LaunchConfig {
   X(getPointerAttributes, cuPointerGetAttributes,                              \
     unsigned, int *, void **, Address)                                         \
   X(allocate, cuMemAlloc_v2, Address *, size_t)                                \
+  X(allocateManaged, cuMemAllocManaged, Address *, size_t, unsigned)           \
   X(deallocate, cuMemFree_v2, Address)                                         \
   X(copyAsync, cuMemcpyAsync, Address, Address, size_t, Stream)                \
   X(fillAsync, cuMemsetD8Async, Address, unsigned char, size_t, Stream)        \

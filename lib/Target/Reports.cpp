@@ -84,6 +84,8 @@ FailureOr<std::string> mlir::fp8gemm::report(ModuleOp module,
   if (!contains<MatmulOpInterface>(module))
     return emitError(module.getLoc(),
                      "there is no matmul to choose a schedule for");
+  if (failed(runLowering(module, {options.selection, "fuse-epilogue"})))
+    return failure();
   FailureOr<Selector> selector =
       Selector::create(module.getLoc(), options.selection);
   if (failed(selector))

@@ -18,6 +18,7 @@ add_executable(RuntimeTests
   ExpressionTest.cpp
   Fixture.cpp
   GroupsTest.cpp
+  HostTest.cpp
   LaunchTest.cpp)
 target_link_libraries(RuntimeTests PRIVATE
   Fp8gemmRuntimeCAPI Fp8gemmToolSupport MockCuda

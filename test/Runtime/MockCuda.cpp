@@ -286,6 +286,14 @@ Result cuMemAlloc_v2(Address *address, size_t size) {
   return kSuccess;
 }
 
+Result cuMemAllocManaged(Address *address, size_t size, unsigned flags) {
+  Result result = flags == kMemoryAttachGlobal ? cuMemAlloc_v2(address, size)
+                                               : kInvalidValue;
+  if (result == kSuccess)
+    ranges[*address].kind = Memory::Managed;
+  return result;
+}
+
 Result cuMemFree_v2(Address address) {
   ranges.erase(address);
   std::free(reinterpret_cast<void *>(address));

@@ -111,7 +111,11 @@ public:
 
   // For tools that bring no memory of their own. Launches use none of these.
   virtual void *allocate(size_t size) = 0;
+  /// Memory that the host can use too.
+  virtual void *allocateManaged(size_t size) { return allocate(size); }
   virtual void deallocate(void *memory) noexcept = 0;
+  /// Waits for the work on `stream`.
+  virtual void synchronize(void *stream) {}
   /// Copies in either direction, after the work already on `stream`, and waits.
   virtual void copy(void *to, const void *from, size_t size, void *stream) = 0;
   virtual std::unique_ptr<Timer> createTimer() {

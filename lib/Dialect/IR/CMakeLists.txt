@@ -1,4 +1,6 @@
 add_fp8gemm_compiler_library(Fp8gemmDialect
+  PRECOMPILE ${PROJECT_SOURCE_DIR}/lib/Precompiled.h
+
   SOURCES
   Attributes.cpp
   CheckTarget.cpp

@@ -1,0 +1,49 @@
+// The passes that turn level 0 ops on memrefs into calls to the runtime, in the
+// order in which they run. The calls are those of fp8gemm-c/Host.h.
+
+#ifndef FP8GEMM_HOST_PASSES_TD
+#define FP8GEMM_HOST_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Fp8gemm_HostPass<string name> : Pass<"fp8gemm-" # name, "::mlir::ModuleOp"> {
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
+}
+
+def InsertWaits : Fp8gemm_HostPass<"insert-waits"> {
+  let summary = "Makes the host wait for the stream before it touches memory";
+  let description = [{
+    A launch only queues its kernels. Every other op that may read or write
+    memory gets a wait before it, unless there has been no launch since the
+    last. A function whose work is all in kernels never waits.
+  }];
+}
+
+def PlaceBuffers : Fp8gemm_HostPass<"place-buffers"> {
+  let summary = "Puts the buffers that kernels use where a GPU can reach them";
+  let description = [{
+    A `memref.alloc` that only kernels touch gets device memory. One that the
+    host touches too, or that leaves its function, gets managed memory, and so
+    does a copy of each constant. Arguments are the caller's to place.
+  }];
+}
+
+def EmbedKernels : Fp8gemm_HostPass<"embed-kernels"> {
+  let summary = "Compiles each level 0 op, and calls the runtime in its place";
+  let description = [{
+    The artifact becomes a global of the module. Ops that are alike share one.
+  }];
+  let options = [
+    Option<"expectedM", "expected-m", "int64_t", "0",
+           "The likely value of a dynamic M; 0 leaves it to each op">,
+    Option<"smLimit", "sm-limit", "int64_t", "0",
+           "The most SMs that a launch will be allowed; 0 means all">,
+    Option<"tuningFile", "tuning-file", "std::string", "",
+           "Measured winners, which override the cost model">
+  ];
+}
+
+#endif // FP8GEMM_HOST_PASSES_TD

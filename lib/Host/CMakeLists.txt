@@ -1,0 +1,16 @@
+add_fp8gemm_compiler_library(Fp8gemmHost
+  SOURCES
+  EmbedKernels.cpp
+  InsertWaits.cpp
+  Lowering.cpp
+  PlaceBuffers.cpp
+  Registration.cpp
+  RuntimeCalls.cpp
+
+  LINK_LIBS
+  Fp8gemmTarget
+  MLIRBufferizationPipelines
+  MLIRBufferizationToMemRef
+  MLIRLinalgTransforms
+  MLIRLLVMCommonConversion
+  MLIRParser)

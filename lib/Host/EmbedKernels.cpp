@@ -1,0 +1,197 @@
+// Compiles each level 0 op on its own, and launches the artifact in its place.
+
+#include "RuntimeCalls.h"
+#include "fp8gemm-c/Runtime.h"
+#include "fp8gemm/Dialect/IR/Level0.h"
+#include "fp8gemm/Host/Passes.h"
+#include "fp8gemm/Target/Compile.h"
+
+#include "mlir/IR/Threading.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Support/DebugStringHelper.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_EMBEDKERNELS
+#include "fp8gemm/Host/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// Ops that compile to the same artifact.
+struct Program {
+  std::string source;
+  SmallVector<Operation *> ops;
+  std::string artifact;
+};
+} // namespace
+
+static SetVector<Value> getArguments(Operation *op) {
+  return {op->operand_begin(), op->operand_end()};
+}
+
+/// The text of a function that holds just `op`.
+static std::string outline(Operation *op) {
+  OpBuilder builder(op->getContext());
+  SetVector<Value> arguments = getArguments(op);
+  SmallVector<Type> types;
+  for (Value argument : arguments) {
+    // The runtime is given the first element's address, so there is no offset.
+    auto type = cast<MemRefType>(argument.getType());
+    types.push_back(MemRefType::get(
+        type.getShape(), type.getElementType(),
+        StridedLayoutAttr::get(op->getContext(), 0,
+                               type.getStridesAndOffset().first)));
+  }
+  OwningOpRef<func::FuncOp> function =
+      func::FuncOp::create(op->getLoc(), op->getName().stripDialect(),
+                           builder.getFunctionType(types, {}));
+  builder.setInsertionPointToStart(function->addEntryBlock());
+  IRMapping mapping;
+  mapping.map(arguments, function->getArguments());
+  builder.clone(*op, mapping);
+  func::ReturnOp::create(builder, op->getLoc());
+
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  // Flags on the command line could otherwise elide or add to it.
+  function->print(stream, OpPrintingFlags().enableDebugInfo(false));
+  return text;
+}
+
+/// A context cannot take in dialects while it runs a pass, so this has its own.
+static LogicalResult compile(Program &program,
+                             const SelectScheduleOptions &options) {
+  DialectRegistry registry;
+  registerDialectsForCompiling(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
+      emitError(program.ops.front()->getLoc(), diagnostic.str());
+  });
+  OwningOpRef<ModuleOp> module =
+      parseSourceString<ModuleOp>(program.source, &context);
+  if (!module)
+    return failure();
+  FailureOr<std::string> artifact =
+      compile(*module, OutputKind::Artifact, options);
+  if (succeeded(artifact))
+    program.artifact = std::move(*artifact);
+  return artifact;
+}
+
+static Fp8gemmElementType getElementType(MemRefType type) {
+  return TypeSwitch<Type, Fp8gemmElementType>(type.getElementType())
+      .Case([](Float8E4M3FNType) { return FP8GEMM_TYPE_F8E4M3FN; })
+      .Case([](Float8E5M2Type) { return FP8GEMM_TYPE_F8E5M2; })
+      .Case([](BFloat16Type) { return FP8GEMM_TYPE_BF16; })
+      .Case([](Float16Type) { return FP8GEMM_TYPE_F16; })
+      .Case([](Float32Type) { return FP8GEMM_TYPE_F32; })
+      .Case([](IntegerType integer) {
+        return integer.getWidth() == 64 ? FP8GEMM_TYPE_I64 : FP8GEMM_TYPE_I32;
+      })
+      .DefaultUnreachable("the op has been compiled");
+}
+
+/// An `Fp8gemmTensor`.
+static Type getTensorType(Builder &builder) {
+  Type i32 = builder.getI32Type();
+  Type list = LLVM::LLVMArrayType::get(builder.getI64Type(), FP8GEMM_MAX_RANK);
+  return LLVM::LLVMStructType::getLiteral(
+      builder.getContext(),
+      {builder.getType<LLVM::LLVMPointerType>(), i32, i32, list, list});
+}
+
+/// An array of `Fp8gemmTensor`, as a value.
+static Value describe(Emitter &host, ArrayRef<Value> memrefs) {
+  Value tensors = LLVM::ZeroOp::create(
+      host, LLVM::LLVMArrayType::get(getTensorType(host), memrefs.size()));
+  auto set = [&](ArrayRef<int64_t> position, Value value) {
+    tensors = LLVM::InsertValueOp::create(host, tensors, value, position);
+  };
+  for (int64_t index : llvm::seq<int64_t>(memrefs.size())) {
+    auto type = cast<MemRefType>(memrefs[index].getType());
+    set({index, 0}, getAddress(host, memrefs[index]));
+    set({index, 1}, host.i32(getElementType(type)));
+    set({index, 2}, host.i32(type.getRank()));
+    MemRefDescriptor descriptor = getDescriptor(host, memrefs[index]);
+    for (int64_t axis = 0; axis < type.getRank(); ++axis) {
+      set({index, 3, axis}, descriptor.size(host, host.getLoc(), axis));
+      set({index, 4, axis}, descriptor.stride(host, host.getLoc(), axis));
+    }
+  }
+  return tensors;
+}
+
+static void replaceByLaunch(Operation *op, LLVM::GlobalOp artifact,
+                            int64_t size) {
+  Emitter host(op);
+  SetVector<Value> arguments = getArguments(op);
+  Value tensors = describe(host, arguments.getArrayRef());
+  // A loop around the op must not grow the stack.
+  auto pointer = host.getType<LLVM::LLVMPointerType>();
+  Value stack = LLVM::StackSaveOp::create(host, pointer);
+  Value array =
+      LLVM::AllocaOp::create(host, pointer, tensors.getType(), host.i64(1));
+  LLVM::StoreOp::create(host, tensors, array);
+  callRuntime(host, "fp8gemmHostLaunch",
+              {LLVM::AddressOfOp::create(host, artifact), host.i64(size), array,
+               host.i64(arguments.size())});
+  LLVM::StackRestoreOp::create(host, stack);
+  op->erase();
+}
+
+static void embed(const Program &program, SymbolTable &symbols) {
+  OpBuilder builder(symbols.getOp()->getContext());
+  size_t size = program.artifact.size();
+  auto global = LLVM::GlobalOp::create(
+      builder, program.ops.front()->getLoc(),
+      LLVM::LLVMArrayType::get(builder.getI8Type(), size), /*isConstant=*/true,
+      LLVM::Linkage::Internal, "fp8gemm_artifact",
+      builder.getStringAttr(program.artifact));
+  symbols.insert(global);
+  for (Operation *op : program.ops)
+    replaceByLaunch(op, global, size);
+}
+
+namespace {
+struct EmbedKernels : fp8gemm::impl::EmbedKernelsBase<EmbedKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    SmallVector<Program, 0> programs;
+    llvm::StringMap<size_t> positions;
+    for (Operation *op : getLevel0Ops(getOperation())) {
+      if (!llvm::all_of(op->getOperandTypes(), [](Type type) {
+            auto memref = dyn_cast<MemRefType>(type);
+            return memref && !memref.getMemorySpace();
+          })) {
+        op->emitOpError(
+            "must be bufferized first, into the default memory space");
+        return signalPassFailure();
+      }
+      std::string source = outline(op);
+      auto [position, isNew] = positions.try_emplace(source, programs.size());
+      if (isNew)
+        programs.push_back({std::move(source), {}, {}});
+      programs[position->second].ops.push_back(op);
+    }
+
+    SelectScheduleOptions options;
+    options.expectedM = expectedM;
+    options.smLimit = smLimit;
+    options.tuningFile = tuningFile;
+    if (failed(failableParallelForEach(
+            &getContext(), programs,
+            [&](Program &program) { return compile(program, options); })))
+      return signalPassFailure();
+
+    SymbolTable symbols(getOperation());
+    for (const Program &program : programs)
+      embed(program, symbols);
+  }
+};
+} // namespace

@@ -1,0 +1,70 @@
+// Makes the host wait for queued kernels before it touches memory itself.
+
+#include "RuntimeCalls.h"
+#include "fp8gemm/Dialect/IR/Level0.h"
+#include "fp8gemm/Host/Passes.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_INSERTWAITS
+#include "fp8gemm/Host/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+/// Such a callee gets waits of its own.
+static bool callsIntoModule(Operation *op) {
+  auto call = dyn_cast<func::CallOp>(op);
+  return call && !SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
+                      call, call.getCalleeAttr())
+                      .isExternal();
+}
+
+static bool mayLaunch(Operation *root) {
+  return root
+      ->walk([](Operation *op) {
+        return isLevel0(op) || isa<CallOpInterface>(op)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// The queue orders allocations itself, and an assertion reads no buffer.
+static bool mayTouchMemory(Operation *op) {
+  return !isa<memref::AllocOp, memref::DeallocOp, cf::AssertOp>(op) &&
+         !isMemoryEffectFree(op);
+}
+
+static void insertWaits(Block &block) {
+  bool mayBeBusy = true;
+  for (Operation &op : block) {
+    bool launches = mayLaunch(&op);
+    bool onlyRunsRegions =
+        launches && op.hasTrait<OpTrait::HasRecursiveMemoryEffects>();
+    if (mayBeBusy && !isLevel0(&op) && !callsIntoModule(&op) &&
+        !onlyRunsRegions && mayTouchMemory(&op)) {
+      Emitter host(&op);
+      callRuntime(host, "fp8gemmHostWait");
+      mayBeBusy = false;
+    }
+    if (!launches)
+      continue;
+    mayBeBusy = true;
+    for (Region &region : op.getRegions())
+      for (Block &inner : region)
+        insertWaits(inner);
+  }
+}
+
+namespace {
+struct InsertWaits : fp8gemm::impl::InsertWaitsBase<InsertWaits> {
+  void runOnOperation() override {
+    if (getLevel0Ops(getOperation()).empty())
+      return;
+    for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
+      for (Block &block : function.getBody())
+        insertWaits(block);
+  }
+};
+} // namespace

@@ -1,0 +1,33 @@
+// The order of the passes of the host lowering.
+
+#include "fp8gemm/Host/Passes.h"
+#include "fp8gemm/Linalg/Passes.h"
+
+#include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
+#include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+void mlir::fp8gemm::buildHostLowering(OpPassManager &passes,
+                                      const EmbedKernelsOptions &options) {
+  passes.addNestedPass<func::FuncOp>(createFuseEpilogue());
+
+  passes.addPass(bufferization::createEmptyTensorEliminationPass());
+  bufferization::OneShotBufferizePassOptions dense;
+  dense.bufferizeFunctionBoundaries = true;
+  dense.functionBoundaryTypeConversion =
+      bufferization::LayoutMapOption::IdentityLayoutMap;
+  passes.addPass(bufferization::createOneShotBufferizePass(dense));
+  passes.addPass(createCSEPass());
+  passes.addPass(createCanonicalizerPass());
+  // Deallocation would copy a result that is one of the arguments.
+  passes.addPass(bufferization::createDropEquivalentBufferResultsPass());
+  bufferization::buildBufferDeallocationPipeline(passes);
+  passes.addPass(createConvertBufferizationToMemRefPass());
+
+  passes.addPass(createInsertWaits());
+  passes.addPass(createPlaceBuffers());
+  passes.addPass(createEmbedKernels(options));
+}

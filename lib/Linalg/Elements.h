@@ -1,0 +1,71 @@
+// Follows one element of a tensor back through the ops that made it. Its
+// indices are affine in the loops of the op that the search started from.
+
+#ifndef FP8GEMM_LIB_LINALG_ELEMENTS_H
+#define FP8GEMM_LIB_LINALG_ELEMENTS_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::fp8gemm {
+
+inline bool isFp8(Type type) {
+  return isa<Float8E4M3FNType, Float8E5M2Type>(type);
+}
+
+struct Element {
+  /// A ranked tensor, or a scalar, which has no indices.
+  Value value;
+  SmallVector<AffineExpr, 3> indices;
+
+  ArrayRef<int64_t> getShape() const;
+};
+
+/// The ranges of the loops, which may be dynamic.
+struct Loops {
+  SmallVector<int64_t, 4> sizes;
+
+  /// An index that is 0 throughout becomes that constant.
+  AffineExpr simplify(AffineExpr index) const;
+  /// `index - base`, if that is constant.
+  std::optional<int64_t> getOffset(AffineExpr index, AffineExpr base) const;
+};
+
+/// One run of a linalg op's body.
+struct Iteration {
+  linalg::LinalgOp op;
+  /// The index of each of its loops.
+  SmallVector<AffineExpr, 4> indices;
+
+  Element getOperand(OpOperand *operand);
+  /// What a value in the body is read from, if it is an argument, comes from
+  /// outside, or is a `tensor.extract` at affine indices.
+  std::optional<Element> getSource(Value scalar);
+  Value getYielded() { return op.getBlock()->getTerminator()->getOperand(0); }
+};
+
+/// Whether it is a linalg op on tensors that computes each element of its one
+/// result by itself.
+bool isPointwise(Operation *op);
+
+/// The iteration that gives `element`, if a pointwise op does.
+std::optional<Iteration> getIteration(const Element &element);
+
+/// The same element in the source of a reshape or a slice.
+std::optional<Element> lookThroughView(const Element &element);
+
+/// The row-major position within `shape`, of which only the first size may be
+/// dynamic.
+std::optional<AffineExpr> linearize(ArrayRef<AffineExpr> indices,
+                                    ArrayRef<int64_t> shape,
+                                    MLIRContext *context);
+
+/// Erases dead ops, and has `tensor.dim` ask operands in place of results, so
+/// that only a use of its values keeps an op alive.
+void resolveSizes(Operation *root);
+
+/// What the verifier finds wrong with `op`, or nothing.
+std::optional<std::string> getVerifierError(Operation *op);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_LINALG_ELEMENTS_H

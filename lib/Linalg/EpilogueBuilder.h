@@ -1,0 +1,30 @@
+// Writes out, as one scalar expression, how a tensor follows from a matmul.
+
+#ifndef FP8GEMM_LIB_LINALG_EPILOGUEBUILDER_H
+#define FP8GEMM_LIB_LINALG_EPILOGUEBUILDER_H
+
+#include "Elements.h"
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+namespace mlir::fp8gemm {
+
+/// What a matmul needs in order to give that tensor itself.
+struct Epilogue {
+  /// Null if the total is all there is to store.
+  std::unique_ptr<Block> block;
+  SmallVector<Value> inputs;
+  SmallVector<InputKind> kinds;
+  bool gated = false;
+  bool accumulate = false;
+};
+
+/// `tail` holds `matmul` and every op between it and `result`. None of them is
+/// an input. Slices of inputs are made with `builder`. Fails with a `reason`.
+FailureOr<Epilogue> buildEpilogue(MatmulOpInterface matmul,
+                                  const DenseSet<Operation *> &tail,
+                                  Value result, Value destination,
+                                  OpBuilder &builder, std::string &reason);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_LIB_LINALG_EPILOGUEBUILDER_H

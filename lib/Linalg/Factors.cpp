@@ -1,0 +1,60 @@
+// Takes a product apart into the tensors and scalars that it is of.
+
+#include "Factors.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::fp8gemm {
+
+/// More would be no dequantisation, and repeated squares would take for ever.
+constexpr size_t kMaxFactors = 8;
+
+bool isFp8(const Element &element) {
+  return isFp8(getElementTypeOrSelf(element.value));
+}
+
+static Product factorize(const Element &element) {
+  Product whole{{element}};
+  if (std::optional<Element> source = lookThroughView(element))
+    if (!element.value.getDefiningOp<tensor::ExtractSliceOp>())
+      return factorize(*source);
+  std::optional<Iteration> iteration = getIteration(element);
+  if (!iteration)
+    return whole;
+  FailureOr<Product> parts = factorize(*iteration, iteration->getYielded());
+  if (failed(parts))
+    return whole;
+  // A scale is a scale however it was computed, unless it was only copied.
+  bool isCopy = parts->factors.size() == 1 && !parts->rounds;
+  auto hasFp8 = [](const Element &factor) { return isFp8(factor); };
+  return isCopy || llvm::any_of(parts->factors, hasFp8) ? *parts : whole;
+}
+
+static bool addFactors(Iteration &iteration, Value scalar, Product &product) {
+  if (std::optional<Element> source = iteration.getSource(scalar)) {
+    Product parts = factorize(*source);
+    product.factors.append(parts.factors);
+    product.rounds |= parts.rounds;
+    return product.factors.size() <= kMaxFactors;
+  }
+  Operation *op = scalar.getDefiningOp();
+  if (!isa<arith::ExtFOp, arith::TruncFOp, arith::MulFOp>(op))
+    return false;
+  unsigned bits = scalar.getType().getIntOrFloatBitWidth();
+  if (bits < 16)
+    return false;
+  product.rounds |= bits < 32 && !isa<arith::ExtFOp>(op);
+  return llvm::all_of(op->getOperands(), [&](Value operand) {
+    return addFactors(iteration, operand, product);
+  });
+}
+
+FailureOr<Product> factorize(Iteration &iteration, ValueRange scalars) {
+  Product product;
+  for (Value scalar : scalars)
+    if (!addFactors(iteration, scalar, product))
+      return failure();
+  return product;
+}
+
+} // namespace mlir::fp8gemm

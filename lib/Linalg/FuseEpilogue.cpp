@@ -1,0 +1,253 @@
+// Folds into each matmul the longest tail of its consumers that ends in a
+// single value.
+
+#include "EpilogueBuilder.h"
+#include "fp8gemm/Linalg/Passes.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_FUSEEPILOGUE
+#include "fp8gemm/Linalg/Passes.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+using OpSet = DenseSet<Operation *>;
+
+static bool isView(Operation *op) {
+  return isa<tensor::ExtractSliceOp, tensor::ExpandShapeOp,
+             tensor::CollapseShapeOp>(op);
+}
+
+/// The matmul and the ops that might follow it in a tail, in order.
+static SetVector<Operation *> getConsumers(Operation *matmul) {
+  SetVector<Operation *> consumers;
+  consumers.insert(matmul);
+  auto isConsumed = [&](Value value) {
+    Operation *op = value.getDefiningOp();
+    return consumers.contains(op) && !isa<QuantizeOp>(op);
+  };
+  for (Operation *op = matmul->getNextNode(); op; op = op->getNextNode())
+    if (llvm::any_of(op->getOperands(), isConsumed) &&
+        (isView(op) || isPointwise(op) || isa<QuantizeOp>(op)))
+      consumers.insert(op);
+  return consumers;
+}
+
+/// `last` and the consumers that lead to it, unless one is needed elsewhere.
+static FailureOr<OpSet> getTail(ArrayRef<Operation *> consumers,
+                                Operation *last) {
+  OpSet tail{last};
+  auto inTail = [&](Operation *op) { return tail.contains(op); };
+  for (Operation *op : llvm::reverse(consumers)) {
+    if (llvm::none_of(op->getUsers(), inTail))
+      continue;
+    if (!llvm::all_of(op->getUsers(), inTail))
+      return failure();
+    tail.insert(op);
+  }
+  return tail;
+}
+
+/// The tensor that `last` writes into, from before the tail did so too.
+static Value getDestination(MatmulOpInterface matmul, const OpSet &tail,
+                            linalg::LinalgOp last, OpBuilder &builder) {
+  Value destination = last.getDpsInits().front();
+  while (auto op = destination.getDefiningOp<DestinationStyleOpInterface>()) {
+    if (!tail.contains(op) && !(isPointwise(op) && op->hasOneUse()))
+      break;
+    destination = op.getTiedOpOperand(cast<OpResult>(destination))->get();
+  }
+  auto type = cast<RankedTensorType>(destination.getType());
+  bool isScratch = tail.contains(destination.getDefiningOp()) ||
+                   destination.getDefiningOp<tensor::EmptyOp>();
+  if (isScratch && type == matmul.getD().getType())
+    return matmul.getD();
+  if (!tail.contains(destination.getDefiningOp()) ||
+      type.getRank() != cast<ShapedType>(matmul.getD().getType()).getRank())
+    return destination;
+  SmallVector<Value> sizes;
+  for (int64_t axis = 0; axis < type.getRank(); ++axis)
+    if (type.isDynamicDim(axis))
+      sizes.push_back(
+          tensor::DimOp::create(builder, last.getLoc(), matmul.getD(), axis));
+  return tensor::EmptyOp::create(builder, last.getLoc(), type, sizes);
+}
+
+/// Whether constant folding gives +0 for totals of 0, whatever the inputs.
+static bool keepsZeros(const Epilogue &epilogue) {
+  if (!epilogue.block)
+    return !epilogue.accumulate;
+  DenseMap<Value, Attribute> constants;
+  for (Value total :
+       epilogue.block->getArguments().take_front(epilogue.gated ? 2 : 1))
+    constants[total] = FloatAttr::get(total.getType(), 0);
+  for (Operation &op : epilogue.block->without_terminator()) {
+    SmallVector<OpFoldResult> results;
+    auto operands = llvm::map_to_vector(
+        op.getOperands(), [&](Value value) { return constants.lookup(value); });
+    if (failed(op.fold(operands, results)))
+      continue;
+    for (auto [value, result] : llvm::zip(op.getResults(), results)) {
+      Attribute constant = isa<Value>(result)
+                               ? constants.lookup(cast<Value>(result))
+                               : cast<Attribute>(result);
+      constants[value] = constant;
+    }
+  }
+  Attribute zero = constants.lookup(epilogue.block->back().getOperand(0));
+  return zero && matchPattern(zero, m_PosZeroFloat()) && !epilogue.accumulate;
+}
+
+/// A consumer also maps the rows of no group, which an epilogue never sees.
+static bool agreesOnPadding(MatmulOpInterface matmul, const Epilogue &epilogue,
+                            bool quantizes) {
+  if (!matmul.getGrouping() || !matmul.getGrouping().isAlongM())
+    return true;
+  if (matmul.getZeroPadding())
+    return !quantizes && keepsZeros(epilogue);
+  return matmul.getD().getDefiningOp<tensor::EmptyOp>() != nullptr;
+}
+
+static bool isLikeFp8Result(QuantizeOp op) {
+  return op.getScaling() == ScalingAttr::get(op.getContext(), 1, kBlock) &&
+         !op.getGather() && !op.getScatter() && !op.getTranspose() &&
+         op.getMinAmax().convertToFloat() == kMinAmax;
+}
+
+template <typename OpT>
+static Operation *rebuild(OpT op, Epilogue epilogue, ValueRange destinations,
+                          bool powerOfTwo, OpBuilder &builder) {
+  auto fused = OpT::create(builder, op.getLoc(), destinations.getTypes(),
+                           op->getOperands(), op->getAttrs());
+  fused.getInputsMutable().assign(epilogue.inputs);
+  fused.getDMutable().assign(destinations.front());
+  fused.getDScalesMutable().assign(destinations.drop_front());
+  fused.removeInputKindsAttr();
+  if (!epilogue.kinds.empty())
+    fused.setInputKindsAttr(builder.getArrayAttr(
+        llvm::map_to_vector(epilogue.kinds, [&](InputKind kind) -> Attribute {
+          return InputKindAttr::get(op.getContext(), kind);
+        })));
+  fused.setGated(epilogue.gated);
+  fused.setAccumulate(epilogue.accumulate);
+  fused.setPowerOfTwo(powerOfTwo);
+  if (epilogue.block)
+    fused.getEpilogue().push_back(epilogue.block.release());
+  return fused;
+}
+
+/// Returns the op that replaces the tail, or null and a `reason`.
+static Operation *fuse(MatmulOpInterface matmul, const OpSet &tail,
+                       Operation *last, std::string &reason) {
+  auto decline = [&](const Twine &why) {
+    reason = why.str();
+    return nullptr;
+  };
+  OpBuilder builder(last);
+  auto quantize = dyn_cast<QuantizeOp>(last);
+  Value result = quantize ? quantize.getX() : last->getResult(0);
+  if (quantize && !isLikeFp8Result(quantize))
+    return decline("a matmul quantises only in 1x128 blocks, with no option "
+                   "but power_of_two");
+  if (!isa<BFloat16Type, Float16Type, Float32Type>(
+          getElementTypeOrSelf(result)))
+    return decline("its result is not bf16, f16 or f32");
+  SmallVector<Value> destinations =
+      quantize ? SmallVector<Value>{quantize.getData(), quantize.getScales()}
+               : SmallVector<Value>{getDestination(
+                     matmul, tail, cast<linalg::LinalgOp>(last), builder)};
+
+  FailureOr<Epilogue> epilogue = buildEpilogue(
+      matmul, tail, result, destinations.front(), builder, reason);
+  if (failed(epilogue))
+    return nullptr;
+  if (!agreesOnPadding(matmul, *epilogue, quantize))
+    return decline("it would change the rows that belong to no group; give the "
+                   "matmul a tensor.empty and no zero_padding");
+
+  bool powerOfTwo = quantize && quantize.getPowerOfTwo();
+  Operation *fused = TypeSwitch<Operation *, Operation *>(matmul)
+                         .Case<MatmulOp, GroupedMatmulOp>([&](auto op) {
+                           return rebuild(op, std::move(*epilogue),
+                                          destinations, powerOfTwo, builder);
+                         });
+  if (std::optional<std::string> error = getVerifierError(fused)) {
+    fused->erase();
+    return decline(*error);
+  }
+  return fused;
+}
+
+namespace {
+struct FuseEpilogue : fp8gemm::impl::FuseEpilogueBase<FuseEpilogue> {
+  using Base::Base;
+  using Reasons = llvm::MapVector<Operation *, std::string>;
+
+  /// Returns the fused op, or null after noting why each consumer stays.
+  static Operation *fuseLongestTail(MatmulOpInterface matmul,
+                                    Reasons &reasons) {
+    SetVector<Operation *> consumers = getConsumers(matmul);
+    for (Operation *last : llvm::reverse(llvm::drop_begin(consumers))) {
+      if (isView(last))
+        continue;
+      FailureOr<OpSet> tail = getTail(consumers.getArrayRef(), last);
+      std::string &reason = reasons[last];
+      reason = "a value between it and the matmul has another use";
+      if (matmul.getDScales()) {
+        reason = "the matmul's result is FP8";
+        continue;
+      }
+      Operation *fused =
+          succeeded(tail) ? fuse(matmul, *tail, last, reason) : nullptr;
+      if (!fused)
+        continue;
+      last->replaceAllUsesWith(fused);
+      for (Operation *op : llvm::reverse(consumers)) {
+        reasons.erase(op);
+        if (tail->contains(op))
+          op->erase();
+      }
+      return fused;
+    }
+    return nullptr;
+  }
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (!contains<linalg::LinalgOp>(function) &&
+        !(contains<QuantizeOp>(function) &&
+          contains<MatmulOpInterface>(function)))
+      return markAllAnalysesPreserved();
+
+    resolveSizes(function);
+    Reasons reasons;
+    (void)rewriteEach<MatmulOpInterface>(function, [&](Operation *matmul) {
+      while (matmul)
+        matmul = fuseLongestTail(cast<MatmulOpInterface>(matmul), reasons);
+      return success();
+    });
+    for (auto &[op, reason] : llvm::reverse(reasons)) {
+      if (required && isa<linalg::LinalgOp>(op)) {
+        op->emitOpError("cannot be folded into the matmul: ") << reason;
+        return signalPassFailure();
+      }
+      if (explain)
+        emitRemark(op->getLoc(), "not folded into the matmul: ") << reason;
+    }
+    resolveSizes(function);
+
+    auto refuse = [](linalg::LinalgOp op) -> WalkResult {
+      return op->emitOpError(
+          "is no elementwise consumer of a matmul, so no kernel can compute "
+          "it; --fp8gemm-lower-to-host takes such functions");
+    };
+    if (required && function.walk(refuse).wasInterrupted())
+      signalPassFailure();
+  }
+};
+} // namespace

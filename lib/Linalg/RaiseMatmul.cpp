@@ -1,0 +1,275 @@
+// Recognises a sum of products of FP8 elements and their blocks' scales.
+
+#include "Factors.h"
+#include "Matrix.h"
+#include "Raise.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// The loops of a matmul.
+enum Loop : uint8_t { M, N, K };
+
+struct Side {
+  Matrix data;
+  /// Null for a scale of 1.
+  Matrix scales;
+  ScalingAttr scaling;
+};
+
+class MatmulRaiser {
+public:
+  MatmulRaiser(linalg::LinalgOp op, bool ignoreRounding, std::string &reason)
+      : op(op), ignoreRounding(ignoreRounding), reason(reason),
+        builder(op.getLoc(), op) {}
+
+  /// `term` is what the body multiplies and adds to the sum.
+  LogicalResult match(ValueRange term);
+  LogicalResult rewrite();
+
+private:
+  FailureOr<Iteration> getIteration();
+  bool matchData(Loop rows, Side &side);
+  void matchScales(Loop rows, Side &side);
+  Value materializeScales(const Side &side);
+  Value applyRest(Value totals, Value start);
+
+  LogicalResult fail(const Twine &why) {
+    reason = why.str();
+    return failure();
+  }
+  AffineExpr getIndex(Loop loop, int64_t block = 1) const {
+    if (ShapedType::isDynamic(block))
+      return getAffineConstantExpr(0, op->getContext());
+    return getAffineDimExpr(loop, op->getContext()).floorDiv(block);
+  }
+
+  linalg::LinalgOp op;
+  bool ignoreRounding;
+  std::string &reason;
+  ImplicitLocOpBuilder builder;
+  Loops loops;
+  /// The factors that are not yet part of a side.
+  SmallVector<Element, 4> rest;
+  Side a, b;
+};
+} // namespace
+
+/// The op's loops in terms of M, N and K. Several reductions make up one K.
+FailureOr<Iteration> MatmulRaiser::getIteration() {
+  AffineMap output = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
+  if (output.getNumResults() != 2 || !output.isProjectedPermutation() ||
+      op.getNumParallelLoops() != 2)
+    return fail("its result is not one matrix");
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  Iteration iteration{op, SmallVector<AffineExpr, 4>(op.getNumLoops())};
+  for (Loop loop : {M, N}) {
+    iteration.indices[output.getDimPosition(loop)] = getIndex(loop);
+    loops.sizes.push_back(op.getShape(op.getDpsInitOperand(0))[loop]);
+  }
+
+  SmallVector<unsigned> reductions;
+  op.getReductionDims(reductions);
+  int64_t k = 1;
+  for (unsigned loop : llvm::reverse(reductions)) {
+    if (sizes[loop] <= 0 || sizes[loop] > kMaxSize / k)
+      return fail("K is dynamic or out of range, so rows may not start on "
+                  "16-byte boundaries");
+    iteration.indices[loop] = loop == reductions.front()
+                                  ? getIndex(K, k)
+                                  : getIndex(K, k) % sizes[loop];
+    k *= sizes[loop];
+  }
+  if (k % chip::kTmaAlignment != 0)
+    return fail("K is " + Twine(k) +
+                ", so rows do not start on 16-byte boundaries");
+  loops.sizes.push_back(k);
+  return iteration;
+}
+
+bool MatmulRaiser::matchData(Loop rows, Side &side) {
+  for (const Element &factor : rest) {
+    std::optional<Matrix> data =
+        matchMatrix(factor, loops, getIndex(rows), getIndex(K));
+    if (data && isFp8(factor)) {
+      side.data = *data;
+      rest.erase(&factor);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Prefers scales that vary along K, since only the kernel can apply those.
+void MatmulRaiser::matchScales(Loop rows, Side &side) {
+  constexpr int64_t kAll = ShapedType::kDynamic;
+  constexpr std::pair<int64_t, int64_t> kBlocks[] = {
+      {1, kBlock}, {kBlock, kBlock}, {1, kAll}, {kAll, kAll}};
+  for (auto [height, width] : kBlocks) {
+    side.scaling = ScalingAttr::get(op.getContext(), height, width);
+    for (const Element &factor : rest) {
+      std::optional<Matrix> scales = matchMatrix(
+          factor, loops, getIndex(rows, height), getIndex(K, width));
+      if (scales && !isFp8(factor)) {
+        side.scales = *scales;
+        rest.erase(&factor);
+        return;
+      }
+    }
+  }
+}
+
+LogicalResult MatmulRaiser::match(ValueRange term) {
+  FailureOr<Iteration> iteration = getIteration();
+  if (failed(iteration))
+    return failure();
+  FailureOr<Product> product = factorize(*iteration, term);
+  if (failed(product))
+    return fail("its terms are not just products");
+  rest = product->factors;
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  auto isWide = [](const Element &factor) {
+    return getElementTypeOrSelf(factor.value).getIntOrFloatBitWidth() > 32;
+  };
+  if (!isa<BFloat16Type, Float16Type, Float32Type>(type) ||
+      llvm::any_of(rest, isWide))
+    return fail("it does not work in bf16, f16 or f32");
+  if (!matchData(M, a) || !matchData(N, b))
+    return fail("its operands are not FP8 matrices times scales");
+  matchScales(M, a);
+  matchScales(N, b);
+  for (Element &factor : rest)
+    for (AffineExpr &index : factor.indices)
+      if (index = loops.simplify(index); index.isFunctionOfDim(K))
+        return fail("a factor varies along K, but is not the one scale of "
+                    "an operand's 1x128 or 128x128 blocks");
+  if ((product->rounds || !type.isF32()) && !ignoreRounding)
+    return fail("it rounds its operands or its sum to 16 bits, which the "
+                "kernel would not; ignore-rounding allows that");
+  return success();
+}
+
+Value MatmulRaiser::materializeScales(const Side &side) {
+  Type f32 = builder.getF32Type();
+  if (side.scales.tensor)
+    return materialize(builder, side.scales, f32);
+  return arith::ConstantOp::create(
+      builder,
+      DenseElementsAttr::get(RankedTensorType::get({1, 1}, f32), 1.0F));
+}
+
+/// Multiplies by the remaining factors, and adds `start` unless it is null.
+Value MatmulRaiser::applyRest(Value totals, Value start) {
+  SmallVector<Value> inputs{totals};
+  AffineMap identity = builder.getMultiDimIdentityMap(2);
+  SmallVector<AffineMap> maps{identity};
+  for (const Element &factor : rest) {
+    // A constant may be in the body of an op that is about to go.
+    auto constant = factor.value.getDefiningOp<arith::ConstantOp>();
+    inputs.push_back(constant && factor.indices.empty()
+                         ? builder.clone(*constant)->getResult(0)
+                         : factor.value);
+    maps.push_back(AffineMap::get(2, 0, factor.indices, op.getContext()));
+  }
+  maps.push_back(identity);
+
+  auto body = [&](OpBuilder &inner, Location loc, ValueRange values) {
+    auto convert = [&](Value value, Type type) {
+      return convertScalarToDtype(inner, loc, value, type, false);
+    };
+    Value value = values.front();
+    Type f32 = value.getType();
+    for (Value factor : values.drop_front().drop_back())
+      value = arith::MulFOp::create(inner, loc, value, convert(factor, f32));
+    if (start)
+      value =
+          arith::AddFOp::create(inner, loc, value, convert(values.back(), f32));
+    linalg::YieldOp::create(inner, loc,
+                            convert(value, values.back().getType()));
+  };
+  Value destination = op.getDpsInits().front();
+  return linalg::GenericOp::create(
+             builder, destination.getType(), inputs, destination, maps,
+             SmallVector<utils::IteratorType>(2, utils::IteratorType::parallel),
+             body)
+      .getResult(0);
+}
+
+static bool isZeros(Value tensor) {
+  auto fill = tensor.getDefiningOp<linalg::FillOp>();
+  return matchPattern(fill ? fill.value() : tensor, m_AnyZeroFloat());
+}
+
+LogicalResult MatmulRaiser::rewrite() {
+  Value start = op.getDpsInits().front();
+  auto fill = start.getDefiningOp<linalg::FillOp>();
+  bool accumulates = !isZeros(start);
+  // A bias that was broadcast into the sum's start suits an epilogue better.
+  bool needsTail = !rest.empty() ||
+                   (accumulates ? isPointwise(start.getDefiningOp()) : !fill);
+  Value destination = accumulates || !fill ? start : fill.output();
+  if (needsTail)
+    destination = tensor::EmptyOp::create(
+        builder, tensor::getMixedSizes(builder, builder.getLoc(), start),
+        builder.getF32Type());
+
+  Value aData = materialize(builder, a.data);
+  Value bData = materialize(builder, b.data);
+  SmallVector<Value> operands{aData, materializeScales(a), bData,
+                              materializeScales(b), destination};
+  MatmulOp::Properties properties;
+  properties.operandSegmentSizes = {1, 1, 1, 1, 0, 1, 0};
+  properties.setAScaling(a.scaling);
+  properties.setBScaling(b.scaling);
+  auto matmul =
+      MatmulOp::create(builder, destination.getType(), operands, properties);
+  matmul.setAccumulate(accumulates && !needsTail);
+  matmul.setUnalignedOutput(ShapedType::isDynamic(loops.sizes[N]));
+
+  std::optional<std::string> error = getVerifierError(matmul);
+  if (!error &&
+      cast<ShapedType>(aData.getType()).getDimSize(1) != loops.sizes[K])
+    error = "it sums over only a part of its operands";
+  if (error) {
+    matmul.erase();
+    return fail(*error);
+  }
+  Value result = matmul.getResult(0);
+  if (needsTail)
+    result = applyRest(result, accumulates ? start : Value());
+  op->replaceAllUsesWith(ValueRange(result));
+  return success();
+}
+
+/// The factors of what a reduction's body adds to its sum, or none.
+static SmallVector<Value> getTerm(linalg::LinalgOp op) {
+  if (!op.hasPureTensorSemantics() || op->getNumResults() != 1 ||
+      op.getNumReductionLoops() == 0 || !isMemoryEffectFree(op))
+    return {};
+  Value sum = op.getRegionOutputArgs().front();
+  Operation *step =
+      op.getBlock()->getTerminator()->getOperand(0).getDefiningOp();
+  if (!sum.hasOneUse() || *sum.user_begin() != step)
+    return {};
+  if (isa<math::FmaOp>(step) && step->getOperand(2) == sum)
+    return step->getOperands().drop_back();
+  if (isa<arith::AddFOp>(step))
+    return {step->getOperand(step->getOperand(0) == sum ? 1 : 0)};
+  return {};
+}
+
+LogicalResult mlir::fp8gemm::raiseMatmul(linalg::LinalgOp op,
+                                         bool ignoreRounding,
+                                         std::string &reason) {
+  SmallVector<Value> term = getTerm(op);
+  if (term.empty() || op.getNumDpsInputs() < 2)
+    return failure();
+  MatmulRaiser raiser(op, ignoreRounding, reason);
+  return success(succeeded(raiser.match(term)) && succeeded(raiser.rewrite()));
+}

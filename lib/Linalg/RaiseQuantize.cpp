@@ -1,0 +1,284 @@
+// Recognises the quantisation of activations, in blocks of 1x128:
+//
+//     scale = max(the block's largest magnitude, a floor) / the largest FP8
+//     data  = x * (1 / scale)
+
+#include "Matrix.h"
+#include "Raise.h"
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// A scalar in the program, traced back through copies and extensions: to the
+/// op in some body that computes it, or else to an element.
+struct Term {
+  Term(Iteration iteration, Value scalar);
+
+  template <typename... OpTs>
+  bool is() const {
+    return op && isa<OpTs...>(op);
+  }
+  Term operator[](unsigned operand) const {
+    return {iteration, op->getOperand(operand)};
+  }
+  std::optional<float> getConstant() const;
+
+  Iteration iteration;
+  Operation *op = nullptr;
+  /// The last tensor on the way. Unset if the scalar never left its body.
+  Element element;
+};
+
+class QuantizeRaiser {
+public:
+  QuantizeRaiser(linalg::LinalgOp op, bool ignoreRounding, std::string &reason)
+      : op(op), ignoreRounding(ignoreRounding), reason(reason),
+        row(getAffineDimExpr(0, op.getContext())),
+        column(getAffineDimExpr(1, op.getContext())) {}
+  LogicalResult match();
+  LogicalResult rewrite();
+
+private:
+  bool matchScale(const Term &scale);
+  bool matchAmax(const Element &amax);
+  LogicalResult fail(const Twine &why) {
+    reason = why.str();
+    return failure();
+  }
+
+  linalg::LinalgOp op;
+  bool ignoreRounding;
+  std::string &reason;
+  AffineExpr row, column;
+  Loops loops;
+  float largest = 0, minAmax = 0;
+  bool roundsOtherwise = false;
+  Matrix x;
+  Value scales;
+};
+} // namespace
+
+Term::Term(Iteration start, Value scalar) : iteration(std::move(start)) {
+  while (true) {
+    std::optional<Element> source = iteration.getSource(scalar);
+    if (!source) {
+      op = scalar.getDefiningOp();
+      if (!isa<arith::ExtFOp>(op))
+        return;
+      scalar = std::exchange(op, nullptr)->getOperand(0);
+      continue;
+    }
+    element = *source;
+    while (!element.value.getDefiningOp<tensor::ExtractSliceOp>() &&
+           (source = lookThroughView(element)))
+      element = *source;
+    std::optional<Iteration> producer = getIteration(element);
+    if (!producer)
+      return;
+    iteration = *producer;
+    scalar = iteration.getYielded();
+  }
+}
+
+std::optional<float> Term::getConstant() const {
+  APFloat value(0.0F);
+  if (op || !matchPattern(element.value, m_ConstantFloat(&value)) ||
+      APFloat::getSizeInBits(value.getSemantics()) > 32)
+    return std::nullopt;
+  return value.convertToFloat();
+}
+
+static bool isF32(const Term &term) {
+  return term.op->getResult(0).getType().isF32();
+}
+
+/// Splits a commutative op into a constant and the rest.
+static std::optional<std::pair<Term, float>> splitConstant(const Term &term) {
+  for (unsigned side : {0, 1})
+    if (std::optional<float> constant = term[side].getConstant())
+      return std::pair(term[1 - side], *constant);
+  return std::nullopt;
+}
+
+bool QuantizeRaiser::matchAmax(const Element &amax) {
+  auto reduction = amax.value.getDefiningOp<linalg::LinalgOp>();
+  if (!reduction || reduction.getNumReductionLoops() != 1 ||
+      reduction->getNumResults() != 1)
+    return false;
+  OpOperand *start = reduction.getDpsInitOperand(0);
+  AffineMap output = reduction.getMatchingIndexingMap(start);
+  SmallVector<unsigned> reduced;
+  reduction.getReductionDims(reduced);
+  if (!output.isProjectedPermutation() ||
+      output.getNumResults() != reduction.getNumParallelLoops() ||
+      output.isFunctionOfDim(reduced.front()) ||
+      reduction.getStaticLoopRanges()[reduced.front()] != kBlock)
+    return false;
+
+  // Within a block, the reduction's own loop may stand in for the column.
+  Iteration iteration{reduction, {}};
+  iteration.indices.assign(reduction.getNumLoops(), column % kBlock);
+  for (auto [position, index] : llvm::enumerate(amax.indices))
+    iteration.indices[output.getDimPosition(position)] = index;
+  Value soFar = reduction.getRegionOutputArgs().front();
+  Operation *step = iteration.getYielded().getDefiningOp();
+  if (!isa_and_present<arith::MaximumFOp, arith::MaxNumFOp>(step) ||
+      !llvm::is_contained(step->getOperands(), soFar) || !soFar.hasOneUse() ||
+      !matchMatrix(amax, loops, row, column.floorDiv(kBlock)))
+    return false;
+  std::optional<float> initial = Term(iteration, soFar).getConstant();
+  Term magnitude(iteration, step->getOperand(step->getOperand(0) == soFar));
+  if (!initial || !magnitude.is<math::AbsFOp>())
+    return false;
+  minAmax = std::max(minAmax, *initial);
+
+  return matchMatrix(magnitude[0].element, loops, row, column) == x;
+}
+
+bool QuantizeRaiser::matchScale(const Term &scale) {
+  std::optional<Matrix> matrix =
+      matchMatrix(scale.element, loops, row, column.floorDiv(kBlock));
+  if (!matrix || matrix->transposed || !scale.op || !isF32(scale))
+    return false;
+  scales = matrix->tensor;
+
+  std::optional<Term> amax;
+  if (scale.is<arith::DivFOp>() && scale[1].getConstant() == largest)
+    amax = scale[0];
+  if (scale.is<arith::MulFOp>()) {
+    auto product = splitConstant(scale);
+    if (product && product->second == 1 / largest)
+      amax = product->first;
+    roundsOtherwise = true;
+  }
+  if (amax && amax->is<arith::MaximumFOp, arith::MaxNumFOp>())
+    if (auto floored = splitConstant(*amax))
+      std::tie(amax, minAmax) = *floored;
+  return amax && !amax->op && matchAmax(amax->element);
+}
+
+/// Without the bounds that only keep a value within what FP8 can hold.
+static Term skipClamps(Term term, float largest) {
+  while (term.is<arith::MinimumFOp, arith::MinNumFOp, arith::MaximumFOp,
+                 arith::MaxNumFOp>()) {
+    auto bounded = splitConstant(term);
+    bool isUpper = term.is<arith::MinimumFOp, arith::MinNumFOp>();
+    if (!bounded || bounded->second != (isUpper ? largest : -largest))
+      break;
+    term = bounded->first;
+  }
+  return term;
+}
+
+LogicalResult QuantizeRaiser::match() {
+  Element data{op->getResult(0), {row, column}};
+  ArrayRef<int64_t> shape = data.getShape();
+  bool inBlocks = shape.size() == 3 && shape[2] == kBlock;
+  if ((shape.size() != 2 && !inBlocks) || shape[1] <= 0 ||
+      (!inBlocks && shape[1] % kBlock != 0))
+    return fail("its result is not a matrix with a static number of blocks of "
+                "128 in a row");
+  if (inBlocks)
+    data.indices = {row, column.floorDiv(kBlock), column % kBlock};
+  loops.sizes = {shape[0], shape[1] * (inBlocks ? kBlock : 1)};
+  largest =
+      APFloat::getLargest(
+          cast<FloatType>(getElementTypeOrSelf(data.value)).getFloatSemantics())
+          .convertToFloat();
+
+  Iteration iteration = *getIteration(data);
+  Term scaled = skipClamps(Term(iteration, iteration.getYielded())[0], largest);
+  auto matchOperands = [&](const Term &value, const Term &scale) {
+    std::optional<Matrix> matrix =
+        matchMatrix(value.element, loops, row, column);
+    x = matrix.value_or(Matrix());
+    return matrix && isF32(scaled) && matchScale(scale);
+  };
+  bool matches = false;
+  if (scaled.is<arith::DivFOp>()) {
+    matches = matchOperands(scaled[0], scaled[1]);
+    roundsOtherwise = true;
+  }
+  for (unsigned side = 0; side < 2 && scaled.is<arith::MulFOp>(); ++side) {
+    Term inverse = scaled[side];
+    if (inverse.is<arith::DivFOp>() && isF32(inverse) &&
+        inverse[0].getConstant() == 1)
+      matches = matches || matchOperands(scaled[1 - side], inverse[1]);
+  }
+  if (!matches)
+    return fail(
+        "it is not x scaled by the largest magnitude in its 1x128 block");
+  if (roundsOtherwise && !ignoreRounding)
+    return fail("it rounds otherwise than x * (1 / (amax / largest)); "
+                "ignore-rounding allows that");
+  return success();
+}
+
+/// `matrix` in the shape of `original`, which has the same elements in order.
+static Value reshapeLike(ImplicitLocOpBuilder &builder, Value matrix,
+                         Value original) {
+  auto from = cast<ShapedType>(matrix.getType());
+  auto to = cast<ShapedType>(original.getType());
+  if (from == to)
+    return matrix;
+  auto groups = getReassociationIndicesForReshape(from, to);
+  if (!groups)
+    return {};
+  if (to.getRank() < from.getRank())
+    return tensor::CollapseShapeOp::create(builder, to, matrix, *groups);
+  return tensor::ExpandShapeOp::create(builder, to, matrix, *groups);
+}
+
+LogicalResult QuantizeRaiser::rewrite() {
+  // Both results are needed from here on.
+  ImplicitLocOpBuilder builder(op.getLoc(), scales.getDefiningOp());
+  Value input = materialize(builder, x);
+  auto type = cast<RankedTensorType>(input.getType());
+  if (type.getShape() != ArrayRef(loops.sizes))
+    return fail("it quantises only a part of its operand");
+  OpFoldResult rows = tensor::getMixedSize(builder, op.getLoc(), input, 0);
+  auto getEmpty = [&](int64_t columns, Value like) -> Value {
+    return tensor::EmptyOp::create(
+        builder, ArrayRef<OpFoldResult>{rows, builder.getIndexAttr(columns)},
+        getElementTypeOrSelf(like));
+  };
+  Value data = op->getResult(0);
+  SmallVector<Value> operands{input, getEmpty(loops.sizes[1], data),
+                              getEmpty(loops.sizes[1] / kBlock, scales)};
+  QuantizeOp::Properties properties;
+  properties.operandSegmentSizes = {1, 0, 0, 1, 1};
+  properties.setScaling(ScalingAttr::get(op.getContext(), 1, kBlock));
+  properties.setMinAmax(builder.getF32FloatAttr(minAmax));
+  auto quantize =
+      QuantizeOp::create(builder, ValueRange(operands).drop_front().getTypes(),
+                         operands, properties);
+  if (std::optional<std::string> error = getVerifierError(quantize)) {
+    quantize.erase();
+    return fail(*error);
+  }
+  Value newData = reshapeLike(builder, quantize.getResult(0), data);
+  Value newScales = reshapeLike(builder, quantize.getResult(1), scales);
+  if (!newData || !newScales)
+    return fail("its scales are not one for each block");
+  data.replaceAllUsesWith(newData);
+  scales.replaceAllUsesWith(newScales);
+  return success();
+}
+
+LogicalResult mlir::fp8gemm::raiseQuantize(linalg::LinalgOp op,
+                                           bool ignoreRounding,
+                                           std::string &reason) {
+  if (!isPointwise(op) || !isFp8(getElementTypeOrSelf(op->getResult(0))))
+    return failure();
+  auto rounding =
+      Iteration{op, {}}.getYielded().getDefiningOp<arith::TruncFOp>();
+  if (!rounding || rounding->getParentOp() != op || rounding.getRoundingmode())
+    return failure();
+  QuantizeRaiser raiser(op, ignoreRounding, reason);
+  return success(succeeded(raiser.match()) && succeeded(raiser.rewrite()));
+}

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.24)
+project(use_dialect LANGUAGES C CXX)
+
+find_package(Fp8gemm REQUIRED COMPONENTS Compiler)
+add_executable(use-dialect use-dialect.c)
+target_link_libraries(use-dialect PRIVATE Fp8gemm::DialectCAPI)

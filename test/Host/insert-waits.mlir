@@ -1,0 +1,52 @@
+// RUN: fp8-opt %s --fp8gemm-insert-waits | FileCheck %s --implicit-check-not='call @fp8gemmHostWait'
+
+!a = memref<8x128xf8E4M3FN>
+!s = memref<8x1xf32>
+!d = memref<8x8xf32>
+
+// CHECK-LABEL: @only_kernels
+func.func @only_kernels(%a: !a, %s: !s) {
+  %d = memref.alloc() : !d
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%d : !d)
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%d : !d)
+  memref.dealloc %d : !d
+  return
+}
+
+func.func private @elsewhere()
+
+// The caller may have launched too.
+// CHECK-LABEL: @mixed
+//  CHECK-NEXT: llvm.call @fp8gemmHostWait
+//  CHECK-NEXT: memref.copy
+//  CHECK-NEXT: memref.copy
+//  CHECK-NEXT: fp8gemm.matmul
+//  CHECK-NEXT: call @only_kernels
+//  CHECK-NEXT: llvm.call @fp8gemmHostWait
+//  CHECK-NEXT: call @elsewhere
+func.func @mixed(%a: !a, %s: !s, %c: !d, %d: !d) {
+  memref.copy %c, %d : !d to !d
+  memref.copy %d, %c : !d to !d
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%d : !d)
+  call @only_kernels(%a, %s) : (!a, !s) -> ()
+  call @elsewhere() : () -> ()
+  return
+}
+
+// CHECK-LABEL: @loops
+//  CHECK-NEXT: scf.for
+//  CHECK-NEXT:   llvm.call @fp8gemmHostWait
+//  CHECK-NEXT:   memref.copy
+//  CHECK-NEXT:   fp8gemm.matmul
+//       CHECK: llvm.call @fp8gemmHostWait
+//  CHECK-NEXT: scf.for
+func.func @loops(%a: !a, %s: !s, %c: !d, %d: !d, %n: index) {
+  scf.for %i = %n to %n step %n {
+    memref.copy %d, %c : !d to !d
+    fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%d : !d)
+  }
+  scf.for %i = %n to %n step %n {
+    memref.copy %d, %c : !d to !d
+  }
+  return
+}

@@ -1,0 +1,29 @@
+// Kernels amid host ops, in a loop and on slices, give what the fallback does.
+
+// RUN: fp8-opt %s --fp8gemm-lower-to-host | FileCheck %s --implicit-check-not=fp8gemm.matmul
+// RUN: %compare %s fp8gemm-to-linalg ""
+
+!all = tensor<24x128xf8E4M3FN>
+!a = tensor<8x128xf8E4M3FN>
+!s = tensor<8x1xf32>
+!d = tensor<8x8xf32>
+
+// CHECK-LABEL: func.func @mixed
+//       CHECK: scf.for
+//       CHECK:   llvm.call @fp8gemmHostWait
+//       CHECK:   linalg.transpose
+//       CHECK:   llvm.call @fp8gemmHostLaunch
+func.func @mixed(%all: !all, %s: !s, %start: !d) -> !d {
+  %c0 = arith.constant 0 : index
+  %c8 = arith.constant 8 : index
+  %c24 = arith.constant 24 : index
+  %result = scf.for %row = %c0 to %c24 step %c8 iter_args(%d = %start) -> !d {
+    %a = tensor.extract_slice %all[%row, 0] [8, 128] [1, 1] : !all to !a
+    %empty = tensor.empty() : !d
+    %turned = linalg.transpose ins(%d : !d) outs(%empty : !d) permutation = [1, 0]
+    %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%empty : !d) -> !d
+    %1 = linalg.sub ins(%0, %turned : !d, !d) outs(%d : !d) -> !d
+    scf.yield %1 : !d
+  }
+  return %result : !d
+}

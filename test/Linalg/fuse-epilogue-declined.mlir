@@ -1,0 +1,122 @@
+// RUN: fp8-opt %s --fp8gemm-fuse-epilogue=explain --verify-diagnostics | FileCheck %s
+
+// CHECK-NOT: epilogue
+// CHECK-NOT: scales(
+
+!a = tensor<?x128xf8E4M3FN>
+!sa = tensor<?x1xf32>
+!b = tensor<256x128xf8E4M3FN>
+!sb = tensor<2x1xf32>
+!bs = tensor<2x256x128xf8E4M3FN>
+!sbs = tensor<2x2x1xf32>
+!f32 = tensor<?x256xf32>
+!bf16 = tensor<?x256xbf16>
+!half = tensor<?x128xf32>
+#all = affine_map<(m, n) -> (m, n)>
+#row = affine_map<(m, n) -> (m)>
+#column = affine_map<(m, n) -> (n)>
+
+func.func @another_use(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32) -> (!f32, !f32) {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  // expected-remark @+1 {{a value between it and the matmul has another use}}
+  %1 = linalg.abs ins(%0 : !f32) outs(%d : !f32) -> !f32
+  return %0, %1 : !f32, !f32
+}
+
+func.func @position(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32) -> !f32 {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  // expected-remark @+1 {{a kernel cannot compute 'linalg.index'}}
+  %1 = linalg.generic {indexing_maps = [#all], iterator_types = ["parallel", "parallel"]} outs(%0 : !f32) {
+  ^bb0(%x: f32):
+    %index = linalg.index 1 : index
+    %integer = arith.index_cast %index : index to i32
+    %column = arith.sitofp %integer : i32 to f32
+    %sum = arith.addf %x, %column : f32
+    linalg.yield %sum : f32
+  } -> !f32
+  return %1 : !f32
+}
+
+func.func @mask(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %mask: tensor<?x256xi1>) -> !f32 {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  // expected-remark @+1 {{an input would have elements of i1}}
+  %1 = linalg.select ins(%mask, %0, %d : tensor<?x256xi1>, !f32, !f32) outs(%d : !f32) -> !f32
+  return %1 : !f32
+}
+
+func.func @blockwise_input(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %s: tensor<2xf32>) -> !f32 {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  // expected-remark @+1 {{an input is not one value for each row, column or element}}
+  %1 = linalg.generic {indexing_maps = [affine_map<(m, n) -> (n floordiv 128)>, #all],
+                       iterator_types = ["parallel", "parallel"]}
+      ins(%s : tensor<2xf32>) outs(%0 : !f32) {
+  ^bb0(%scale: f32, %x: f32):
+    %product = arith.mulf %x, %scale : f32
+    linalg.yield %product : f32
+  } -> !f32
+  return %1 : !f32
+}
+
+func.func @wide(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %out: tensor<?x256xf64>) -> tensor<?x256xf64> {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  // expected-remark @+1 {{its result is not bf16, f16 or f32}}
+  %1 = linalg.copy ins(%0 : !f32) outs(%out : tensor<?x256xf64>) -> tensor<?x256xf64>
+  return %1 : tensor<?x256xf64>
+}
+
+func.func @transposed(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %out: tensor<256x?xf32>) -> tensor<256x?xf32> {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  // expected-remark @+1 {{its shape is neither the matmul's}}
+  %1 = linalg.transpose ins(%0 : !f32) outs(%out : tensor<256x?xf32>) permutation = [1, 0]
+  return %1 : tensor<256x?xf32>
+}
+
+func.func @interleaved(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %out: !half) -> !half {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  // expected-remark @+1 {{it reads the matmul's result at other positions}}
+  %1 = linalg.generic {indexing_maps = [affine_map<(m, n) -> (m, 2 * n)>, #all],
+                       iterator_types = ["parallel", "parallel"]}
+      ins(%0 : !f32) outs(%out : !half) {
+  ^bb0(%x: f32, %_: f32):
+    linalg.yield %x : f32
+  } -> !half
+  return %1 : !half
+}
+
+func.func @some_rows(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %rows: index, %out: !half) -> !half {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  %gate = tensor.extract_slice %0[0, 0] [%rows, 128] [1, 1] : !f32 to !half
+  // expected-remark @+1 {{a slice or a reshape on the way depends on dynamic values}}
+  %1 = linalg.abs ins(%gate : !half) outs(%out : !half) -> !half
+  return %1 : !half
+}
+
+func.func @per_row(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %q: tensor<?x256xf8E5M2>, %s: !sa) -> !sa {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  // expected-remark @+1 {{a matmul quantises only in 1x128 blocks}}
+  %1:2 = fp8gemm.quantize x(%0 : !f32) outs(%q : tensor<?x256xf8E5M2>) scales<1x?>(%s : !sa)
+      -> tensor<?x256xf8E5M2>, !sa
+  return %1#1 : !sa
+}
+
+func.func @padding(%a: !a, %sa: !sa, %b: !bs, %sb: !sbs, %ends: tensor<2xi32>, %d: !f32)
+    -> (!f32, !f32) {
+  %kept = fp8gemm.grouped_matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !bs) scales<128x128>(%sb : !sbs)
+      groups<offsets>(%ends : tensor<2xi32>) outs(%d : !f32) -> !f32
+  // expected-remark @+1 {{it would change the rows that belong to no group}}
+  %0 = linalg.abs ins(%kept : !f32) outs(%d : !f32) -> !f32
+  %zeroed = fp8gemm.grouped_matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !bs) scales<128x128>(%sb : !sbs)
+      groups<offsets>(%ends : tensor<2xi32>) outs(%d : !f32) {zero_padding} -> !f32
+  // expected-remark @+1 {{it would change the rows that belong to no group}}
+  %1 = linalg.exp ins(%zeroed : !f32) outs(%d : !f32) -> !f32
+  return %0, %1 : !f32, !f32
+}

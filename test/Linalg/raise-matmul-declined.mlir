@@ -1,0 +1,127 @@
+// RUN: fp8-opt %s --fp8gemm-raise=explain --verify-diagnostics | FileCheck %s --check-prefix=STRICT
+// RUN: fp8-opt %s --fp8gemm-raise=ignore-rounding | FileCheck %s --implicit-check-not=fp8gemm
+
+// STRICT-NOT: fp8gemm
+
+!a = tensor<?x256xf8E4M3FN>
+!sa = tensor<?x2xf32>
+!b = tensor<136x256xf8E4M3FN>
+!sb = tensor<2x2xf32>
+!d = tensor<?x136xf32>
+#all = affine_map<(i, j) -> (i, j)>
+#a = affine_map<(m, n, k) -> (m, k)>
+#b = affine_map<(m, n, k) -> (n, k)>
+#d = affine_map<(m, n, k) -> (m, n)>
+#sa = affine_map<(m, n, k) -> (m, k floordiv 128)>
+#sb = affine_map<(m, n, k) -> (n floordiv 128, k floordiv 128)>
+
+func.func @not_fp8(%a: tensor<4x16xf32>, %b: tensor<16x4xf32>, %d: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  // expected-remark @+1 {{its operands are not FP8 matrices times scales}}
+  %0 = linalg.matmul ins(%a, %b : tensor<4x16xf32>, tensor<16x4xf32>)
+      outs(%d : tensor<4x4xf32>) -> tensor<4x4xf32>
+  return %0 : tensor<4x4xf32>
+}
+
+func.func @doubles(%a: tensor<4x16xf8E5M2>, %b: tensor<16x4xf8E5M2>, %d: tensor<4x4xf64>) -> tensor<4x4xf64> {
+  // expected-remark @+1 {{it does not work in bf16, f16 or f32}}
+  %0 = linalg.matmul ins(%a, %b : tensor<4x16xf8E5M2>, tensor<16x4xf8E5M2>)
+      outs(%d : tensor<4x4xf64>) -> tensor<4x4xf64>
+  return %0 : tensor<4x4xf64>
+}
+
+func.func @batch(%a: tensor<2x4x16xf8E5M2>, %b: tensor<2x16x4xf8E5M2>, %d: tensor<2x4x4xf32>) -> tensor<2x4x4xf32> {
+  // expected-remark @+1 {{its result is not one matrix}}
+  %0 = linalg.batch_matmul ins(%a, %b : tensor<2x4x16xf8E5M2>, tensor<2x16x4xf8E5M2>)
+      outs(%d : tensor<2x4x4xf32>) -> tensor<2x4x4xf32>
+  return %0 : tensor<2x4x4xf32>
+}
+
+func.func @unaligned(%a: tensor<4x1368xf8E5M2>, %b: tensor<1368x4xf8E5M2>, %d: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  // expected-remark @+1 {{K is 1368, so rows do not start on 16-byte boundaries}}
+  %0 = linalg.matmul ins(%a, %b : tensor<4x1368xf8E5M2>, tensor<1368x4xf8E5M2>)
+      outs(%d : tensor<4x4xf32>) -> tensor<4x4xf32>
+  return %0 : tensor<4x4xf32>
+}
+
+func.func @dynamic_k(%a: tensor<4x?xf8E5M2>, %b: tensor<?x4xf8E5M2>, %d: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  // expected-remark @+1 {{K is dynamic}}
+  %0 = linalg.matmul ins(%a, %b : tensor<4x?xf8E5M2>, tensor<?x4xf8E5M2>)
+      outs(%d : tensor<4x4xf32>) -> tensor<4x4xf32>
+  return %0 : tensor<4x4xf32>
+}
+
+func.func @blocks_of_64(%a: !a, %sa: tensor<?x4xf32>, %b: !b, %sb: !sb, %d: !d) -> !d {
+  // expected-remark @+1 {{a factor varies along K}}
+  %0 = linalg.generic {indexing_maps = [#a, affine_map<(m, n, k) -> (m, k floordiv 64)>, #b, #sb, #d],
+                       iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %sa, %b, %sb : !a, tensor<?x4xf32>, !b, !sb) outs(%d : !d) {
+  ^bb0(%x: f8E4M3FN, %s: f32, %y: f8E4M3FN, %t: f32, %sum: f32):
+    %x32 = arith.extf %x : f8E4M3FN to f32
+    %y32 = arith.extf %y : f8E4M3FN to f32
+    %left = arith.mulf %x32, %s : f32
+    %right = arith.mulf %y32, %t : f32
+    %next = math.fma %left, %right, %sum : f32
+    linalg.yield %next : f32
+  } -> !d
+  return %0 : !d
+}
+
+func.func @spare_scales(%a: !a, %sa: tensor<?x3xf32>, %b: !b, %sb: !sb, %d: !d) -> !d {
+  // expected-remark @+1 {{dimension 1 of a_scales must equal dimension 1 of a divided by 128}}
+  %0 = linalg.generic {indexing_maps = [#a, #sa, #b, #sb, #d],
+                       iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %sa, %b, %sb : !a, tensor<?x3xf32>, !b, !sb) outs(%d : !d) {
+  ^bb0(%x: f8E4M3FN, %s: f32, %y: f8E4M3FN, %t: f32, %sum: f32):
+    %x32 = arith.extf %x : f8E4M3FN to f32
+    %y32 = arith.extf %y : f8E4M3FN to f32
+    %left = arith.mulf %x32, %s : f32
+    %right = arith.mulf %y32, %t : f32
+    %next = math.fma %left, %right, %sum : f32
+    linalg.yield %next : f32
+  } -> !d
+  return %0 : !d
+}
+
+func.func @zero_point(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) -> !d {
+  // expected-remark @+1 {{its terms are not just products}}
+  %0 = linalg.generic {indexing_maps = [#a, #sa, #b, #sb, #d],
+                       iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %sa, %b, %sb : !a, !sa, !b, !sb) outs(%d : !d) {
+  ^bb0(%x: f8E4M3FN, %s: f32, %y: f8E4M3FN, %t: f32, %sum: f32):
+    %x32 = arith.extf %x : f8E4M3FN to f32
+    %y32 = arith.extf %y : f8E4M3FN to f32
+    %left = arith.subf %x32, %s : f32
+    %right = arith.mulf %y32, %t : f32
+    %next = math.fma %left, %right, %sum : f32
+    linalg.yield %next : f32
+  } -> !d
+  return %0 : !d
+}
+
+func.func @part_of_k(%a: !a, %b: !b, %ones: tensor<128xf32>, %d: !d) -> !d {
+  // expected-remark @+1 {{it sums over only a part of its operands}}
+  %0 = linalg.generic {indexing_maps = [affine_map<(m, n, k) -> (k)>, affine_map<(m, n, k) -> (k)>, #d],
+                       iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%ones, %ones : tensor<128xf32>, tensor<128xf32>) outs(%d : !d) {
+  ^bb0(%unused: f32, %also_unused: f32, %sum: f32):
+    %m = linalg.index 0 : index
+    %n = linalg.index 1 : index
+    %k = linalg.index 2 : index
+    %x = tensor.extract %a[%m, %k] : !a
+    %y = tensor.extract %b[%n, %k] : !b
+    %x32 = arith.extf %x : f8E4M3FN to f32
+    %y32 = arith.extf %y : f8E4M3FN to f32
+    %next = math.fma %x32, %y32, %sum : f32
+    linalg.yield %next : f32
+  } -> !d
+  return %0 : !d
+}
+
+// CHECK-LABEL: @rounds
+//       CHECK: fp8gemm.matmul {{.*}} outs(%arg2 : tensor<4x4xbf16>) {accumulate}
+func.func @rounds(%a: tensor<4x16xf8E5M2>, %b: tensor<16x4xf8E5M2>, %d: tensor<4x4xbf16>) -> tensor<4x4xbf16> {
+  // expected-remark @+1 {{it rounds its operands or its sum to 16 bits}}
+  %0 = linalg.matmul ins(%a, %b : tensor<4x16xf8E5M2>, tensor<16x4xf8E5M2>)
+      outs(%d : tensor<4x4xbf16>) -> tensor<4x4xbf16>
+  return %0 : tensor<4x4xbf16>
+}

@@ -1,0 +1,123 @@
+// RUN: fp8-opt %s --fp8gemm-raise=explain --verify-diagnostics | FileCheck %s --check-prefixes=CHECK,STRICT
+// RUN: fp8-opt %s --fp8gemm-raise=ignore-rounding | FileCheck %s --check-prefixes=CHECK,LOOSE
+// RUN: %compare %s "" 'func.func(fp8gemm-raise),fp8gemm-to-linalg'
+
+!x = tensor<3x256xbf16>
+!blocks = tensor<3x2x128xbf16>
+!q = tensor<3x256xf8E4M3FN>
+!s = tensor<3x2xf32>
+#all = affine_map<(i, j) -> (i, j)>
+#block = affine_map<(i, j) -> (i, j floordiv 128)>
+
+// CHECK-LABEL: @exact
+//   CHECK-NOT: linalg
+//       CHECK: %[[R:.*]]:2 = fp8gemm.quantize x(%arg0 : {{.*}} scales<1x128>{{.*}} {min_amax = 9.99999974E-5 : f32}
+//  CHECK-NEXT: return %[[R]]#0, %[[R]]#1
+func.func @exact(%x: !x {data.most = 200}, %y: !x) -> (!q, !s) {
+  %zero = arith.constant 0.0 : f32
+  %one = arith.constant 1.0 : f32
+  %floor = arith.constant 1.0e-4 : f32
+  %largest = arith.constant 448.0 : f32
+  %blocks = tensor.expand_shape %x [[0], [1, 2]] output_shape [3, 2, 128] : !x into !blocks
+  %no_s = tensor.empty() : !s
+  %zeros = linalg.fill ins(%zero : f32) outs(%no_s : !s) -> !s
+  %amax = linalg.reduce ins(%blocks : !blocks) outs(%zeros : !s) dimensions = [2] (%value: bf16, %so_far: f32) {
+    %wide = arith.extf %value : bf16 to f32
+    %magnitude = math.absf %wide : f32
+    %greater = arith.maxnumf %so_far, %magnitude : f32
+    linalg.yield %greater : f32
+  }
+  %s = linalg.map ins(%amax : !s) outs(%no_s : !s) (%value: f32, %_: f32) {
+    %floored = arith.maximumf %value, %floor : f32
+    %scale = arith.divf %floored, %largest : f32
+    linalg.yield %scale : f32
+  }
+  %no_q = tensor.empty() : !q
+  %q = linalg.generic {indexing_maps = [#all, #block, #all], iterator_types = ["parallel", "parallel"]}
+      ins(%x, %s : !x, !s) outs(%no_q : !q) {
+  ^bb0(%value: bf16, %scale: f32, %_: f8E4M3FN):
+    %wide = arith.extf %value : bf16 to f32
+    %reciprocal = arith.divf %one, %scale : f32
+    %scaled = arith.mulf %reciprocal, %wide : f32
+    %rounded = arith.truncf %scaled : f32 to f8E4M3FN
+    linalg.yield %rounded : f8E4M3FN
+  } -> !q
+  return %q, %s : !q, !s
+}
+
+// CHECK-LABEL: @divides_and_clamps
+//  STRICT-NOT: fp8gemm
+//       LOOSE: fp8gemm.quantize
+func.func @divides_and_clamps(%x: !x {data.most = 200}, %y: !x) -> (!q, !s) {
+  %zero = arith.constant 0.0 : f32
+  %one = arith.constant 1.0 : f32
+  %floor = arith.constant 1.0e-4 : f32
+  %largest = arith.constant 448.0 : f32
+  %blocks = tensor.expand_shape %x [[0], [1, 2]] output_shape [3, 2, 128] : !x into !blocks
+  %no_s = tensor.empty() : !s
+  %zeros = linalg.fill ins(%zero : f32) outs(%no_s : !s) -> !s
+  %amax = linalg.reduce ins(%blocks : !blocks) outs(%zeros : !s) dimensions = [2] (%value: bf16, %so_far: f32) {
+    %wide = arith.extf %value : bf16 to f32
+    %magnitude = math.absf %wide : f32
+    %greater = arith.maxnumf %so_far, %magnitude : f32
+    linalg.yield %greater : f32
+  }
+  %s = linalg.map ins(%amax : !s) outs(%no_s : !s) (%value: f32, %_: f32) {
+    %floored = arith.maximumf %value, %floor : f32
+    %scale = arith.divf %floored, %largest : f32
+    linalg.yield %scale : f32
+  }
+  %no_q = tensor.empty() : !q
+  // expected-remark @+1 {{it rounds otherwise}}
+  %q = linalg.generic {indexing_maps = [#all, #block, #all], iterator_types = ["parallel", "parallel"]}
+      ins(%x, %s : !x, !s) outs(%no_q : !q) {
+  ^bb0(%value: bf16, %scale: f32, %_: f8E4M3FN):
+    %wide = arith.extf %value : bf16 to f32
+    %quotient = arith.divf %wide, %scale : f32
+    %scaled = arith.minimumf %quotient, %largest : f32
+    %rounded = arith.truncf %scaled : f32 to f8E4M3FN
+    linalg.yield %rounded : f8E4M3FN
+  } -> !q
+  return %q, %s : !q, !s
+}
+
+// CHECK-LABEL: @scale_of_another_tensor
+//   CHECK-NOT: fp8gemm
+func.func @scale_of_another_tensor(%x: !x {data.most = 200}, %y: !x {data.most = 400}) -> (!q, !s) {
+  %zero = arith.constant 0.0 : f32
+  %one = arith.constant 1.0 : f32
+  %floor = arith.constant 1.0e-4 : f32
+  %largest = arith.constant 448.0 : f32
+  %blocks = tensor.expand_shape %y [[0], [1, 2]] output_shape [3, 2, 128] : !x into !blocks
+  %no_s = tensor.empty() : !s
+  %zeros = linalg.fill ins(%zero : f32) outs(%no_s : !s) -> !s
+  %amax = linalg.reduce ins(%blocks : !blocks) outs(%zeros : !s) dimensions = [2] (%value: bf16, %so_far: f32) {
+    %wide = arith.extf %value : bf16 to f32
+    %magnitude = math.absf %wide : f32
+    %greater = arith.maxnumf %so_far, %magnitude : f32
+    linalg.yield %greater : f32
+  }
+  %s = linalg.map ins(%amax : !s) outs(%no_s : !s) (%value: f32, %_: f32) {
+    %floored = arith.maximumf %value, %floor : f32
+    %scale = arith.divf %floored, %largest : f32
+    linalg.yield %scale : f32
+  }
+  %no_q = tensor.empty() : !q
+  // expected-remark @+1 {{it is not x scaled by the largest magnitude}}
+  %q = linalg.generic {indexing_maps = [#all, #block, #all], iterator_types = ["parallel", "parallel"]}
+      ins(%x, %s : !x, !s) outs(%no_q : !q) {
+  ^bb0(%value: bf16, %scale: f32, %_: f8E4M3FN):
+    %wide = arith.extf %value : bf16 to f32
+    %reciprocal = arith.divf %one, %scale : f32
+    %scaled = arith.mulf %reciprocal, %wide : f32
+    %rounded = arith.truncf %scaled : f32 to f8E4M3FN
+    linalg.yield %rounded : f8E4M3FN
+  } -> !q
+  return %q, %s : !q, !s
+}
+
+func.func @not_a_matrix(%x: tensor<64xf32>, %q: tensor<64xf8E5M2>) -> tensor<64xf8E5M2> {
+  // expected-remark @+1 {{its result is not a matrix}}
+  %0 = linalg.copy ins(%x : tensor<64xf32>) outs(%q : tensor<64xf8E5M2>) -> tensor<64xf8E5M2>
+  return %0 : tensor<64xf8E5M2>
+}
