@@ -45,7 +45,9 @@ def make_values(count, element, attributes):
     if element.startswith("f8"):
         return [float(random.randint(-4, 4)) for _ in range(count)]
     (most,) = get_numbers(attributes, "most") or [3]
-    return [random.randint(1, most) * random.choice((1.0, -0.5, 0.25, -0.125)) for _ in range(count)]
+    return [
+        random.randint(1, most) * random.choice((1.0, -0.5, 0.25, -0.125)) for _ in range(count)
+    ]
 
 
 def define_argument(name, sizes, element, attributes, size):
