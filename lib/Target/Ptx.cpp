@@ -7,6 +7,8 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -69,6 +71,38 @@ static void keepError(const llvm::DiagnosticInfo *diagnostic, void *message) {
   diagnostic->print(printer);
 }
 
+/// LLVM takes constraints and `$` operands on trust, and ends the process if
+/// they are wrong.
+static llvm::Error verifyInlinePtx(const llvm::InlineAsm &code) {
+  if (llvm::Error error = llvm::InlineAsm::verify(code.getFunctionType(),
+                                                  code.getConstraintString()))
+    return error;
+  size_t operands = llvm::count_if(code.ParseConstraints(), [](auto &operand) {
+    return operand.Type != llvm::InlineAsm::isClobber;
+  });
+  for (StringRef text = code.getAsmString(); text.contains('$');) {
+    text = text.split('$').second;
+    if (text.consume_front("$") || text.consume_front("{:uid}"))
+      continue;
+    bool hasBraces = text.consume_front("{");
+    size_t number = 0;
+    if (text.consumeInteger(10, number) || number >= operands ||
+        (hasBraces && !text.consume_front("}")))
+      return llvm::createStringError("a '$' names none of its operands");
+  }
+  return llvm::Error::success();
+}
+
+static llvm::Error verifyInlinePtx(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+      if (auto *call = dyn_cast<llvm::CallInst>(&instruction))
+        if (auto *code = dyn_cast<llvm::InlineAsm>(call->getCalledOperand()))
+          if (llvm::Error error = verifyInlinePtx(*code))
+            return error;
+  return llvm::Error::success();
+}
+
 FailureOr<std::string> mlir::fp8gemm::translateToPtx(gpu::GPUModuleOp kernels) {
   std::string error;
   llvm::LLVMContext context;
@@ -81,6 +115,9 @@ FailureOr<std::string> mlir::fp8gemm::translateToPtx(gpu::GPUModuleOp kernels) {
     if (function.isDeclaration() && !function.isIntrinsic())
       return kernels.emitError() << "a kernel calls '" << function.getName()
                                  << "', but no library is linked";
+  if (llvm::Error invalid = verifyInlinePtx(*module))
+    return kernels.emitError("a kernel has invalid inline PTX: ")
+           << llvm::toString(std::move(invalid));
 
   std::unique_ptr<llvm::TargetMachine> machine = createTargetMachine();
   module->setTargetTriple(machine->getTargetTriple());
