@@ -109,8 +109,11 @@ static void addVariants(const Problem &problem, Choice choice,
   bool isWide =
       !choice.swap && choice.tileM >= 128 && choice.getArea() > kLargeTile;
   // Beside a large output, L2 would drop streamed rows before they are used.
-  if (!problem.groupsRows() && !problem.accumulate && !choice.swap && isAlone &&
-      choice.tileM <= 128 && choice.getArea() <= kLargeTile)
+  bool mayStream =
+      !choice.swap && isAlone && choice.tileM <= 128 &&
+      (problem.quantizes() || (!problem.groupsRows() && !problem.accumulate &&
+                               choice.getArea() <= kLargeTile));
+  if (mayStream)
     addWith({&Choice::streamB});
   // Half of the tile must still have a piece for each consumer.
   bool halves =
@@ -130,6 +133,8 @@ static void addVariants(const Problem &problem, Choice choice,
       addWith({&Choice::dynamic, &Choice::halveTail});
     else
       addWith({&Choice::dynamic});
+    if (mayStream)
+      addWith({&Choice::dynamic, &Choice::streamB});
   }
 }
 
@@ -176,7 +181,7 @@ static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
   if (choice.swap || (choice.consumers == 1 && choice.splitK > 1))
     return 1;
   if (problem.staticK && choice.splitK == 1)
-    return blocks <= 4 && perBlock <= 2 ? blocks : std::gcd(blocks, unroll);
+    return blocks <= 6 && perBlock <= 2 ? blocks : std::gcd(blocks, unroll);
   return choice.getArea() <= kLargeTile && blocks >= 4 * unroll ? 2 : 1;
 }
 

@@ -21,64 +21,64 @@ using llvm::divideCeilSigned;
 constexpr double kCyclesPerMicrosecond = 1750;
 
 // One consumer, from one product to its next.
-constexpr double kProductLatency = 45.5;
-constexpr double kPromotionPerColumn = 1.06;
-constexpr double kReadPerScale = 3.46;
-constexpr double kLoopOverhead = 64.9;
-constexpr double kSecondConsumer = 9.01;
+constexpr double kProductLatency = 23.9;
+constexpr double kPromotionPerColumn = 1.27;
+constexpr double kReadPerScale = 4.35;
+constexpr double kLoopOverhead = 72.2;
+constexpr double kSecondConsumer = 13.6;
 
 // The tensor cores. Their power and that of the loads lowers the clock, by less
 // when some SMs are idle.
-constexpr double kSharedPerRow = 1.34;
-constexpr double kPowerSlowdown = 1.13;
-constexpr double kPowerPerRow = 0.204;
-constexpr double kBusiestSmWeight = 0.715;
-constexpr double kStallPerRowScale = 0.00601;
-constexpr double kTensorStallPerScale = 4.42;
+constexpr double kSharedPerRow = 1.32;
+constexpr double kPowerSlowdown = 1.2;
+constexpr double kPowerPerRow = 0.03;
+constexpr double kBusiestSmWeight = 0.728;
+constexpr double kStallPerRowScale = 0.113;
+constexpr double kTensorStallPerScale = 4.73;
 
 // Loads. TMA takes longer over a row that is out of range.
-constexpr double kIngestPerRow = 1.66;
-constexpr double kOutOfRangeWeight = 4.18;
-constexpr double kL2PerRow = 1.84;
-constexpr double kLoadLatency = 1.78e3;
+constexpr double kIngestPerRow = 1.56;
+constexpr double kOutOfRangeWeight = 4.92;
+constexpr double kL2PerRow = 2.04;
+constexpr double kLoadLatency = 2.26e3;
 
 // Device memory, which takes every SM to keep it busy.
-constexpr double kDramBytesPerPicosecond = 4.05;
+constexpr double kDramBytesPerPicosecond = 4;
 constexpr double kStreamedOnce = 0.95;
 constexpr double kStreamedAgain = 1.1;
 constexpr double kOutputWeight = 0.9;
-constexpr double kSplitSharedBWeight = 0.82;
-constexpr double kIdleSmWeight = 0.2;
+constexpr double kSplitSharedBWeight = 0.832;
+constexpr double kIdleSmWeight = 0.191;
 
 // Groups. Tiles of uneven cost drift apart, and then no longer meet in L2 if a
 // group's B is large.
-constexpr double kDriftWeight = 0.993;
-constexpr double kClaimedDriftWeight = 0.886;
+constexpr double kDriftWeight = 1.35;
+constexpr double kClaimedDriftWeight = 0.824;
 constexpr double kDriftBytes = 32e6;
 // Over many waves in a fixed order, some CTAs get less work, or less of the
 // memory's bandwidth, than others.
-constexpr double kUnevenPiecesLoss = 0.0455;
+constexpr double kUnevenPiecesLoss = 0.0251;
 constexpr double kUnevenSpeedsLoss = 0.03;
-constexpr double kHoleWeight = 2.39;
+constexpr double kHoleWeight = 2.32;
 constexpr double kEmptyPieceWeight = 0.2;
 
 // Once for a launch.
 constexpr double kLaunchMicroseconds = 1.5;
 constexpr double kMulticastMicroseconds = 1;
-constexpr double kFirstLoadPerRow = 7.12;
+constexpr double kFirstLoadPerRow = 7.58;
 // Half a tile, in time over a whole one.
 constexpr double kHalfTile = 0.63;
-constexpr double kHalvingLoss = 0.0057;
+constexpr double kHalvingLoss = 0.00764;
 
 // Once for a tile.
 constexpr double kTileOverhead = 150;
-constexpr double kClaim = 293;
-constexpr double kStagedStorePerColumn = 0.0296;
-constexpr double kStoreStallPerColumn = 0.256;
-constexpr double kStorePerPanel = 48.7;
-constexpr double kDirectStorePerColumn = 46;
-constexpr double kExchangeMicroseconds = 0.312;
-constexpr double kSendPerChunk = 1.11;
+constexpr double kClaim = 434;
+constexpr double kStagedStorePerColumn = 0.0438;
+constexpr double kStoreStallPerColumn = 2.2;
+constexpr double kStorePerPanel = 60.1;
+constexpr double kDirectStorePerColumn = 46.3;
+constexpr double kExchangeMicroseconds = 0.247;
+constexpr double kSendPerChunk = 1.1;
 
 namespace {
 /// How a schedule covers the rows of one group.

@@ -12,6 +12,9 @@ using namespace mlir::fp8gemm;
 /// Beyond this there are so many tiles that M no longer matters.
 constexpr int64_t kLargeM = 16384;
 constexpr int kSwapRounds = 2;
+/// A loss above this counts mostly by its square, so that no M is left far
+/// behind.
+constexpr double kTolerableRegret = 0.02;
 
 /// A bucket ends wherever a tile of some likely height fills up.
 static int64_t getBucketWidth(int64_t previousLast) {
@@ -49,12 +52,11 @@ static int64_t getTop(RangeOfM bucket) {
 static double getWeight(RangeOfM bucket) {
   int64_t top = getTop(bucket);
   double octaves = std::log2(top / std::max(1.0, bucket.first - 1.0));
-  return llvm::isPowerOf2_64(top) ? 2 * octaves : octaves;
+  return llvm::isPowerOf2_64(top) ? 3 * octaves : octaves;
 }
 
 namespace {
-/// For each bucket, the weighted logarithm of a time. Sums of these differ from
-/// those of the ratios to each bucket's best time only by a constant.
+/// For each bucket, what a schedule loses against that bucket's best, weighted.
 using Losses = SmallVector<float, 0>;
 
 /// A set of candidates, by their positions, and the search for the best one.
@@ -119,10 +121,14 @@ static SmallVector<Losses> estimateLosses(Problem problem,
   SmallVector<Losses> losses(schedules.size(), Losses(getBuckets().size()));
   for (auto [position, bucket] : llvm::enumerate(getBuckets())) {
     problem.m = getTop(bucket);
-    double weight = getWeight(bucket);
-    for (auto [schedule, loss] : llvm::zip_equal(schedules, losses))
-      loss[position] =
-          weight * std::log(estimateCost(problem, schedule).microseconds);
+    auto times = llvm::map_to_vector(schedules, [&](ScheduleAttr schedule) {
+      return estimateCost(problem, schedule).microseconds;
+    });
+    double best = *llvm::min_element(times), weight = getWeight(bucket);
+    for (auto [time, loss] : llvm::zip_equal(times, losses)) {
+      double regret = std::log(time / best);
+      loss[position] = weight * regret * (1 + regret / kTolerableRegret);
+    }
   }
   return losses;
 }
