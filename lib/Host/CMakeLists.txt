@@ -1,5 +1,6 @@
 add_fp8gemm_compiler_library(Fp8gemmHost
   SOURCES
+  DropArgumentResults.cpp
   EmbedKernels.cpp
   InsertWaits.cpp
   Lowering.cpp

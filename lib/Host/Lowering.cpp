@@ -22,8 +22,7 @@ void mlir::fp8gemm::buildHostLowering(OpPassManager &passes,
   passes.addPass(bufferization::createOneShotBufferizePass(dense));
   passes.addPass(createCSEPass());
   passes.addPass(createCanonicalizerPass());
-  // Deallocation would copy a result that is one of the arguments.
-  passes.addPass(bufferization::createDropEquivalentBufferResultsPass());
+  passes.addPass(createDropArgumentResults());
   bufferization::buildBufferDeallocationPipeline(passes);
   passes.addPass(createConvertBufferizationToMemRefPass());
 

@@ -129,17 +129,17 @@ LogicalResult MatmulRaiser::match(ValueRange term) {
   FailureOr<Iteration> iteration = getIteration();
   if (failed(iteration))
     return failure();
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  if (!isa<BFloat16Type, Float16Type, Float32Type>(type))
+    return fail("it does not work in bf16, f16 or f32");
   FailureOr<Product> product = factorize(*iteration, term);
   if (failed(product))
     return fail("its terms are not just products");
   rest = product->factors;
-  Type type = getElementTypeOrSelf(op->getResult(0));
-  auto isWide = [](const Element &factor) {
-    return getElementTypeOrSelf(factor.value).getIntOrFloatBitWidth() > 32;
-  };
-  if (!isa<BFloat16Type, Float16Type, Float32Type>(type) ||
-      llvm::any_of(rest, isWide))
-    return fail("it does not work in bf16, f16 or f32");
+  if (llvm::any_of(rest, [](const Element &factor) {
+        return getElementTypeOrSelf(factor.value).getIntOrFloatBitWidth() > 32;
+      }))
+    return fail("it has a factor that is wider than f32");
   if (!matchData(M, a) || !matchData(N, b))
     return fail("its operands are not FP8 matrices times scales");
   matchScales(M, a);

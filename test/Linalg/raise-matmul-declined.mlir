@@ -29,6 +29,13 @@ func.func @doubles(%a: tensor<4x16xf8E5M2>, %b: tensor<16x4xf8E5M2>, %d: tensor<
   return %0 : tensor<4x4xf64>
 }
 
+func.func @double_operand(%a: tensor<4x16xf64>, %b: tensor<16x4xf8E5M2>, %d: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  // expected-remark @+1 {{it has a factor that is wider than f32}}
+  %0 = linalg.matmul ins(%a, %b : tensor<4x16xf64>, tensor<16x4xf8E5M2>)
+      outs(%d : tensor<4x4xf32>) -> tensor<4x4xf32>
+  return %0 : tensor<4x4xf32>
+}
+
 func.func @batch(%a: tensor<2x4x16xf8E5M2>, %b: tensor<2x16x4xf8E5M2>, %d: tensor<2x4x4xf32>) -> tensor<2x4x4xf32> {
   // expected-remark @+1 {{its result is not one matrix}}
   %0 = linalg.batch_matmul ins(%a, %b : tensor<2x4x16xf8E5M2>, tensor<2x16x4xf8E5M2>)

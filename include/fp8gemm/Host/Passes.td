@@ -13,6 +13,15 @@ class Fp8gemm_HostPass<string name> : Pass<"fp8gemm-" # name, "::mlir::ModuleOp"
   ];
 }
 
+def DropArgumentResults : Pass<"fp8gemm-drop-argument-results", "::mlir::ModuleOp"> {
+  let summary = "Removes each result that is one of its function's arguments";
+  let description = [{
+    Upstream does this for private functions only. Its deallocation would then
+    have the host copy such a result, perhaps out of device memory.
+  }];
+  let dependentDialects = ["::mlir::memref::MemRefDialect"];
+}
+
 def InsertWaits : Fp8gemm_HostPass<"insert-waits"> {
   let summary = "Makes the host wait for the stream before it touches memory";
   let description = [{
