@@ -45,3 +45,17 @@ func.func @before_lower_rings(%n: i32) {
   }
   return
 }
+
+// -----
+
+func.func @half_a_block(%n: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    fp8gemm.role consumer x 1 {
+    ^bb0(%replica: i32):
+      %zeros = arith.constant dense<0.0> : vector<64x64xf32>
+      // expected-error @+1 {{its blocks must lie along the rows of a piece}}
+      %largest = fp8gemm.block_max %zeros over columns : vector<64x64xf32>
+    }
+  }
+  return
+}

@@ -172,3 +172,24 @@ func.func @clipped(%d: !floats, %row: i32, %column: i32, %end: i32) {
   }
   return
 }
+
+// -----
+
+!floats = memref<?x?xf32, strided<[?, ?]>>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+
+// A large tile's scales go in one copy where their strides and their first row allow it.
+// CHECK-LABEL: @bulk_scales
+// CHECK: scf.if
+// CHECK: nvvm.mbarrier.expect_tx %{{.*}}, %c512_i32
+// CHECK: nvvm.cp.async.bulk.shared.cluster.global
+// CHECK: else
+// CHECK-COUNT-4: nvvm.cp.async.shared.global
+func.func @bulk_scales(%s: !floats, %n: i32, %full: !barriers, %stage: index) {
+  fp8gemm.launch <tile_m = 128, tile_n = 128, stages = 2> {
+    %scales = fp8gemm.buffer_at %n : <128xf32>
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    fp8gemm.copy_scales <1x128> %s[%n, %n] step 1 to %scales of %slot : !floats, !fp8gemm.buffer<128xf32>
+  }
+  return
+}

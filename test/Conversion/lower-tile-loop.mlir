@@ -144,3 +144,62 @@ func.func @k_grouped(%m: i32, %n: i32, %k: i32, %g: memref<?xi32>, %count: i32) 
   }
   return
 }
+
+// -----
+
+// The loader claims, tells the others, and leaves the counter zero.
+// CHECK-LABEL: @dynamic
+// CHECK: %[[COUNTER:.*]] = fp8gemm.counter
+// CHECK: %[[RING:.*]] = fp8gemm.ring : <4 x [<1xi32>]>
+// CHECK: fp8gemm.role tile_loader
+// CHECK: scf.while
+// CHECK: "test.tile"
+// CHECK: llvm.atomicrmw add %[[COUNTER]]
+// CHECK: fp8gemm.ring.acquire %[[RING]]
+// CHECK-NEXT: fp8gemm.write_number
+// CHECK: llvm.store %c0_i32, %[[COUNTER]]
+// CHECK: fp8gemm.role consumer
+// CHECK: scf.while
+// CHECK: "test.tile"
+// CHECK: fp8gemm.ring.wait %[[RING]]
+// CHECK-NEXT: %[[NEXT:.*]] = fp8gemm.read_number
+// CHECK: scf.yield %[[NEXT]]
+// CHECK-NOT: llvm.store
+func.func @dynamic(%n: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, dynamic = true> {
+    fp8gemm.role tile_loader x 1 {
+    ^bb0(%replica: i32):
+      fp8gemm.for_each_tile (%n, %n, %n) {
+      ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+        "test.tile"(%row, %row_end) : (i32, i32) -> ()
+      }
+    }
+    fp8gemm.role consumer x 1 {
+    ^bb0(%replica: i32):
+      fp8gemm.for_each_tile (%n, %n, %n) {
+      ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+        "test.tile"(%row, %row_end) : (i32, i32) -> ()
+      }
+    }
+  }
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @halve_tail
+// CHECK: scf.for
+// CHECK: %[[ROWS:.*]] = arith.select %{{.*}}, %c128_i32, %c64_i32
+// CHECK: %[[CUT:.*]] = arith.addi %[[ROW:.*]], %[[ROWS]]
+// CHECK: %[[END:.*]] = arith.minsi %arg0, %[[CUT]]
+// CHECK: scf.if
+// CHECK-NEXT: "test.tile"(%[[ROW]], %[[END]])
+func.func @halve_tail(%n: i32) {
+  fp8gemm.launch <tile_m = 128, tile_n = 64, stages = 2, halve_tail = true> {
+    fp8gemm.for_each_tile (%n, %n, %n) {
+    ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+      "test.tile"(%row, %row_end) : (i32, i32) -> ()
+    }
+  }
+  return
+}

@@ -107,3 +107,21 @@ gpu.module @intrinsic {
     llvm.return %y : f32
   }
 }
+
+// -----
+
+!a = memref<?x128xf8E4M3FN>
+!b = memref<256x128xf8E4M3FN>
+!s = memref<?x1xf32>
+!d = memref<?x256xf32>
+
+func.func @in_an_epilogue(%a: !a, %b: !b, %s: !s, %d: !d) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
+      outs(%d : !d) epilogue {
+  ^bb0(%x: f32):
+    // expected-error @+1 {{'math.sin' op is not supported in an epilogue}}
+    %y = math.sin %x : f32
+    fp8gemm.yield %y
+  }
+  return
+}

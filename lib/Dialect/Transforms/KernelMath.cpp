@@ -3,6 +3,7 @@
 #include "fp8gemm/Dialect/Transforms/KernelMath.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
@@ -46,6 +47,10 @@ bool hasInstructions(Operation *op) {
   if (auto tanh = dyn_cast<math::TanhOp>(op))
     return types.front().isF32() &&
            bitEnumContainsAll(tanh.getFastmath(), arith::FastMathFlags::afn);
+  if (auto tanh = dyn_cast<LLVM::TanhOp>(op))
+    return types.front().isF32() &&
+           bitEnumContainsAll(tanh.getFastmathFlags(),
+                              LLVM::FastmathFlags::afn);
   StringRef name = op->getName().getStringRef();
   if (name.consume_front("math.") || name.consume_front("llvm.intr.")) {
     if (name == "exp2")

@@ -142,3 +142,13 @@
 
 // expected-error @+1 {{unknown struct parameter name: tile_k}}
 #bad = #fp8gemm.schedule<tile_m = 64, tile_n = 64, stages = 2, tile_k = 64>
+
+// -----
+
+// expected-error @+1 {{dynamic needs clusters of one CTA}}
+#bad = #fp8gemm.schedule<tile_m = 64, tile_n = 64, stages = 2, split_k = 2, dynamic = true>
+
+// -----
+
+// expected-error @+1 {{halve_tail needs skip_empty, no swap, and a tile_m that is a multiple of 128}}
+#bad = #fp8gemm.schedule<tile_m = 64, tile_n = 64, stages = 2, halve_tail = true>

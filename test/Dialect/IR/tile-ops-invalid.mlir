@@ -221,3 +221,23 @@ func.func @converting_store(%d: memref<?x?xbf16>, %i: i32, %tile: vector<64x64xf
   }
   return
 }
+
+// -----
+
+func.func @scaling_of_a_list(%s: memref<?xf32>, %i: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    // expected-error @+1 {{takes a scaling only for a matrix of f32}}
+    %0 = fp8gemm.load_scales <1x128> %s[%i] step 1 : memref<?xf32> -> vector<64xf32>
+  }
+  return
+}
+
+// -----
+
+func.func @adds_scales(%s: memref<?x?xf32>, %i: i32, %tile: vector<64x128xf32>) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    // expected-error @+1 {{stores scales only as f32, and cannot add them}}
+    fp8gemm.store scales %tile add to %s[%i, %i] : vector<64x128xf32>, memref<?x?xf32>
+  }
+  return
+}

@@ -386,3 +386,34 @@ func.func @converting_write(%buffer: !out, %piece: vector<64x64xf16>) {
   }
   return
 }
+
+// -----
+
+!scales = !fp8gemm.buffer<64xf32>
+func.func @uneven_blocks(%s: memref<?x?xf32>, %i: i32, %buffer: !scales, %slot: !fp8gemm.slot) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    // expected-error @+1 {{takes blocks only with a scaling, and a buffer that they divide}}
+    fp8gemm.copy_scales <128x128> %s[%i, %i] step 128 blocks 3 to %buffer of %slot : memref<?x?xf32>, !scales
+  }
+  return
+}
+
+// -----
+
+func.func @number_among_scales(%buffer: !fp8gemm.buffer<1xf32>) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    // expected-error @+1 {{needs a buffer of one i32}}
+    %0 = fp8gemm.read_number %buffer : <1xf32>
+  }
+  return
+}
+
+// -----
+
+func.func @too_few_maxima(%buffer: !fp8gemm.buffer<8x2x4xf32>) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    // expected-error @+1 {{needs a stack of 16x2x4}}
+    %0 = fp8gemm.read_max %buffer : <8x2x4xf32> -> vector<64x16xf32>
+  }
+  return
+}

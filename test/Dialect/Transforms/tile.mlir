@@ -152,3 +152,45 @@ func.func @k_grouped(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %g: !g, %d: !d) {
       {schedule = #fp8gemm.schedule<tile_m = 64, tile_n = 64, stages = 2>}
   return
 }
+
+// -----
+
+!a = memref<?x256xf8E4M3FN>
+!sa = memref<?x2xf32>
+!b = memref<640x256xf8E4M3FN>
+!sb = memref<5x2xf32>
+!bias = memref<320xbf16>
+!d = memref<?x320xf8E4M3FN>
+!sd = memref<?x3xf32>
+
+// The second half of B starts halfway through a block of its scales, and the last block of
+// D is cut short.
+// CHECK-LABEL: @gated
+// CHECK: %[[UP:.*]] = arith.addi %column, %c320_i32
+// CHECK: %[[TOTALS:.*]]:2 = scf.for %[[K:.*]] = %k_begin
+// CHECK-DAG: fp8gemm.load %arg2[%column, %[[K]]]
+// CHECK-DAG: fp8gemm.load %arg2[%[[UP]], %[[K]]]
+// CHECK-DAG: fp8gemm.load_scales <128x128> %arg3[%[[UP]], %[[K]]] step 64
+// CHECK-COUNT-2: fp8gemm.scaled_dot
+// CHECK: %[[LIST:.*]] = fp8gemm.load_scales %arg4[%column] step 1
+// CHECK: %[[BIAS:.*]] = fp8gemm.spread %[[LIST]] over columns
+// CHECK: arith.addf %[[TOTALS]]#0, %[[BIAS]]
+// CHECK: %[[VALUES:.*]] = arith.mulf %{{.*}}, %[[TOTALS]]#1
+// CHECK: fp8gemm.iota %{{.*}} over columns
+// CHECK: arith.select %{{.*}}, %[[VALUES]]
+// CHECK: fp8gemm.block_max %{{.*}} over columns
+// CHECK: fp8gemm.store %{{.*}} to %arg5[%row, %column] : vector<128x128xf8E4M3FN>
+// CHECK: fp8gemm.store scales %{{.*}} to %arg6[%row, %column]
+func.func @gated(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %bias: !bias, %d: !d, %sd: !sd) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      ins(column %bias : !bias) outs(%d : !d) scales(%sd : !sd)
+      {gated, schedule = #fp8gemm.schedule<tile_m = 128, tile_n = 128, stages = 4, consumers = 2, unroll = 2, store_stages = 1>} epilogue {
+  ^bb0(%gate: f32, %up: f32, %narrow: bf16):
+    %wide = arith.extf %narrow : bf16 to f32
+    %biased = arith.addf %gate, %wide : f32
+    %open = math.tanh %biased fastmath<afn> : f32
+    %product = arith.mulf %open, %up : f32
+    fp8gemm.yield %product
+  }
+  return
+}

@@ -1,0 +1,94 @@
+// RUN: fp8-opt %s --split-input-file --fp8gemm-expand-math | FileCheck %s
+
+!a = memref<?x128xf8E4M3FN>
+!b = memref<256x128xf8E4M3FN>
+!s = memref<?x1xf32>
+!d = memref<?x256xf32>
+
+// CHECK-LABEL: @exp
+// CHECK: %[[LOG2E:.*]] = arith.constant 1.44269502
+// CHECK: %[[POWER:.*]] = arith.mulf %{{.*}}, %[[LOG2E]]
+// CHECK: math.exp2 %[[POWER]]
+func.func @exp(%a: !a, %b: !b, %s: !s, %d: !d) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
+      outs(%d : !d) epilogue {
+  ^bb0(%x: f32):
+    %y = math.exp %x : f32
+    fp8gemm.yield %y
+  }
+  return
+}
+
+// -----
+
+!a = memref<?x128xf8E4M3FN>
+!b = memref<256x128xf8E4M3FN>
+!s = memref<?x1xf32>
+!d = memref<?x256xf32>
+
+// CHECK-LABEL: @exact_tanh
+// CHECK-NOT: math.tanh
+// CHECK: arith.divf
+func.func @exact_tanh(%a: !a, %b: !b, %s: !s, %d: !d) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
+      outs(%d : !d) epilogue {
+  ^bb0(%x: f32):
+    %y = math.tanh %x : f32
+    fp8gemm.yield %y
+  }
+  return
+}
+
+// -----
+
+!a = memref<?x128xf8E4M3FN>
+!b = memref<256x128xf8E4M3FN>
+!s = memref<?x1xf32>
+!d = memref<?x256xf32>
+
+// The tanh that it becomes is an instruction, and is not expanded in turn.
+// CHECK-LABEL: @fast_erf
+// CHECK-COUNT-2: math.fma
+// CHECK: %[[Y:.*]] = math.tanh %{{.*}} fastmath<afn>
+// CHECK: fp8gemm.yield %[[Y]]
+func.func @fast_erf(%a: !a, %b: !b, %s: !s, %d: !d) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
+      outs(%d : !d) epilogue {
+  ^bb0(%x: f32):
+    %y = math.erf %x fastmath<afn> : f32
+    fp8gemm.yield %y
+  }
+  return
+}
+
+// -----
+
+!a = memref<?x128xf8E4M3FN>
+!b = memref<256x128xf8E4M3FN>
+!s = memref<?x1xf32>
+!d = memref<?x256xf32>
+
+// CHECK-LABEL: @narrow
+// CHECK: math.exp2 %{{.*}} : f32
+// CHECK: arith.truncf
+func.func @narrow(%a: !a, %b: !b, %s: !s, %d: !d) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
+      outs(%d : !d) epilogue {
+  ^bb0(%x: f32):
+    %narrow = arith.truncf %x : f32 to bf16
+    %power = math.exp %narrow : bf16
+    %y = arith.extf %power : bf16 to f32
+    fp8gemm.yield %y
+  }
+  return
+}
+
+// -----
+
+// The host has a library.
+// CHECK-LABEL: @on_the_host
+// CHECK: math.erf
+func.func @on_the_host(%x: f32) -> f32 {
+  %y = math.erf %x : f32
+  return %y : f32
+}
