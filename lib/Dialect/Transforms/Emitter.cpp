@@ -112,6 +112,10 @@ Int Emitter::size(Value memref, int64_t dimension) {
 }
 
 Int Emitter::stride(Value memref, int64_t dimension) {
+  int64_t known =
+      cast<MemRefType>(memref.getType()).getStridesAndOffset().first[dimension];
+  if (ShapedType::isStatic(known))
+    return i64(known);
   auto metadata = memref::ExtractStridedMetadataOp::create(*this, memref);
   return of(metadata.getStrides()[dimension]).toI64();
 }
