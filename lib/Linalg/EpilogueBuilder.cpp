@@ -116,9 +116,8 @@ Value EpilogueBuilder::addInput(const Element &element) {
       if (offset &&
           (*offset == 0 || ShapedType::isStatic(loops.sizes[wanted.front()])))
         input.axes.emplace_back(*offset, wanted.consume_front());
-      else if ((offset =
-                    loops.getOffset(index, builder.getAffineConstantExpr(0))))
-        input.axes.emplace_back(*offset, std::nullopt);
+      else if (auto fixed = dyn_cast<AffineConstantExpr>(index))
+        input.axes.emplace_back(fixed.getValue(), std::nullopt);
     }
     if (wanted.empty() && input.axes.size() == element.indices.size()) {
       inputs.push_back(input);

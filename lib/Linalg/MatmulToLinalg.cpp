@@ -28,7 +28,8 @@ private:
   Segment readBlock(Int block);
   Segment readGroup(Int group, Int &carry);
   Value multiply(const Segment &segment);
-  Value applyEpilogue(const Segment &segment, Value totals, Position position);
+  Value applyEpilogue(const Segment &segment, Value totals,
+                      const Position &position);
   SmallVector<Value> compute(const Segment &segment, ValueRange destinations);
 
   TensorEmitter &emitter;
@@ -82,7 +83,8 @@ Value MatmulLowering::multiply(const Segment &segment) {
     return emitter.fill(
         emitter.empty({segment.rows, columns}, emitter.getF32Type()), 0);
   };
-  auto getScale = [&](Value scales, ScalingAttr scaling, Position position) {
+  auto getScale = [&](Value scales, ScalingAttr scaling,
+                      const Position &position) {
     return emitter.extract(
         scales, in(scales, segment, getBlock(emitter, position, scaling)));
   };
@@ -101,8 +103,8 @@ Value MatmulLowering::multiply(const Segment &segment) {
     Value sums = linalg::MatmulTransposeBOp::create(
                      emitter, emitter.getLoc(), zeros.getType(), {a, b}, zeros)
                      .getResult(0);
-    return {
-        emitter.generate(totals[0], sums, [&](Position at, ValueRange values) {
+    return {emitter.generate(
+        totals[0], sums, [&](const Position &at, ValueRange values) {
           Value aScale = getScale(op.getAScales(), op.getAScaling(),
                                   {segment.firstRow + at[0], first});
           Value bScale =
@@ -118,7 +120,7 @@ Value MatmulLowering::multiply(const Segment &segment) {
 
 /// `position` is within the segment.
 Value MatmulLowering::applyEpilogue(const Segment &segment, Value totals,
-                                    Position position) {
+                                    const Position &position) {
   SmallVector<Value> arguments{emitter.extract(totals, position)};
   if (op.getEpilogue().empty())
     return arguments.front();
@@ -145,8 +147,8 @@ Value MatmulLowering::applyEpilogue(const Segment &segment, Value totals,
 SmallVector<Value> MatmulLowering::compute(const Segment &segment,
                                            ValueRange destinations) {
   Value totals = multiply(segment);
-  auto getValue = [&](Position position) {
-    return applyEpilogue(segment, totals, std::move(position));
+  auto getValue = [&](const Position &position) {
+    return applyEpilogue(segment, totals, position);
   };
   Position origin = in(op.getD(), segment, {segment.firstRow, zero});
   SmallVector<Value> parts;
@@ -159,12 +161,14 @@ SmallVector<Value> MatmulLowering::compute(const Segment &segment,
         emitter, getValue, parts[0], parts[1],
         {ScalingAttr::get(op.getContext(), 1, kBlock), op.getPowerOfTwo()});
   } else {
-    parts[0] = emitter.generate(parts[0], {}, [&](Position at, ValueRange old) {
-      Value value = getValue(std::move(at));
-      if (op.getAccumulate())
-        value = arith::AddFOp::create(emitter, value, emitter.toF32(old[0]));
-      return emitter.convert(value, old[0].getType());
-    });
+    parts[0] =
+        emitter.generate(parts[0], {}, [&](const Position &at, ValueRange old) {
+          Value value = getValue(at);
+          if (op.getAccumulate())
+            value =
+                arith::AddFOp::create(emitter, value, emitter.toF32(old[0]));
+          return emitter.convert(value, old[0].getType());
+        });
   }
   for (auto [part, destination] : llvm::zip_equal(parts, destinations))
     part = emitter.insertSlice(part, destination, origin);

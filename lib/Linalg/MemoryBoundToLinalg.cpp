@@ -84,7 +84,7 @@ static Values scatter(TensorEmitter &emitter, ValueRange sources, Value targets,
   Int zero = emitter.index(0), one = emitter.index(1);
   return forEachEntry(
       emitter, targets, destinations,
-      [&](Position at, ValueRange old) -> Values {
+      [&](const Position &at, ValueRange old) -> Values {
         Int target = emitter.extractIndex(targets, at);
         auto copyRow = [&] {
           Values written;
@@ -153,21 +153,22 @@ Values toLinalg(TensorEmitter &emitter, RouteOp op) {
 
 Values toLinalg(TensorEmitter &emitter, CombineOp op) {
   Int zero = emitter.index(0), choices = emitter.dim(op.getRows(), 1);
-  return {emitter.generate(op.getD(), {}, [&](Position at, ValueRange old) {
-    auto addChoice = [&](Int choice, ValueRange sum) -> Values {
-      Int row = emitter.extractIndex(op.getRows(), {at[0], choice});
-      auto add = [&]() -> Values {
-        Value weight =
-            emitter.toF32(emitter.extract(op.getWeights(), {at[0], choice}));
-        Value x = emitter.toF32(emitter.extract(op.getX(), {row, at[1]}));
-        return {math::FmaOp::create(emitter, weight, x, sum[0])};
-      };
-      return emitter.ifElse(isRowOf(emitter, row, op.getX()), add, sum);
-    };
-    Value sum =
-        emitter.forEach(zero, choices, emitter.f32(0), addChoice).front();
-    return emitter.convert(sum, old[0].getType());
-  })};
+  return {
+      emitter.generate(op.getD(), {}, [&](const Position &at, ValueRange old) {
+        auto addChoice = [&](Int choice, ValueRange sum) -> Values {
+          Int row = emitter.extractIndex(op.getRows(), {at[0], choice});
+          auto add = [&]() -> Values {
+            Value weight = emitter.toF32(
+                emitter.extract(op.getWeights(), {at[0], choice}));
+            Value x = emitter.toF32(emitter.extract(op.getX(), {row, at[1]}));
+            return {math::FmaOp::create(emitter, weight, x, sum[0])};
+          };
+          return emitter.ifElse(isRowOf(emitter, row, op.getX()), add, sum);
+        };
+        Value sum =
+            emitter.forEach(zero, choices, emitter.f32(0), addChoice).front();
+        return emitter.convert(sum, old[0].getType());
+      })};
 }
 
 } // namespace mlir::fp8gemm

@@ -145,10 +145,12 @@ LogicalResult MatmulRaiser::match(ValueRange term) {
   matchScales(M, a);
   matchScales(N, b);
   for (Element &factor : rest)
-    for (AffineExpr &index : factor.indices)
-      if (index = loops.simplify(index); index.isFunctionOfDim(K))
+    for (AffineExpr &index : factor.indices) {
+      index = loops.simplify(index);
+      if (index.isFunctionOfDim(K))
         return fail("a factor varies along K, but is not the one scale of "
                     "an operand's 1x128 or 128x128 blocks");
+    }
   if ((product->rounds || !type.isF32()) && !ignoreRounding)
     return fail("it rounds its operands or its sum to 16 bits, which the "
                 "kernel would not; ignore-rounding allows that");

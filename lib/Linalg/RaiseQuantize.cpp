@@ -17,7 +17,7 @@ namespace {
 /// A scalar in the program, traced back through copies and extensions: to the
 /// op in some body that computes it, or else to an element.
 struct Term {
-  Term(Iteration iteration, Value scalar);
+  Term(Iteration start, Value scalar);
 
   template <typename... OpTs>
   bool is() const {

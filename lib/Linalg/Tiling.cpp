@@ -33,7 +33,7 @@ public:
                        ArrayRef<OpFoldResult> sizes);
   void getSlice(unsigned position, SmallVectorImpl<OpFoldResult> &offsets,
                 SmallVectorImpl<OpFoldResult> &sizes);
-  unsigned getFirstDestination() const {
+  unsigned getFirstDestination() {
     return op.getDpsInits().getBeginOperandIndex();
   }
 
@@ -51,7 +51,7 @@ private:
            << extent.dimension << " of " << extent.operand.name;
   }
 
-  mutable DestinationStyleOpInterface op;
+  DestinationStyleOpInterface op;
   OpBuilder &builder;
   SmallVector<NamedOperand> operands;
   SmallVector<ShapeRule> rules;
