@@ -40,7 +40,7 @@ def LowerTransfers : Fp8gemm_MemoryBoundPass<"lower-transfers"> {
   let summary = "Implements accesses to global memory, 16 bytes at a time where it can";
   let description = [{
     Each thread tests at run time whether its vectors are dense, aligned and
-    whole, and otherwise moves them an element at a time. Consecutive transfers
+    whole, and otherwise moves them an element at a time. Consecutive reads
     share that test, so that all of their loads are in flight together.
   }];
 }

@@ -39,8 +39,7 @@ static void combineColumns(GridEmitter &emitter, CombineOp op, Int rowCount,
 
 static void expand(CombineOp op) {
   GridEmitter emitter(op);
-  int64_t width = kAccessBytes * CHAR_BIT /
-                  getElementTypeOrSelf(op.getX()).getIntOrFloatBitWidth();
+  int64_t width = getAccessLength(op.getX().getType());
   Int rowCount = emitter.size(op.getX(), 0).toI32();
   Int ctasPerToken = emitter.size(op.getD(), 1).ceilDiv(kThreads * width);
   Int ctas = emitter.size(op.getD(), 0) * ctasPerToken;

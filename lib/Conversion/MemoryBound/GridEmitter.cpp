@@ -29,7 +29,7 @@ Int GridEmitter::isWithin(Value index, Value size) {
 }
 
 /// The runs as the transfer ops take them. They are prepared first, because
-/// only transfers with nothing between them are lowered together.
+/// only reads with nothing between them are lowered together.
 static SmallVector<Run> prepare(GridEmitter &emitter, ArrayRef<Run> runs,
                                 int64_t length) {
   SmallVector<Run> prepared(runs);

@@ -12,6 +12,12 @@ namespace mlir::fp8gemm {
 /// The widest access of one thread.
 constexpr int64_t kAccessBytes = 16;
 
+/// How many of a vector's or a memref's elements that is.
+inline int64_t getAccessLength(Type type) {
+  return kAccessBytes * CHAR_BIT /
+         cast<ShapedType>(type).getElementTypeBitWidth();
+}
+
 /// Consecutive elements of a memref, of which those past its end are ignored.
 struct Run {
   /// Of the first element, as i32.

@@ -14,39 +14,44 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
-/// Moves one vector, as integers, in pieces of a given number of elements.
+/// Moves the elements of one vector, as integers.
 class Transfer {
 public:
   Transfer(GridEmitter &emitter, VectorTransferOpInterface op);
 
-  /// The elements of the widest piece that this vector could move in.
-  int64_t getWidestPiece() const;
-  /// Whether this thread's can.
+  bool masksEachElement() const { return mask.size() > 1; }
+  /// Whether this thread's vector can move in pieces of so many elements.
   Int fitsPieces(int64_t piece) const;
-  /// A read gives its vector.
-  Value emit(int64_t piece);
+  /// What a write stores, or what a read gives where it loads nothing.
+  Value getBits() const { return bits; }
+
+  // Each gives the bits that the vector then has.
+  Value moveInPieces(int64_t piece) const;
+  /// Moves the first of `current` as element `index`, and rotates it to the
+  /// end.
+  Value moveNext(Value current, Int index) const;
 
 private:
-  Int isLive(int64_t element, int64_t piece) const;
-  Value getAddress(int64_t element, int64_t piece) const;
+  Value move(Value value, Int live, Int offset, size_t element = 0) const;
 
   GridEmitter &emitter;
-  VectorTransferOpInterface op;
+  bool isWrite;
   int64_t length, elementBytes;
-  /// The mask, unless it is absent, is one i1 or one for each element.
+  /// Empty, one i1, or one for each element.
   SmallVector<Value> mask;
+  Value bits, address;
   /// In bytes, and in elements up to the memref's end.
-  Value address, stride, remaining;
+  Value stride, remaining;
 };
 } // namespace
 
-static VectorType getBitsType(VectorType type) {
-  return type.clone(
-      IntegerType::get(type.getContext(), type.getElementTypeBitWidth()));
+static Value castBits(Emitter &emitter, Value value, Type type) {
+  return emitter.createOrFold<arith::BitcastOp>(type, value);
 }
 
 Transfer::Transfer(GridEmitter &emitter, VectorTransferOpInterface op)
-    : emitter(emitter), op(op), length(op.getVectorType().getNumElements()),
+    : emitter(emitter), isWrite(isa<vector::TransferWriteOp>(*op)),
+      length(op.getVectorType().getNumElements()),
       elementBytes(op.getVectorType().getElementTypeBitWidth() / CHAR_BIT) {
   if (Value given = op.getMask()) {
     auto splat = given.getDefiningOp<vector::BroadcastOp>();
@@ -55,7 +60,13 @@ Transfer::Transfer(GridEmitter &emitter, VectorTransferOpInterface op)
     else
       mask = emitter.unpack(given);
   }
-  GlobalArray array(emitter, op.getBase(), isa<vector::TransferWriteOp>(*op));
+  Type integer = emitter.getIntegerType(elementBytes * CHAR_BIT);
+  if (auto read = dyn_cast<vector::TransferReadOp>(*op))
+    bits = emitter.splat(castBits(emitter, read.getPadding(), integer), length);
+  else
+    bits = castBits(emitter, op.getVector(), op.getVectorType().clone(integer));
+
+  GlobalArray array(emitter, op.getBase(), isWrite);
   auto indices = llvm::map_to_vector(op.getIndices(), [&](Value index) {
     return Value(emitter.of(index).toI32());
   });
@@ -65,10 +76,6 @@ Transfer::Transfer(GridEmitter &emitter, VectorTransferOpInterface op)
   remaining = array.getSize(dimension) - emitter.of(indices[dimension]);
 }
 
-int64_t Transfer::getWidestPiece() const {
-  return mask.size() > 1 ? 1 : std::gcd(length, kAccessBytes / elementBytes);
-}
-
 Int Transfer::fitsPieces(int64_t piece) const {
   Int left = emitter.of(remaining);
   Int fits = left <= 0;
@@ -76,86 +83,108 @@ Int Transfer::fitsPieces(int64_t piece) const {
   fits = fits & (emitter.of(stride) == elementBytes);
   Int low = emitter.of(
       LLVM::PtrToIntOp::create(emitter, emitter.getI32Type(), address));
-  return fits & (low % (piece * elementBytes) == 0);
+  return fits & ((low & (piece * elementBytes - 1)) == 0);
 }
 
-Int Transfer::isLive(int64_t element, int64_t piece) const {
-  Int exists = emitter.of(remaining) >= (piece > 1 ? 1 : element + 1);
-  return mask.empty() ? exists
-                      : exists & emitter.of(mask[element % mask.size()]);
+Value Transfer::move(Value value, Int live, Int offset, size_t element) const {
+  if (!mask.empty())
+    live = live & emitter.of(mask[element % mask.size()]);
+  Value at = LLVM::GEPOp::create(emitter, address.getType(),
+                                 emitter.getI8Type(), address, Value(offset));
+  if (!isWrite)
+    return ptx::loadIf(emitter, live, at, value);
+  ptx::storeIf(emitter, live, at, value);
+  return value;
 }
 
-Value Transfer::getAddress(int64_t element, int64_t piece) const {
-  Int step = piece > 1 ? emitter.i64(elementBytes) : emitter.of(stride);
-  return LLVM::GEPOp::create(emitter, address.getType(), emitter.getI8Type(),
-                             address, Value(step * element));
-}
-
-static Value castBits(Emitter &emitter, Value value, Type type) {
-  return emitter.createOrFold<arith::BitcastOp>(type, value);
-}
-
-Value Transfer::emit(int64_t piece) {
-  VectorType bits = getBitsType(op.getVectorType());
-  SmallVector<Value> elements;
-  if (auto read = dyn_cast<vector::TransferReadOp>(*op))
-    elements.assign(
-        length, castBits(emitter, read.getPadding(), bits.getElementType()));
-  else
-    elements = emitter.unpack(castBits(emitter, op.getVector(), bits));
-
+Value Transfer::moveInPieces(int64_t piece) const {
+  SmallVector<Value> elements = emitter.unpack(bits);
   for (int64_t first = 0; first < length; first += piece) {
     auto part = MutableArrayRef(elements).slice(first, piece);
-    Value value = piece == 1 ? part.front() : emitter.pack(part);
-    Value live = isLive(first, piece), at = getAddress(first, piece);
-    if (isa<vector::TransferWriteOp>(*op))
-      ptx::storeIf(emitter, live, at, value);
-    else if (Value loaded = ptx::loadIf(emitter, live, at, value); piece == 1)
-      part.front() = loaded;
-    else
-      llvm::copy(emitter.unpack(loaded), part.begin());
+    // Wider pieces are dense, and exist all together or not at all.
+    Int live = emitter.of(remaining) >= (piece == 1 ? first + 1 : 1);
+    Int offset = piece == 1 ? emitter.of(stride) * first
+                            : emitter.i64(first * elementBytes);
+    llvm::copy(emitter.unpack(move(emitter.pack(part), live, offset, first)),
+               part.begin());
   }
-  if (isa<vector::TransferWriteOp>(*op))
-    return nullptr;
-  return castBits(emitter, emitter.pack(elements), op.getVectorType());
+  return emitter.pack(elements);
+}
+
+Value Transfer::moveNext(Value current, Int index) const {
+  SmallVector<Value> elements = emitter.unpack(current);
+  Int live = index < emitter.of(remaining);
+  elements.push_back(
+      move(elements.front(), live, index.toI64() * emitter.of(stride)));
+  return emitter.pack(ArrayRef(elements).drop_front());
+}
+
+/// The annotation reaches ptxas, as a pragma.
+static void forbidUnrolling(Operation *loop) {
+  MLIRContext *context = loop->getContext();
+  auto unroll = LLVM::LoopUnrollAttr::get(
+      context, /*disable=*/BoolAttr::get(context, true), {}, {}, {}, {}, {},
+      {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       context, {}, {}, {}, unroll, {}, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
+/// A loop, since unrolled it would take registers from the usual case.
+static ValueRange moveOneByOne(GridEmitter &emitter,
+                               ArrayRef<Transfer> transfers, int64_t length) {
+  auto step = [&](Int index, ValueRange vectors) {
+    SmallVector<Value> next;
+    for (auto [transfer, current] : llvm::zip_equal(transfers, vectors))
+      next.push_back(transfer.moveNext(current, index));
+    return next;
+  };
+  Value begin = emitter.i32(0), end = emitter.i32(length);
+  ValueRange results = emitter.loop(
+      begin, end, emitter.i32(1),
+      llvm::map_to_vector(transfers, std::mem_fn(&Transfer::getBits)), step);
+  forbidUnrolling(results.front().getDefiningOp());
+  return results;
 }
 
 /// One branch for all of them, so that nothing comes between their accesses.
+static SmallVector<Value> moveAll(GridEmitter &emitter,
+                                  ArrayRef<Transfer> transfers) {
+  auto type = cast<VectorType>(transfers.front().getBits().getType());
+  int64_t length = type.getNumElements();
+  int64_t piece = std::gcd(length, getAccessLength(type));
+  if (llvm::any_of(transfers, std::mem_fn(&Transfer::masksEachElement)))
+    piece = 1;
+  auto moveInPieces = [&] {
+    return llvm::map_to_vector(transfers, [&](const Transfer &transfer) {
+      return transfer.moveInPieces(piece);
+    });
+  };
+  if (piece == 1)
+    return moveInPieces();
+
+  Int fits = transfers.front().fitsPieces(piece);
+  for (const Transfer &transfer : transfers.drop_front())
+    fits = fits & transfer.fitsPieces(piece);
+  auto branch = scf::IfOp::create(
+      emitter, SmallVector<Type>(transfers.size(), type), fits,
+      /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(emitter);
+  emitter.setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(emitter, moveInPieces());
+  emitter.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(emitter, moveOneByOne(emitter, transfers, length));
+  return branch.getResults();
+}
+
 static void lowerTogether(ArrayRef<VectorTransferOpInterface> ops) {
   GridEmitter emitter(ops.front());
   SmallVector<Transfer> transfers;
-  SmallVector<Value> results;
-  Value fits;
-  for (VectorTransferOpInterface op : ops) {
-    Transfer &transfer = transfers.emplace_back(emitter, op);
-    llvm::append_range(results, op->getResults());
-    if (int64_t piece = transfer.getWidestPiece(); piece > 1)
-      fits = fits ? transfer.fitsPieces(piece) & emitter.of(fits)
-                  : transfer.fitsPieces(piece);
-  }
-  auto emitAll = [&](bool isWide) {
-    SmallVector<Value> vectors;
-    for (Transfer &transfer : transfers)
-      if (Value read = transfer.emit(isWide ? transfer.getWidestPiece() : 1))
-        vectors.push_back(read);
-    return vectors;
-  };
-
-  SmallVector<Value> vectors;
-  if (fits) {
-    auto branch = scf::IfOp::create(emitter, ValueRange(results).getTypes(),
-                                    fits, /*addThenBlock=*/true,
-                                    /*addElseBlock=*/true);
-    for (Block *block : {branch.thenBlock(), branch.elseBlock()}) {
-      emitter.setInsertionPointToStart(block);
-      scf::YieldOp::create(emitter, emitAll(block == branch.thenBlock()));
-    }
-    vectors = branch.getResults();
-  } else {
-    vectors = emitAll(/*isWide=*/false);
-  }
-  for (auto [result, vector] : llvm::zip_equal(results, vectors))
-    result.replaceAllUsesWith(vector);
+  for (VectorTransferOpInterface op : ops)
+    transfers.emplace_back(emitter, op);
+  for (auto [op, bits] : llvm::zip_equal(ops, moveAll(emitter, transfers)))
+    for (Value result : op->getResults())
+      result.replaceAllUsesWith(castBits(emitter, bits, result.getType()));
   for (VectorTransferOpInterface op : ops)
     op->erase();
 }
@@ -210,8 +239,11 @@ static LogicalResult lowerTransfers(LaunchThreadsOp launch) {
           return op->emitOpError(
               "must move a 1-D vector of an argument's elements, of 16 to 64 "
               "bits, or of 8 if it writes");
-        Operation *previous = op->getPrevNode();
-        if (!previous || previous->getName() != op->getName())
+        // Nothing waits for a write, so each can have its own branch.
+        auto previous =
+            dyn_cast_or_null<vector::TransferReadOp>(op->getPrevNode());
+        if (!previous || !isa<vector::TransferReadOp>(*op) ||
+            previous.getVectorType() != op.getVectorType())
           batches.emplace_back();
         batches.back().push_back(op);
         return success();

@@ -28,8 +28,7 @@ QuantizeTiling QuantizeTiling::get(QuantizeOp op) {
   if (op.getTranspose()) {
     // Each column of a patch is one load, so the transposition needs no shared
     // memory. A warp loads 64 consecutive bytes of each row and stores 128.
-    tiling.patchRows = kAccessBytes * CHAR_BIT /
-                       getElementTypeOrSelf(op.getX()).getIntOrFloatBitWidth();
+    tiling.patchRows = getAccessLength(op.getX().getType());
     tiling.threadsDown = kBlock / tiling.patchRows;
     tiling.laneStride = chip::kWarpSize / kThreadsPerBlock;
   } else if (scaling.getRows() != 1) {

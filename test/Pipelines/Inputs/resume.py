@@ -1,6 +1,6 @@
 """Stops the pipeline after each of its steps, and compiles the IR that it prints.
 
-The kernels and the plan must be those of a direct compile.
+The kernels and the plan must be those of a direct compile. Steps may be named after the file.
 """
 
 import json
@@ -27,7 +27,9 @@ def list_steps() -> list[str]:
 def main() -> int:
     source = Path(sys.argv[1]).read_text()
     direct = json.loads(run("fp8-compile", "-", text=source))
-    flags = [STOP_AFTER + step for step in list_steps()] + ["--fp8gemm-lower-to-nvvm"]
+    flags = [STOP_AFTER + step for step in sys.argv[2:] or list_steps()] + [
+        "--fp8gemm-lower-to-nvvm"
+    ]
     failures = 0
     for flag in flags:
         resumed = json.loads(run("fp8-compile", "-", text=run("fp8-opt", flag, text=source)))
