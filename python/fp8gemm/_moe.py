@@ -91,13 +91,11 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> Layout:
             expected_m=options.expected_m,
             batch_invariant=options.batch_invariant,
             max_sms=options.max_sms,
-            dependent_launch=True,
             **epilogue,
         )
         tensors = _arguments.Operands(a, a_scales, b, b_scales, scratch.ends, out, out_scales)
         plan_matmul(plan, tensors, matmul)
 
-    # Only the first launch follows a kernel that is not ours.
     launch_route(
         plan,
         ids,
@@ -106,6 +104,7 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> Layout:
         first_expert=first,
         dependent_launch=options.dependent_launch,
     )
+    # Only this launch starts early. Doing so slows the matmuls by up to 5%.
     tokens = scratch.tokens, scratch.token_scales
     _quantize.launch_quantize(
         plan, x, *tokens, _quantize.Options(dependent_launch=True), scatter=scratch.rows
@@ -122,7 +121,7 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> Layout:
         ),
         Clause("outs", "out", out),
     ]
-    launch_op(plan, "combine", combine, dependent_launch=True)
+    launch_op(plan, "combine", combine, dependent_launch=False)
     return out
 
 
@@ -154,7 +153,8 @@ def _allocate_scratch(plan: Plan, operands: _Operands) -> _Scratch:
 
 
 def _check_types(operands: _Operands) -> None:
-    allowed = {"topk_ids": ("int32", "int64"), "w1": FP8_TYPES, "w2": FP8_TYPES}
+    allowed: dict[str, tuple[str, ...]] = {"topk_ids": ("int32", "int64")}
+    allowed |= dict.fromkeys(("w1", "w2"), FP8_TYPES)
     allowed |= dict.fromkeys(("x", "topk_weights", "out"), WIDE_FLOAT_TYPES)
     for name, dtypes in allowed.items():
         if (tensor := getattr(operands, name)) and tensor.dtype not in dtypes:

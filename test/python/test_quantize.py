@@ -8,6 +8,7 @@ import torch
 import fp8gemm
 from common import E4M3, E5M2, short_name
 from fp8gemm._problem import scale_shape
+from fp8gemm.bench import quantization
 from fp8gemm.testing import reference_quantize
 from fp8gemm.testing.storage import POISON, all_bytes, poisoned
 
@@ -232,3 +233,14 @@ def test_dependent_launch_waits_for_its_input(device, scaling):
         data, scales = fp8gemm.quantize(x, scaling, dependent_launch=True)
         assert torch.equal(data.view(torch.uint8), expected[0].view(torch.uint8))
         assert torch.equal(scales, expected[1])
+
+
+def test_the_benchmark_reports_each_mode(device, monkeypatch):
+    monkeypatch.setattr(quantization, "count_copies", lambda size: 1)
+    monkeypatch.setattr(quantization, "Graph", lambda launch, inputs: launch(inputs[0]))
+    monkeypatch.setattr(quantization, "take_turns", lambda graphs: dict.fromkeys(graphs, 1e-9))
+    rows = quantization.format_table((2, 128), quantization.measure((2, 128), device)).splitlines()
+    assert len(rows) == 10
+    # A copy moves four bytes for each element. This moves three, and two scales.
+    assert rows[1].split() == ["copy", "0.0", "1024", "100%"]
+    assert rows[2].split() == ["1x128", "0.0", "776", "76%"]

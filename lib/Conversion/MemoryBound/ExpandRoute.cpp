@@ -2,6 +2,7 @@
 // reads all of the ids: they are few, and so no CTA has to wait for another.
 
 #include "GridEmitter.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_EXPANDROUTE
@@ -11,7 +12,9 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-constexpr int64_t kThreads = 1024;
+/// Up to this many tokens, a small CTA is done sooner than the largest.
+constexpr int64_t kFewTokens = 512;
+constexpr int64_t kFewThreads = 256;
 
 namespace {
 /// A thread takes one token at a time. The experts that are not local count as
@@ -26,9 +29,10 @@ public:
   void emit();
 
 private:
+  void emitGrid(int64_t threads);
   SmallVector<Int> readGroups(Int token);
   Int count(Int condition);
-  Int countEarlier(Int group, Int thread);
+  Int countEarlier(Int group, Int thread, Int step);
   Int placeChoices(Int group, Int token, Int nextRow);
 
   RouteOp op;
@@ -60,14 +64,13 @@ Int Expansion::count(Int condition) {
 }
 
 /// The choices of all earlier groups, which is the row at which `group` starts.
-Int Expansion::countEarlier(Int group, Int thread) {
+Int Expansion::countEarlier(Int group, Int thread, Int step) {
   auto add = [&](Int token, ValueRange carried) -> SmallVector<Value> {
     Int sum = emitter.of(carried[0]);
     for (Int chosen : readGroups(token))
       sum = sum + count(chosen < group);
     return {sum};
   };
-  Int step = emitter.i32(kThreads);
   Value own = emitter.loop(thread, tokens, step, Value(emitter.i32(0)), add)[0];
   return emitter.of(gpu::AllReduceOp::create(
       emitter, own,
@@ -95,12 +98,18 @@ Int Expansion::placeChoices(Int group, Int token, Int nextRow) {
 }
 
 void Expansion::emit() {
-  emitter.grid(groups + 1, kThreads, [&](Int group, Int thread) {
-    Value start = countEarlier(group, thread);
+  emitter.ifThen(
+      tokens <= kFewTokens, [&] { emitGrid(kFewThreads); },
+      [&] { emitGrid(chip::kMaxThreads); });
+}
+
+void Expansion::emitGrid(int64_t threads) {
+  emitter.grid(groups + 1, threads, [&](Int group, Int thread) {
+    Int step = emitter.i32(threads);
+    Value start = countEarlier(group, thread, step);
     auto place = [&](Int first, ValueRange nextRow) -> SmallVector<Value> {
       return {placeChoices(group, first + thread, emitter.of(nextRow[0]))};
     };
-    Int step = emitter.i32(kThreads);
     Value end = emitter.loop(emitter.i32(0), tokens, step, start, place)[0];
     Run run{{group}, thread == 0};
     emitter.write(emitter.pack(end), op.getEnds(), run);

@@ -22,6 +22,29 @@ QuantizeProblem::QuantizeProblem(GridEmitter &host, QuantizeOp op)
       rows(op.getScatter() ? sourceRows : dataRows),
       columns(host.size(op.getData(), getRank(op) - 1).toI32()) {}
 
+QuantizePatch::QuantizePatch(GridEmitter &emitter,
+                             const QuantizeProblem &problem, Int matrix,
+                             Int row, Int column)
+    : emitter(emitter), problem(problem), op(problem.op), matrix(matrix),
+      row(row), column(column) {
+  // They are read first, to be in flight together with x.
+  if (Value scatter = op.getScatter()) {
+    Run places = getRun(row, emitter.i32(0), row < problem.rows);
+    int64_t count = cast<ShapedType>(scatter.getType()).getDimSize(1);
+    dataRows =
+        emitter.unpack(emitter.read(scatter, places, count, /*padding=*/-1)[0]);
+    return;
+  }
+  for (int64_t i = 0; i < problem.tiling.patchRows; ++i)
+    dataRows.push_back(row + i);
+}
+
+QuantizePatch QuantizePatch::atColumn(Int other) const {
+  QuantizePatch patch = *this;
+  patch.column = other;
+  return patch;
+}
+
 Run QuantizePatch::getRun(Value runRow, Value runColumn, Value live) const {
   if (getRank(op) == 3)
     return {{matrix, runRow, runColumn}, live};
@@ -92,20 +115,8 @@ static Lines transpose(GridEmitter &emitter, const Lines &columns) {
       rows, [&](ArrayRef<Value> row) { return emitter.pack(row); });
 }
 
-/// One run for each row of the patch, or for each place of its one scattered
-/// row.
 SmallVector<Run> QuantizePatch::getDataRows(Value runColumn) {
-  SmallVector<Value> rows;
-  if (Value scatter = op.getScatter()) {
-    Run places = getRun(row, emitter.i32(0), row < problem.rows);
-    int64_t count = cast<ShapedType>(scatter.getType()).getDimSize(1);
-    rows =
-        emitter.unpack(emitter.read(scatter, places, count, /*padding=*/-1)[0]);
-  } else {
-    for (int64_t i = 0; i < problem.tiling.patchRows; ++i)
-      rows.push_back(row + i);
-  }
-  return llvm::map_to_vector(rows, [&](Value dataRow) {
+  return llvm::map_to_vector(dataRows, [&](Value dataRow) {
     return getRun(dataRow, runColumn,
                   emitter.isWithin(dataRow, problem.dataRows));
   });

@@ -29,13 +29,9 @@ using Lines = SmallVector<Value>;
 class QuantizePatch {
 public:
   QuantizePatch(GridEmitter &emitter, const QuantizeProblem &problem,
-                Int matrix, Int row, Int column)
-      : emitter(emitter), problem(problem), op(problem.op), matrix(matrix),
-        row(row), column(column) {}
+                Int matrix, Int row, Int column);
 
-  QuantizePatch atColumn(Int other) const {
-    return {emitter, problem, matrix, row, other};
-  }
+  QuantizePatch atColumn(Int other) const;
   Int getColumn() const { return column; }
   VectorType getScalesType();
 
@@ -59,6 +55,8 @@ private:
   const QuantizeProblem &problem;
   QuantizeOp op;
   Int matrix, row, column;
+  /// One for each row of the patch, or for each place of its one scattered row.
+  SmallVector<Value> dataRows;
 };
 
 } // namespace mlir::fp8gemm

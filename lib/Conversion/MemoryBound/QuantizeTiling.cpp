@@ -35,9 +35,11 @@ QuantizeTiling QuantizeTiling::get(QuantizeOp op) {
     tiling.threadsDown = kThreads / kThreadsPerBlock;
     tiling.patchRows = kBlock / tiling.threadsDown;
   } else if (scaling.variesAlongK()) {
-    tiling.threadsAcross = getThreadsAcross(op, chip::kWarpSize);
-    tiling.threadsDown = kThreads / tiling.threadsAcross;
-    tiling.patchRows = op.getScatter() ? 1 : 2;
+    // Small CTAs have the least latency, and lose no bandwidth. Scattered rows
+    // are written fastest in long runs.
+    if (op.getScatter())
+      tiling.threadsAcross = getThreadsAcross(op, chip::kWarpSize);
+    tiling.threadsDown = chip::kWarpgroupSize / tiling.threadsAcross;
   } else {
     // A row is reduced within a warp, or else it has a CTA to itself.
     int64_t across = getThreadsAcross(op, kThreads);

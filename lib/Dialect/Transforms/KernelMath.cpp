@@ -11,10 +11,13 @@ namespace mlir::fp8gemm {
 
 /// Functions of floats, as the math dialect and LLVM's intrinsics name them.
 constexpr StringLiteral kFunctions[] = {
-    "absf",  "ceil",      "copysign", "exp2",       "fabs",
-    "floor", "fma",       "fmuladd",  "is.fpclass", "isfinite",
-    "isnan", "maximum",   "maxnum",   "minimum",    "minnum",
-    "round", "roundeven", "rsqrt",    "sqrt",       "trunc"};
+    "absf",     "ceil",      "copysign",
+    "exp2",     "fabs",      "floor",
+    "fma",      "fmuladd",   "is.fpclass",
+    "isfinite", "isnan",     "maximum",
+    "maxnum",   "minimum",   "minnum",
+    "round",    "roundeven", "rsqrt",
+    "sqrt",     "trunc",     "vector.reduce.fmax"};
 
 /// Upstream has more, but its sine and cosine are poor for large arguments.
 constexpr StringLiteral kPolynomials[] = {

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from typing import NamedTuple
+import itertools
+from typing import Any, get_args
 
 import torch
 
@@ -14,22 +15,6 @@ from fp8gemm.bench.timing import Graph, count_copies, take_turns
 from fp8gemm.testing import CheckError, reference_quantize
 
 _SHAPES = [(8192, 7168), (16, 7168)]
-
-
-class _Mode(NamedTuple):
-    scaling: Scaling
-    transpose: bool
-
-    def __str__(self) -> str:
-        return self.scaling + ", transposed" * self.transpose
-
-    def __call__(self, tensors: tuple[torch.Tensor, tuple[torch.Tensor, torch.Tensor]]) -> None:
-        x, out = tensors
-        fp8gemm.quantize(x, self.scaling, transpose=self.transpose, out=out)
-
-
-_SCALINGS: tuple[Scaling, ...] = ("1x128", "128x128", "row", "tensor")
-_MODES = [_Mode(scaling, transpose) for transpose in (False, True) for scaling in _SCALINGS]
 
 
 def report() -> None:
@@ -49,21 +34,25 @@ def measure(shape: tuple[int, int], device: torch.device) -> dict[str, tuple[flo
     graphs, sizes = {"copy": Graph(lambda pair: pair[0].copy_(pair[1]), copies)}, [2 * x.nbytes]
     # The graphs do not keep their tensors alive.
     rotations = []
-    for mode in _MODES:
-        quantize = functools.partial(
-            fp8gemm.quantize, scaling=mode.scaling, transpose=mode.transpose
-        )
-        rotations.append([(source, quantize(source)) for source in inputs])
-        data, scales = rotations[-1][0][1]
-        expected = reference_quantize(x.mT if mode.transpose else x, mode.scaling)
-        if not (
-            torch.equal(data.float(), expected[0].float()) and torch.equal(scales, expected[1])
-        ):
-            raise CheckError(f"quantize is wrong for {mode}")
-        graphs[str(mode)] = Graph(mode, rotations[-1])
-        sizes.append(x.nbytes + data.nbytes + scales.nbytes)
+    for transpose, scaling in itertools.product((False, True), get_args(Scaling)):
+        name = scaling + ", transposed" * transpose
+        rotation = [
+            (source, fp8gemm.quantize(source, scaling, transpose=transpose)) for source in inputs
+        ]
+        expected = reference_quantize(x.mT if transpose else x, scaling)
+        for actual, wanted in zip(rotation[0][1], expected, strict=True):
+            if not torch.equal(actual.float(), wanted.float()):
+                raise CheckError(f"quantize is wrong for {name}")
+        graphs[name] = Graph(functools.partial(_launch, scaling, transpose), rotation)
+        sizes.append(x.nbytes + sum(result.nbytes for result in rotation[0][1]))
+        rotations.append(rotation)
     times = take_turns(graphs)
     return {name: (times[name], size) for name, size in zip(graphs, sizes, strict=True)}
+
+
+def _launch(scaling: Scaling, transpose: bool, tensors: tuple[torch.Tensor, Any]) -> None:
+    x, out = tensors
+    fp8gemm.quantize(x, scaling, transpose=transpose, out=out)
 
 
 def format_table(shape: tuple[int, int], results: dict[str, tuple[float, int]]) -> str:
