@@ -8,15 +8,6 @@ if(FP8GEMM_BUILT_IN)
   return()
 endif()
 
-# pip does not go through scripts/configure.sh, which also prefers Clang.
-if(SKBUILD AND NOT DEFINED ENV{CXX})
-  find_program(FP8GEMM_CLANG clang-22)
-  if(FP8GEMM_CLANG)
-    set(ENV{CC} clang-22)
-    set(ENV{CXX} clang++-22)
-  endif()
-endif()
-
 project(fp8gemm VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FP8GEMM_BUILD_COMPILER
