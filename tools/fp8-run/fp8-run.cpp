@@ -125,10 +125,6 @@ static int run(const Options &options) {
     refuse("'", artifact.name,
            "' was not compiled from a single matmul or quantisation, so there "
            "is no telling what data it takes or what it should compute");
-  for (const runtime::Argument &argument : artifact.arguments)
-    if (argument.type == FP8GEMM_TYPE_I64)
-      refuse("neither a matmul nor a quantisation takes i64, so '",
-             argument.name, "' is unused; remove it");
   InputFiles files = readInputFiles(artifact, options);
   Sizes sizes = resolveSizes(artifact, options, files);
   return (artifact.problem ? runMatmul : runQuantize)(text, artifact, files,
