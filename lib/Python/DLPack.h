@@ -7,6 +7,9 @@
 
 namespace fp8gemm::dlpack {
 
+/// The code of IEEE's types, which BF16 and FP8 do not share.
+constexpr uint8_t kFloat = 2;
+
 struct Tensor {
   char *data;
   int32_t deviceType;

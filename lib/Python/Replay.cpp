@@ -30,6 +30,7 @@ enum RecipeField : uint8_t {
   kLeastRows,
   kMostRows,
   kApart,
+  kWritten,
   kAllocators,
   kLaunches,
   kArguments,
@@ -77,6 +78,8 @@ struct Records {
 
 /// What `connect` was given.
 PyObject *tensorTypes = nullptr;
+PyObject *isNegativeView = nullptr;
+PyObject *incrementVersions = nullptr;
 const dlpack::ExchangeApi *exchange = nullptr;
 decltype(&fp8gemmProgramLaunch) launchProgram = nullptr;
 
@@ -98,6 +101,13 @@ struct Slot {
     }
     if (view.rank > kMaxRank || (view.rank > 0 && !view.strides))
       return false;
+    // DLPack leaves out the sign that a view of complex numbers may carry.
+    if (view.code == dlpack::kFloat &&
+        Owned(PyObject_CallFunctionObjArgs(isNegativeView, tensor, nullptr))
+                .get() != Py_False) {
+      PyErr_Clear();
+      return false;
+    }
     object = tensor;
     address = view.data + view.byteOffset;
     rank = view.rank;
@@ -193,6 +203,8 @@ public:
     if (Fp8gemmError *error = launch(recipe, PyLong_AsVoidPtr(stream.get())))
       return PyObject_CallFunction(PyTuple_GetItem(recipe, kOnError), "N",
                                    PyLong_FromVoidPtr(error));
+    if (!markWritten(PyTuple_GetItem(recipe, kWritten)))
+      return nullptr;
     return collect(PyTuple_GetItem(recipe, kResults));
   }
 
@@ -256,6 +268,15 @@ private:
     return error;
   }
 
+  /// Tells autograd that what it may have saved of these slots is gone.
+  bool markWritten(PyObject *written) const {
+    if (PyTuple_Size(written) == 0)
+      return true;
+    Owned tensors(collect(written));
+    return tensors && Owned(PyObject_CallFunctionObjArgs(
+                          incrementVersions, tensors.get(), nullptr));
+  }
+
   /// The tensor in a slot, or a tuple for a tuple of slots.
   PyObject *collect(PyObject *results) const {
     if (PyLong_Check(results))
@@ -276,9 +297,12 @@ private:
 
 PyObject *connect(PyObject *, PyObject *arguments) {
   PyObject *types = nullptr;
+  PyObject *isNegative = nullptr;
+  PyObject *increment = nullptr;
   PyObject *capsule = nullptr;
   unsigned long long launch = 0;
-  if (!PyArg_ParseTuple(arguments, "OOK", &types, &capsule, &launch))
+  if (!PyArg_ParseTuple(arguments, "OOOOK", &types, &isNegative, &increment,
+                        &capsule, &launch))
     return nullptr;
   const auto *api = static_cast<const dlpack::ExchangeApi *>(
       PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
@@ -288,6 +312,8 @@ PyObject *connect(PyObject *, PyObject *arguments) {
   if (!api || !api->describe)
     Py_RETURN_FALSE;
   tensorTypes = Py_NewRef(types);
+  isNegativeView = Py_NewRef(isNegative);
+  incrementVersions = Py_NewRef(increment);
   exchange = api;
   launchProgram = reinterpret_cast<decltype(launchProgram)>(launch);
   Py_RETURN_TRUE;
@@ -321,7 +347,8 @@ PyCFunction asMethod(Function *function) noexcept {
 
 std::array<PyMethodDef, 4> methods = {{
     {"connect", connect, METH_VARARGS,
-     "connect(tensor_types, exchange_api, launch_address) -> whether it can"},
+     "connect(tensor_types, is_neg, increment_versions, exchange_api, "
+     "launch_address) -> whether it can"},
     {"sign", asMethod(sign), METH_FASTCALL,
      "sign(variations, arguments) -> their signature, or None"},
     {"replay", asMethod(replay), METH_FASTCALL,

@@ -72,6 +72,9 @@ class Array:
         """In elements."""
         return self._memory.strides
 
+    def is_neg(self) -> bool:
+        return False
+
     def data_ptr(self) -> int:
         return self._memory.address
 

@@ -66,7 +66,8 @@ class Operation:
         except (AttributeError, TypeError, RuntimeError):
             plan = None
         if plan is None:
-            plan, tensors, addresses = self._look_closely(options, arguments)
+            plan, arguments = self._look_closely(options, arguments)
+            _, tensors, addresses = _read(self, options, arguments)
         if _finding.get():
             raise _PlanFound(plan)
         result = plan.run(tensors, addresses)
@@ -79,15 +80,16 @@ class Operation:
 
     def _look_closely(
         self, options: tuple[object, ...], arguments: Sequence[Any]
-    ) -> tuple[Plan, list[Any], list[int]]:
-        """For a new problem, a bad argument, or tensors that are not PyTorch's."""
+    ) -> tuple[Plan, tuple[Any, ...]]:
+        """For a new problem, or arguments that must be refused or adopted. Returns the adopted."""
         given = {
             name: adopt(name, value)
             for name, value in zip(self._names, arguments, strict=True)
             if value is not None or name not in self._optional
         }
         _check_hashable(options)
-        key, tensors, addresses = _read(self, options, [given.get(name) for name in self._names])
+        adopted = tuple(given.get(name) for name in self._names)
+        key, _, _ = _read(self, options, adopted)
         arrays = {name: x for name, x in given.items() if isinstance(x, Array)}
         # The quick lookup leaves these out, and so never finds a plan for arrays.
         key += tuple((x._memory.writable, x._follows_cupy) for x in arrays.values())
@@ -98,7 +100,7 @@ class Operation:
             if len(_plans) >= _MAX_PLANS:
                 _forget_plans()
             _plans[key] = plan
-        return plan, tensors, addresses
+        return plan, adopted
 
     def _plan(self, options: object, given: dict[str, Any], read_only: set[str]) -> Plan:
         layouts: dict[str, Layout] = {}
@@ -121,7 +123,7 @@ def _read(
             key.append(None)
         else:
             address = x.data_ptr()
-            key += x.shape, x.stride(), x.dtype, x.device, address % TMA_ALIGNMENT
+            key += x.shape, x.stride(), x.dtype, x.device, x.is_neg(), address % TMA_ALIGNMENT
             tensors.append(x)
             addresses.append(address)
     return tuple(key), tensors, addresses

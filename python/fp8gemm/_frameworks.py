@@ -33,6 +33,9 @@ class Framework(Protocol):
     def write(self, tensor: Any, values: Any) -> None:
         """Fills a tensor from `allocator` with another's values, or with a number."""
 
+    def mark_written(self, tensor: Any) -> None:
+        """Tells the library that a kernel has changed one of the caller's tensors."""
+
     def is_capturing(self) -> bool: ...
 
 
@@ -60,6 +63,9 @@ class _Torch:
         else:
             tensor.fill_(values)
 
+    def mark_written(self, tensor: Any) -> None:
+        self._torch.autograd.graph.increment_version(tensor)
+
     def is_capturing(self) -> bool:
         return self.location.kind == "cuda" and self._torch.cuda.is_current_stream_capturing()
 
@@ -83,6 +89,9 @@ class _Arrays:
             _array.allocate, dtype=dtype, location=self.location, cupy=self._cupy
         )
 
+    def mark_written(self, tensor: Any) -> None:
+        pass
+
     def is_capturing(self) -> bool:
         # The runtime refuses in its own words.
         return False
@@ -94,7 +103,7 @@ def is_torch_tensor(value: object) -> bool:
 
 
 def adopt(name: str, value: Any) -> Any:
-    """A strided PyTorch tensor as it is, and anything else as an Array."""
+    """A PyTorch tensor whose memory holds its values, and anything else as an Array."""
     if is_torch_tensor(value):
         try:
             value.stride(), value.data_ptr()
@@ -102,7 +111,14 @@ def adopt(name: str, value: Any) -> Any:
             raise ArgumentError(
                 f"{name} is a tensor with no strided memory of its own; pass a plain, dense one"
             ) from None
-        return value
+        if not value.is_neg():
+            return value
+        if name in ("out", "out_scales"):
+            raise ArgumentError(
+                f"{name} is a negative view, such as z.conj().imag, which a kernel cannot write; "
+                "pass a plain tensor"
+            )
+        return value.resolve_neg()
     if not hasattr(value, "__dlpack__"):
         raise ArgumentError(
             f"{name} is of type {type(value).__name__}, but must be a torch.Tensor or a DLPack "

@@ -79,6 +79,8 @@ class Plan:
         self._slot_count = len(inputs)
         self.record: list[Step | Launch] = []
         self.apart: list[_Apart] = []
+        # The slots of the caller's tensors that it writes.
+        self.written: list[int] = []
         self._gpu = Gpu(location.ordinal or 0) if location.kind == "cuda" else None
         if self._gpu:
             check_gpus_are_usable()
@@ -154,6 +156,7 @@ class Plan:
                 f"{out.name} has strides {list(out.strides)}, so its elements may share memory or "
                 f"run backward; pass {out.name}.contiguous()"
             )
+        self.written.append(out.slot)
         for other in self.inputs:
             if other.slot != out.slot:
                 alike = other is may_be and other[1:4] == out[1:4]
@@ -192,6 +195,8 @@ class Plan:
         stream = framework.stream()
         for step in steps:
             step(tensors, addresses, stream)
+        for slot in self.written:
+            framework.mark_written(tensors[slot])
         if framework.finish:
             framework.finish()
 

@@ -41,6 +41,7 @@ class Recipe(NamedTuple):
     least_rows: int
     most_rows: int
     apart: bytes
+    written: tuple[int, ...]
     allocators: tuple[Callable[[int], object], ...]
     launches: bytes
     arguments: bytes
@@ -70,7 +71,8 @@ def extension() -> Any:
     types = torch.Tensor, torch.nn.Parameter
     exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
     launch = ctypes.cast(_capi.library().fp8gemmProgramLaunch, ctypes.c_void_p).value
-    return module if module.connect(types, exchange, launch) else None
+    hooks = torch.Tensor.is_neg, torch._C._increment_version
+    return module if module.connect(types, *hooks, exchange, launch) else None
 
 
 def add(table: Table, plan: Plan, variations: bytes, arguments: tuple[Any, ...]) -> None:
@@ -121,6 +123,7 @@ def _write_recipe(
         apart=b"".join(
             struct.pack("qqq", x.written.slot, x.other.slot, x.may_coincide) for x in plan.apart
         ),
+        written=tuple(plan.written),
         allocators=tuple(allocation.allocate for allocation in allocations),
         launches=b"".join(map(pack_launch, launches)),
         arguments=b"".join(pack_argument(x) for launch in launches for x in launch.arguments),

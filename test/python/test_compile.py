@@ -4,6 +4,7 @@ import importlib
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import fp8gemm
 from common import E4M3, ONE_OF_EACH
@@ -128,3 +129,21 @@ def test_opcheck(device, monkeypatch, name, writes):
         out = [torch.zeros_like(y) for y in getattr(torch.ops.fp8gemm, name)(*arguments)]
         name, arguments = f"{name}_out", (out, *arguments)
     torch.library.opcheck(getattr(torch.ops.fp8gemm, name).default, arguments)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"tracing_mode": "symbolic"}, {"pre_dispatch": True}], ids=str
+)
+def test_make_fx_records_the_calls(device, options):
+    def function(x):
+        a = fp8gemm.quantize(x)
+        return fp8gemm.matmul(*a, *a, b_scaling="1x128", out=x.new_empty(8, 8))
+
+    first, second = torch.randn(2, 8, 128, device=device)
+    assert_same(make_fx(function, **options)(first)(second), function(second))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+def test_jit_trace_is_refused(device):
+    with pytest.raises(fp8gemm.ArgumentError, match=r"cannot record fp8gemm\.quantize"):
+        torch.jit.trace(lambda x: fp8gemm.quantize(x)[1], torch.ones(8, 128, device=device))
