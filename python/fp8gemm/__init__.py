@@ -7,7 +7,15 @@ from fp8gemm._array import Array
 from fp8gemm._devices import configure_emulator
 from fp8gemm._epilogue import Activation
 from fp8gemm._kernels import Kernel
-from fp8gemm._ops import explain, grouped_matmul, matmul, moe, quantize, use_tuning_file
+from fp8gemm._ops import (
+    explain,
+    explain_all,
+    grouped_matmul,
+    matmul,
+    moe,
+    quantize,
+    use_tuning_file,
+)
 from fp8gemm._problem import Grouping, Scaling, Schedule
 from fp8gemm._tuning import default_tuning_file
 from fp8gemm._warmup import warm_up
@@ -44,6 +52,7 @@ __all__ = [
     "configure_emulator",
     "default_tuning_file",
     "explain",
+    "explain_all",
     "grouped_matmul",
     "matmul",
     "moe",

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
+import numbers
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -22,7 +25,8 @@ _MAX_PLANS = 8192
 
 _plans: dict[tuple[object, ...], Plan] = {}
 _tables: dict[tuple[object, ...], _shortcuts.Table] = {}
-_finding = contextvars.ContextVar("finding", default=False)
+# While `find_plans` runs, what it has found.
+_found: contextvars.ContextVar[list[Plan] | None] = contextvars.ContextVar("found", default=None)
 
 
 class Operation:
@@ -55,7 +59,8 @@ class Operation:
             table = _tables.get((self, options))
         except TypeError:
             table = None
-        if table and not _finding.get():
+        found = _found.get()
+        if table and found is None:
             result = _shortcuts.extension().replay(table, self._variations, arguments)
             if result is not None:
                 return result
@@ -68,8 +73,9 @@ class Operation:
         if plan is None:
             plan, arguments = self._look_closely(options, arguments)
             _, tensors, addresses = _read(self, options, arguments)
-        if _finding.get():
-            raise _PlanFound(plan)
+        if found is not None:
+            found.append(plan)
+            return plan.rehearse(tensors)
         result = plan.run(tensors, addresses)
         if plan.offered != (device := select_device(plan.location)):
             plan.offered = device
@@ -102,12 +108,15 @@ class Operation:
             _plans[key] = plan
         return plan, adopted
 
-    def _plan(self, options: object, given: dict[str, Any], read_only: set[str]) -> Plan:
+    def _plan(
+        self, options: tuple[object, ...], given: dict[str, Any], read_only: set[str]
+    ) -> Plan:
         layouts: dict[str, Layout] = {}
         for slot, (name, x) in enumerate(given.items()):
             dtype, misalignment = dtype_name(x.dtype), x.data_ptr() % TMA_ALIGNMENT
             layouts[name] = Layout(name, tuple(x.shape), x.stride(), dtype, misalignment, slot)
         plan = Plan(framework_of(given), list(layouts.values()), read_only)
+        options = tuple(map(_plain, options))
         plan.results = self._planner(plan, options, **dict.fromkeys(self._names) | layouts)
         return plan
 
@@ -139,23 +148,25 @@ def _check_hashable(options: tuple[object, ...]) -> None:
             )
 
 
-class _PlanFound(BaseException):
-    """Carries the plan out of the function that `find_plan` runs."""
+def _plain(option: object) -> object:
+    """NumPy's integers as Python's, whose plans they share."""
+    if isinstance(option, numbers.Integral) and not isinstance(option, int):
+        return int(option)
+    return option
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
 
-
-def find_plan(function: Callable[[], object]) -> Plan:
-    """Runs `function` up to its first call of an op, and returns that call's plan instead."""
-    token = _finding.set(True)
-    try:
+def find_plans(function: Callable[[], object]) -> list[Plan]:
+    """Runs `function` with each call of an op only rehearsed, and returns those calls' plans."""
+    plans: list[Plan] = []
+    with contextlib.ExitStack() as stack:
+        stack.callback(_found.reset, _found.set(plans))
+        if torch := sys.modules.get("torch"):
+            # A GPU's backward pass would run on another thread, and so for real.
+            stack.enter_context(torch.autograd.set_multithreading_enabled(False))
         function()
-    except _PlanFound as found:
-        return found.plan
-    finally:
-        _finding.reset(token)
-    raise ArgumentError("function made no call of fp8gemm; pass one such as fp8gemm.matmul")
+    if not plans:
+        raise ArgumentError("function made no call of fp8gemm; pass one such as fp8gemm.matmul")
+    return plans
 
 
 def forget_choices() -> None:

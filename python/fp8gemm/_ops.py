@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec
 
-from fp8gemm._call import find_plan, forget_choices
+from fp8gemm._call import find_plans, forget_choices
 from fp8gemm._epilogue import Activation
 from fp8gemm._kernels import Kernel
 from fp8gemm._matmul import DENSE, GROUPED
@@ -17,6 +17,7 @@ from fp8gemm._quantize import MIN_AMAX, QUANTIZE
 from fp8gemm._selection import set_tuning_file
 from fp8gemm._tensors import Tensor
 from fp8gemm._tracing import traceable
+from fp8gemm.errors import ArgumentError
 
 _Parameters = ParamSpec("_Parameters")
 
@@ -278,9 +279,26 @@ def explain(
     *args: _Parameters.args,
     **kwargs: _Parameters.kwargs,
 ) -> Kernel:
-    """The kernel that `function(*args, **kwargs)` would launch, with its IR, PTX and schedule.
+    """The one kernel that `function(*args, **kwargs)` would launch. See `explain_all`."""
+    first, *others = explain_all(function, *args, **kwargs)
+    if others:
+        raise ArgumentError(
+            f"function launches {1 + len(others)} kernels; call fp8gemm.explain_all for the list"
+        )
+    return first
 
-    `function` is any op of the package, or anything that calls one; it is stopped at that
-    call. Nothing is launched, so the tensors may be on any device, "meta" included.
+
+def explain_all(
+    function: Callable[_Parameters, object],
+    /,
+    *args: _Parameters.args,
+    **kwargs: _Parameters.kwargs,
+) -> list[Kernel]:
+    """The kernels that `function(*args, **kwargs)` would launch, with IR, PTX and schedules.
+
+    `function` is any op of the package, or anything that calls some, such as a model. It runs to
+    its end, but the ops launch nothing: they return zeros, and leave `out` as it is. So the
+    tensors may be on any device, "meta" included.
     """
-    return find_plan(lambda: function(*args, **kwargs)).launches[0].kernel
+    plans = find_plans(lambda: function(*args, **kwargs))
+    return [launch.kernel for plan in plans for launch in plan.launches]

@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -199,7 +199,19 @@ class Plan:
             framework.mark_written(tensors[slot])
         if framework.finish:
             framework.finish()
+        return self._collect(tensors)
 
+    def rehearse(self, tensors: list[Any]) -> Any:
+        """Launches nothing: `out` keeps its values, and a new result holds zeros."""
+        slots = dict(enumerate(tensors))
+        for result in [self.results] if isinstance(self.results, Layout) else self.results:
+            if result.slot not in slots:
+                new = self.framework.allocator(result.dtype)
+                slots[result.slot] = tensor = new(result.shape, result.strides)
+                self.framework.write(tensor, 0.0)
+        return self._collect(slots)
+
+    def _collect(self, tensors: Sequence[Any] | Mapping[int, Any]) -> Any:
         results = self.results
         if isinstance(results, Layout):
             return tensors[results.slot]

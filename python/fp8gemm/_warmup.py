@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TextIO
 
 from fp8gemm._assembler import Assembler
-from fp8gemm._call import find_plan
+from fp8gemm._call import find_plans
 from fp8gemm._devices import Device, Gpu, open_device, select_device
 from fp8gemm._kernels import Kernel, is_loaded, load_kernel
 from fp8gemm._plan import Plan
@@ -30,8 +30,8 @@ def warm_up(
     """Compiles the kernels of many calls in parallel, and keeps them in memory and on disk.
 
     Args:
-        calls: Each calls an op, as `functools.partial(fp8gemm.matmul, a, ...)` does, and is stopped
-            there. Nothing is launched. With "meta" tensors, kernels are compiled but not loaded.
+        calls: Each calls ops, as `lambda: model(x)` does. They launch nothing, as under
+            `explain_all`. With "meta" tensors, kernels are compiled but not loaded.
         every_m: Includes the kernels that the same weights would get for any other M.
         progress: Shows a bar on standard error.
 
@@ -39,7 +39,7 @@ def warm_up(
         The kernels, each once.
     """
     with ThreadPoolExecutor(_core_count()) as pool:
-        plans = [find_plan(call) for call in calls]
+        plans = list(dict.fromkeys(plan for call in calls for plan in find_plans(call)))
         chosen = list(pool.map(lambda plan: _kernels_of(plan, every_m), plans))
     jobs = [
         (kernel, None if plan.location.kind == "meta" else select_device(plan.location))

@@ -5,6 +5,7 @@ import copy
 import pytest
 import torch
 from torch import nn
+from torch.autograd import forward_ad
 
 import fp8gemm
 from fp8gemm.nn import Fp8GroupedLinear, Fp8Linear, convert
@@ -148,8 +149,65 @@ def test_one_compiled_graph_serves_several_m(device, compile_, grouped, frozen):
 def test_export(device):
     layer, x = Fp8Linear(200, 136).freeze().to(device, BF16), normal(device, 40, 200)
     program = torch.export.export(layer, (x,), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
-    assert "torch.ops.fp8gemm.matmul" in str(program)
+    assert "torch.ops.fp8gemm.matmul" in str(program.run_decompositions())
     assert_same(program.module()(x[:17]), layer(x[:17]))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_an_exported_layer_still_learns(device, grouped, strict):
+    layer = (Fp8GroupedLinear(2, 128, 32) if grouped else Fp8Linear(128, 32)).to(device, BF16)
+    routing = [torch.tensor([3, 8], device=device)] * grouped
+    x, dy = normal(device, 8, 128), normal(device, 8, 32)
+    exported = torch.export.export(layer, (x, *routing), strict=strict).module()
+    assert_same(results(exported, x, dy, *routing), results(layer, x, dy, *routing))
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_other_derivatives_are_refused(device, frozen):
+    layer, x = Fp8Linear(128, 32, False, device, frozen=frozen), normal(device, 8, 128)
+    with forward_ad.dual_level():
+        layer(x)
+        with pytest.raises(fp8gemm.ArgumentError, match="no forward-mode derivative"):
+            layer(forward_ad.make_dual(x, x))
+        y = layer(x.requires_grad_())
+        with pytest.raises(fp8gemm.ArgumentError, match="no forward-mode derivative"):
+            y.backward(forward_ad.make_dual(y.detach(), y.detach()))
+    with pytest.raises(fp8gemm.ArgumentError, match="no second derivative"):
+        torch.autograd.grad(layer(x).sum(), x, create_graph=True)
+
+
+def test_each_groups_bias_gradient_is_its_own_sum_in_fp32(device):
+    layer = Fp8GroupedLinear(3, 128, 16, device=device)
+    with torch.autocast(device.type, torch.float16):
+        y = layer(normal(device, 104, 128), torch.tensor([2, 2, 102], device=device))
+    dy = torch.full_like(y, 1000)
+    dy[0] = torch.inf
+    y.backward(dy)
+    assert layer.bias.grad.tolist() == [[total] * 16 for total in (torch.inf, 0, 100_000)]
+
+
+def test_a_change_of_type_spares_a_frozen_weight():
+    layer = Fp8Linear(128, 32).freeze()
+    changed = copy.deepcopy(layer).type(BF16)
+    assert_same(changed.state_dict(), layer.state_dict() | {"bias": layer.bias.to(BF16)})
+
+
+def test_a_warm_up_covers_a_model_for_every_m(device, compilations):
+    model = nn.Sequential(Fp8Linear(256, 48), nn.GELU(), Fp8Linear(48, 16).freeze()).to(device)
+    fp8gemm.warm_up([lambda: model(normal(device, 8, 256))], every_m=True, progress=False)
+    compilations.clear()
+    for m in (1, 8, 150):
+        model(normal(device, m, 256))
+    assert compilations == []
+
+
+def test_explain_all_sees_both_passes(device):
+    for place in (device, "meta"):
+        layer, x, dy = Fp8Linear(256, 32, device=place), normal(place, 8, 256), normal(place, 8, 32)
+        kernels = fp8gemm.explain_all(results, layer, x, dy)
+        sizes = [(k.problem.n, k.problem.k) for k in kernels if k.schedule]
+        assert sizes == [(32, 256), (256, 32), (256, None)]
 
 
 @pytest.mark.gpu
@@ -190,17 +248,6 @@ def test_training_follows_the_bf16_twin(device):
     ours, theirs = train(model), train(twin)
     assert theirs[-1] < theirs[0] / 5
     torch.testing.assert_close(ours, theirs, rtol=0.05, atol=0)
-
-
-def test_convert_keeps_what_is_shared_and_skips_subclasses():
-    shared, attention = nn.Linear(8, 8), nn.MultiheadAttention(8, 1)
-    model = nn.ModuleDict({"a": shared, "b": shared, "c": nn.Linear(8, 8), "d": attention})
-    assert convert(model.eval(), where=lambda name: name != "c") == ["a", "b"]
-    assert model.a is model.b
-    assert model.a.weight is shared.weight
-    assert not model.a.training
-    assert convert(model, frozen=True) == ["c"]
-    assert model.c.frozen
 
 
 def test_bad_arguments(device):

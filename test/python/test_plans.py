@@ -4,21 +4,22 @@ import itertools
 import math
 import random
 
+import numpy as np
 import pytest
 import torch
 
 import fp8gemm
-from common import E4M3, E5M2
+from common import E4M3, E5M2, ONE_OF_EACH
 from fp8gemm import _call
 from fp8gemm._tensors import Layout
-from fp8gemm.testing import Case, Output, make_inputs, run, run_and_check
+from fp8gemm.testing import Case, Output, make_inputs, reference_quantize, run, run_and_check
 
 SQUARE = Case(32, 32, 32)
 
 
 def test_a_later_call_is_not_planned_again(device):
     first, second = (make_inputs(SQUARE, "exact", device, seed) for seed in range(2))
-    assert _call.find_plan(lambda: run(SQUARE, first)) is _call.find_plan(
+    assert _call.find_plans(lambda: run(SQUARE, first)) == _call.find_plans(
         lambda: run(SQUARE, second)
     )
 
@@ -123,3 +124,28 @@ def test_no_overlap_goes_unseen():
         verdicts.append(first.may_overlap(second, distance))
         assert verdicts[-1] or not covered(first, 0) & covered(second, distance)
     assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
+
+
+def test_numpys_integers_serve_as_options(device):
+    case = ONE_OF_EACH["masked"]
+    inputs, output = make_inputs(case, "exact", device), Output(case, device)
+    run(case, inputs, output.tensor, expected_m=np.int64(4), max_sms=np.int32(2))
+    output.check(inputs, "exact")
+
+
+def test_explain_all_lists_every_kernel_of_a_call():
+    x, ids = torch.ones(8, 128), torch.zeros(8, 1, dtype=torch.int32)
+    w1, w2 = (reference_quantize(torch.ones(1, n, 128), "128x128") for n in (256, 128))
+    arguments = fp8gemm.moe, x, ids, torch.ones(8, 1), *w1, *w2
+    kernels = fp8gemm.explain_all(*arguments, out=x)
+    assert [bool(kernel.schedule) for kernel in kernels] == [False, False, True, True, False]
+    assert "fp8gemm.combine" in kernels[-1].ir
+    assert (x == 1).all()
+    with pytest.raises(fp8gemm.ArgumentError, match="launches 5 kernels; call fp8gemm"):
+        fp8gemm.explain(*arguments)
+
+
+def test_a_rehearsed_call_returns_zeros():
+    results = []
+    fp8gemm.explain(lambda: results.extend(fp8gemm.quantize(np.ones((2, 256), np.float32))))
+    assert [x.numpy().tolist() for x in results] == [[[0] * 256] * 2, [[0] * 2] * 2]

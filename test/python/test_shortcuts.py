@@ -91,7 +91,7 @@ def test_a_transposing_plan_serves_its_own_m(device, python_runs):
 def test_a_plan_serves_just_the_m_of_its_kernel(grouping):
     def plan_for(m):
         case = grouped_case(grouping, [m, 0, 0], n=576, k=7168) if grouping else Case(m, 576, 7168)
-        return _call.find_plan(lambda: run(case, allocate_inputs(case, torch.device("meta"))))
+        return _call.find_plans(lambda: run(case, allocate_inputs(case, torch.device("meta"))))[0]
 
     m, count = 2, 0
     while m <= 2**30:

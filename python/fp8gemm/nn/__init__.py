@@ -2,6 +2,7 @@
 
 # A program that was exported with these layers can be loaded once the ops are registered.
 import fp8gemm._custom_ops  # noqa: F401
-from fp8gemm.nn._layers import Fp8GroupedLinear, Fp8Linear, convert
+from fp8gemm.nn._convert import convert
+from fp8gemm.nn._layers import Fp8GroupedLinear, Fp8Linear
 
 __all__ = ["Fp8GroupedLinear", "Fp8Linear", "convert"]

@@ -10,10 +10,11 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
+from torch.autograd import forward_ad
 
 import fp8gemm
 from fp8gemm._problem import BLOCK_K
+from fp8gemm.errors import ArgumentError
 
 _Quantized = tuple[Tensor, Tensor]
 
@@ -27,11 +28,43 @@ def linear(
     out_dtype: torch.dtype,
 ) -> Tensor:
     """`weight` is FP8 if it has `scales`, and is [G, N, K] if there are `ends` of groups."""
+    # An exported graph would hold the ops of `_Linear.forward`, and no way back through them.
+    run = torch.ops.fp8gemm.linear if torch.compiler.is_exporting() else _differentiable
+    return cast(Tensor, run(x, weight, scales, bias, ends, out_dtype))
+
+
+def _differentiable(
+    x: Tensor,
+    weight: Tensor,
+    scales: Tensor | None,
+    bias: Tensor | None,
+    ends: Tensor | None,
+    out_dtype: torch.dtype,
+) -> Tensor:
+    if forward_ad._current_level >= 0:
+        _refuse_tangents(x, weight, scales, bias)
     learns = x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
     if learns and torch.is_grad_enabled():
         y: Tensor = _Linear.apply(x, weight, scales, bias, ends, out_dtype)  # type: ignore[no-untyped-call]
         return y
     return _forward(x, weight, scales, bias, ends, out_dtype)
+
+
+_library: Any = torch.library.Library("fp8gemm", "FRAGMENT")  # type: ignore[no-untyped-call]
+_library.define(
+    "linear(Tensor x, Tensor weight, Tensor? scales, Tensor? bias, Tensor? ends, "
+    "ScalarType out_dtype) -> Tensor"
+)
+_library.impl("linear", _differentiable, "CompositeImplicitAutograd")
+
+
+def _refuse_tangents(*tensors: Tensor | None) -> None:
+    duals = [forward_ad.unpack_dual(x) for x in tensors if x is not None]  # type: ignore[no-untyped-call]
+    if any(dual.tangent is not None for dual in duals):
+        raise ArgumentError(
+            "a tensor carries a tangent, but an FP8 layer has no forward-mode derivative; "
+            "use backward(), or an nn.Linear here"
+        )
 
 
 def _forward(
@@ -74,8 +107,14 @@ class _Linear(torch.autograd.Function):
         return _forward(x, weight, scales, bias, ends, out_dtype)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise ArgumentError(
+                "create_graph is set, but an FP8 layer has no second derivative; "
+                "omit it, or use an nn.Linear here"
+            )
+        if forward_ad._current_level >= 0:
+            _refuse_tangents(dy)
         weight, scales, ends, rows, sizes, x_data, x_scales = ctx.saved_tensors
         dx = dw = dbias = None
         if ctx.needs_input_grad[0]:
@@ -121,8 +160,6 @@ def _pad_groups(ends: Tensor, m: int) -> tuple[Tensor, Tensor]:
 
 
 def _sum_groups(dy: Tensor, ends: Tensor) -> Tensor:
-    """Through a matmul, since the atomics of a scatter would add in a varying order."""
+    """In FP32, and not by a scatter, whose atomics would add in a varying order."""
     starts, ends = _spans(ends, dy.shape[0])
-    rows = torch.arange(dy.shape[0], device=dy.device)
-    members = (starts[:, None] <= rows) & (rows < ends[:, None])
-    return members.to(dy.dtype) @ torch.where((rows < ends[-1])[:, None], dy, 0)
+    return torch.segment_reduce(dy.float(), "sum", offsets=torch.cat([starts[:1], ends]))

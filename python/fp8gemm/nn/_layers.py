@@ -84,8 +84,14 @@ class _Fp8Layer(torch.nn.Module):
                 f"x has shape {list(x.shape)}, but the layer has {self.in_features} input "
                 f"features; pass [..., {self.in_features}]"
             )
+        if is_fp8(x):
+            raise ArgumentError(
+                f"x is {x.dtype}, but must be BF16, FP16 or FP32; if the model casts x to "
+                "weight.dtype, as T5 does for its wo, do not freeze this layer"
+            )
         kind = x.device.type
-        dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
+        autocasts = kind != "meta" and torch.is_autocast_enabled(kind)
+        dtype = torch.get_autocast_dtype(kind) if autocasts else x.dtype
         weight: Tensor = self.weight
         scales: Tensor | None = self.weight_scale_inv
         if scales is not None and weight.requires_grad:
@@ -96,12 +102,14 @@ class _Fp8Layer(torch.nn.Module):
         return y if x.ndim == 2 else y.view(*x.shape[:-1], self.out_features)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        """`.to(dtype)` and `.half()` leave a frozen weight and its scales as they are."""
+        """A change of type leaves a frozen weight and its scales as they are."""
 
         def keeping_types(tensor: Tensor) -> Tensor:
             if self.frozen and (tensor is self.weight or tensor is self.weight_scale_inv):
                 bits = torch.uint8 if tensor is self.weight else torch.int32
-                return fn(tensor.view(bits)).view(tensor.dtype)
+                new = fn(tensor.view(bits))
+                # Only `.type()` converts integers too.
+                return new.view(tensor.dtype) if new.dtype == bits else tensor.to(new.device)
             return fn(tensor)
 
         super()._apply(keeping_types, recurse)  # type: ignore[no-untyped-call]
@@ -144,6 +152,20 @@ class _Fp8Layer(torch.nn.Module):
         return layer
 
 
+def check_replaceable(name: str, original: torch.nn.Module) -> None:
+    """Refuses an `nn.Linear` that is more than its two parameters and its class's `forward`."""
+    if not {"weight", "bias"} <= original._parameters.keys():
+        raise ArgumentError(
+            f"{name} computes its weight or bias, as under spectral_norm or pruning, which an "
+            "Fp8Linear cannot; remove that first, or leave this layer as it is"
+        )
+    if "forward" in vars(original):
+        raise ArgumentError(
+            f"{name} has a forward of its own, which an Fp8Linear would not run; wrap the layer "
+            "after converting it, or leave it as it is"
+        )
+
+
 class Fp8Linear(_Fp8Layer):
     """`nn.Linear`, with the output and both gradients computed in FP8.
 
@@ -171,6 +193,7 @@ class Fp8Linear(_Fp8Layer):
     @classmethod
     def from_linear(cls, original: torch.nn.Linear) -> Self:
         """Shares the parameters of `original`, so that optimisers and tied weights still hold."""
+        check_replaceable("original", original)
         layer = cls(original.in_features, original.out_features, False, "meta")
         layer.weight, layer.bias = original.weight, original.bias  # type: ignore[assignment]
         return layer.train(original.training)
@@ -253,25 +276,3 @@ class Fp8GroupedLinear(_Fp8Layer):
         else:
             raise ArgumentError("names have no place for experts; put {} where the number goes")
         return cls._from_state(state, 3, frozen, device, dtype)
-
-
-def convert(
-    model: torch.nn.Module, *, frozen: bool = False, where: Callable[[str], bool] | None = None
-) -> list[str]:
-    """Replaces each `nn.Linear` within `model` whose name satisfies `where`. Returns the names.
-
-    Subclasses are left alone, since they or their owners may do more than call them.
-    """
-    names = [
-        name
-        for name, module in model.named_modules(remove_duplicate=False)
-        if name and type(module) is torch.nn.Linear and (where is None or where(name))
-    ]
-    # A layer that has several names is converted once. Ids let each original be freed in turn.
-    converted: dict[int, Fp8Linear] = {}
-    for name, key in [(name, id(model.get_submodule(name))) for name in names]:
-        if key not in converted:
-            layer = Fp8Linear.from_linear(model.get_submodule(name))  # type: ignore[arg-type]
-            converted[key] = layer.freeze() if frozen else layer
-        model.set_submodule(name, converted[key])
-    return names

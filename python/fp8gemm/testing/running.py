@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 import fp8gemm
-from fp8gemm._call import find_plan
+from fp8gemm._call import find_plans
 from fp8gemm._devices import select_device
 from fp8gemm._plan import Plan
 from fp8gemm._selection import Query
@@ -59,7 +59,7 @@ def query_of(case: Case) -> tuple[Query, int]:
 def _plan_of(case: Case) -> Plan:
     meta = torch.device("meta")
     out = poisoned(case.out_shape, case.out_dtype, case.out_storage, meta)
-    return find_plan(lambda: run(case, allocate_inputs(case, meta), out))
+    return find_plans(lambda: run(case, allocate_inputs(case, meta), out))[0]
 
 
 def precompile(cases: Iterable[Case], device: torch.device) -> None:

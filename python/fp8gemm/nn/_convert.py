@@ -1,0 +1,68 @@
+"""Puts FP8 layers in the place of a model's own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from torch import nn
+
+from fp8gemm.errors import ArgumentError
+from fp8gemm.nn._layers import Fp8Linear, check_replaceable
+
+
+def convert(
+    model: nn.Module, *, frozen: bool = False, where: Callable[[str], bool] | None = None
+) -> list[str]:
+    """Replaces each `nn.Linear` within `model` whose name satisfies `where`. Returns the names.
+
+    Subclasses are left alone, since they or their owners may do more than call them. If a layer
+    cannot be replaced, none is.
+    """
+    if type(model) is nn.Linear:
+        raise ArgumentError("model is itself an nn.Linear; call Fp8Linear.from_linear(model)")
+    names = [
+        name
+        for name, module in model.named_modules(remove_duplicate=False)
+        if type(module) is nn.Linear and (where is None or where(name))
+    ]
+    for name in names:
+        _check(name, model.get_submodule(name))
+    # A layer that has several names is converted once. Ids let each original be freed in turn.
+    converted: dict[int, Fp8Linear] = {}
+    for name, key in [(name, id(model.get_submodule(name))) for name in names]:
+        if key not in converted:
+            layer = _successor(model.get_submodule(name))  # type: ignore[arg-type]
+            converted[key] = layer.freeze() if frozen else layer
+        model.set_submodule(name, converted[key])
+    _disable_fused_paths(model)
+    return names
+
+
+def _check(name: str, original: nn.Module) -> None:
+    check_replaceable(f"layer {name!r}", original)
+    if original._load_state_dict_pre_hooks:
+        raise ArgumentError(
+            f"layer {name!r} has a load_state_dict pre-hook, which PyTorch binds to that very "
+            "module; register it after converting"
+        )
+
+
+def _successor(original: nn.Linear) -> Fp8Linear:
+    """It takes over the hooks, whose handles still work, and all else that they may use."""
+    layer = Fp8Linear.from_linear(original)
+    vars(layer).update(vars(original), _parameters=layer._parameters | original._parameters)
+    # After `original.compile()`, this would call the original.
+    layer._compiled_call_impl = None
+    return layer
+
+
+def _disable_fused_paths(model: nn.Module) -> None:
+    """For inference, PyTorch's encoder would read its layers' weights instead of calling them."""
+    for module in model.modules():
+        is_encoder = isinstance(module, (nn.TransformerEncoder, nn.TransformerEncoderLayer))
+        if is_encoder and any(isinstance(part, Fp8Linear) for part in module.modules()):
+            if isinstance(module, nn.TransformerEncoderLayer):
+                # Only the fused path reads this.
+                module.activation_relu_or_gelu = 0
+            elif isinstance(module, nn.TransformerEncoder):
+                module.use_nested_tensor = False

@@ -1,0 +1,86 @@
+"""`convert` keeps what a model does, or refuses."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.utils import prune
+
+import fp8gemm
+from fp8gemm.nn import convert
+
+
+def test_convert_keeps_what_is_shared_and_skips_subclasses():
+    shared, attention = nn.Linear(8, 8), nn.MultiheadAttention(8, 1)
+    model = nn.ModuleDict({"a": shared, "b": shared, "c": nn.Linear(8, 8), "d": attention})
+    assert convert(model.eval(), where=lambda name: name != "c") == ["a", "b"]
+    assert model.a is model.b
+    assert model.a.weight is shared.weight
+    assert not model.a.training
+    assert convert(model, frozen=True) == ["c"]
+    assert model.c.frozen
+
+
+def test_hooks_and_their_handles_still_work(device):
+    model = nn.Sequential(nn.Linear(128, 32, device=device))
+    model[0].register_buffer("shift", torch.tensor(3.0, device=device))
+    model[0].register_forward_pre_hook(lambda _, inputs: 0 * inputs[0])
+    handle = model[0].register_forward_hook(lambda layer, _, y: y + layer.shift)
+    convert(model, frozen=True)
+    x = torch.ones(128, device=device)
+    assert torch.equal(model(x), model[0].bias + 3)
+    handle.remove()
+    assert torch.equal(model(x), model[0].bias)
+
+
+@pytest.mark.parametrize(
+    ("alter", "message"),
+    [
+        (nn.utils.spectral_norm, "computes its weight or bias"),
+        (lambda layer: prune.identity(layer, "bias"), "computes its weight or bias"),
+        (lambda layer: setattr(layer, "forward", abs), "has a forward of its own"),
+        (lambda layer: layer.register_load_state_dict_pre_hook(print), "has a load_state_dict"),
+    ],
+)
+def test_a_refusal_leaves_the_model_as_it_was(alter, message):
+    model = nn.Sequential(nn.Linear(8, 8), nn.Linear(8, 8))
+    alter(model[1])
+    with pytest.raises(fp8gemm.ArgumentError, match=f"layer '1' {message}"):
+        convert(model)
+    assert type(model[0]) is nn.Linear
+
+
+def test_a_layer_that_was_compiled_is_replaced_too(device):
+    model, x = nn.Sequential(nn.Linear(128, 32, device=device)), torch.ones(128, device=device)
+    model[0].compile(backend="eager")
+    convert(model)
+    assert torch.equal(model(x), model[0].forward(x))
+
+
+def test_a_lone_layer_is_refused():
+    with pytest.raises(fp8gemm.ArgumentError, match="is itself an nn"):
+        convert(nn.Linear(8, 8))
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_an_encoder_uses_fp8_for_inference_too(device, frozen):
+    torch.manual_seed(0)
+    layer = nn.TransformerEncoderLayer(128, 2, 128, dropout=0, batch_first=True)
+    model, x = nn.TransformerEncoder(layer, 1).to(device), torch.randn(2, 4, 128).to(device)
+    mask = torch.tensor([[False] * 4, [False, False, True, True]], device=device)
+    original = copy.deepcopy(model)
+    convert(model, frozen=frozen)
+    with torch.no_grad():
+        wide, training, inference = (
+            module.train(mode)(x, src_key_padding_mask=mask)
+            for module, mode in ((original, True), (model, True), (model, False))
+        )
+    assert (inference - training).norm() < (wide - training).norm() / 4
+
+
+def test_an_owner_that_casts_to_the_weights_type_is_told_what_to_do(device):
+    model = nn.Sequential(nn.Linear(128, 32, device=device))
+    convert(model, frozen=True)
+    with pytest.raises(fp8gemm.ArgumentError, match="do not freeze this layer"):
+        model(torch.ones(128, device=device).to(model[0].weight.dtype))
