@@ -24,7 +24,7 @@ constexpr int64_t kStorerSleep = 10'000'000;
 namespace {
 class RingLowering {
 public:
-  RingLowering(RingOp ring, RingTraffic traffic, int64_t warp);
+  RingLowering(RingOp ring, RingTraffic traffic);
 
   void lower(AcquireOp acquire);
   void lower(WaitOp wait);
@@ -41,8 +41,8 @@ private:
 };
 } // namespace
 
-/// Emits the barriers, and their initialisation by `warp`.
-RingLowering::RingLowering(RingOp ring, RingTraffic traffic, int64_t warp)
+/// Emits the barriers and their initialisation.
+RingLowering::RingLowering(RingOp ring, RingTraffic traffic)
     : ring(ring), traffic(traffic) {
   Emitter emitter(ring);
   int64_t slots = ring.getType().getDepth() * ring.getCopies();
@@ -63,7 +63,7 @@ RingLowering::RingLowering(RingOp ring, RingTraffic traffic, int64_t warp)
 
   // The instruction takes one address for the whole warp, so more threads would
   // only add a loop.
-  emitter.ifThen(getThread(emitter) == warp * chip::kWarpSize, [&] {
+  emitter.ifThen(getThread(emitter) == 0, [&] {
     Value toFill = emitter.index(traffic.arrivalsToFill);
     Value toFree = emitter.index(traffic.arrivalsToFree);
     for (int64_t i = 0; i < slots; ++i) {
@@ -188,13 +188,11 @@ static void publishBarriers(Emitter &emitter, LaunchOp launch) {
 
 static LogicalResult lowerRings(LaunchOp launch) {
   auto rings = llvm::to_vector(launch.getOps<RingOp>());
-  int64_t position = 0;
   for (RingOp ring : rings) {
     FailureOr<RingTraffic> traffic = RingTraffic::get(ring);
     if (failed(traffic))
       return failure();
-    RingLowering lowering(ring, *traffic,
-                          position++ % chip::kWarpsPerWarpgroup);
+    RingLowering lowering(ring, *traffic);
     for (Operation *user : llvm::to_vector(ring->getUsers())) {
       if (auto acquire = dyn_cast<AcquireOp>(user))
         lowering.lower(acquire);

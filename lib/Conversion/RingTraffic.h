@@ -15,7 +15,8 @@ struct Filling {
   /// TMA, or stores from other CTAs: each warp arrives, and announces the bytes
   /// that will land for it.
   bool byBytes = false;
-  /// cp.async: each lane arrives when its copies have landed.
+  /// cp.async: each lane arrives when its copies have landed. A bulk copy of
+  /// scales announces its bytes before that.
   bool byLanes = false;
   /// Ordinary stores, or none at all: each warp arrives.
   bool byWarps = false;

@@ -135,10 +135,13 @@ void ScaleCopy::copyByLanes() {
   auto copyIfAny = [&](Int first) {
     emitter.ifThen(lane + first < count, [&] { copyEntry(own, first); });
   };
-  // Unrolled, a whole table's addresses would spill.
+  // Unrolled, a table's addresses would crowd this warp's registers. ptxas then
+  // spills, or splits live ranges all over the kernel, the consumers' totals
+  // included.
   if (op.getBlocks() > 1) {
     emitter.loop(emitter.i32(0), emitter.i32(count),
                  emitter.i32(chip::kWarpSize), {}, [&](Int first, ValueRange) {
+                   forbidUnrolling(emitter.getInsertionBlock()->getParentOp());
                    copyIfAny(first);
                    return SmallVector<Value>();
                  });

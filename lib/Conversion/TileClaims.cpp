@@ -74,7 +74,7 @@ Int TileClaims::getNext(Emitter &emitter) const {
 void TileClaims::finish(Emitter &emitter, Int excess) const {
   if (!isInClaimer(emitter))
     return;
-  // There are as many claims as tiles, so the very last overshoots the most.
+  // C CTAs make one claim for each of T tiles, so the last gives C + T - 1.
   Int wasLast = excess == getCtaCount(emitter) - 1;
   emitter.ifThen(wasLast & (getLane(emitter) == 0), [&] {
     LLVM::StoreOp::create(emitter, emitter.i32(0), counter);

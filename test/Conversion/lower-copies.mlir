@@ -193,3 +193,23 @@ func.func @bulk_scales(%s: !floats, %n: i32, %full: !barriers, %stage: index) {
   }
   return
 }
+
+// -----
+
+!floats = memref<?x56xf32>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+
+// CHECK: llvm.loop_unroll<disable = true>
+// CHECK-LABEL: @table
+// CHECK: scf.for %{{.*}} = %c0_i32 to %c112_i32 step %c32_i32
+// CHECK: nvvm.cp.async.shared.global
+// CHECK: loop_annotation
+func.func @table(%s: !floats, %n: i32, %full: !barriers, %stage: index) {
+  fp8gemm.launch <tile_m = 128, tile_n = 256, stages = 2> {
+    %scales = fp8gemm.buffer_at %n : <112xf32>
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    fp8gemm.copy_scales <128x128> %s[%n, %n] step 128 blocks 56 to %scales of %slot
+        : !floats, !fp8gemm.buffer<112xf32>
+  }
+  return
+}

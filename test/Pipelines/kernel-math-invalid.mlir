@@ -125,3 +125,40 @@ func.func @in_an_epilogue(%a: !a, %b: !b, %s: !s, %d: !d) {
   }
   return
 }
+
+// -----
+
+!a = memref<?x128xf8E4M3FN>
+!b = memref<256x128xf8E4M3FN>
+!s = memref<?x1xf32>
+!d = memref<?x256xf32>
+
+func.func @negative_power(%a: !a, %b: !b, %s: !s, %d: !d) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
+      outs(%d : !d) epilogue {
+  ^bb0(%x: f32):
+    %power = arith.constant -2 : i32
+    // expected-error @+1 {{'math.fpowi' op is not supported in an epilogue}}
+    %y = math.fpowi %x, %power : f32, i32
+    fp8gemm.yield %y
+  }
+  return
+}
+
+// -----
+
+!a = memref<?x128xf8E4M3FN>
+!b = memref<256x128xf8E4M3FN>
+!s = memref<?x1xf32>
+!d = memref<?x256xf32>
+
+func.func @ignores_the_product(%a: !a, %b: !b, %s: !s, %d: !d) {
+  // expected-error @+1 {{has an epilogue that ignores the product}}
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
+      outs(%d : !d) epilogue {
+  ^bb0(%x: f32):
+    %y = arith.constant 1.0 : f32
+    fp8gemm.yield %y
+  }
+  return
+}

@@ -119,17 +119,6 @@ Value Transfer::moveNext(Value current, Int index) const {
   return emitter.pack(ArrayRef(elements).drop_front());
 }
 
-/// The annotation reaches ptxas, as a pragma.
-static void forbidUnrolling(Operation *loop) {
-  MLIRContext *context = loop->getContext();
-  auto unroll = LLVM::LoopUnrollAttr::get(
-      context, /*disable=*/BoolAttr::get(context, true), {}, {}, {}, {}, {},
-      {});
-  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
-                                       context, {}, {}, {}, unroll, {}, {}, {},
-                                       {}, {}, {}, {}, {}, {}, {}, {}));
-}
-
 /// A loop, since unrolled it would take registers from the usual case.
 static ValueRange moveOneByOne(GridEmitter &emitter,
                                ArrayRef<Transfer> transfers, int64_t length) {

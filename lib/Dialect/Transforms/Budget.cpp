@@ -219,22 +219,23 @@ static SmallVector<RingShape, 3> getOperandRings(const Problem &problem,
                      1,
                      {BufferType::getMatrix(rows, kBlock, problem.aType)}};
   RingShape perTile{kTileRingDepth, 1, {}}, tables = perTile;
-  auto addScales = [&](ScalingAttr scaling, int64_t count) {
+  auto addScales = [&](ScalingAttr scaling, int64_t blocks, int64_t count) {
     RingShape *ring = scaling.variesAlongK() ? &perBlock : &perTile;
-    if (hoistsScales(schedule, scaling, count, problem.blocksOfScales)) {
+    if (hoistsScales(schedule, scaling, count, blocks)) {
       ring = &tables;
-      count *= problem.blocksOfScales;
+      count *= blocks;
     }
     ring->buffers.push_back(
         BufferType::getScales(schedule.getContext(), count));
   };
-  addScales(problem.aScaling,
+  addScales(problem.aScaling, problem.aScaleBlocks,
             rows / problem.getAScaleRun(schedule) +
                 getScaleLead(schedule, problem.grouping, problem.aScaling));
   for (int64_t i = 0; i < problem.totals; ++i) {
     perBlock.buffers.push_back(
         BufferType::getMatrix(columns, kBlock, problem.bType));
-    addScales(problem.bScaling, columns / problem.getBScaleRun(schedule));
+    addScales(problem.bScaling, problem.bScaleBlocks,
+              columns / problem.getBScaleRun(schedule));
   }
   for (InputKind kind : problem.inputs)
     if (kind != InputKind::Element)

@@ -173,7 +173,8 @@ static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
 static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
                             const Partition &partition) {
   int64_t blocks = llvm::divideCeilSigned(problem.k, kBlock * choice.splitK);
-  int64_t widest = problem.grouping ? 64 : 128;
+  int64_t widest =
+      problem.grouping || problem.bScaling.getRows() == 1 ? 64 : 128;
   int64_t products =
       choice.consumers == 2 && partition.pieceColumns <= widest ? 8 : 4;
   int64_t perBlock = partition.piecesPerConsumer * problem.totals;
@@ -181,7 +182,7 @@ static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
   if (choice.swap || (choice.consumers == 1 && choice.splitK > 1))
     return 1;
   if (problem.staticK && choice.splitK == 1)
-    return blocks <= 6 && perBlock <= 2 ? blocks : std::gcd(blocks, unroll);
+    return blocks <= 4 && perBlock <= 2 ? blocks : std::gcd(blocks, unroll);
   return choice.getArea() <= kLargeTile && blocks >= 4 * unroll ? 2 : 1;
 }
 

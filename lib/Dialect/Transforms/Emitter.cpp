@@ -2,6 +2,7 @@
 
 #include "fp8gemm/Dialect/Transforms/Emitter.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -156,4 +157,14 @@ ValueRange Emitter::loop(Value begin, Value end, Value step, ValueRange carried,
   scf::YieldOp::create(
       *this, body(of(loop.getInductionVar()), loop.getRegionIterArgs()));
   return loop.getResults();
+}
+
+void mlir::fp8gemm::forbidUnrolling(Operation *loop) {
+  MLIRContext *context = loop->getContext();
+  auto unroll = LLVM::LoopUnrollAttr::get(
+      context, /*disable=*/BoolAttr::get(context, true), {}, {}, {}, {}, {},
+      {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       context, {}, {}, {}, unroll, {}, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}));
 }

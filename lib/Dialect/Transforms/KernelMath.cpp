@@ -77,8 +77,10 @@ bool isExpanded(Operation *op) {
   if (!isa_and_nonnull<math::MathDialect>(op->getDialect()) ||
       hasInstructions(op) || listElementTypes(op).front().isF64())
     return false;
-  if (isa<math::FPowIOp>(op))
-    return matchPattern(op->getOperand(1), m_Constant());
+  // Upstream's expansion of a negative power of zero has the wrong sign.
+  if (APInt power; isa<math::FPowIOp>(op))
+    return matchPattern(op->getOperand(1), m_ConstantInt(&power)) &&
+           power.isNonNegative();
   return isa<math::ClampFOp, math::ExpOp>(op) ||
          hasPolynomial(op->getName().getStringRef());
 }

@@ -37,11 +37,10 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   problem.zeroPadding = op.getZeroPadding();
   problem.fastAccum = op.getFastAccum();
   problem.batchInvariant = op.getBatchInvariant();
-  for (auto [scales, scaling] : {std::pair(op.getAScales(), problem.aScaling),
-                                 std::pair(op.getBScales(), problem.bScaling)})
-    if (int64_t blocks = cast<ShapedType>(scales.getType()).getShape().back();
-        scaling.getRows() == kBlock && ShapedType::isStatic(blocks))
-      problem.blocksOfScales = blocks;
+  problem.aScaleBlocks =
+      cast<ShapedType>(op.getAScales().getType()).getShape().back();
+  problem.bScaleBlocks =
+      cast<ShapedType>(op.getBScales().getType()).getShape().back();
   problem.totals = op.getGated() ? 2 : 1;
   for (unsigned position = 0; position < op.getInputs().size(); ++position)
     problem.inputs.push_back(op.getInputKind(position));

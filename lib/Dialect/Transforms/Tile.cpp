@@ -94,12 +94,30 @@ void TileBody::emitZeros() {
     store(getZeros(emitter.getF32Type()), op.getDScales()).setScales(true);
 }
 
+static LogicalResult checkEpilogue(MatmulOpInterface op) {
+  if (op.getEpilogue().empty())
+    return success();
+  Block &block = op.getEpilogue().front();
+  DenseSet<Value> fromTotals(block.args_begin(),
+                             block.args_end() - op.getInputs().size());
+  for (Operation &step : block.without_terminator()) {
+    if (!canComputeInEpilogue(&step))
+      return step.emitOpError("is not supported in an epilogue");
+    if (llvm::any_of(step.getOperands(), [&](Value operand) {
+          return fromTotals.contains(operand);
+        }))
+      fromTotals.insert(step.getResult(0));
+  }
+  if (!fromTotals.contains(block.getTerminator()->getOperand(0)))
+    return op->emitOpError("has an epilogue that ignores the product");
+  return success();
+}
+
 static LogicalResult tile(MatmulOpInterface op) {
   if (isa<TensorType>(op.getD().getType()) || !op.getScheduleAttr())
     return op->emitOpError("must be bufferized and have a schedule first");
-  for (Operation &step : op.getEpilogue().getOps())
-    if (!isa<YieldOp>(step) && !canComputeInEpilogue(&step))
-      return step.emitOpError("is not supported in an epilogue");
+  if (failed(checkEpilogue(op)))
+    return failure();
 
   Emitter emitter(op);
   auto getSize = [&](Extent extent) -> Value {

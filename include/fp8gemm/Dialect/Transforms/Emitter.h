@@ -99,6 +99,9 @@ public:
                   LoopBody body);
 };
 
+/// The annotation reaches ptxas, as a pragma.
+void forbidUnrolling(Operation *loop);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_DIALECT_TRANSFORMS_EMITTER_H

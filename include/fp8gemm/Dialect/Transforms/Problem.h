@@ -22,8 +22,8 @@ struct Problem {
   /// Likely sizes, per group. Each is at least 1. N counts columns of D.
   int64_t m = 1, n = 1, k = 1, groups = 1;
   bool staticN = false, staticK = false;
-  /// The last size of any 128x128 scales, which may be dynamic.
-  int64_t blocksOfScales = ShapedType::kDynamic;
+  /// The last size of each operand's scales, which may be dynamic.
+  int64_t aScaleBlocks = 1, bScaleBlocks = 1;
   /// Totals for each element of D, each from rows of B of its own: 2 if gated.
   int64_t totals = 1;
   SmallVector<InputKind, 4> inputs;
