@@ -16,7 +16,7 @@ from fp8gemm.compat import deep_gemm
 from fp8gemm.testing import CheckError, reference_moe
 
 # The check's bounds need as many terms in a token's sum as the suite's layers have.
-SMALL = Layer(experts=16, tokens=128, hidden=256, intermediate=768)
+SMALL = Layer(experts=16, tokens=128, hidden=2048, intermediate=768)
 
 
 @pytest.mark.gpu

@@ -31,14 +31,18 @@ def test_zero_padding_beside_a_split_is_in_the_budget(device):
 
 
 @pytest.mark.parametrize("grouping", GROUPED)
-def test_an_allocated_result_has_zero_padding(device, grouping, monkeypatch):
+def test_an_allocated_result_has_zero_padding(device, grouping):
     case = GROUPED[grouping]
     inputs = make_inputs(case, "exact", device)
     output = Output(case.but(zero_padding=grouping != "k_grouped"), device)
     # Fresh memory is often zero already, which would hide rows that were left out.
-    monkeypatch.setattr(torch, "empty_strided", lambda *_, **__: output.tensor)
-    assert run(case, inputs) is output.tensor
-    monkeypatch.undo()
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert output.tensor.new_empty_strided((4,), (1,)).isnan().all()
+        result = run(case, inputs)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    output.tensor.copy_(result)
     output.check(inputs, "exact")
 
 
