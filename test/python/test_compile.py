@@ -144,6 +144,7 @@ def test_make_fx_records_the_calls(device, options):
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no jit.trace")
 def test_jit_trace_is_refused(device):
     with pytest.raises(fp8gemm.ArgumentError, match=r"cannot record fp8gemm\.quantize"):
         torch.jit.trace(lambda x: fp8gemm.quantize(x)[1], torch.ones(8, 128, device=device))
