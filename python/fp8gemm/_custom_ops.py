@@ -133,7 +133,8 @@ def _fake_quantized(
 ) -> list[torch.Tensor]:
     def nonzero(sizes: Shape) -> Shape:
         """Otherwise the strides would ask whether a symbolic size is zero."""
-        return tuple(map(torch.sym_max, sizes, [1] * len(sizes)))
+        larger: Any = torch.sym_max
+        return tuple(larger(size, 1) for size in sizes)
 
     blocks = scale_shape(shape, scaling)
     strides = padded_rows(nonzero(shape), dtype_name(dtype))

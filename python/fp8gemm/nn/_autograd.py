@@ -45,7 +45,7 @@ def _differentiable(
         _refuse_tangents(x, weight, scales, bias)
     learns = x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
     if learns and torch.is_grad_enabled():
-        y: Tensor = _Linear.apply(x, weight, scales, bias, ends, out_dtype)  # type: ignore[no-untyped-call]
+        y: Tensor = _Linear.apply(x, weight, scales, bias, ends, out_dtype)  # type: ignore[no-untyped-call, unused-ignore]
         return y
     return _forward(x, weight, scales, bias, ends, out_dtype)
 
