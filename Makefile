@@ -23,12 +23,13 @@ TEST_ENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
 
 .NOTPARALLEL:
 .PHONY: run test lint docs wheel pack clean build tools configure dependencies \
-        test-lit test-unit test-python test-wheel ptxas lint-format lint-tidy lint-python
+        test-lit test-unit test-python test-docs test-wheel ptxas \
+        lint-format lint-tidy lint-python
 
 run: tools .venv/.package
 	build/bin/fp8-run examples/dense.mlir
 
-test: test-lit test-unit test-python test-wheel
+test: test-lit test-unit test-python test-docs test-wheel
 
 lint: lint-format lint-python lint-tidy
 
@@ -83,6 +84,9 @@ test-unit: build
 
 test-python: build ptxas .venv/.test
 	$(TEST_ENV) .venv/bin/python -m pytest test/python $(PYTEST_FLAGS)
+
+test-docs: build .venv/.test
+	.venv/bin/python -m pytest test/Docs
 
 test-wheel: wheel .venv/.test
 	test/wheel.sh build/dist/*.whl .venv/bin/python

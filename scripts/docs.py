@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Refreshes the parts of docs/ that tools write. With --check, only says whether any is stale.
+"""Refreshes the parts of the manual that tools write. With --check, only says which are stale.
 
 The reference pages come from mlir-tblgen. In any page, the code block after a line
 `<!-- output: COMMAND -->` is that command's output. The tools must be on the PATH.
@@ -64,7 +64,7 @@ def generate() -> dict[Path, str]:
         ROOT / "docs/passes.md": NOTICE + "# Passes\n" + "".join(passes),
         ROOT / "docs/layout.svg": run("fp8-layout output --store 1 --format svg"),
     }
-    for page in sorted(set(ROOT.glob("docs/*.md")) - set(pages)):
+    for page in sorted({ROOT / "README.md", *ROOT.glob("docs/*.md")} - set(pages)):
         pages[page] = BLOCK.sub(
             lambda block: f"{block[1]}{textwrap.dedent(run(block[2])).strip()}\n```",
             page.read_text(),

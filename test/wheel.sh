@@ -38,5 +38,6 @@ run_example docs/python.md numpy
 # Borrowing PyTorch saves installing gigabytes. Only its folder joins the path.
 dirname "$(dirname "$pytorch")" >"$(echo venv/lib/python*/site-packages)/pytorch.pth"
 run_example README.md torch
+run_example docs/python.md torch
 as_user python -c 'import fp8gemm, sys; assert fp8gemm.__file__.startswith(sys.prefix)'
 echo "The installed package works."

@@ -1,1 +1,1 @@
-"""`python -m fp8gemm.bench` times fp8gemm beside cuBLASLt and DeepGEMM. See docs/python.md."""
+"""`python -m fp8gemm.bench` times fp8gemm beside cuBLASLt and DeepGEMM. See docs/benchmark.md."""
