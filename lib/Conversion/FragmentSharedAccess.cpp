@@ -90,15 +90,11 @@ private:
 };
 } // namespace
 
-static void writeHalves(Emitter &emitter, WriteOp op, ValueRange fragment) {
-  Int thread = getThreadInWarpgroup(emitter);
-  Int row = layout::getMatrixStoreRow(thread);
-  Int byte = layout::getMatrixStoreByte(thread);
-  SwizzledCursor cursor(emitter, op.getBuffer(), row, byte);
-
+static void writeHalves(Emitter &emitter, const SwizzledCursor &cursor,
+                        ValueRange fragment) {
   auto shape = NVVM::LdStMatrixShapeAttr::get(
-      op.getContext(), layout::kBlockSide, layout::kBlockSide);
-  constexpr int64_t kRegistersPerStore = layout::kRegistersPerMatrixStore;
+      emitter.getContext(), layout::kBlockSide, layout::kBlockSide);
+  constexpr int64_t kRegistersPerStore = layout::getRegistersPerStore(2);
   auto count = static_cast<int64_t>(fragment.size());
   for (int64_t first = 0; first < count; first += kRegistersPerStore) {
     SmallVector<Value> blocks;
@@ -112,13 +108,10 @@ static void writeHalves(Emitter &emitter, WriteOp op, ValueRange fragment) {
 }
 
 /// Each thread stores its own two neighbouring elements at a time.
-static void writePairs(Emitter &emitter, WriteOp op, ValueRange fragment) {
-  int64_t bytes = op.getBuffer().getType().getElementBytes();
-  Int thread = getThreadInWarpgroup(emitter);
-  Int row = layout::getThreadRow(thread);
-  SwizzledCursor cursor(emitter, op.getBuffer(), row,
-                        layout::getThreadColumn(thread) * bytes);
-  int64_t count = chip::getRegisterCount(op.getBuffer().getType().getColumns());
+static void writePairs(Emitter &emitter, const SwizzledCursor &cursor,
+                       BufferType buffer, ValueRange fragment) {
+  int64_t bytes = buffer.getElementBytes();
+  int64_t count = chip::getRegisterCount(buffer.getColumns());
   for (int64_t index = 0; index < count; index += 2) {
     Value pair =
         bytes == 1 ? fragment[index / 2] : packPair(emitter, fragment, index);
@@ -129,10 +122,15 @@ static void writePairs(Emitter &emitter, WriteOp op, ValueRange fragment) {
 
 static void writePiece(Emitter &emitter, WriteOp op,
                        FragmentsOf<WriteOp> operands) {
-  if (op.getBuffer().getType().getElementBytes() == 2)
-    writeHalves(emitter, op, operands.getValue());
+  BufferType buffer = op.getBuffer().getType();
+  Int thread = getThreadInWarpgroup(emitter);
+  Int row = layout::getStoreRow(thread, buffer.getElementBytes());
+  Int byte = layout::getStoreByte(thread, buffer.getElementBytes());
+  SwizzledCursor cursor(emitter, op.getBuffer(), row, byte);
+  if (layout::isStoredByMatrix(buffer.getElementBytes()))
+    writeHalves(emitter, cursor, operands.getValue());
   else
-    writePairs(emitter, op, operands.getValue());
+    writePairs(emitter, cursor, buffer, operands.getValue());
 }
 
 void mlir::fp8gemm::populateSharedAccessPatterns(const TypeConverter &types,

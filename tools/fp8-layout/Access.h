@@ -18,7 +18,7 @@ struct Access {
   int64_t countPhases() const;
   int64_t countPasses() const;
 
-  /// Such as "8 passes for 4 phases of 8 lanes: 4 bank conflicts".
+  /// Such as "4 phases of 8 lanes in 8 passes. Bank conflicts: 4".
   std::string describeConflicts() const;
   /// The lanes that touch each chunk, coloured by phase.
   Grid draw(const Tile &tile) const;

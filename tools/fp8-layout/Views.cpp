@@ -43,8 +43,8 @@ Page viewTile(const Tile &tile) {
   }
   return {describeChunks("A tile of " + tile.describe(), tile),
           {"The same tile as a matrix",
-           {"Each chunk shows its offset. Those that are equal modulo 128 "
-            "share their banks."},
+           {concat("Each chunk shows its offset. Those that are equal modulo ",
+                   chip::kLineBytes, " share their banks.")},
            offsets}};
 }
 
@@ -156,31 +156,22 @@ Page viewOperand(int64_t rows) {
        tile.drawMemory([&](int64_t offset) { return chunks[offset]; })}};
 }
 
-/// The row and the byte at which a thread's first store of output begins.
-template <typename Integer>
-static std::pair<Integer, Integer> getStorePlace(Integer thread,
-                                                 int64_t elementBytes) {
-  if (elementBytes == 2)
-    return {layout::getMatrixStoreRow(thread),
-            layout::getMatrixStoreByte(thread)};
-  return {layout::getThreadRow(thread),
-          layout::getThreadColumn(thread) * elementBytes};
-}
-
 Page viewOutput(const Tile &tile, int64_t elementBytes, int64_t warp,
                 int64_t store) {
-  bool byMatrix = elementBytes == 2;
-  int64_t registers = byMatrix ? layout::kRegistersPerMatrixStore : 2;
-  int64_t stores =
-      chip::getRegisterCount(tile.rowBytes / elementBytes) / registers;
+  bool byMatrix = layout::isStoredByMatrix(elementBytes);
+  int64_t registers = layout::getRegistersPerStore(elementBytes);
+  int64_t columns = tile.rowBytes / elementBytes;
+  if (chip::getRegisterCount(columns) % registers != 0)
+    refuse("a piece of ", columns, " columns is not made of whole stores");
+  int64_t stores = chip::getRegisterCount(columns) / registers;
   if (store >= stores)
     refuse("a warp makes only ", stores, " stores, counted from 0");
   int64_t first = store * registers;
   int64_t down = layout::getRegisterRow(first);
   int64_t across = layout::getRegisterColumn(first) * elementBytes;
 
-  auto [rowFormula, byteFormula] =
-      getStorePlace(Formula("thread"), elementBytes);
+  Formula rowFormula = layout::getStoreRow(Formula("thread"), elementBytes);
+  Formula byteFormula = layout::getStoreByte(Formula("thread"), elementBytes);
   Section writer{concat("Warp ", warp, " writes registers ", first, " to ",
                         first + registers - 1,
                         byMatrix ? " with stmatrix" : " with st.shared",
@@ -197,10 +188,10 @@ Page viewOutput(const Tile &tile, int64_t elementBytes, int64_t warp,
 
   Access access{byMatrix ? chip::kChunkBytes : registers * elementBytes};
   for (int64_t lane = 0; lane < chip::kWarpSize; ++lane) {
-    auto [row, byte] =
-        getStorePlace(warp * chip::kWarpSize + lane, elementBytes);
-    access.offsets.push_back((tile.getOffset(row, byte) ^ step.flip) +
-                             step.distance);
+    int64_t thread = warp * chip::kWarpSize + lane;
+    int64_t place = tile.getOffset(layout::getStoreRow(thread, elementBytes),
+                                   layout::getStoreByte(thread, elementBytes));
+    access.offsets.push_back((place ^ step.flip) + step.distance);
   }
   writer.lines.push_back("Each chunk shows the lanes that give its address.");
   writer.lines.push_back(access.describeConflicts());

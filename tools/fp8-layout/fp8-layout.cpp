@@ -107,7 +107,7 @@ static int draw(int argc, char **argv) {
                           options.getElementBytes(), options.warp,
                           options.store);
       });
-  addTile(output, {"bf16", "f16", "f32"});
+  addTile(output, {"bf16", "f16", "f32", "f8"});
   output->add_option("--warp", options.warp, "Within the warpgroup")
       ->check(checkRange(0, chip::kWarpsPerWarpgroup - 1));
   output->add_option("--store", options.store, "Which of the warp's stores")

@@ -46,20 +46,31 @@ constexpr auto getRegisterColumn(Integer index) {
   return index / 4 * kBlockSide + index % 2;
 }
 
-// `stmatrix` stores four blocks of 16-bit elements: 16 rows by 16 columns, or
-// eight registers of each thread. Each lane names the place of one row of one
-// block.
+// Output of 16 bits is stored by `stmatrix`, four blocks at a time: 16 rows by
+// 16 columns, or eight registers of each thread. Each lane names the place of
+// one row of one block. Of any other, each thread stores its own pairs.
 
-constexpr int64_t kRegistersPerMatrixStore = 8;
+constexpr bool isStoredByMatrix(int64_t elementBytes) {
+  return elementBytes == 2;
+}
 
+constexpr int64_t getRegistersPerStore(int64_t elementBytes) {
+  return isStoredByMatrix(elementBytes) ? 8 : 2;
+}
+
+/// The row, and the byte in it, that a thread names in its first store.
 template <typename Integer>
-Integer getMatrixStoreRow(Integer thread) {
+Integer getStoreRow(Integer thread, int64_t elementBytes) {
+  if (!isStoredByMatrix(elementBytes))
+    return getThreadRow(thread);
   Integer warpRow = getWarpRow(thread);
   return warpRow + thread % kRowsPerWarp;
 }
 
 template <typename Integer>
-Integer getMatrixStoreByte(Integer thread) {
+Integer getStoreByte(Integer thread, int64_t elementBytes) {
+  if (!isStoredByMatrix(elementBytes))
+    return getThreadColumn(thread) * elementBytes;
   return thread % chip::kWarpSize / kRowsPerWarp * chip::kChunkBytes;
 }
 
