@@ -62,11 +62,15 @@ public:
   std::string getName() const override { return "emulator"; }
   unsigned getSmCount() const override { return options.smCount; }
 
-  std::unique_ptr<runtime::Kernel>
-  loadKernel(const std::string &ptx, const std::string &entry,
-             unsigned dynamicSharedBytes) override {
-    return std::make_unique<EmulatedKernel>(ptx, entry, dynamicSharedBytes,
-                                            options.seed);
+  std::vector<std::unique_ptr<runtime::Kernel>>
+  loadKernels(const std::string &ptx,
+              const std::vector<runtime::KernelSpec> &specs) override {
+    std::vector<std::unique_ptr<runtime::Kernel>> kernels;
+    kernels.reserve(specs.size());
+    for (const runtime::KernelSpec &spec : specs)
+      kernels.push_back(std::make_unique<EmulatedKernel>(
+          ptx, spec.entry, spec.dynamicSharedBytes, options.seed));
+    return kernels;
   }
 
   runtime::TensorMap encodeTensorMap(const TensorMapSpec &spec) override {

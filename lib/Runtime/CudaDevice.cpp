@@ -88,12 +88,6 @@ public:
   std::string getName() const override { return context->getName(); }
   unsigned getSmCount() const override { return context->getSmCount(); }
 
-  std::unique_ptr<Kernel> loadKernel(const std::string &ptx,
-                                     const std::string &entry,
-                                     unsigned dynamicSharedBytes) override {
-    return std::move(loadKernels(ptx, {{entry, dynamicSharedBytes}}).front());
-  }
-
   std::vector<std::unique_ptr<Kernel>>
   loadKernels(const std::string &ptx,
               const std::vector<KernelSpec> &specs) override {
@@ -148,6 +142,7 @@ public:
 
   void deallocate(void *memory) noexcept override {
     PrimaryContext::Scope scope(*context);
+    RelaxedCaptureScope relaxed(driver);
     driver.deallocate(toAddress(memory));
   }
 
@@ -173,6 +168,7 @@ public:
 private:
   void *allocate(size_t size, bool managed) {
     PrimaryContext::Scope scope(*context);
+    RelaxedCaptureScope relaxed(driver);
     Address address = 0;
     // The driver refuses a size of 0.
     size_t bytes = std::max<size_t>(size, 1);

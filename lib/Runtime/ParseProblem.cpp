@@ -10,8 +10,6 @@
 
 namespace fp8gemm::runtime {
 
-/// The contiguous layout's alignment, unless the problem states one.
-constexpr int64_t kContiguousAlignment = 128;
 constexpr int64_t kMaxAlignment = 1 << 20;
 
 using Arguments = std::vector<Argument>;
@@ -139,11 +137,7 @@ static Problem parseMatmul(const JsonField &field, const Arguments &arguments) {
     problem.groups =
         parsePosition(field["groups"], arguments, 1, {FP8GEMM_TYPE_I32});
 
-  if (std::optional<JsonField> alignment = field.find("alignment"))
-    problem.alignment = alignment->getInteger(1, kMaxAlignment);
-  if (problem.grouping == Grouping::Contiguous && problem.alignment == 1)
-    problem.alignment = kContiguousAlignment;
-
+  problem.alignment = field["alignment"].getInteger(1, kMaxAlignment);
   problem.accumulate = field["accumulate"].getBool();
   problem.fastAccum = field["fast_accum"].getBool();
   problem.zeroPadding = field["zero_padding"].getBool();

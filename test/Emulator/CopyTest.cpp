@@ -36,6 +36,10 @@ TEST(Memory, ReportsBadAddresses) {
   expectReport("ld.shared.b32 d, [smem+4096];", 1,
                "out-of-bounds shared access");
   expectReport("ld.shared.b32 d, [d];", 1, "out-of-bounds shared access");
+  expectReport("ld.param.b32 d, [out_param+8];", 1,
+               "out-of-bounds parameter access");
+  expectReport("st.param.b32 [out_param], d;", 1,
+               "write to read-only memory: a kernel parameter");
 }
 
 /// Element `e` of matrix `i` is `256 * i + e`, counting along rows.
@@ -88,6 +92,11 @@ TEST(AsyncCopy, LandsByItsWait) {
   expectThreads(kStartCopy + "cp.async.wait_all;" + kReadCopy, 32, getCopied);
   expectReport(committed + "cp.async.wait_group 1;" + kReadCopy, 32,
                "read while being written");
+}
+
+TEST(AsyncCopy, ReportsReadingMoreThanItWrites) {
+  expectReport("cp.async.ca.shared.global [base], [out], 4, 8;", 1,
+               "it reads 8 bytes to write 4");
 }
 
 TEST(AsyncCopy, ArrivesForItsOwnThreadOnly) {
@@ -229,6 +238,28 @@ TEST_F(Tma, ReportsMisuse) {
   EXPECT_TRUE(
       mentions(run(spec, store + "[y, {0}], [smem]; st.shared.b32 [smem], 0;"),
                "overwritten while being read"));
+  EXPECT_TRUE(mentions(run(spec, load("", "[out], 8")),
+                       "8 bytes are not a positive multiple of 16"));
+  EXPECT_TRUE(mentions(
+      run(spec, "mov.u64 y, " +
+                    std::to_string((getAddress(tensor) + 63) / 64 * 64) + ";" +
+                    load(".tensor.1d", "[y, {0}]")),
+      "these bytes were not encoded by the emulator"));
+}
+
+TEST_F(Tma, ReportsWhatItCannotDoWithAMap) {
+  uint64_t address = getAddress(tensor);
+  EXPECT_TRUE(mentions(
+      run({Element::F32, 3, address, {1, 1, 1}, {16, 16}, {256, 256, 256}, 0},
+          load(".tensor.3d", "[y, {0, 0, 0}]")),
+      "the box is larger than any shared memory"));
+  EXPECT_TRUE(mentions(run({Element::F32, 1, address, {256}, {}, {8}, 64},
+                           load(".tensor.1d", "[y, {0}]")),
+                       "a box row that is narrower than its swizzle"));
+  EXPECT_TRUE(mentions(run({Element::U8, 1, address, {256}, {}, {16}, 0},
+                           "cp.reduce.async.bulk.tensor.1d.global.shared::cta."
+                           "add.bulk_group [y, {0}], [smem];"),
+                       "TMA cannot add bytes"));
 }
 
 } // namespace

@@ -66,6 +66,8 @@ TEST(Device, RefusesTheTensorMapsThatTheDriverDoes) {
       mentions(encodeChanged([](auto &s) { s.box[0] = 4; }), "row of 8 bytes"));
   EXPECT_TRUE(mentions(encodeChanged([](auto &s) { s.swizzleBytes = 64; }),
                        "wider than its swizzle"));
+  EXPECT_TRUE(mentions(encodeChanged([](auto &s) { s.swizzleBytes = 256; }),
+                       "swizzle 256"));
 }
 
 TEST(Device, RefusesTheLaunchesThatTheDriverDoes) {
@@ -79,6 +81,10 @@ TEST(Device, RefusesTheLaunchesThatTheDriverDoes) {
                        "a block of 64 threads"));
   EXPECT_TRUE(mentions(launch.run(makeKernel("", "", ".reqnctapercluster 2")),
                        "a grid of 1"));
+  EXPECT_TRUE(mentions(launch.run(makeKernel("", "", ".reqnctapercluster 9")),
+                       "a cluster of 9"));
+  EXPECT_TRUE(mentions(launch.run(makeKernel("", "", ".reqntid 32")),
+                       "requires 32 threads"));
   launch.sharedBytes = 232448;
   EXPECT_EQ(launch.run(makeKernel("")), "");
   EXPECT_TRUE(mentions(launch.run(makeKernel(".shared .b32 word;")),
@@ -108,6 +114,10 @@ TEST(Device, NamesWhatItDoesNotKnow) {
                "unknown instruction: this form of add.u32");
   expectReport("mov.u32 d, %clock;", 1, "unknown name: '%clock'");
   expectReport("bra NOWHERE;", 1, "unknown name: label 'NOWHERE'");
+  expectReport("brx.idx d, NOWHERE;", 1, "branch table 'NOWHERE'");
+  expectReport("TABLE: .branchtargets END; brx.idx 1, TABLE; END:", 1,
+               "out-of-bounds branch: the table has no entry 1");
+  expectReport("mov.f32 d, 1.5;", 1, "expected an integer, or a float in hex");
 }
 
 TEST(Device, RefusesTruncatedPtx) {

@@ -35,7 +35,10 @@ std::string TestLaunch::run(const std::string &ptx) {
   Options options;
   options.seed = seed;
   try {
-    createDevice(options)->loadKernel(ptx, "test", sharedBytes)->launch(config);
+    createDevice(options)
+        ->loadKernels(ptx, {{"test", sharedBytes}})
+        .front()
+        ->launch(config);
   } catch (const runtime::Error &error) {
     EXPECT_EQ(error.getKind(), FP8GEMM_ERROR_DEVICE);
     return error.what();

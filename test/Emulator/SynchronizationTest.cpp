@@ -43,6 +43,13 @@ TEST(NamedBarrier, ReportsDeadlock) {
                "warp 1 (bar.sync) waits on barrier 2, where 64 of 96 threads");
 }
 
+TEST(NamedBarrier, ReportsMisuse) {
+  expectReport("bar.sync 16;", 32, "there is no barrier 16");
+  expectReport("bar.sync 0, 48;", 64, "48 threads are not whole warps");
+  expectReport("mad.lo.u32 a, warp, 32, 64; bar.sync 0, a;", 64,
+               "this warp's thread count differs");
+}
+
 TEST(SharedMemory, ReportsRacesBetweenWarps) {
   std::string exchanged = kWriteOwnWord + "bar.sync 0;" + kReadOtherWarp;
   expectReport("st.shared.b32 [smem], tid;", 64,
@@ -87,6 +94,10 @@ TEST(MBarrier, ReportsMisuse) {
   expectReport(init + "mbarrier.expect_tx.shared.b64 [smem], 16;" + arrive +
                    arrive,
                1, "mbarrier misuse: 1 more arrivals");
+  expectReport("mbarrier.init.shared.b64 [smem], 0;", 1,
+               "a count of 0 is out of range");
+  expectReport(init + "mbarrier.expect_tx.shared.b64 [smem], 0x100000;", 1,
+               "the byte count overflows");
 }
 
 const std::string kReadPeer = R"(
@@ -145,6 +156,27 @@ TEST(Cluster, ReportsPeersThatAreNotThere) {
   expectReport(kReadPeer, 1, "access to an exited CTA", /*clusterSize=*/8);
   expectReport(kReadPeer, 1, "the cluster has no CTA of rank",
                /*clusterSize=*/2);
+}
+
+TEST(Cluster, ReportsMisuse) {
+  expectReport("barrier.cluster.arrive; barrier.cluster.arrive;", 1,
+               "a second cluster arrival with no wait between");
+  expectReport("barrier.cluster.wait;", 1, "a cluster wait with no arrival");
+
+  std::string findPeer = R"(
+      mov.u32 c, %cluster_ctarank;
+      xor.b32 c, c, 1;
+      mapa.shared::cluster.u32 a, base, c;)";
+  auto expectInPair = [&](const std::string &body, const std::string &text) {
+    expectReport(findPeer + body, 1, text, /*clusterSize=*/2);
+  };
+  expectInPair("ld.shared.b32 d, [a];", "is not in this CTA's shared memory");
+  expectInPair("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 "
+               "[a], c, [base];",
+               "the data and the mbarrier are in different CTAs");
+  expectInPair("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::"
+               "bytes [a], [out], 16, [base];",
+               "its mbarrier is not in the CTA that it writes");
 }
 
 TEST(Cluster, ReportsDeadlock) {

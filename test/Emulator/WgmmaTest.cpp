@@ -275,6 +275,15 @@ TEST(Wgmma, TakesAFromRegistersAndNegatesIt) {
                 128, [](unsigned tid) { return tid % 2 == 0 ? -1 : -3; });
 }
 
+TEST(Wgmma, ReportsBadOperands) {
+  auto expectAfter = [](const std::string &change, const std::string &text) {
+    expectReport(kMakeIdentity + change + kMultiplyFromRegisters, 128, text);
+  };
+  expectAfter("or.b64 y, y, 0x2000000000000;", "with a base offset");
+  expectAfter("mad.wide.u32 y, lane, 1, y;", "differs between lanes");
+  expectAfter("setp.eq.u32 p, lane, 9; @p exit;", "needs a whole warp");
+}
+
 TEST(Wgmma, ReportsAWarpThatStaysAway) {
   expectReport(kMakeIdentity + "setp.eq.u32 p, warp, 2; @p exit;" +
                    kMultiplyFromRegisters,

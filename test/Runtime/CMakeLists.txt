@@ -14,6 +14,7 @@ set_target_properties(MockCuda PROPERTIES
 add_executable(RuntimeTests
   ArgumentsTest.cpp
   ArtifactTest.cpp
+  ChipTest.cpp
   DeviceTest.cpp
   ExpressionTest.cpp
   Fixture.cpp

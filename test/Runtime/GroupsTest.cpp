@@ -45,6 +45,7 @@ TEST_F(GroupsTest, AlignedOffsets) {
 
 TEST_F(GroupsTest, Contiguous) {
   regroup("contiguous");
+  artifact["problem"]["alignment"] = 128;
   std::vector<int32_t> ids(300, -1);
   std::fill_n(ids.begin(), 100, 3);
   std::fill(ids.begin() + 256, ids.end(), 0);

@@ -89,18 +89,8 @@ public:
   virtual unsigned getSmCount() const = 0;
 
   /// The cluster size is the PTX's own `.reqnctapercluster`, or 1.
-  virtual std::unique_ptr<Kernel> loadKernel(const std::string &ptx,
-                                             const std::string &entry,
-                                             unsigned dynamicSharedBytes) = 0;
-  /// For devices that gain from reading the module only once.
   virtual std::vector<std::unique_ptr<Kernel>>
-  loadKernels(const std::string &ptx, const std::vector<KernelSpec> &specs) {
-    std::vector<std::unique_ptr<Kernel>> kernels;
-    kernels.reserve(specs.size());
-    for (const KernelSpec &spec : specs)
-      kernels.push_back(loadKernel(ptx, spec.entry, spec.dynamicSharedBytes));
-    return kernels;
-  }
+  loadKernels(const std::string &ptx, const std::vector<KernelSpec> &specs) = 0;
   virtual TensorMap encodeTensorMap(const TensorMapSpec &spec) = 0;
   /// Why kernels cannot use `address`, and the mend, as words to follow the
   /// name of an argument. Empty if they can.

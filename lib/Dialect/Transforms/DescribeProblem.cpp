@@ -126,6 +126,15 @@ static Attribute describeEpilogue(MatmulOpInterface op) {
       .get();
 }
 
+/// Groups start on multiples of this many rows.
+static int64_t getRowAlignment(GroupingAttr grouping) {
+  if (!grouping)
+    return 1;
+  return grouping.getKind() == GroupingKind::Contiguous
+             ? kBlock
+             : grouping.getAlignment();
+}
+
 static DictionaryAttr describe(MatmulOpInterface op) {
   GroupingAttr grouping = op.getGrouping();
   Fields problem(op);
@@ -137,7 +146,7 @@ static DictionaryAttr describe(MatmulOpInterface op) {
       .setPosition("d", op.getD())
       .setText("grouping",
                grouping ? stringifyEnum(grouping.getKind()) : "none")
-      .setInteger("alignment", grouping ? grouping.getAlignment() : 1)
+      .setInteger("alignment", getRowAlignment(grouping))
       .setBlock("a_block", op.getAScaling())
       .setBlock("b_block", op.getBScaling())
       .setFlag("accumulate", op.getAccumulate())
