@@ -18,11 +18,6 @@ need() {
   packages+=("${names[@]}")
 }
 
-is_debian_12() {
-  [[ -r /etc/os-release ]] &&
-    (source /etc/os-release && [[ ${ID:-} == debian && ${VERSION_ID:-} == 12 ]])
-}
-
 has_header() {
   printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "$(find_cxx)" -x c++ -E -
 }

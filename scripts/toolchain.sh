@@ -1,5 +1,10 @@
 # Functions for other scripts to source.
 
+is_debian_12() {
+  [[ -r /etc/os-release ]] &&
+    (source /etc/os-release && [[ ${ID:-} == debian && ${VERSION_ID:-} == 12 ]])
+}
+
 # Prints the size of a file that we ship, and fails from 30 MB up.
 check_size() {
   local size limit=$((30 * 1000 * 1000))

@@ -8,6 +8,13 @@ requirement=$1
 [[ -f $requirement ]] && requirement=$(realpath "$requirement")
 pytorch=$("$2" -c 'import importlib.util as u; print(u.find_spec("torch").origin)')
 
+# One call of a newer function, such as hypot, would shut out RHEL 9.
+source "$checkout/scripts/toolchain.sh"
+if is_debian_12 && [[ $requirement == *manylinux* && $requirement != *manylinux_2_34* ]]; then
+  echo "$requirement needs a later glibc than 2.34; 'auditwheel show' says why." >&2
+  exit 1
+fi
+
 home=$(mktemp -d)
 trap 'rm -rf "$home"' EXIT
 "$2" -m venv "$home/venv"

@@ -18,6 +18,16 @@
 // RUN: sed 's/e4m3x2/e5m2x2/g' %t.json | not fp8-run - --m 4 | FileCheck %s --check-prefix=DATA
 // DATA: check FAILED: data[0, {{[0-9]}}] is {{.*}}, not
 
+// The result of a scatter that names a row twice is not defined.
+// RUN: python3 %S/Inputs/write-npy.py %t
+// RUN: not fp8-run %t/scatter.mlir --input scatter=%t/repeats.npy 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=REPEAT
+// REPEAT: error: the scatter names row 1 twice
+
+// RUN: fp8-compile %t/scatter.mlir | sed -E 's/("transpose": *)false/\1true/' \
+// RUN:   | not fp8-run - 2>&1 | FileCheck %s --check-prefix=EXCLUDES
+// EXCLUDES: problem.scatter needs a block of one row, and excludes gather and transpose
+
 //--- stack.mlir
 !x = tensor<?x?x?xf32>
 !q = tensor<?x?x?xf8E5M2>

@@ -5,6 +5,7 @@
 #include "common/Api.h"
 #include "common/CommandLine.h"
 #include "common/Files.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
 
 #include <filesystem>
 #include <map>
@@ -29,7 +30,7 @@ static int compileFile(int argc, char **argv) {
   std::string input;
   std::string output = "-";
   std::string form = "artifact";
-  std::string target = "sm_90a";
+  std::string target = mlir::fp8gemm::chip::kName;
   std::string tuningFile;
   std::string prefix;
   Fp8gemmCompileOptions options{};
@@ -61,6 +62,10 @@ static int compileFile(int argc, char **argv) {
                  "What C symbols start with, if not the function's name");
   if (!parseCommandLine(app, argc, argv))
     return 0;
+  if (options.candidateCount != 0 && form != "candidates")
+    refuse("--top needs --emit=candidates");
+  if (!prefix.empty() && form != "c")
+    refuse("--name needs --emit=c");
   bool wantsCubin = form == "cubin";
   if (wantsCubin && output == "-" && isatty(STDOUT_FILENO))
     refuse("a cubin is not for a terminal; name a file with -o");

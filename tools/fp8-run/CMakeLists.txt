@@ -9,6 +9,7 @@ add_library(Fp8gemmWorkload STATIC
   FloatFormat.cpp
   Generate.cpp
   HostTensor.cpp
+  InputFiles.cpp
   Npy.cpp
   QuantizeWorkload.cpp
   Reference.cpp

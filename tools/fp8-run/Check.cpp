@@ -28,8 +28,9 @@ constexpr double kStepCost = 256;
 double getRelativeErrorLimit(int32_t type) {
   constexpr double kBF16 = 2e-3;
   // FP16 rounds eight times as finely as BF16, so FP32's error shows through.
+  constexpr double kF16 = kBF16 / 8;
   if (type == FP8GEMM_TYPE_F16)
-    return std::hypot(kBF16 / 8, kTypicalError);
+    return std::sqrt(kF16 * kF16 + kTypicalError * kTypicalError);
   return type == FP8GEMM_TYPE_BF16 ? kBF16 : kTypicalError;
 }
 
@@ -163,6 +164,8 @@ void judge(const Workload &workload, const Tally &tally, Verdict &verdict) {
   if (tally.wrongCount != 0)
     verdict.failure = concat(tally.wrongCount, " of ", outputs,
                              " elements are wrong; ", tally.firstWrong);
+  else if (outputs != 0 && tally.unboundedCount == outputs)
+    verdict.failure = "no element has a bound, so any result would pass";
   else if (verdict.relativeError >
            verdict.relativeErrorLimit.value_or(INFINITY))
     verdict.failure = "the relative error is over its limit";
@@ -206,8 +209,7 @@ Verdict checkResult(const Workload &workload, const Result &result,
   judge(workload, tally, verdict);
 
   // Numbers from files may lead to a NaN, and so may some epilogues.
-  bool nanIsWrong = workload.dataKind != DataKind::Files &&
-                    !problem.accumulate && tally.nanCount == 0;
+  bool nanIsWrong = workload.dataKind != DataKind::Files && tally.nanCount == 0;
   auto inspect = [&](const char *name, unsigned position,
                      const HostTensor &after) {
     if (verdict.failure.empty())

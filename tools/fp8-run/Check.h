@@ -32,9 +32,9 @@ struct Verdict {
 /// Enough for a few seconds.
 constexpr double kDefaultCheckBudget = 4e9;
 
-/// If the problem has more multiply-adds than
-/// `budget`, a sample of the live rows is compared with the reference. Guard
-/// bands and padding rows are always checked in full.
+/// If the problem has more multiply-adds than `budget`, a sample of the live
+/// rows is compared with the reference. Guard bands and padding rows are always
+/// checked in full.
 Verdict checkResult(const Workload &workload, const Result &result,
                     double budget = kDefaultCheckBudget);
 

@@ -41,7 +41,7 @@ static void addDataOptions(CLI::App &app, Options &options,
                "Lay per-row scales out by rows, not by columns");
   app.add_option("--seed", options.seed,
                  "Varies the data, the groups and the emulator's order");
-  app.add_option("-o,--output", options.output, "Save the result as float32")
+  app.add_option("-o", options.output, "Save the result as float32")
       ->type_name("FILE.npy");
 }
 
@@ -82,8 +82,12 @@ std::optional<Options> parseOptions(int argc, char **argv) {
     size_t equals = input.find('=');
     if (equals == std::string::npos)
       refuse("--input takes NAME=FILE.npy, not '", input, "'");
-    options.inputs[input.substr(0, equals)] = input.substr(equals + 1);
+    std::string name = input.substr(0, equals);
+    if (!options.inputs.emplace(name, input.substr(equals + 1)).second)
+      refuse("--input names '", name, "' twice");
   }
+  if (options.output == "-")
+    refuse("standard output has the report; give -o a file");
   return options;
 }
 

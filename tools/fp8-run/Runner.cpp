@@ -77,6 +77,10 @@ HostTensor Runner::download(unsigned position) const {
   return result;
 }
 
+bool Runner::hasChanged(unsigned position) const {
+  return download(position).getStorage() != tensors[position].getStorage();
+}
+
 double Runner::time() const {
   // A round is long enough to hide the timer, and short enough not to heat the
   // chip far beyond what a model's mix of kernels would.

@@ -30,6 +30,8 @@ public:
   std::string getSchedules() const;
   void launch() const;
   HostTensor download(unsigned position) const;
+  /// Whether any byte of an argument or its guard bands has changed.
+  bool hasChanged(unsigned position) const;
   /// The median seconds per launch, back to back on the same arguments.
   double time() const;
 

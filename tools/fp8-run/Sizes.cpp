@@ -4,7 +4,6 @@
 
 #include "Routing.h"
 #include "common/Diagnostics.h"
-#include "common/Files.h"
 #include "fp8gemm/Runtime/Tensor.h"
 
 #include <algorithm>
@@ -150,30 +149,6 @@ std::map<unsigned, Shape> getShapes(const Artifact &artifact,
 
 } // namespace
 
-InputFiles readInputFiles(const Artifact &artifact, const Options &options) {
-  InputFiles files;
-  const std::vector<Argument> &arguments = artifact.arguments;
-  for (const auto &input : options.inputs) {
-    auto argument = std::find_if(arguments.begin(), arguments.end(),
-                                 [&](const Argument &candidate) {
-                                   return candidate.name == input.first;
-                                 });
-    if (argument == arguments.end()) {
-      std::string names;
-      for (const Argument &candidate : arguments)
-        names += " " + candidate.name;
-      refuse("there is no argument '", input.first, "'; the arguments are",
-             names);
-    }
-    NpyArray array(input.second, readFile(input.second));
-    if (array.getShape().size() != argument->shape.size())
-      refuse(input.second, " has shape ", formatShape(array.getShape()),
-             ", but '", input.first, "' has rank ", argument->shape.size());
-    files.emplace(argument - arguments.begin(), std::move(array));
-  }
-  return files;
-}
-
 Sizes resolveSizes(const Artifact &artifact, const Options &options,
                    const InputFiles &files) {
   const std::optional<Problem> &problem = artifact.problem;
@@ -183,6 +158,9 @@ Sizes resolveSizes(const Artifact &artifact, const Options &options,
   bool sizesGiven = !options.groupSizes.empty();
   if (!grouped && ((options.groups && !isStack) || sizesGiven))
     refuse("'", artifact.name, "' has no groups to give sizes to");
+  if (options.n && artifact.quantize && !artifact.quantize->gather &&
+      !artifact.quantize->scatter)
+    refuse("'", artifact.name, "' has no N; it reads [M,K]");
   if (sizesGiven && files.count(problem->groups))
     refuse("give the groups by --group-sizes or by --input, not both");
 

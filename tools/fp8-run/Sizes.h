@@ -3,19 +3,9 @@
 #ifndef FP8GEMM_TOOLS_FP8_RUN_SIZES_H
 #define FP8GEMM_TOOLS_FP8_RUN_SIZES_H
 
-#include "Npy.h"
-#include "Options.h"
-#include "fp8gemm/Runtime/Artifact.h"
-
-#include <map>
+#include "InputFiles.h"
 
 namespace fp8gemm::tools {
-
-/// The arguments that come from files, by position.
-using InputFiles = std::map<unsigned, NpyArray>;
-
-InputFiles readInputFiles(const runtime::Artifact &artifact,
-                          const Options &options);
 
 /// A gated B has 2N rows. A quantisation reads [M,K], and gathers or scatters
 /// to N rows; G counts the matrices of a stack, or the columns of `scatter`.

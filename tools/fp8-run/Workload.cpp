@@ -98,19 +98,20 @@ Workload makeWorkload(const Artifact &artifact, const Sizes &sizes,
              artifact.arguments[operand.scales].name,
              "' go together; give both by --input, or neither");
 
+  bool isGrouped = problem.grouping != Grouping::None;
   Workload workload;
   workload.problem = problem;
   workload.sizes = sizes;
   if (options.exact)
     workload.dataKind = DataKind::Exact;
-  else if (files.count(problem.a.data) || files.count(problem.b.data))
+  else if (files.size() > (isGrouped ? files.count(problem.groups) : 0))
     workload.dataKind = DataKind::Files;
   std::vector<HostTensor> &tensors = workload.tensors;
   tensors = allocateTensors(artifact, sizes, options, files);
 
   Random random(options.seed);
   std::vector<int32_t> metadata;
-  if (problem.grouping != Grouping::None)
+  if (isGrouped)
     metadata =
         settleMetadata(artifact, workload, options, files.count(problem.groups),
                        random.fork(problem.groups));

@@ -3,6 +3,7 @@
 #include "Report.h"
 #include "common/Diagnostics.h"
 #include "common/Files.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
 
 #include <iomanip>
 
@@ -13,8 +14,12 @@ using namespace fp8gemm::tools;
 static std::string loadArtifact(const Options &options) {
   std::string text = readFile(options.file);
   size_t first = text.find_first_not_of(" \t\r\n");
-  if (first != std::string::npos && text[first] == '{')
+  if (first != std::string::npos && text[first] == '{') {
+    if (options.expectedM || !options.tuningFile.empty())
+      refuse("an artifact has its schedules already; give --expected-m and "
+             "--tuning-file with MLIR");
     return text;
+  }
 #if FP8GEMM_HAS_COMPILER
   Fp8gemmCompileOptions compileOptions{};
   compileOptions.sourceName = getSourceName(options.file);
@@ -35,7 +40,7 @@ static void checkEmulatorIsQuick(const runtime::Problem &problem,
   // A minute or two.
   constexpr double kMaxMultiplyAdds = 8e9;
   // However few rows a group has, WGMMA multiplies this many.
-  constexpr double kMinRows = 64;
+  constexpr double kMinRows = mlir::fp8gemm::chip::kMmaRows;
   double rows = sizes.m;
   if (problem.grouping == runtime::Grouping::Masked)
     rows *= sizes.groups;
@@ -48,11 +53,20 @@ static void checkEmulatorIsQuick(const runtime::Problem &problem,
            "smaller sizes, or insist with --device=emulator");
 }
 
-/// Launches, and saves the result if that is asked for.
-static Result launch(const Runner &runner, unsigned data,
-                     const runtime::ScaledOperand *scaled,
+/// Launches, checks that the inputs have survived, and saves the result if that
+/// is asked for.
+static Result launch(const Runner &runner, const runtime::Artifact &artifact,
+                     unsigned data, const runtime::ScaledOperand *scaled,
                      const Options &options) {
   runner.launch();
+  for (unsigned position = 0; position < artifact.arguments.size();
+       ++position) {
+    bool isResult = position == data || (scaled && position == scaled->scales);
+    if (!isResult && !options.skipCheck && runner.hasChanged(position))
+      runtime::fail(FP8GEMM_ERROR_DEVICE, "the kernel wrote in or beside '",
+                    artifact.arguments[position].name,
+                    "', which it should only read");
+  }
   Result result = {runner.download(data)};
   if (scaled)
     result.scales = runner.download(scaled->scales);
@@ -77,7 +91,7 @@ static int runMatmul(const std::string &text, const runtime::Artifact &artifact,
   Runner runner(device.handle.get(), text, workload.tensors, options);
   reportSchedules(runner.getSchedules());
   Result result =
-      launch(runner, problem.d,
+      launch(runner, artifact, problem.d,
              problem.quantized ? &*problem.quantized : nullptr, options);
 
   if (options.skipCheck) {
@@ -97,13 +111,16 @@ static int runQuantize(const std::string &text,
                        const runtime::Artifact &artifact,
                        const InputFiles &files, const Sizes &sizes,
                        const Options &options) {
+  if (options.exact || options.expectedM || !options.tuningFile.empty())
+    refuse("--exact, --expected-m and --tuning-file are for a matmul; a "
+           "quantisation has no schedule, and its check is always exact");
   ChosenDevice device = chooseDevice(options);
   QuantizeWorkload workload(artifact, sizes, options, files);
   reportProblem(artifact.name, workload);
   reportDevice(device, options);
   Runner runner(device.handle.get(), text, workload.tensors, options);
   const runtime::ScaledOperand &scaled = workload.problem.result;
-  Result result = launch(runner, scaled.data, &scaled, options);
+  Result result = launch(runner, artifact, scaled.data, &scaled, options);
 
   if (options.skipCheck) {
     reportSkippedCheck();

@@ -1,4 +1,4 @@
-"""Writes inputs for examples/moe.mlir, with no NumPy, into the given folder."""
+"""Writes inputs for examples/moe.mlir and for a scatter, with no NumPy, into the given folder."""
 
 import math
 import struct
@@ -22,3 +22,4 @@ fill("b", (4, 256, 512), 2.0)
 fill("b_scales", (4, 2, 4), 0.25)
 write("ends", "<i4", (4,), struct.pack("<4i", 1, 1, 3, 3))
 write("nonsense", "<i4", (4,), struct.pack("<4i", 2, 1, 3, 3))
+write("repeats", "<i4", (1, 3), struct.pack("<3i", 1, 0, 1))

@@ -172,6 +172,14 @@ TEST_F(CheckTest, ASampleHasEachGroupsEdgesAndSeesUnwrittenRows) {
               HasSubstr("D[19, 0] is 1000, not"));
 }
 
+TEST_F(CheckTest, ASampleSeesNansThatWereAddedToOtherRows) {
+  problem.accumulate = true;
+  compute();
+  result.set({0, 5, 5}, NAN);
+  EXPECT_THAT(checkResult(workload, {result}, /*budget=*/0).failure,
+              HasSubstr("D[5, 5] is nan"));
+}
+
 TEST_F(CheckTest, FastAccumIsHeldToTheTensorCore) {
   compute();
   workload.problem.fastAccum = true;
