@@ -5,6 +5,8 @@
 
 #include "fp8gemm-c/Support.h"
 
+#include <stdint.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -38,10 +40,10 @@ typedef struct Fp8gemmCompileOptions {
   const char *sourceName;
   /* The M to choose schedules for where M is dynamic, overriding the ops'
    * `expected_m`. Kernels are correct for every M whatever this says. */
-  long long expectedM;
+  int64_t expectedM;
   /* The `smLimit` that launches will be given, if any. Only a kernel that was
    * compiled for a limit is sure to stay within it. */
-  int smLimit;
+  int32_t smLimit;
   /* The path of a tuning file, whose entries override the cost model. */
   const char *tuningFile;
   /* For FP8GEMM_OUTPUT_CANDIDATES: how many to list, or 0 for all. */

@@ -83,6 +83,8 @@ PyObject *incrementVersions = nullptr;
 const dlpack::ExchangeApi *exchange = nullptr;
 decltype(&fp8gemmProgramLaunch) launchProgram = nullptr;
 
+PyObject *requiresGradName = nullptr;
+
 /// A copy of a tensor's description, which no other thread can change.
 struct Slot {
   PyObject *object;
@@ -193,7 +195,7 @@ public:
 
   /// The result, None to decline, or null for an exception.
   PyObject *run(PyObject *recipe) {
-    if (mayOverlap(recipe))
+    if (mayOverlap(recipe) || mayNeedGradient(recipe))
       Py_RETURN_NONE;
     Owned stream(PyObject_CallNoArgs(PyTuple_GetItem(recipe, kStream)));
     if (!stream || stream.get() == Py_None)
@@ -222,6 +224,20 @@ private:
              other.address < written.getEnd() &&
              !(pair.mayCoincide && written.address == other.address);
     });
+  }
+
+  /// Whether such a tensor may be written depends on autograd's mode.
+  bool mayNeedGradient(PyObject *recipe) const {
+    PyObject *written = PyTuple_GetItem(recipe, kWritten);
+    for (Py_ssize_t i = 0; i < PyTuple_Size(written); ++i) {
+      const Slot &slot = slots[PyLong_AsSize_t(PyTuple_GetItem(written, i))];
+      if (Owned(PyObject_GetAttr(slot.object, requiresGradName)).get() !=
+          Py_False) {
+        PyErr_Clear();
+        return true;
+      }
+    }
+    return false;
   }
 
   bool allocate(PyObject *allocators) {
@@ -311,6 +327,9 @@ PyObject *connect(PyObject *, PyObject *arguments) {
     api = api->previous;
   if (!api || !api->describe)
     Py_RETURN_FALSE;
+  requiresGradName = PyUnicode_InternFromString("requires_grad");
+  if (!requiresGradName)
+    return nullptr;
   tensorTypes = Py_NewRef(types);
   isNegativeView = Py_NewRef(isNegative);
   incrementVersions = Py_NewRef(increment);

@@ -7,7 +7,8 @@ from typing import NamedTuple, get_args
 
 from fp8gemm._dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name, itemsize, mlir_type
 from fp8gemm._epilogue import Activation
-from fp8gemm._epilogue_arguments import describe_epilogue, result_width
+from fp8gemm._epilogue_arguments import check_activation, describe_epilogue
+from fp8gemm._keywords import check_choice
 from fp8gemm._problem import (
     BLOCK_K,
     MAX_GROUPS,
@@ -18,11 +19,12 @@ from fp8gemm._problem import (
     Problem,
     Scaling,
     ceil_div,
+    result_shape,
     scale_shape,
 )
 from fp8gemm._selection import Query
 from fp8gemm._tensors import TMA_ALIGNMENT, Layout
-from fp8gemm.errors import ArgumentError, check_choice
+from fp8gemm.errors import ArgumentError
 
 _MAX_INT32 = 2**31 - 1
 
@@ -71,7 +73,6 @@ class Options(NamedTuple):
     schedule: str | None = None
     max_sms: int | None = None
     dependent_launch: bool = False
-    alpha: float | None = None
     activation: Activation | None = None
     clamp: float | None = None
     power_of_two: bool = False
@@ -101,13 +102,13 @@ def describe(operands: Operands, options: Options) -> Description:
     (m, k), n = a.shape[-2:], b.shape[-2]
     group_count = _count_groups(a, b, groups, grouping) if groups and grouping else 1
 
-    width = result_width(n, options)
-    out_shape = (group_count, m, width) if grouping in ("masked", "k_grouped") else (m, width)
+    check_activation(n, options)
+    out_shape = result_shape(grouping, group_count, m, n, gated=options.activation == "swiglu")
     out_dtype = _output_dtype(out, options.out_dtype)
     if out is not None:
         _check_output(out, out_shape)
     _check_quantization(out, operands.out_scales, out_dtype, options)
-    whole_rows = width * itemsize(out_dtype) % TMA_ALIGNMENT == 0
+    whole_rows = out_shape[-1] * itemsize(out_dtype) % TMA_ALIGNMENT == 0
 
     problem = Problem(
         n=n,

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from fp8gemm import _capi, _dlpack
 from fp8gemm._devices import Gpu, open_device
 from fp8gemm._dlpack import Memory
-from fp8gemm._dtypes import ELEMENT_TYPES, dtype_name, itemsize
+from fp8gemm._dtypes import ELEMENT_TYPES, decode, dtype_name, itemsize
 from fp8gemm._tensors import Location, Shape, Tensor, byte_range
 from fp8gemm.errors import ArgumentError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-# What the CUDA driver guarantees, and a workspace needs.
+# What the CUDA driver guarantees.
 _ALLOCATION_ALIGNMENT = 256
 
 
@@ -54,7 +54,7 @@ class Array:
                 )
             self._memory = self._memory._replace(dtype=dtype_name(dtype))
 
-    # These five have PyTorch's names, so that a call reads both kinds of tensor alike.
+    # These have PyTorch's names, so that a call reads both kinds of tensor alike.
 
     @property
     def shape(self) -> Shape:
@@ -80,7 +80,7 @@ class Array:
 
     def numpy(self) -> NDArray[Any]:
         """A copy on the host. Types that NumPy lacks are widened to float32."""
-        return _decode(_read_bits(self), self.dtype)
+        return decode(_read_bits(self), self.dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _dlpack.device_of(self.device)
@@ -188,24 +188,3 @@ def _read_bits(array: Array) -> NDArray[Any]:
     stream = stream_of(array.device, array._follows_cupy)
     _copy(array.device, staging.ctypes.data, array.data_ptr() + reach.start, staging.size, stream)
     return _view_bits(staging, array, -reach.start)
-
-
-def _decode(bits: NDArray[Any], dtype: str) -> NDArray[Any]:
-    import numpy
-
-    def as_half(bits: NDArray[Any]) -> NDArray[Any]:
-        return bits.astype(numpy.uint16).view(numpy.float16).astype(numpy.float32)
-
-    wide = bits.astype(numpy.uint32)
-    if dtype == "bfloat16":
-        return numpy.asarray(wide << 16).view(numpy.float32)
-    if dtype == "float8_e5m2":
-        return as_half(wide << 8)
-    if dtype == "float8_e4m3fn":
-        # In FP16's fields, whose exponent has a bias 8 greater.
-        finite = as_half((wide & 0x80) << 8 | (wide & 0x7F) << 7) * 256
-        return numpy.where(wide & 0x7F == 0x7F, numpy.float32("nan"), finite)
-    if dtype == "float8_e8m0fnu":
-        powers = numpy.where(bits == 0xFF, numpy.nan, numpy.exp2(wide - 127.0))
-        return powers.astype(numpy.float32)
-    return bits.view(dtype)

@@ -5,16 +5,20 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import time
+import re
 import warnings
 from pathlib import Path
 
 from fp8gemm import _capi
-from fp8gemm.errors import CacheWarning
+from fp8gemm.errors import ArgumentError, CacheWarning
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-# No writer takes this long, so an older draft is from one that was killed.
-_ABANDONED_SECONDS = 3600
+_DEFAULT_MEGABYTES = 1000
+# An entry's first hexadecimal digit picks its folder. Each has an equal share of the limit, so
+# that a writer need look at only one.
+_SHARDS = 16
+# Of an entry or its draft. Nothing else is ever deleted.
+_OWN_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?")
 
 _unwritable: set[Path] = set()
 
@@ -31,21 +35,29 @@ def compile_cached(
     """What the compiler gives, from the disk if this very build has been asked before."""
 
     def locate() -> Path:
-        inputs = ir, int(output), sm_limit, _read_tuning(tuning_file)
-        build = f"{_capi.version()}-{_capi.build_id()}"
-        return (
-            cache_folder() / "kernels" / build / hashlib.sha256(repr(inputs).encode()).hexdigest()
-        )
+        inputs = _capi.build_id(), ir, int(output), sm_limit, _read_tuning(tuning_file)
+        name = hashlib.sha256(repr(inputs).encode()).hexdigest()
+        return cache_folder() / "kernels" / name[0] / name
 
-    path = locate()
+    path, limit = locate(), _size_limit()
     result = _read(path)
     if result is None:
         tuning = os.fsencode(tuning_file or "")
         result = _capi.compile_ir(ir, output, sm_limit=sm_limit, tuning_file=tuning)
         # A tuner may have replaced the file meanwhile.
         if path == locate():
-            _write(path, result)
+            _write(path, result, limit)
     return result
+
+
+def _size_limit() -> int:
+    """In bytes."""
+    megabytes = os.environ.get("FP8GEMM_CACHE_MB") or str(_DEFAULT_MEGABYTES)
+    if not megabytes.isdecimal():
+        raise ArgumentError(
+            f"FP8GEMM_CACHE_MB is {megabytes!r}; set it to a whole number of megabytes, or unset it"
+        )
+    return int(megabytes) * 10**6
 
 
 def _read_tuning(path: Path | None) -> bytes | str | None:
@@ -57,8 +69,8 @@ def _read_tuning(path: Path | None) -> bytes | str | None:
 
 
 def _checksum(path: Path, contents: bytes) -> bytes:
-    """It covers the entry's place too, so that a misplaced entry counts as damaged."""
-    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + contents).digest()
+    """It covers the entry's name too, so that a misplaced entry counts as damaged."""
+    return hashlib.sha256(path.name.encode() + contents).digest()
 
 
 def _read(path: Path) -> bytes | None:
@@ -66,20 +78,23 @@ def _read(path: Path) -> bytes | None:
         entry = path.read_bytes()
     except OSError:
         return None
+    # Eviction goes by this time. Few file systems keep that of the last read.
+    with contextlib.suppress(OSError):
+        os.utime(path)
     checksum, contents = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
     return contents if checksum == _checksum(path, contents) else None
 
 
-def _write(path: Path, contents: bytes) -> None:
+def _write(path: Path, contents: bytes, limit: int) -> None:
     """Readers see all of an entry or none. Racing writers write the same, so none needs a lock."""
-    root = path.parent.parent
-    draft = root / "drafts" / os.urandom(16).hex()
+    root, draft = path.parent.parent, path.with_suffix(f".{os.urandom(8).hex()}")
     try:
-        for folder in (path.parent, draft.parent):
-            folder.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(draft.parent)
-        draft.write_bytes(_checksum(path, contents) + contents)
-        draft.replace(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Another process may evict or delete anything at any time.
+        with contextlib.suppress(FileNotFoundError):
+            draft.write_bytes(_checksum(path, contents) + contents)
+            draft.replace(path)
+            _evict(path.parent, limit // _SHARDS)
     except OSError as error:
         with contextlib.suppress(OSError):
             draft.unlink()
@@ -93,8 +108,16 @@ def _write(path: Path, contents: bytes) -> None:
             )
 
 
-def _remove_abandoned(drafts: Path) -> None:
-    for draft in drafts.iterdir():
+def _evict(shard: Path, room: int) -> None:
+    """Keeps the most recently used files that fit. A killed writer's draft ages like the rest."""
+    files = []
+    for name in filter(_OWN_NAME.fullmatch, os.listdir(shard)):
         with contextlib.suppress(OSError):
-            if draft.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                draft.unlink()
+            status = (shard / name).stat()
+            files.append((status.st_mtime_ns, status.st_size, name))
+    for _, size, name in sorted(files, reverse=True):
+        if size <= room:
+            room -= size
+        else:
+            with contextlib.suppress(OSError):
+                (shard / name).unlink()

@@ -8,6 +8,7 @@ import numbers
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from fp8gemm import _shortcuts
@@ -16,7 +17,7 @@ from fp8gemm._devices import select_device
 from fp8gemm._dtypes import dtype_name
 from fp8gemm._frameworks import adopt, framework_of, is_torch_tensor
 from fp8gemm._plan import Plan, Planner
-from fp8gemm._selection import forget_tables
+from fp8gemm._selection import forget_tables, set_tuning_file
 from fp8gemm._tensors import TMA_ALIGNMENT, Layout
 from fp8gemm.errors import ArgumentError
 
@@ -167,6 +168,15 @@ def find_plans(function: Callable[[], object]) -> list[Plan]:
     if not plans:
         raise ArgumentError("function made no call of fp8gemm; pass one such as fp8gemm.matmul")
     return plans
+
+
+def use_tuning_file(path: str | os.PathLike[str] | None) -> None:
+    """Has later calls take tuned schedules from `path`, or from no file if it is None.
+
+    Until this is called, `default_tuning_file()` is used if it exists.
+    """
+    set_tuning_file(None if path is None else Path(path))
+    forget_choices()
 
 
 def forget_choices() -> None:

@@ -5,21 +5,13 @@ from __future__ import annotations
 import ctypes
 import enum
 import functools
-import hashlib
-import os
-import re
 import struct
-import threading
-from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
-from pathlib import Path
 from typing import Any
 
 from fp8gemm import errors
-
-_PACKAGE = Path(__file__).resolve().parent
-# Where a wheel and a checkout have bin/ and lib/.
-_NATIVE_ROOTS = (_PACKAGE, _PACKAGE.parent.parent / "build")
+from fp8gemm._fork_guard import ForkGuard
+from fp8gemm._native import find_native_file, read_build_id
 
 MAX_RANK = 3
 
@@ -50,8 +42,8 @@ class CompileOptions(ctypes.Structure):
         ("output", c_int),
         ("target", c_char_p),
         ("source_name", c_char_p),
-        ("expected_m", ctypes.c_longlong),
-        ("sm_limit", c_int),
+        ("expected_m", ctypes.c_int64),
+        ("sm_limit", ctypes.c_int32),
         ("tuning_file", c_char_p),
         ("candidate_count", c_size_t),
     )
@@ -65,7 +57,6 @@ LAUNCH_OPTIONS = struct.Struct("PPNiii0P")
 # Errors, devices, programs and byte strings are all opaque pointers.
 _Handle = c_void_p
 _NewHandle = POINTER(c_void_p)
-_LAUNCH_ARGUMENTS = [_Handle, c_char_p, c_size_t, c_char_p]
 
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmErrorGetKind": (c_int, [_Handle]),
@@ -84,22 +75,8 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmDeviceGetSmCount": (c_int, [_Handle]),
     "fp8gemmProgramLoad": (_Handle, [_Handle, c_char_p, c_size_t, _NewHandle]),
     "fp8gemmProgramDestroy": (None, [_Handle]),
-    "fp8gemmProgramGetWorkspaceSize": (
-        _Handle,
-        [*_LAUNCH_ARGUMENTS, POINTER(c_size_t), POINTER(c_size_t)],
-    ),
-    "fp8gemmProgramLaunch": (_Handle, _LAUNCH_ARGUMENTS),
+    "fp8gemmProgramLaunch": (_Handle, [_Handle, c_char_p, c_size_t, c_char_p]),
 }
-
-
-def find_native_file(name: str, roots: Sequence[Path] = _NATIVE_ROOTS) -> Path:
-    for root in roots:
-        if (path := root / name).exists():
-            return path
-    raise errors.LibraryError(
-        f"{name} is not in {' or '.join(map(str, roots))}; "
-        "build it by running `make` in the checkout"
-    )
 
 
 @functools.cache
@@ -114,7 +91,7 @@ def _load() -> tuple[ctypes.CDLL, str]:
         raise errors.LibraryError(
             f"{path} does not fit this machine or this package ({error}); build it again here"
         ) from None
-    return loaded, _read_build_id(path)
+    return loaded, read_build_id(path)
 
 
 def library() -> ctypes.CDLL:
@@ -127,45 +104,7 @@ def build_id() -> str:
     return _load()[1]
 
 
-def _read_build_id(path: Path) -> str:
-    """The hash that the linker left in an ELF note, which spares us hashing the file."""
-    with path.open("rb") as file:
-        start = file.read(4096)
-        note = re.search(rb"(?s)\x04\0\0\0(.)\0\0\0\x03\0\0\0GNU\0", start)
-        if note:
-            return start[note.end() :][: ord(note[1])].hex()
-        return hashlib.sha1(start + file.read(), usedforsecurity=False).hexdigest()
-
-
-class _ForkGuard:
-    """Has a fork wait for compilations, whose locks inside LLVM a child could never release."""
-
-    def __init__(self) -> None:
-        self._reset()
-        os.register_at_fork(before=self._wait, after_in_parent=self._go, after_in_child=self._reset)
-
-    def __enter__(self) -> None:
-        with self._gate, self._idle:
-            self._active += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._idle:
-            self._active -= 1
-            self._idle.notify()
-
-    def _reset(self) -> None:
-        self._gate, self._idle, self._active = threading.Lock(), threading.Condition(), 0
-
-    def _wait(self) -> None:
-        self._gate.acquire()
-        with self._idle:
-            self._idle.wait_for(lambda: self._active == 0)
-
-    def _go(self) -> None:
-        self._gate.release()
-
-
-_no_fork = _ForkGuard()
+_no_fork = ForkGuard()
 
 
 def check(error: int | None) -> None:

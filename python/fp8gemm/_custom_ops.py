@@ -15,7 +15,8 @@ import torch
 
 import fp8gemm
 from fp8gemm._dtypes import FP8_TYPES, dtype_name
-from fp8gemm._problem import Scaling, scale_shape, schedule_attribute
+from fp8gemm._frameworks import check_needs_no_gradient
+from fp8gemm._problem import Grouping, Scaling, result_shape, scale_shape, schedule_attribute
 from fp8gemm._quantize import scale_strides
 from fp8gemm._tensors import Shape, padded_rows
 from fp8gemm.errors import ArgumentError
@@ -55,6 +56,8 @@ def call(
         results = getattr(torch.ops.fp8gemm, function.__name__)(*values)
         out = results[0] if len(results) == 1 else tuple(results)
     else:
+        for name, tensor in zip(("out", "out_scales"), _as_list(out), strict=False):
+            check_needs_no_gradient(name, tensor)
         getattr(torch.ops.fp8gemm, f"{function.__name__}_out")(_as_list(out), *values)
     return out  # type: ignore[no-any-return]
 
@@ -116,13 +119,13 @@ def _fake_matmul(
     a: torch.Tensor,
     b: torch.Tensor,
     groups: torch.Tensor | None = None,
-    grouping: str | None = None,
+    grouping: Grouping | None = None,
     out_dtype: torch.dtype = torch.bfloat16,
     activation: str | None = None,
     **_: object,
 ) -> list[torch.Tensor]:
-    outer = groups.shape if groups is not None and grouping == "k_grouped" else ()
-    shape = (*outer, *a.shape[:-1], b.shape[-2] // (2 if activation == "swiglu" else 1))
+    count = 1 if groups is None else groups.shape[0]
+    shape = result_shape(grouping, count, a.shape[-2], b.shape[-2], gated=activation == "swiglu")
     if dtype_name(out_dtype) in FP8_TYPES:
         return _fake_quantized(a, shape, out_dtype, "1x128")
     return [a.new_empty(shape, dtype=out_dtype)]

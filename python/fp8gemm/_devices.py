@@ -36,8 +36,12 @@ def configure_emulator(*, sm_count: int = 0, seed: int = 0) -> None:
         seed: Varies the order of warps and of asynchronous completions, but never a result.
     """
     global _emulator
-    if sm_count < 0:
-        raise ArgumentError(f"sm_count is {sm_count}; pass a positive count, or 0 for the default")
+    if not (isinstance(sm_count, int) and 0 <= sm_count < 2**31):
+        raise ArgumentError(
+            f"sm_count is {sm_count!r}; pass a positive count below 2**31, or 0 for the default"
+        )
+    if not isinstance(seed, int):
+        raise ArgumentError(f"seed is {seed!r}; pass an int")
     _emulator = Emulator(sm_count, seed)
 
 

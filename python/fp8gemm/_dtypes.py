@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 class ElementType(NamedTuple):
@@ -43,3 +46,25 @@ def mlir_type(dtype: str) -> str:
 
 def itemsize(dtype: str) -> int:
     return ELEMENT_TYPES[dtype].itemsize
+
+
+def decode(bits: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """The values that unsigned `bits` stand for, in float32 if NumPy lacks their type."""
+    import numpy
+
+    def as_half(bits: NDArray[Any]) -> NDArray[Any]:
+        return bits.astype(numpy.uint16).view(numpy.float16).astype(numpy.float32)
+
+    wide = bits.astype(numpy.uint32)
+    if dtype == "bfloat16":
+        return numpy.asarray(wide << 16).view(numpy.float32)
+    if dtype == "float8_e5m2":
+        return as_half(wide << 8)
+    if dtype == "float8_e4m3fn":
+        # In FP16's fields, whose exponent has a bias 8 greater.
+        finite = as_half((wide & 0x80) << 8 | (wide & 0x7F) << 7) * 256
+        return numpy.where(wide & 0x7F == 0x7F, numpy.float32("nan"), finite)
+    if dtype == "float8_e8m0fnu":
+        powers = numpy.where(bits == 0xFF, numpy.nan, numpy.exp2(wide - 127.0))
+        return powers.astype(numpy.float32)
+    return bits.view(dtype)

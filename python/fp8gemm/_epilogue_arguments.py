@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import TYPE_CHECKING, get_args
 
 from fp8gemm._dtypes import WIDE_FLOAT_TYPES, mlir_type
 from fp8gemm._epilogue import Activation, Epilogue, Input
+from fp8gemm._keywords import check_choice, check_number
 from fp8gemm._tensors import Layout, Shape
-from fp8gemm.errors import ArgumentError, check_choice
+from fp8gemm.errors import ArgumentError
 
 if TYPE_CHECKING:
     from fp8gemm._arguments import Operands, Options
 
-_MAX_FLOAT32 = (2 - 2**-23) * 2**127
 
-
-def result_width(n: int, options: Options) -> int:
-    """The columns of the result, if `b` has `n` rows."""
+def check_activation(n: int, options: Options) -> None:
+    """`b` has `n` rows."""
     check_choice("activation", options.activation, (*get_args(Activation), None))
-    if options.activation != "swiglu":
-        return n
-    if n % 2:
+    if options.activation == "swiglu" and n % 2:
         raise ArgumentError(
             f"b has N = {n}, but 'swiglu' needs an even N; pass gate rows, then as many up rows"
         )
-    return n // 2
 
 
 def describe_epilogue(
@@ -37,9 +32,6 @@ def describe_epilogue(
     if alpha := operands.alpha:
         type_ = _check_input(alpha, [(), (1,), *per_group])
         inputs.append(Input("alpha", "scalar", type_, alpha.size > 1))
-    elif options.alpha not in (None, 1):
-        _check_number("alpha", options.alpha, "a finite float, or a tensor on the device")
-        inputs.append(Input("alpha", "scalar", "f32"))
     if bias := operands.bias:
         type_ = _check_input(bias, [(n,), *((*groups, n) for groups in per_group)])
         names = ("bias", "up_bias") if options.activation == "swiglu" else ("bias",)
@@ -54,8 +46,7 @@ def describe_epilogue(
             raise ArgumentError(
                 f"clamp applies to the activation 'swiglu', not {options.activation!r}; omit it"
             )
-        _check_number("clamp", clamp, "a positive, finite float", above=0)
-        clamp = float(clamp)
+        clamp = check_number("clamp", clamp, "a positive, finite float", above=0)
     return Epilogue(tuple(inputs), options.activation, clamp)
 
 
@@ -72,8 +63,3 @@ def _check_input(tensor: Layout, shapes: list[Shape]) -> str:
             f"{tensor.name} has shape {list(tensor.shape)}, which does not fit; pass {choices}"
         )
     return mlir_type(tensor.dtype)
-
-
-def _check_number(name: str, value: object, mend: str, above: float = -_MAX_FLOAT32) -> None:
-    if not (isinstance(value, numbers.Real) and above < float(value) <= _MAX_FLOAT32):
-        raise ArgumentError(f"{name} is {value!r}; pass {mend}")

@@ -33,6 +33,9 @@ class Framework(Protocol):
     def write(self, tensor: Any, values: Any) -> None:
         """Fills a tensor from `allocator` with another's values, or with a number."""
 
+    def check_destination(self, name: str, tensor: Any) -> None:
+        """Refuses a tensor that the library would not want written, whatever its layout."""
+
     def mark_written(self, tensor: Any) -> None:
         """Tells the library that a kernel has changed one of the caller's tensors."""
 
@@ -63,11 +66,17 @@ class _Torch:
         else:
             tensor.fill_(values)
 
+    def check_destination(self, name: str, tensor: Any) -> None:
+        check_needs_no_gradient(name, tensor)
+
     def mark_written(self, tensor: Any) -> None:
         self._torch.autograd.graph.increment_version(tensor)
 
     def is_capturing(self) -> bool:
-        return self.location.kind == "cuda" and self._torch.cuda.is_current_stream_capturing()
+        if self.location.kind != "cuda":
+            return False
+        with self._torch.cuda.device(self._device):
+            return bool(self._torch.cuda.is_current_stream_capturing())
 
 
 class _Arrays:
@@ -89,6 +98,9 @@ class _Arrays:
             _array.allocate, dtype=dtype, location=self.location, cupy=self._cupy
         )
 
+    def check_destination(self, name: str, tensor: Any) -> None:
+        pass
+
     def mark_written(self, tensor: Any) -> None:
         pass
 
@@ -100,6 +112,15 @@ class _Arrays:
 def is_torch_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
+
+
+def check_needs_no_gradient(name: str, tensor: Any) -> None:
+    """Autograd would go on differentiating the values that the kernel has replaced."""
+    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise ArgumentError(
+            f"{name} requires grad, but no gradient flows through what a kernel writes; "
+            f"call under torch.no_grad(), pass {name}.detach(), or use fp8gemm.nn"
+        )
 
 
 def adopt(name: str, value: Any) -> Any:
@@ -148,8 +169,8 @@ def framework_of(tensors: Mapping[str, Any]) -> Framework:
                 f"reads all its tensors on one device; pass {name}.to({first}.device)"
             )
     if not isinstance(home, Array):
-        return _torch_on(home.device)
+        return torch_on(home.device)
     return _Arrays(home.device, {tensor._follows_cupy for tensor in tensors.values()})
 
 
-_torch_on = functools.cache(_Torch)
+torch_on = functools.cache(_Torch)

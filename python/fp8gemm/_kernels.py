@@ -51,7 +51,7 @@ class Kernel:
     ir: str
     # Only a matmul has these.
     schedule: str = ""
-    problem: Problem | None = dataclasses.field(default=None, compare=False)
+    _problem: Problem | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @property
     def artifact(self) -> bytes:

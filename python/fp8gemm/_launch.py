@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import dataclasses
 import struct
 from collections.abc import Callable, Sequence
@@ -32,30 +31,11 @@ class Launch:
     def kernel(self) -> Kernel:
         return self.source() if callable(self.source) else self.source
 
-    def pack_options(self, stream: int = 0, workspace: int = 0, workspace_size: int = 0) -> bytes:
+    def pack_options(self, stream: int = 0) -> bytes:
+        """With no workspace: the device lends the little that any kernel needs."""
         return _capi.LAUNCH_OPTIONS.pack(
-            stream,
-            workspace,
-            workspace_size,
-            self.sm_limit,
-            self.dependent_launch,
-            self.check_groups,
+            stream, 0, 0, self.sm_limit, self.dependent_launch, self.check_groups
         )
-
-    def workspace_size(self, device: Device) -> tuple[int, int]:
-        """The bytes that the caller must supply, and how many of them must be zero."""
-        tensors = b"".join(struct.pack("P", 0) + describe_tensor(x) for x in self.arguments)
-        sizes = ctypes.c_size_t(), ctypes.c_size_t()
-        _capi.check(
-            _capi.library().fp8gemmProgramGetWorkspaceSize(
-                load_kernel(self.kernel, device),
-                tensors,
-                len(self.arguments),
-                self.pack_options(),
-                *sizes,
-            )
-        )
-        return sizes[0].value, sizes[1].value
 
     def load(self, device: Device, framework: Framework) -> Step:
         program, count = load_kernel(self.kernel, device), len(self.arguments)
@@ -66,7 +46,6 @@ class Launch:
         # Packing bytes is several times quicker than filling ctypes structures.
         pack = struct.Struct(f"P{_capi.TENSOR_DESCRIPTION.size}s" * count).pack
         launch = _capi.library().fp8gemmProgramLaunch
-        size, zeroed_size = self.workspace_size(device)
 
         def step(tensors: list[Any], addresses: list[int], stream: int) -> None:
             if self.check_groups and framework.is_capturing():
@@ -77,14 +56,7 @@ class Launch:
             fields = template.copy()
             for field, slot, offset in places:
                 fields[field] = addresses[slot] + offset
-            address = 0
-            if size:
-                # The framework reuses it only in stream order, and keeps it for a graph's life.
-                workspace = framework.allocator("uint8")((size,), (1,))
-                address = workspace.data_ptr()
-                if zeroed_size:
-                    framework.write(workspace, 0)
-            error = launch(program, pack(*fields), count, self.pack_options(stream, address, size))
+            error = launch(program, pack(*fields), count, self.pack_options(stream))
             if error:
                 _capi.check(error)
 

@@ -80,9 +80,6 @@ def _allocate(
 
 
 def _epilogue_input(plan: Plan, wanted: Input, operands: Operands, options: Options) -> Layout:
-    if wanted.name == "alpha" and not operands.alpha:
-        # As a constant, each new value would need its own kernel.
-        return plan.allocate("alpha", (), "float32", fill=options.alpha)
     given: Layout = getattr(operands, wanted.name.removeprefix("up_"))
     tensor = plan.converted(given, given.dtype)
     if wanted.kind == "scalar" and not wanted.per_group:

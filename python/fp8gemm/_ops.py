@@ -1,25 +1,18 @@
-"""The public functions."""
+"""The public ops."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any
 
-from fp8gemm._call import find_plans, forget_choices
 from fp8gemm._epilogue import Activation
-from fp8gemm._kernels import Kernel
+from fp8gemm._keywords import check_number
 from fp8gemm._matmul import DENSE, GROUPED
 from fp8gemm._moe import MOE
 from fp8gemm._problem import Grouping, Scaling, Schedule, schedule_attribute
 from fp8gemm._quantize import MIN_AMAX, QUANTIZE
-from fp8gemm._selection import set_tuning_file
+from fp8gemm._scalars import scalar_beside
 from fp8gemm._tensors import Tensor
 from fp8gemm._tracing import traceable
-from fp8gemm.errors import ArgumentError
-
-_Parameters = ParamSpec("_Parameters")
 
 
 @traceable
@@ -78,7 +71,6 @@ def matmul(
     Returns:
         `out`, in PyTorch tensors if the arguments are such, and otherwise in `Array`s.
     """
-    number, tensors = _unpack(out, alpha)
     options = (
         out_dtype,
         a_scaling,
@@ -89,13 +81,13 @@ def matmul(
         None if schedule is None else schedule_attribute(schedule),
         max_sms,
         dependent_launch,
-        number,
         activation,
         clamp,
         power_of_two,
         dynamic_k,
     )
-    return DENSE(options, a, a_scales, b, b_scales, *tensors, bias, row_weights, residual)
+    epilogue = _as_tensor(alpha, a), bias, row_weights, residual
+    return DENSE(options, a, a_scales, b, b_scales, *_unpack(out), *epilogue)
 
 
 @traceable
@@ -151,7 +143,6 @@ def grouped_matmul(
 
     The other arguments are those of `matmul`. Here `alpha` may also be [G], and `bias` [G, N].
     """
-    number, tensors = _unpack(out, alpha)
     options = (
         out_dtype,
         a_scaling,
@@ -162,7 +153,6 @@ def grouped_matmul(
         None if schedule is None else schedule_attribute(schedule),
         max_sms,
         dependent_launch,
-        number,
         activation,
         clamp,
         power_of_two,
@@ -173,7 +163,8 @@ def grouped_matmul(
         expected_m,
         check_groups,
     )
-    return GROUPED(options, a, a_scales, b, b_scales, groups, *tensors, bias, row_weights, residual)
+    epilogue = _as_tensor(alpha, a), bias, row_weights, residual
+    return GROUPED(options, a, a_scales, b, b_scales, groups, *_unpack(out), *epilogue)
 
 
 @traceable
@@ -207,9 +198,8 @@ def quantize(
     Returns:
         (data, scales), laid out as `matmul` reads them fastest.
     """
-    _, (data, scales, _) = _unpack(out, None)
     options = scaling, dtype, power_of_two, transpose, min_amax, dependent_launch
-    return QUANTIZE(options, x, gather, data, scales)
+    return QUANTIZE(options, x, gather, *_unpack(out))
 
 
 @traceable
@@ -254,51 +244,14 @@ def moe(
     return MOE(options, x, topk_ids, topk_weights, w1, w1_scales, w2, w2_scales, out)
 
 
-def _unpack(out: Any, alpha: Any) -> tuple[object, tuple[object, object, object]]:
-    """`alpha` if it is a number. Then the result's data, its scales, and `alpha` otherwise."""
-    scales = None
-    if isinstance(out, (tuple, list)) and len(out) == 2:
-        out, scales = out
+def _unpack(out: Any) -> tuple[object, object]:
+    """The result's data, and its scales."""
+    return (out[0], out[1]) if isinstance(out, (tuple, list)) and len(out) == 2 else (out, None)
+
+
+def _as_tensor(alpha: object, a: Tensor) -> object:
+    """None where it changes nothing."""
     if alpha is None or hasattr(alpha, "__dlpack__"):
-        return None, (out, scales, alpha)
-    return alpha, (out, scales, None)
-
-
-def use_tuning_file(path: str | os.PathLike[str] | None) -> None:
-    """Has later calls take tuned schedules from `path`, or from no file if it is None.
-
-    Until this is called, `default_tuning_file()` is used if it exists.
-    """
-    set_tuning_file(None if path is None else Path(path))
-    forget_choices()
-
-
-def explain(
-    function: Callable[_Parameters, object],
-    /,
-    *args: _Parameters.args,
-    **kwargs: _Parameters.kwargs,
-) -> Kernel:
-    """The one kernel that `function(*args, **kwargs)` would launch. See `explain_all`."""
-    first, *others = explain_all(function, *args, **kwargs)
-    if others:
-        raise ArgumentError(
-            f"function launches {1 + len(others)} kernels; call fp8gemm.explain_all for the list"
-        )
-    return first
-
-
-def explain_all(
-    function: Callable[_Parameters, object],
-    /,
-    *args: _Parameters.args,
-    **kwargs: _Parameters.kwargs,
-) -> list[Kernel]:
-    """The kernels that `function(*args, **kwargs)` would launch, with IR, PTX and schedules.
-
-    `function` is any op of the package, or anything that calls some, such as a model. It runs to
-    its end, but the ops launch nothing: they return zeros, and leave `out` as it is. So the
-    tensors may be on any device, "meta" included.
-    """
-    plans = find_plans(lambda: function(*args, **kwargs))
-    return [launch.kernel for plan in plans for launch in plan.launches]
+        return alpha
+    number = check_number("alpha", alpha, "a finite float, or a tensor on the device")
+    return None if number == 1 else scalar_beside(a, number)

@@ -93,10 +93,9 @@ class Plan:
         dtype: str,
         strides: Shape | None = None,
         *,
-        fill: float | None = None,
         resize: Callable[[int], tuple[Shape, Shape]] | None = None,
     ) -> Layout:
-        """A new tensor in each call, row-major by default. A `fill` costs a launch.
+        """A new tensor in each call, row-major by default.
 
         `resize` gives the shape and strides for others of `rows`.
         """
@@ -110,9 +109,6 @@ class Plan:
             return new(*resize(rows)) if resize and rows else new(shape, strides)
 
         self.record.append(Allocation(layout, allocate))
-        if fill is not None:
-            write = self.framework.write
-            self.record.append(lambda tensors, *_: write(tensors[-1], fill))
         return layout
 
     def copy(self, source: Layout, dtype: str | None = None) -> Layout:
@@ -188,6 +184,8 @@ class Plan:
                 pair.check(distance)
 
         framework = self.framework
+        for slot in self.written:
+            framework.check_destination(self.inputs[slot].name, tensors[slot])
         device = self._gpu or select_device(self.location, self.inputs[0].name)
         steps = self._steps.get(device)
         if steps is None:

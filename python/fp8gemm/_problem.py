@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, TypeVar
 
 from fp8gemm._epilogue import Epilogue
 
@@ -31,6 +31,7 @@ SCALE_BLOCKS: dict[Scaling, tuple[int | None, int | None]] = {
 
 # None is a size known only at run time.
 _Shape = tuple[int | None, ...]
+_Size = TypeVar("_Size", bound=int | None)
 
 _SCHEDULE_PREFIX = "#fp8gemm.schedule"
 _FLAGS = (
@@ -52,10 +53,23 @@ def round_up(x: int, multiple: int) -> int:
     return ceil_div(x, multiple) * multiple
 
 
-def scale_shape(shape: tuple[int, ...], scaling: Scaling) -> tuple[int, ...]:
+def scale_shape(shape: tuple[_Size, ...], scaling: Scaling) -> tuple[_Size | int, ...]:
     """The shape of the scales of an operand."""
-    blocks = zip(shape[-2:], SCALE_BLOCKS[scaling], strict=True)
-    return (*shape[:-2], *(ceil_div(size, block) if block else 1 for size, block in blocks))
+
+    def count(size: _Size, block: int | None) -> _Size | int:
+        if block is None:
+            return 1
+        return size if size is None else ceil_div(size, block)
+
+    return (*shape[:-2], *map(count, shape[-2:], SCALE_BLOCKS[scaling]))
+
+
+def result_shape(
+    grouping: Grouping | None, group_count: int, m: _Size, n: int, *, gated: bool
+) -> tuple[_Size | int, ...]:
+    """`n` counts the rows of B."""
+    matrix = m, n // 2 if gated else n
+    return (group_count, *matrix) if grouping in ("masked", "k_grouped") else matrix
 
 
 def schedule_attribute(schedule: Schedule) -> str:
@@ -141,23 +155,22 @@ class Problem:
         groups: _Shape = (self.group_count,)
         a = (*(groups if self.grouping == "masked" else ()), None, self.k)
         b = (*(() if self.grouping in (None, "k_grouped") else groups), self.n, self.k)
-        width = self.n // 2 if self.gated else self.n
-        out = (*(groups if self.grouping in ("masked", "k_grouped") else ()), None, width)
+        out = result_shape(self.grouping, self.group_count, None, self.n, gated=self.gated)
         types = {
             "a": tensor_type(a, self.a_type),
-            "a_scales": _scales_type(a, self.a_scaling),
+            "a_scales": tensor_type(scale_shape(a, self.a_scaling), "f32"),
             "b": tensor_type(b, self.b_type),
-            "b_scales": _scales_type(b, self.b_scaling),
+            "b_scales": tensor_type(scale_shape(b, self.b_scaling), "f32"),
         }
         if self.grouping:
             metadata = (None,) if self.grouping == "contiguous" else groups
             types["groups"] = tensor_type(metadata, "i32")
-        shapes = {"scalar": (), "row": out[:-1], "column": (width,), "element": out}
+        shapes = {"scalar": (), "row": out[:-1], "column": out[-1:], "element": out}
         for name, kind, type_, per_group in self.epilogue.inputs:
             types[name] = tensor_type((*(groups if per_group else ()), *shapes[kind]), type_)
         types["out"] = tensor_type(out, self.out_type)
         if self.out_type.startswith("f8"):
-            types["out_scales"] = _scales_type(out, "1x128")
+            types["out_scales"] = tensor_type(scale_shape(out, "1x128"), "f32")
         return types
 
 
@@ -167,12 +180,3 @@ def dimensions(shape: _Shape) -> str:
 
 def tensor_type(shape: _Shape, element: str) -> str:
     return f"tensor<{dimensions(shape)}x{element}>" if shape else f"tensor<{element}>"
-
-
-def _scales_type(operand: _Shape, scaling: Scaling) -> str:
-    def count(size: int | None, block: int | None) -> int | None:
-        if block is None:
-            return 1
-        return None if size is None else ceil_div(size, block)
-
-    return tensor_type((*operand[:-2], *map(count, operand[-2:], SCALE_BLOCKS[scaling])), "f32")

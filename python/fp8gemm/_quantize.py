@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, get_args
 
 from fp8gemm._call import Operation
 from fp8gemm._dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name
+from fp8gemm._keywords import check_choice
 from fp8gemm._memory_bound import Clause, launch_op
 from fp8gemm._plan import Plan
 from fp8gemm._problem import MAX_SIZE, SCALE_BLOCKS, Scaling, dimensions, scale_shape
 from fp8gemm._shortcuts import Varies
 from fp8gemm._tensors import Layout, Shape, padded_columns, padded_rows, row_major
-from fp8gemm.errors import ArgumentError, check_choice
+from fp8gemm.errors import ArgumentError
 
 MIN_AMAX = 1e-30
 

@@ -20,6 +20,7 @@ from fp8gemm import _capi
 from fp8gemm._devices import Device, Gpu, select_device
 from fp8gemm._kernels import load_kernel
 from fp8gemm._launch import Launch, describe_tensor
+from fp8gemm._native import find_native_file
 from fp8gemm._plan import Allocation, Plan
 from fp8gemm._tensors import Layout
 from fp8gemm.errors import ArgumentError, LibraryError
@@ -61,7 +62,7 @@ def extension() -> Any:
     """None where it cannot be used. PyTorch must have been imported."""
     torch = sys.modules["torch"]
     try:
-        path = _capi.find_native_file("lib/fp8gemm_replay.abi3.so")
+        path = find_native_file("lib/fp8gemm_replay.abi3.so")
     except LibraryError:
         return None
     spec = importlib.util.spec_from_file_location("fp8gemm_replay", path)
@@ -82,7 +83,7 @@ def add(table: Table, plan: Plan, variations: bytes, arguments: tuple[Any, ...])
     allocations = [step for step in plan.record if isinstance(step, Allocation)]
     if not launches or len(launches) + len(allocations) != len(plan.record):
         return
-    if any(launch.check_groups or launch.workspace_size(device)[0] for launch in launches):
+    if any(launch.check_groups for launch in launches):
         return
 
     wholes = [*plan.inputs, *(allocation.layout for allocation in allocations)]

@@ -39,8 +39,3 @@ class CacheWarning(UserWarning):
 
 class RepackWarning(UserWarning):
     """A large operand is copied on every call, because TMA cannot read it in place."""
-
-
-def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
-    if value not in choices:
-        raise ArgumentError(f"{name} is {value!r}; pass one of {', '.join(map(repr, choices))}")

@@ -100,7 +100,7 @@ def mock_gpu(device, monkeypatch):
     It maps the names of contenders to seconds, and gives 10 us for any other.
     """
     seconds = collections.defaultdict(lambda: 10e-6)
-    for module in ("fp8gemm.bench.__main__", "fp8gemm.tune.search"):
+    for module in ("fp8gemm.bench.__main__", "fp8gemm.tune._search"):
         monkeypatch.setattr(
             f"{module}.open_gpu", lambda: contextlib.nullcontext((device, "NVIDIA H200"))
         )

@@ -1,5 +1,6 @@
 """Each refusal names the argument, the rule and the mend. None of these needs a kernel."""
 
+import dataclasses
 import re
 
 import pytest
@@ -7,7 +8,8 @@ import torch
 
 import fp8gemm
 from common import E4M3
-from fp8gemm import _capi
+from fp8gemm import _capi, _native
+from fp8gemm._problem import MAX_GROUPS, MAX_SIZE
 
 META = torch.device("meta")
 
@@ -128,9 +130,25 @@ def test_impossible_schedule(schedule, reason):
         fp8gemm.explain(fp8gemm.matmul, **DENSE, schedule=schedule)
 
 
-def test_negative_emulator_sm_count():
-    with pytest.raises(fp8gemm.ArgumentError, match="sm_count is -1; pass a positive count"):
-        fp8gemm.configure_emulator(sm_count=-1)
+@pytest.mark.parametrize(
+    ("name", "value"), [("sm_count", -1), ("sm_count", 2**32), ("sm_count", 2.0), ("seed", "1")]
+)
+def test_bad_settings_of_the_emulator(name, value):
+    with pytest.raises(fp8gemm.ArgumentError, match=f"{name} is {value!r}; pass"):
+        fp8gemm.configure_emulator(**{name: value})
+
+
+@pytest.mark.parametrize(("field", "limit"), [("group_count", MAX_GROUPS), ("n", MAX_SIZE)])
+def test_a_limit_is_the_compilers(field, limit):
+    kernel = fp8gemm.explain(fp8gemm.grouped_matmul, **OFFSETS)
+
+    def choose(value):
+        problem = dataclasses.replace(kernel._problem, **{field: value})
+        _capi.compile_ir(problem.to_ir(schedule=kernel.schedule), _capi.OutputKind.SCHEDULE)
+
+    choose(limit)
+    with pytest.raises(fp8gemm.CompileError):
+        choose(limit + 1)
 
 
 def test_explain_without_a_matmul():
@@ -140,4 +158,11 @@ def test_explain_without_a_matmul():
 
 def test_missing_library(tmp_path):
     with pytest.raises(fp8gemm.LibraryError, match=r"libfp8gemm\.so is not in .*; build it"):
-        _capi.find_native_file("lib/libfp8gemm.so", [tmp_path])
+        _native.find_native_file("lib/libfp8gemm.so", [tmp_path])
+
+
+def test_a_library_that_does_not_load(monkeypatch, tmp_path):
+    (path := tmp_path / "library.so").write_text("nonsense")
+    monkeypatch.setattr(_capi, "find_native_file", lambda name: path)
+    with pytest.raises(fp8gemm.LibraryError, match="does not fit this machine or this package"):
+        _capi._load.__wrapped__()

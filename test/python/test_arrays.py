@@ -12,6 +12,7 @@ import torch
 
 import fp8gemm
 from common import E4M3, E5M2, ONE_OF_EACH, same_bits, short_name
+from fp8gemm import _dlpack
 from fp8gemm.testing import Case, Inputs, Output, make_inputs, run
 
 
@@ -122,6 +123,18 @@ def test_refusals(device):
             fp8gemm.matmul(**{"a": a, "a_scales": scale, "b": a, "b_scales": scale} | arguments)
     with pytest.raises(fp8gemm.ArgumentError, match="cannot take the bits of float32"):
         fp8gemm.Array(scale, E4M3)
+    with pytest.raises(BufferError, match="is only shared"):
+        a.__dlpack__(copy=True)
+
+
+def test_a_later_version_of_dlpack_is_refused():
+    array = Foreign(np.zeros(1))
+    capsule = array.__dlpack__(max_version=(1, 0))
+    address = _dlpack._capsule_pointer(capsule, b"dltensor_versioned")
+    _dlpack._VersionedTensor.from_address(address).version[0] = 2
+    array.__dlpack__ = lambda **_: capsule
+    with pytest.raises(fp8gemm.ArgumentError, match="it has version 2 of DLPack"):
+        fp8gemm.quantize(array)
 
 
 @pytest.mark.gpu

@@ -184,6 +184,24 @@ def test_report():
     assert (first["us"], first["vs_faster"], first["card"]) == ("10.000", "2.0000", "Some card")
 
 
+def test_any_failure_of_fp8gemms_own_making_counts():
+    def failures(name, **fields):
+        report = Report(io.StringIO(), io.StringIO(), total=1)
+        outcomes = {"fp8gemm": Outcome(1e-6), name: Outcome(failure="wrong", **fields)}
+        report.add(WORKLOADS[0], Result(outcomes))
+        return report.failures
+
+    assert failures("batch_invariant") == failures("candidate 1", estimate_us=1) == 1
+    assert failures("bias+gelu") == 1
+    assert failures("deepgemm") == failures(ODD_SCHEDULE) == 0
+
+
+def test_a_list_of_cases_that_lacks_a_column(tmp_path, capsys):
+    (path := tmp_path / "cases.csv").write_text("suite,m\ntiny,1\n")
+    assert main(["--list", "--workloads", str(path)]) == 2
+    assert "needs the columns suite, layout" in capsys.readouterr().err
+
+
 @contextlib.contextmanager
 def _start(jobs):
     def work(job):

@@ -13,7 +13,7 @@ import torch
 
 import fp8gemm
 from common import ODD_SCHEDULE, store_winner
-from fp8gemm import _assembler, _cache, _capi, _devices, _warmup
+from fp8gemm import _assembler, _cache, _capi, _devices, _native, _warmup
 from fp8gemm.testing import Case, kernel_of, run, run_and_check
 from fp8gemm.testing.inputs import allocate_inputs
 
@@ -55,15 +55,15 @@ def finish(process, status=0):
 
 
 def entries():
-    return sorted(_cache.cache_folder().glob("kernels/[0-9]*/*"))
+    return sorted(_cache.cache_folder().glob("kernels/?/" + "?" * 64))
 
 
 def drafts():
-    return list(_cache.cache_folder().glob("kernels/drafts/*"))
+    return list(_cache.cache_folder().glob("kernels/?/*.*"))
 
 
 def table(**options):
-    ir = kernel_of(Case(20, 72, 256)).problem.to_ir()
+    ir = kernel_of(Case(20, 72, 256))._problem.to_ir()
     return functools.partial(_cache.compile_cached, ir, _capi.OutputKind.TABLE, **options)
 
 
@@ -87,9 +87,62 @@ def test_a_writer_is_killed_halfway():
     finish(start(script, PYTHONDONTWRITEBYTECODE="1"), status=-25)
     (draft,) = drafts()
     assert draft.stat().st_size == 4096
-    os.utime(draft, (0, 0))
     assert finish(start()) == "ARTIFACT"
-    assert drafts() == []
+
+
+@pytest.fixture
+def fetch(monkeypatch):
+    """Takes a number, and says whether its entry of 20 KB was missing. A folder holds three."""
+    monkeypatch.setenv("FP8GEMM_CACHE_MB", "1")
+    compiled = []
+    monkeypatch.setattr(_capi, "compile_ir", lambda *_, **__: compiled.append(1) or bytes(20_000))
+
+    def fetch(number):
+        compiled.clear()
+        assert _cache.compile_cached(str(number), _capi.OutputKind.PTX) == bytes(20_000)
+        return bool(compiled)
+
+    return fetch
+
+
+def cache_bytes():
+    return sum(path.stat().st_size for path in [*entries(), *drafts()])
+
+
+def test_the_least_recently_used_are_evicted(fetch):
+    fetch("favourite")
+    (favourite,) = entries()
+    (draft := favourite.with_suffix("." + "0" * 16)).write_bytes(bytes(20_000))
+    (foreign := favourite.with_name("notes.txt")).write_bytes(bytes(20_000))
+    for number in range(300):
+        # The clock of a file system is too coarse to tell these steps apart.
+        for path in favourite.parent.iterdir():
+            os.utime(path, (0, path.stat().st_mtime - 1))
+        assert not fetch("favourite")
+        assert fetch(number)
+    assert (draft.exists(), foreign.exists()) == (False, True)
+    foreign.unlink()
+    assert 900_000 < cache_bytes() <= 1_000_000
+
+
+def test_processes_evict_each_others_entries_without_harm():
+    script = """
+        _capi.compile_ir = lambda ir, *_, **__: ir.encode() * 10_000
+        for number in [*range(100, 300)] * 3:
+            result = fp8gemm._cache.compile_cached(str(number), _capi.OutputKind.PTX)
+            assert result == str(number).encode() * 10_000
+    """
+    processes = [start(script, FP8GEMM_CACHE_MB="1") for _ in range(4)]
+    assert [finish(process) for process in processes] == [""] * 4
+    assert 0 < cache_bytes() <= 1_000_000
+
+
+def test_the_size_may_be_zero_but_must_be_a_number(fetch, monkeypatch):
+    monkeypatch.setenv("FP8GEMM_CACHE_MB", "0")
+    assert [fetch(1), fetch(1), entries()] == [True, True, []]
+    monkeypatch.setenv("FP8GEMM_CACHE_MB", "1G")
+    with pytest.raises(fp8gemm.ArgumentError, match="FP8GEMM_CACHE_MB is '1G'; set it to a whole"):
+        fetch(1)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +181,7 @@ def test_the_build_id_is_the_linkers_or_a_hash(tmp_path):
     identities = []
     for contents in (b"head" + note + b"tail", bytes(5000) + b"x", bytes(5000) + b"y"):
         (path := tmp_path / "library").write_bytes(contents)
-        identities.append(_capi._read_build_id(path))
+        identities.append(_native.read_build_id(path))
     assert identities[0] == "0a0b0c"
     assert identities[1] != identities[2]
 

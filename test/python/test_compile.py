@@ -79,6 +79,21 @@ def test_a_bad_argument_is_named(device, compile_):
         compile_(fp8gemm.matmul)(a, a_scales[:5], b, b_scales)
 
 
+def test_what_is_refused_while_tracing(device):
+    x = torch.ones(4, 128, device=device)
+    data, scales = fp8gemm.quantize(x)
+
+    def trace(**keywords):
+        make_fx(lambda x: fp8gemm.quantize(x, **keywords))(x)
+
+    for keywords, message in [
+        ({"out": (data, scales.requires_grad_())}, "out_scales requires grad"),
+        ({"colour": 1}, "quantize has no keyword 'colour'"),
+    ]:
+        with pytest.raises(fp8gemm.ArgumentError, match=message):
+            trace(**keywords)
+
+
 @pytest.mark.parametrize("scaling", ["1x128", "128x128", "row", "tensor"])
 def test_quantize(device, compile_, scaling):
     def function(x, rows):

@@ -206,7 +206,7 @@ def test_explain_all_sees_both_passes(device):
     for place in (device, "meta"):
         layer, x, dy = Fp8Linear(256, 32, device=place), normal(place, 8, 256), normal(place, 8, 32)
         kernels = fp8gemm.explain_all(results, layer, x, dy)
-        sizes = [(k.problem.n, k.problem.k) for k in kernels if k.schedule]
+        sizes = [(k._problem.n, k._problem.k) for k in kernels if k.schedule]
         assert sizes == [(32, 256), (256, 32), (256, None)]
 
 

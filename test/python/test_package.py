@@ -51,13 +51,13 @@ def test_a_schedule_may_be_a_mapping_or_text():
 @pytest.mark.parametrize("scaling", ["1x128", "128x128", "row", "tensor"])
 def test_scaling_is_inferred_from_shapes(scaling):
     inputs = allocate_inputs(Case(200, 300, 400, a_scaling=scaling, b_scaling=scaling), META)
-    problem = fp8gemm.explain(fp8gemm.matmul, *inputs[:4]).problem
+    problem = fp8gemm.explain(fp8gemm.matmul, *inputs[:4])._problem
     assert problem.a_scaling == problem.b_scaling == scaling
 
 
 def test_fast_accum_takes_one_block_of_k_as_constant():
     inputs = allocate_inputs(Case(200, 100, 128), META)
-    problem = fp8gemm.explain(fp8gemm.matmul, *inputs[:4], fast_accum=True).problem
+    problem = fp8gemm.explain(fp8gemm.matmul, *inputs[:4], fast_accum=True)._problem
     assert (problem.a_scaling, problem.b_scaling) == ("row", "tensor")
 
 

@@ -37,7 +37,7 @@ def test_every_m_needs_one_table_and_few_kernels(compilations):
 @pytest.mark.parametrize("m", [1, 8, 9, 333, 2500, 16384, 16385, 2**30])
 def test_python_agrees_with_the_compiler(m):
     kernel = kernel_of(Case(m, 4096, 1024))
-    ir = kernel.problem.to_ir(expected_m=m)
+    ir = kernel._problem.to_ir(expected_m=m)
     assert _capi.compile_ir(ir, _capi.OutputKind.SCHEDULE).decode() == kernel.schedule + "\n"
 
 
@@ -115,7 +115,7 @@ def test_a_stale_entry_fails_only_its_own_problem(capfd):
 
 
 def test_an_artifact_for_every_m_holds_the_kernels_of_the_table():
-    ir = kernel_of(Case(1, 256, 256)).problem.to_ir()
+    ir = kernel_of(Case(1, 256, 256))._problem.to_ir()
     table, plan = (
         json.loads(_capi.compile_ir(ir, kind))
         for kind in (_capi.OutputKind.TABLE, _capi.OutputKind.PLAN)

@@ -80,6 +80,13 @@ def test_one_plan_quantizes_every_m(device, python_runs, scaling):
         fp8gemm.quantize(x[:3], scaling, out=given)
 
 
+def test_one_plan_serves_every_alpha(device, python_runs):
+    inputs = make_inputs(CASE, "exact", device)
+    results = [run(CASE, inputs, alpha=alpha) / alpha for alpha in (2, 0.25, 2)]
+    assert all(same_bits(result, results[0]) for result in results)
+    assert len(python_runs) == 1
+
+
 def test_a_transposing_plan_serves_its_own_m(device, python_runs):
     x = torch.ones(9, 32, device=device)
     for m in (5, 9, 5):

@@ -50,6 +50,24 @@ def test_autograd_learns_that_out_was_overwritten(device, operands):
             loss.backward()
 
 
+def test_out_may_require_grad_only_where_autograd_is_off(device, operands):
+    x, out = torch.ones(8, 128, device=device), torch.zeros(8, 32, device=device)
+    data, scales = fp8gemm.quantize(x)
+    for name, tensor, call in [
+        ("out", out, lambda: fp8gemm.matmul(*operands, out=out)),
+        ("out_scales", scales, lambda: fp8gemm.quantize(x, out=(data, scales))),
+    ]:
+        call()
+        expected = tensor.clone()
+        tensor.zero_().requires_grad_()
+        with pytest.raises(fp8gemm.ArgumentError, match=f"{name} requires grad"):
+            call()
+        assert not tensor.any()
+        with torch.no_grad():
+            call()
+        assert torch.equal(tensor, expected)
+
+
 def test_just_what_is_written_gets_a_new_version(device):
     x = torch.ones(8, 128, device=device)
     data, scales = out = fp8gemm.quantize(x)

@@ -53,12 +53,12 @@ def test_a_wrong_result_cannot_win(mock_gpu, monkeypatch):
     rival, lines = rival_of(CASE), []
     mock_gpu[rival] = 1e-6
     monkeypatch.setattr(
-        "fp8gemm.tune.search.run", lambda case, *rest: case.schedule == rival or run(case, *rest)
+        "fp8gemm.tune._search.run", lambda case, *rest: case.schedule == rival or run(case, *rest)
     )
     assert tune([CASE], top=2, progress=lines.append)[0].schedule != rival
     assert lines[1].startswith(f"  FAILED {rival}: CheckError")
 
-    monkeypatch.setattr("fp8gemm.tune.search.run", lambda *_: None)
+    monkeypatch.setattr("fp8gemm.tune._search.run", lambda *_: None)
     with pytest.raises(fp8gemm.TuningError, match="no schedule ran correctly"):
         tune([CASE], top=1)
 

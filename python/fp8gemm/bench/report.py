@@ -66,7 +66,7 @@ class Report:
         self._suites: dict[str, list[Result]] = {}
         self._times: dict[str, list[Times]] = {}
         self._count = 0
-        # Of fp8gemm with its own schedule. Peers and given schedules may fail without harm.
+        # Of fp8gemm. Peers may fail without harm, and a given schedule may be refused.
         self.failures = 0
 
     def add(self, workload: Work, result: Result) -> None:
@@ -78,7 +78,10 @@ class Report:
         self._count += 1
         self._suites.setdefault(workload.suite, []).append(result)
         self._times.setdefault(workload.suite, []).append(result.times(workload))
-        self.failures += bool(result.outcomes[OURS].failure)
+        self.failures += any(
+            outcome.failure and result.kind(name) not in (*PEERS, GIVEN)
+            for name, outcome in result.outcomes.items()
+        )
         self._write_csv(workload, result)
 
         self._print_times(f"{self._count}/{self._total}", workload.name, workload, result, OURS)

@@ -19,6 +19,7 @@ from fp8gemm.testing import Case, grouped_case
 DEFAULT_LIST = Path(__file__).with_name("workloads.csv")
 LAYOUTS = ("dense", "contiguous", "masked", "offsets", "wgrad", "k_grouped")
 
+_COLUMNS = ("suite", "layout", "groups", "m", "n", "k")
 # The capacity of a masked group, as in DeepGEMM's own benchmark.
 _MAX_M = 4096
 _WEIGHT_GRADIENT: dict[str, Any] = {
@@ -77,7 +78,10 @@ class Workload:
 def load_workloads(path: Path = DEFAULT_LIST) -> list[Workload]:
     """Every row, suite by suite. Contiguous rows come a second time, unpadded, as `offsets`."""
     with path.open(newline="") as file:
-        workloads = [workload for row in csv.DictReader(file) for workload in _workloads_of(row)]
+        rows = csv.DictReader(file, restval="")
+        if not set(rows.fieldnames or ()) >= set(_COLUMNS):
+            raise ValueError(f"{path} needs the columns {', '.join(_COLUMNS)}")
+        workloads = [workload for row in rows for workload in _workloads_of(row)]
     suites = list(dict.fromkeys(workload.suite for workload in workloads))
     return sorted(workloads, key=lambda workload: suites.index(workload.suite))
 
@@ -126,7 +130,7 @@ def _name_shape(layout: str, groups: int, m: int, n: int, k: int) -> str:
 
 
 def _workloads_of(row: dict[str, str]) -> Iterator[Workload]:
-    sizes = [int(row[column]) for column in ("groups", "m", "n", "k")]
+    sizes = [int(row[column]) for column in _COLUMNS[2:]]
     yield make_workload(row["suite"], row["layout"], *sizes)
     if row["layout"] == "contiguous":
         yield make_workload("offsets", "offsets", *sizes)

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from fp8gemm._dtypes import FP8_TYPES, dtype_name
 from fp8gemm._problem import BLOCK_K, scale_shape
+from fp8gemm._torch_quantize import reference_quantize
 from fp8gemm.errors import ArgumentError
-from fp8gemm.testing import reference_quantize
 
 State = dict[str, Tensor]
 SCALES = "weight_scale_inv"

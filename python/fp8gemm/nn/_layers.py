@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from fp8gemm._problem import MAX_GROUPS, scale_shape
+from fp8gemm._torch_quantize import dequantize
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn import _checkpoint
 from fp8gemm.nn._autograd import linear
 from fp8gemm.nn._checkpoint import SCALES, State, check_scales, is_fp8, quantize_weight
-from fp8gemm.testing import dequantize
 
 if TYPE_CHECKING:
     from typing_extensions import Self

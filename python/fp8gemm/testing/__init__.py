@@ -3,12 +3,12 @@
 Unlike the rest of the package, this imports PyTorch.
 """
 
+from fp8gemm._torch_quantize import dequantize, reference_quantize
 from fp8gemm.testing.cases import Case, Piece, grouped_case
 from fp8gemm.testing.checks import CheckError, Output, run_and_check
 from fp8gemm.testing.experts import reference_moe
 from fp8gemm.testing.fusion import FusedCall, Fusion, run_and_check_fused
 from fp8gemm.testing.inputs import Data, Inputs, make_inputs
-from fp8gemm.testing.quantization import dequantize, reference_quantize
 from fp8gemm.testing.running import kernel_of, precompile, run
 
 __all__ = [

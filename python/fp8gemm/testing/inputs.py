@@ -9,6 +9,7 @@ import torch
 from torch.nn.functional import pad
 
 from fp8gemm._problem import SCALE_BLOCKS, Scaling, scale_shape
+from fp8gemm._torch_quantize import reference_quantize
 from fp8gemm.testing.cases import Case
 from fp8gemm.testing.storage import POISON, Storage, poisoned
 
@@ -55,19 +56,6 @@ def make_inputs(case: Case, data: Data, device: torch.device, seed: int = 0) -> 
     return inputs
 
 
-def quantize(
-    values: torch.Tensor, scaling: Scaling, dtype: torch.dtype
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """A matrix in FP8, and the scales that take each block's largest value to the type's."""
-    rows, columns = values.shape
-    height, width = SCALE_BLOCKS[scaling]
-    height, width = height or rows, width or columns
-    padded = pad(values, (0, -columns % width, 0, -rows % height))
-    blocks = padded.view(padded.shape[0] // height, height, padded.shape[1] // width, width)
-    scales = blocks.abs().amax((1, 3), keepdim=True).clamp_min(1e-4) / torch.finfo(dtype).max
-    return (blocks / scales).view_as(padded)[:rows, :columns].to(dtype), scales[:, 0, :, 0]
-
-
 def _fill(
     operand: torch.Tensor, scales: torch.Tensor, scaling: Scaling, data: Data, seed: int
 ) -> None:
@@ -93,7 +81,7 @@ def _fill(
                 factors = (1 << integers(0, 4, band_scales.shape)) / 4
             else:
                 normal = torch.randn(band.shape, device=device, generator=generator)
-                values, factors = quantize(normal, scaling, operand.dtype)
+                values, factors = reference_quantize(normal, scaling, dtype=operand.dtype)
             band.copy_(values)
             band_scales.copy_(factors)
 

@@ -15,7 +15,7 @@ import torch
 import fp8gemm
 from fp8gemm.bench.workloads import LAYOUTS, make_case
 from fp8gemm.tune import Case, tune
-from fp8gemm.tune.search import DEFAULT_TOP
+from fp8gemm.tune._search import DEFAULT_TOP
 
 _SIZES = re.compile(r"[1-9]\d*(,[1-9]\d*)*")
 

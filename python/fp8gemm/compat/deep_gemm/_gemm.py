@@ -54,18 +54,13 @@ def fp8_gemm_nt(
     alpha: float | None = None,
 ) -> None:
     """`d = alpha * a @ b.T + c`, where `a` is [M, K] and `b` is [N, K]. `c` may be `d`."""
-    a_scaling, b_scaling = _scalings(recipe, recipe_a, recipe_b)
     fp8gemm.matmul(
         *_unpack(a, b),
         out=d,
         alpha=alpha,
         residual=None if c is d else c,
         accumulate=c is d,
-        a_scaling=a_scaling,
-        b_scaling=b_scaling,
-        batch_invariant=settings.batch_invariant,
-        max_sms=settings.max_sms,
-        dependent_launch=settings.dependent_launch,
+        **_keywords(recipe, recipe_a, recipe_b),
     )
 
 
@@ -114,7 +109,6 @@ def m_grouped_fp8_gemm_nt_contiguous(
             f"but the alignment is set to {settings.alignment}; pass use_psum_layout=True, or "
             f"call set_mk_alignment_for_contiguous_layout({CONTIGUOUS_ALIGNMENT})"
         )
-    a_scaling, b_scaling = _scalings(recipe, recipe_a, recipe_b)
     fp8gemm.grouped_matmul(
         *_unpack(a, b),
         groups,
@@ -123,11 +117,7 @@ def m_grouped_fp8_gemm_nt_contiguous(
         zero_padding=ensure_zero_padding,
         expected_m=expected_m_for_psum_layout or None,
         out=d,
-        a_scaling=a_scaling,
-        b_scaling=b_scaling,
-        batch_invariant=settings.batch_invariant,
-        max_sms=settings.max_sms,
-        dependent_launch=settings.dependent_launch,
+        **_keywords(recipe, recipe_a, recipe_b),
     )
 
 
@@ -149,18 +139,13 @@ def m_grouped_fp8_gemm_nt_masked(
     disable_ue8m0_cast: bool = False,
 ) -> None:
     """`a` is [G, max_m, K], `b` is [G, N, K], and `masked_m` holds each group's number of rows."""
-    a_scaling, b_scaling = _scalings(recipe, recipe_a, recipe_b)
     fp8gemm.grouped_matmul(
         *_unpack(a, b),
         masked_m,
         grouping="masked",
         expected_m=expected_m or 1,
         out=d,
-        a_scaling=a_scaling,
-        b_scaling=b_scaling,
-        batch_invariant=settings.batch_invariant,
-        max_sms=settings.max_sms,
-        dependent_launch=settings.dependent_launch,
+        **_keywords(recipe, recipe_a, recipe_b),
     )
 
 
@@ -181,7 +166,7 @@ def k_grouped_fp8_gemm_nt_contiguous(
     [M, sum(k)/128] and [N, sum(k)/128]. `ks_cpu` alone gives the sizes, so `grouped_layout` and
     `use_psum_layout` change nothing.
     """
-    a_scaling, b_scaling = _scalings(recipe, None, None)
+    keywords = _keywords(recipe, None, None)
     a_data, a_scales, b_data, b_scales = _unpack(a, b)
     if ks_cpu is None or any(k < 0 or k % BLOCK_K for k in ks_cpu):
         raise ArgumentError(f"ks_cpu is {ks_cpu}; pass a multiple of {BLOCK_K} for each group")
@@ -201,11 +186,7 @@ def k_grouped_fp8_gemm_nt_contiguous(
                 residual=None if c is None or c is d else c[group],
                 accumulate=c is d,
                 dynamic_k=True,
-                a_scaling=a_scaling,
-                b_scaling=b_scaling,
-                batch_invariant=settings.batch_invariant,
-                max_sms=settings.max_sms,
-                dependent_launch=settings.dependent_launch,
+                **keywords,
             )
 
 
@@ -239,6 +220,18 @@ def _unpack(
 def _transpose(name: str, operand: _Operand) -> _Operand:
     _check_pair(name, operand)
     return operand[0].mT, operand[1].mT
+
+
+def _keywords(recipe: _Recipe, recipe_a: _Recipe, recipe_b: _Recipe) -> dict[str, Any]:
+    """What every matmul takes from its recipe and from the settings."""
+    a_scaling, b_scaling = _scalings(recipe, recipe_a, recipe_b)
+    return {
+        "a_scaling": a_scaling,
+        "b_scaling": b_scaling,
+        "batch_invariant": settings.batch_invariant,
+        "max_sms": settings.max_sms,
+        "dependent_launch": settings.dependent_launch,
+    }
 
 
 def _scalings(

@@ -5,8 +5,8 @@ from __future__ import annotations
 import torch
 
 from fp8gemm._problem import BLOCK_K, Scaling, ceil_div, round_up
+from fp8gemm._torch_quantize import reference_quantize
 from fp8gemm.errors import ArgumentError
-from fp8gemm.testing import reference_quantize
 
 __all__ = [
     "align",
