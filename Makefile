@@ -11,6 +11,8 @@
 # compiler for the first build. XZ_LEVEL=1 packs faster.
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+# Each of pytest's processes holds PyTorch, and on a GPU its own tensors.
+TEST_JOBS = $(shell echo $$(($(JOBS) < 8 ? $(JOBS) : 8)))
 PYTHON ?= python3
 XZ_LEVEL ?= 6
 PYTEST_FLAGS ?=
@@ -83,7 +85,7 @@ test-unit: build
 	ctest --test-dir build/test --parallel $(JOBS) --output-on-failure --no-tests=error
 
 test-python: build ptxas .venv/.test
-	$(TEST_ENV) .venv/bin/python -m pytest test/python $(PYTEST_FLAGS)
+	$(TEST_ENV) .venv/bin/python -m pytest test/python -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
 test-docs: build .venv/.test
 	.venv/bin/python -m pytest test/Docs
