@@ -110,6 +110,7 @@ TEST(Warp, ElectsOneOfTheLanesThatRemain) {
 TEST(Warp, ReportsLanesMissingFromACollective) {
   expectReport("setp.lt.u32 p, lane, 16; @p bar.warp.sync -1;", 32,
                "divergent collective: lanes 0xffff0000");
+  expectReport("vote.sync.ballot.b32 d, p, 2;", 1, "is not in its own mask");
   expectReport(R"(
       setp.lt.u32 p, lane, 16;
       @p bra OTHER;

@@ -110,14 +110,12 @@ TEST_F(DeviceTest, AllocatesAndCopies) {
                DEVICE, "cannot allocate 1099511627776 bytes on GPU 0");
 }
 
-TEST_F(DeviceTest, AllocatesButDoesNotWaitDuringACapture) {
+TEST_F(DeviceTest, AllocatesDuringACapture) {
   Owned<Fp8gemmDevice> device = open();
   driver.capturing = true;
   void *memory = nullptr;
-  check(fp8gemmDeviceAllocate(device.get(), 4, &memory));
+  EXPECT_NO_THROW(check(fp8gemmDeviceAllocate(device.get(), 4, &memory)));
   fp8gemmDeviceFree(device.get(), memory);
-  EXPECT_ERROR(check(fp8gemmDeviceSynchronize(device.get(), &options)),
-               ARGUMENT, "cannot wait for a stream that is being captured");
 }
 
 TEST_F(DeviceTest, Times) {

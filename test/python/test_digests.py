@@ -13,7 +13,6 @@ from fp8gemm.testing import kernel_of
 
 
 @pytest.mark.emulator
-@pytest.mark.skipif(not RECORDED.exists(), reason="no digests yet: run digests.py on a GPU")
 @pytest.mark.parametrize("name", CASES)
 def test_emulator_equals_gpu(device, name):
     recorded = json.loads(RECORDED.read_text())
