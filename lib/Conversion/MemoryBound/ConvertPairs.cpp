@@ -16,7 +16,7 @@ static void roundToFp8(arith::TruncFOp op) {
   // What is left is refused along with all else that has no instruction.
   auto type = dyn_cast<VectorType>(op.getType());
   if (!type || type.getRank() != 1 || type.getNumElements() % 2 != 0 ||
-      !isa<Float8E4M3FNType, Float8E5M2Type>(type.getElementType()) ||
+      !isFp8(type.getElementType()) ||
       !getElementTypeOrSelf(op.getIn()).isF32() || op.getRoundingmode())
     return;
 

@@ -5,16 +5,14 @@
 #define FP8GEMM_LIB_CONVERSION_MEMORYBOUND_GRIDEMITTER_H
 
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/Transforms/Emitter.h"
 
 namespace mlir::fp8gemm {
 
-/// The widest access of one thread.
-constexpr int64_t kAccessBytes = 16;
-
-/// How many of a vector's or a memref's elements that is.
+/// How many of a vector's or a memref's elements the widest access moves.
 inline int64_t getAccessLength(Type type) {
-  return kAccessBytes * CHAR_BIT /
+  return chip::kAccessBytes * CHAR_BIT /
          cast<ShapedType>(type).getElementTypeBitWidth();
 }
 

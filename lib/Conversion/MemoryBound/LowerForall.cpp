@@ -3,7 +3,6 @@
 
 #include "../Threads.h"
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
-#include "fp8gemm/Dialect/IR/Chip.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 
@@ -33,11 +32,8 @@ static LogicalResult lower(scf::ForallOp ctas) {
         "must count CTAs from 0 in one dimension, on memrefs, and hold nothing "
         "but such a loop over their threads");
   int64_t count = threads.getStaticUpperBound().front();
-  if (count < chip::kWarpSize || count > chip::kMaxThreads ||
-      !llvm::isPowerOf2_64(count))
-    return threads.emitOpError()
-           << "needs a constant power of two of threads, from "
-           << chip::kWarpSize << " to " << chip::kMaxThreads;
+  if (failed(LaunchThreadsOp::verifyThreads(count, threads)))
+    return failure();
 
   Emitter emitter(ctas);
   Int grid = emitter.of(getValueOrCreateConstantIndexOp(

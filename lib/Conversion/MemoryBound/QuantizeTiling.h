@@ -25,7 +25,7 @@ struct QuantizeTiling {
   }
 
   /// Each row of a patch is one store.
-  static constexpr int64_t kPatchColumns = kAccessBytes;
+  static constexpr int64_t kPatchColumns = chip::kAccessBytes;
   int64_t patchRows = 1;
   int64_t threadsAcross = 1, threadsDown = 1;
   /// How many lanes apart the threads of one row are.

@@ -5,9 +5,11 @@ add_fp8gemm_compiler_library(Fp8gemmDialect
   Attributes.cpp
   CheckTarget.cpp
   Dialect.cpp
+  Effects.cpp
   LaunchOps.cpp
   MemoryBoundOps.cpp
   ProblemOps.cpp
+  RingOps.cpp
   ShapeRules.cpp
   Syntax.cpp
   TileOps.cpp

@@ -2,6 +2,7 @@
 
 #include "Verification.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/IR/Level0.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -48,6 +49,10 @@ static LogicalResult verifyRoles(LaunchOp launch) {
   return success();
 }
 
+static bool launchesKernels(Operation *op) {
+  return isLevel0(op) || isa<LaunchOp, LaunchThreadsOp, LaunchKernelOp>(op);
+}
+
 LogicalResult LaunchOp::verifyRegions() {
   if (failed(verifyAttributeNames(*this)))
     return failure();
@@ -58,13 +63,35 @@ LogicalResult LaunchOp::verifyRegions() {
   WalkResult result = getBody()->walk([&](Operation *op) -> WalkResult {
     if (claimsTiles && isa<scf::WhileOp>(op))
       return success();
-    if (isa<MatmulOpInterface, MemoryBoundOpInterface, LaunchKernelOp>(op) ||
+    if (launchesKernels(op) ||
         (op->getNumRegions() != 0 &&
          !isa<scf::ForOp, scf::IfOp, ForEachTileOp, RoleOp>(op)))
       return op->emitOpError("is not supported inside a fp8gemm.launch");
     return success();
   });
   return result.wasInterrupted() ? failure() : verifyRoles(*this);
+}
+
+LogicalResult LaunchThreadsOp::verifyThreads(int64_t count, Operation *op) {
+  if (count < chip::kWarpSize || count > chip::kMaxThreads ||
+      !llvm::isPowerOf2_64(count))
+    return op->emitOpError()
+           << "needs a constant power of two of threads, from "
+           << chip::kWarpSize << " to " << chip::kMaxThreads;
+  return success();
+}
+
+LogicalResult LaunchThreadsOp::verifyRegions() {
+  if (failed(verifyAttributeNames(*this)) ||
+      failed(verifyThreads(getThreads(), *this)))
+    return failure();
+  WalkResult result = getBody()->walk([](Operation *op) -> WalkResult {
+    if (launchesKernels(op))
+      return op->emitOpError(
+          "is not supported inside a fp8gemm.launch_threads");
+    return success();
+  });
+  return failure(result.wasInterrupted());
 }
 
 LogicalResult LaunchKernelOp::verifySymbolUses(SymbolTableCollection &symbols) {

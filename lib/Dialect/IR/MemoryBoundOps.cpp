@@ -1,4 +1,4 @@
-// The rules, the verifiers and the effects of the memory-bound ops.
+// The rules that the memory-bound ops' operands obey, and their verifiers.
 
 #include "Verification.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
@@ -120,20 +120,3 @@ LogicalResult QuantizeOp::verify() {
 
 LogicalResult RouteOp::verify() { return verifyOperands(*this, 2); }
 LogicalResult CombineOp::verify() { return verifyOperands(*this, 2); }
-
-static MutableOperandRange getLastOperands(Operation *op, unsigned count) {
-  return {op, op->getNumOperands() - count, count};
-}
-
-MutableOperandRange QuantizeOp::getDpsInitsMutable() {
-  return getLastOperands(*this, 2);
-}
-MutableOperandRange RouteOp::getDpsInitsMutable() {
-  return getLastOperands(*this, 2);
-}
-MutableOperandRange CombineOp::getDpsInitsMutable() { return getDMutable(); }
-
-using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
-void QuantizeOp::getEffects(Effects &effects) { getDpsEffects(*this, effects); }
-void RouteOp::getEffects(Effects &effects) { getDpsEffects(*this, effects); }
-void CombineOp::getEffects(Effects &effects) { getDpsEffects(*this, effects); }

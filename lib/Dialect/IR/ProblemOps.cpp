@@ -1,4 +1,4 @@
-// The verifiers and the effects of the level 0 ops.
+// The verifiers of the matmul ops.
 
 #include "Verification.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
@@ -49,12 +49,12 @@ static LogicalResult verifyOperandTypes(MatmulOpInterface op) {
 }
 
 static LogicalResult verifyDestination(MatmulOpInterface op) {
-  bool isFp8 = getElementTypeOrSelf(op.getD()).isFloat(8);
-  if (isFp8 != (op.getDScales() != nullptr))
+  bool quantizes = isFp8(getElementTypeOrSelf(op.getD()));
+  if (quantizes != (op.getDScales() != nullptr))
     return op->emitOpError("takes scales for d if, and only if, it is FP8");
-  if (isFp8 && op.getAccumulate())
+  if (quantizes && op.getAccumulate())
     return op->emitOpError("cannot accumulate into FP8");
-  if (!isFp8 && op.getPowerOfTwo())
+  if (!quantizes && op.getPowerOfTwo())
     return op->emitOpError("has no scales for power_of_two, as d is not FP8");
   for (Value written : {op.getD(), op.getDScales()})
     if (written && isa<MemRefType>(written.getType()) &&
@@ -117,13 +117,3 @@ LogicalResult GroupedMatmulOp::verify() {
 }
 
 LogicalResult GroupedMatmulOp::verifyRegions() { return verifyEpilogue(*this); }
-
-void MatmulOp::getEffects(
-    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  getDpsEffects(*this, effects);
-}
-
-void GroupedMatmulOp::getEffects(
-    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  getDpsEffects(*this, effects);
-}

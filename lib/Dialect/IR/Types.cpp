@@ -102,11 +102,10 @@ LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
     return success();
   if (shape.size() == 1 && elementType.isSignlessInteger(32) && swizzle == 0)
     return success();
-  if (shape.size() != 2 || !isa<Float8E4M3FNType, Float8E5M2Type, BFloat16Type,
-                                Float16Type, Float32Type>(elementType))
-    return emitError() << "a buffer is a list of f32 or i32, a stack of f32, "
-                          "or a swizzled matrix of "
-                          "an operand's or the result's type";
+  if (shape.size() != 2 || !(isFp8(elementType) || isOutputType(elementType)))
+    return emitError()
+           << "a buffer is a list of f32 or i32, a stack of f32, "
+              "or a swizzled matrix of an operand's or the result's type";
   if (swizzle < chip::kMinSwizzle || swizzle > chip::kMaxSwizzle ||
       !llvm::isPowerOf2_64(swizzle))
     return emitError() << "a matrix needs a swizzle of 32, 64 or 128 bytes";

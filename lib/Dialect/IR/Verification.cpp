@@ -70,15 +70,3 @@ LogicalResult mlir::fp8gemm::verifyStaticSizes(Operation *op,
   }
   return success();
 }
-
-void mlir::fp8gemm::getDpsEffects(
-    DestinationStyleOpInterface op,
-    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  for (OpOperand &operand : op->getOpOperands()) {
-    if (!isa<MemRefType>(operand.get().getType()))
-      continue;
-    effects.emplace_back(MemoryEffects::Read::get(), &operand);
-    if (op.isDpsInit(&operand))
-      effects.emplace_back(MemoryEffects::Write::get(), &operand);
-  }
-}

@@ -32,10 +32,6 @@ LogicalResult verifyScaleSource(ScaleOp op) {
 LogicalResult verifyStaticSizes(Operation *op, ArrayRef<SizeLimit> limits,
                                 ArrayRef<ShapeRule> rules);
 
-/// A level 0 op reads all of its memrefs, and writes its destinations.
-void getDpsEffects(DestinationStyleOpInterface op,
-                   SmallVectorImpl<MemoryEffects::EffectInstance> &effects);
-
 template <typename StoreLikeOp>
 LogicalResult verifyStore(StoreLikeOp op) {
   Type elementType = op.getValue().getType().getElementType();

@@ -1,4 +1,4 @@
-// The builders and the verifiers of the level 2 ops.
+// The builders and the verifiers of roles, and of the ops that use buffers.
 
 #include "Verification.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
@@ -33,126 +33,18 @@ LogicalResult RoleOp::verify() {
   return verifyBodyArguments(*this, getBody(), 1);
 }
 
-LogicalResult RingOp::verify() {
-  size_t count = getType().getBuffers().size() + 1;
-  if (getOffsets() && getOffsets()->size() != count)
-    return emitOpError() << "needs " << count << " offsets: one for each "
-                         << "buffer, and one for the barriers";
-  for (Operation *user : (*this)->getUsers()) {
-    if (!isa<AcquireOp, WaitOp>(user))
-      return emitOpError("may be used only to acquire or to wait");
-    auto role = user->getParentOfType<RoleOp>();
-    if (getCopies() > 1 && (!role || role.getReplicasAttr() != getCopiesAttr()))
-      return emitOpError() << "has " << getCopies() << " copies, so each role "
-                           << "that uses it needs as many replicas";
-  }
-  return success();
-}
-
 bool mlir::fp8gemm::writesOtherCtas(Operation *op) {
   auto copy = dyn_cast<CopyInOp>(op);
   return isa<ScatterOp>(op) || (copy && copy.getMulticast());
 }
 
-static LogicalResult inferSlotTypes(Value ring, SmallVectorImpl<Type> &types) {
-  auto type = dyn_cast<RingType>(ring.getType());
-  if (!type)
-    return failure();
-  types.push_back(SlotType::get(type.getContext()));
-  llvm::append_range(types, type.getBuffers());
-  return success();
-}
-
-static void nameSlot(Operation *op, OpAsmSetValueNameFn setName) {
-  setName(op->getResult(0), "slot");
-  if (op->getNumResults() > 1)
-    setName(op->getResult(1), "buffers");
-}
-
-/// The buffers of a slot may be used from when it is taken until it is handed
-/// on by a `ReturnOp`, which comes once, in the same block.
-template <typename ReturnOp, typename TakeOp>
-static LogicalResult verifySlotUse(TakeOp op) {
-  if (!op.getRing().template getDefiningOp<RingOp>())
-    return op.emitOpError("needs the result of a fp8gemm.ring");
-  auto returns =
-      llvm::filter_to_vector(op.getSlot().getUsers(), llvm::IsaPred<ReturnOp>);
-  // Acquiring a slot only to know that it is free needs no commit.
-  if (returns.empty() && isa<AcquireOp>(op) && op->use_empty())
-    return success();
-  Block *block = op->getBlock();
-  if (returns.size() != 1 || returns.front()->getBlock() != block)
-    return op.emitOpError() << "needs exactly one '"
-                            << ReturnOp::getOperationName() << "' in its block";
-
-  for (Operation *user : op->getUsers()) {
-    bool allowed = isa<AcquireOp>(op)
-                       ? isa<CommitOp, CopyInOp, CopyScalesOp, ScatterOp,
-                             WriteMaxOp, WriteNumberOp, WriteOp>(user)
-                       : isa<ReleaseOp, CopyOutOp, GatherOp, MmaStartOp,
-                             ReadMaxOp, ReadNumberOp, ReadScalesOp>(user);
-    if (!allowed)
-      return user->emitOpError()
-             << "cannot use a slot from '" << op->getName() << "'";
-    // A product reads its buffers until it is waited for.
-    Operation *last = user;
-    if (isa<MmaStartOp>(user) && user->hasOneUse())
-      last = *user->user_begin();
-    // Scales may stay for a whole loop.
-    if (Operation *outer = block->findAncestorOpInBlock(*user);
-        outer && isa<ReadScalesOp>(user))
-      last = outer;
-    if (last->getBlock() != block || returns.front()->isBeforeInBlock(last))
-      return last->emitOpError()
-             << "must come between its slot's '" << op->getName() << "' and '"
-             << ReturnOp::getOperationName() << "', in their block";
-  }
-  return success();
-}
-
-LogicalResult AcquireOp::inferReturnTypes(MLIRContext *,
-                                          std::optional<Location>,
-                                          Adaptor adaptor,
-                                          SmallVectorImpl<Type> &types) {
-  return inferSlotTypes(adaptor.getRing(), types);
-}
-
-void AcquireOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
-  nameSlot(*this, setName);
-}
-
-LogicalResult AcquireOp::verify() { return verifySlotUse<CommitOp>(*this); }
-
-LogicalResult WaitOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
-                                       Adaptor adaptor,
-                                       SmallVectorImpl<Type> &types) {
-  return inferSlotTypes(adaptor.getRing(), types);
-}
-
-void WaitOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
-  nameSlot(*this, setName);
-}
-
-LogicalResult WaitOp::verify() { return verifySlotUse<ReleaseOp>(*this); }
-
-LogicalResult CommitOp::verify() {
-  if (!getSlot().getDefiningOp<AcquireOp>())
-    return emitOpError("needs a slot from 'fp8gemm.ring.acquire'");
-  return success();
-}
-
-LogicalResult ReleaseOp::verify() {
-  if (!getSlot().getDefiningOp<WaitOp>())
-    return emitOpError("needs a slot from 'fp8gemm.ring.wait'");
-  return success();
-}
-
 /// A tile as TMA delivers it and WGMMA reads it.
 static LogicalResult verifyOperandBuffer(Operation *op, BufferType type) {
   if (!type.isMatrix() || type.getElementBytes() != 1 ||
-      type.getColumns() != kBlock || type.getSwizzle() != kBlock)
-    return op->emitOpError() << "needs an FP8 buffer of " << kBlock
-                             << " columns with a swizzle of " << kBlock;
+      type.getColumns() != kBlock || type.getSwizzle() != chip::kMaxSwizzle)
+    return op->emitOpError()
+           << "needs an FP8 buffer of " << kBlock
+           << " columns with a swizzle of " << chip::kMaxSwizzle;
   return success();
 }
 

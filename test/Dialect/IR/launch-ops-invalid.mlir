@@ -137,3 +137,23 @@ func.func @shared_memory_on_the_host() {
   %0 = fp8gemm.shared_memory
   return
 }
+
+// -----
+
+func.func @three_warps(%grid: i32) {
+  // expected-error @+1 {{needs a constant power of two of threads, from 32 to 1024}}
+  fp8gemm.launch_threads grid %grid threads 96 shared 0 {
+  }
+  return
+}
+
+// -----
+
+func.func @launch_from_a_thread(%grid: i32) {
+  fp8gemm.launch_threads grid %grid threads 32 shared 0 {
+    // expected-error @+1 {{is not supported inside a fp8gemm.launch_threads}}
+    fp8gemm.launch_threads grid %grid threads 32 shared 0 {
+    }
+  }
+  return
+}

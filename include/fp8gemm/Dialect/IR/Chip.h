@@ -32,6 +32,8 @@ constexpr int64_t kWarpSize = 32;
 constexpr int64_t kWarpsPerWarpgroup = 4;
 constexpr int64_t kWarpgroupSize = kWarpSize * kWarpsPerWarpgroup;
 constexpr int64_t kMaxThreads = 1024;
+/// The widest load or store of one thread.
+constexpr int64_t kAccessBytes = 16;
 
 /// One FP8 WGMMA multiplies 64x32 by Nx32, for N = 8, 16, ..., 256.
 constexpr int64_t kMmaRows = 64;

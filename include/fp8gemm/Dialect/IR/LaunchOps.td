@@ -30,7 +30,8 @@ def Fp8gemm_LaunchOp : Fp8gemm_Op<"launch", [
   let summary = "Runs its body on the GPU";
   let description = [{
     The body may use values from the host, which become the kernel's parameters
-    when it is outlined. Its control flow is `scf.for` and `scf.if`. Passes
+    when it is outlined. Its control flow is `scf.for` and `scf.if`, and, once a
+    `dynamic` schedule has its grid, the `scf.while` that claims tiles. Passes
     fill in the grid, the threads and the shared memory as they settle them, and
     note when the schedule's unrolling has been done.
 
@@ -63,6 +64,7 @@ def Fp8gemm_LaunchThreadsOp : Fp8gemm_Op<"launch_threads", [
   let description = [{
     The launch of a memory-bound op, which has neither a schedule nor roles. As
     with `fp8gemm.launch`, what it uses from the host becomes its parameters.
+    A CTA has a power of two of threads, from 32 to 1024.
 
     ```mlir
     fp8gemm.launch_threads grid %ctas threads 128 shared 0 {
@@ -77,6 +79,11 @@ def Fp8gemm_LaunchThreadsOp : Fp8gemm_Op<"launch_threads", [
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `grid` $grid `threads` $threads `shared` $shared_bytes attr-dict-with-keyword $region
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Reductions over a CTA need a power of two of whole warps.
+    static LogicalResult verifyThreads(int64_t count, Operation *op);
   }];
 }
 

@@ -28,6 +28,16 @@ constexpr int64_t kMaxSize = int64_t{1} << 30;
 /// Keeps the scale of a block of zeros, and its reciprocal, normal numbers.
 constexpr float kMinAmax = 1e-30F;
 
+/// Whether it is a type of A and B.
+inline bool isFp8(Type type) {
+  return isa<Float8E4M3FNType, Float8E5M2Type>(type);
+}
+
+/// Whether it is a type of a result that has no scales, or of an input.
+inline bool isOutputType(Type type) {
+  return isa<BFloat16Type, Float16Type, Float32Type>(type);
+}
+
 /// The type of the whole of dynamic shared memory, whose size is not static.
 MemRefType getSharedMemoryType(MLIRContext *context);
 
