@@ -4,6 +4,7 @@
 #include "fp8gemm-c/Runtime.h"
 #include "fp8gemm/Dialect/IR/Level0.h"
 #include "fp8gemm/Host/Passes.h"
+#include "fp8gemm/Linalg/Alignment.h"
 #include "fp8gemm/Target/Compile.h"
 
 #include "mlir/IR/Threading.h"
@@ -52,7 +53,12 @@ static std::string outline(Operation *op) {
   builder.setInsertionPointToStart(function->addEntryBlock());
   IRMapping mapping;
   mapping.map(arguments, function->getArguments());
-  builder.clone(*op, mapping);
+  Operation *copy = builder.clone(*op, mapping);
+  // Bufferization may have put the result straight into a part of another.
+  if (auto matmul = dyn_cast<MatmulOpInterface>(op);
+      matmul && mayBeUnalignedSlice(matmul.getD()))
+    TypeSwitch<Operation *>(copy).Case<MatmulOp, GroupedMatmulOp>(
+        [](auto typed) { typed.setUnalignedOutput(true); });
   func::ReturnOp::create(builder, op->getLoc());
 
   std::string text;

@@ -36,14 +36,19 @@ static bool mayTouchMemory(Operation *op) {
          !isMemoryEffectFree(op);
 }
 
+/// A linalg op also has effects of its own: it reads and writes its operands.
+static bool onlyRunsRegions(Operation *op) {
+  auto own = dyn_cast<MemoryEffectOpInterface>(op);
+  return op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
+         (!own || own.hasNoEffect());
+}
+
 static void insertWaits(Block &block) {
   bool mayBeBusy = true;
   for (Operation &op : block) {
     bool launches = mayLaunch(&op);
-    bool onlyRunsRegions =
-        launches && op.hasTrait<OpTrait::HasRecursiveMemoryEffects>();
     if (mayBeBusy && !isLevel0(&op) && !callsIntoModule(&op) &&
-        !onlyRunsRegions && mayTouchMemory(&op)) {
+        !(launches && onlyRunsRegions(&op)) && mayTouchMemory(&op)) {
       Emitter host(&op);
       callRuntime(host, "fp8gemmHostWait");
       mayBeBusy = false;
@@ -62,8 +67,8 @@ struct InsertWaits : fp8gemm::impl::InsertWaitsBase<InsertWaits> {
   void runOnOperation() override {
     if (getLevel0Ops(getOperation()).empty())
       return;
-    for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
-      for (Block &block : function.getBody())
+    for (auto function : getOperation().getOps<FunctionOpInterface>())
+      for (Block &block : function.getFunctionBody())
         insertWaits(block);
   }
 };

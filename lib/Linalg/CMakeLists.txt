@@ -2,6 +2,7 @@ add_fp8gemm_compiler_library(Fp8gemmLinalg
   PRECOMPILE Precompiled.h
 
   SOURCES
+  Alignment.cpp
   Elements.cpp
   EpilogueBuilder.cpp
   ExpandFp8Casts.cpp
@@ -11,12 +12,14 @@ add_fp8gemm_compiler_library(Fp8gemmLinalg
   MatmulToLinalg.cpp
   Matrix.cpp
   MemoryBoundToLinalg.cpp
+  Padding.cpp
   Raise.cpp
   RaiseMatmul.cpp
   RaiseQuantize.cpp
   TensorEmitter.cpp
   Tiling.cpp
   ToLinalg.cpp
+  Trial.cpp
 
   LINK_LIBS
   Fp8gemmTransforms

@@ -3,11 +3,7 @@
 #include "Elements.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
-#include "mlir/IR/Verifier.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/Threading.h"
 
 namespace mlir::fp8gemm {
 
@@ -182,26 +178,6 @@ std::optional<Element> lookThroughView(const Element &element) {
             tensor::ExtractSliceOp>(
           [&](auto view) { return lookThrough(view, element); })
       .Default(std::nullopt);
-}
-
-void resolveSizes(Operation *root) {
-  RewritePatternSet patterns(root->getContext());
-  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
-  // Stopping early would only leave less to fold.
-  (void)applyPatternsGreedily(root, std::move(patterns));
-}
-
-std::optional<std::string> getVerifierError(Operation *op) {
-  std::optional<std::string> message;
-  // The handler is the context's, so it also hears the passes of other threads.
-  uint64_t thread = llvm::get_threadid();
-  ScopedDiagnosticHandler handler(op->getContext(), [&](Diagnostic &error) {
-    if (llvm::get_threadid() != thread)
-      return failure();
-    message = error.str();
-    return success();
-  });
-  return succeeded(verify(op)) ? std::nullopt : message;
 }
 
 } // namespace mlir::fp8gemm

@@ -4,13 +4,11 @@
 #ifndef FP8GEMM_LIB_LINALG_ELEMENTS_H
 #define FP8GEMM_LIB_LINALG_ELEMENTS_H
 
+#include "fp8gemm/Dialect/IR/Ops.h"
+
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::fp8gemm {
-
-inline bool isFp8(Type type) {
-  return isa<Float8E4M3FNType, Float8E5M2Type>(type);
-}
 
 struct Element {
   /// A ranked tensor, or a scalar, which has no indices.
@@ -58,13 +56,6 @@ std::optional<Element> lookThroughView(const Element &element);
 std::optional<AffineExpr> linearize(ArrayRef<AffineExpr> indices,
                                     ArrayRef<int64_t> shape,
                                     MLIRContext *context);
-
-/// Erases dead ops, and has `tensor.dim` ask operands in place of results, so
-/// that only a use of its values keeps an op alive.
-void resolveSizes(Operation *root);
-
-/// What the verifier finds wrong with `op`, or nothing.
-std::optional<std::string> getVerifierError(Operation *op);
 
 } // namespace mlir::fp8gemm
 

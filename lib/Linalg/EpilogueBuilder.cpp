@@ -3,6 +3,7 @@
 
 #include "EpilogueBuilder.h"
 
+#include "Padding.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
 #include "fp8gemm/Dialect/Transforms/KernelMath.h"
 
@@ -65,6 +66,8 @@ private:
   Epilogue epilogue;
   unsigned totals = 1;
   SmallVector<Input> inputs;
+  /// The values that stand for the matmul's result, as it was.
+  SmallVector<Value, 2> elements;
   ImplicitLocOpBuilder builder;
   DenseMap<std::pair<Value, AffineMap>, Value> evaluated;
 };
@@ -103,7 +106,7 @@ Value EpilogueBuilder::toF32(Value value) {
 
 Value EpilogueBuilder::addInput(const Element &element) {
   Type type = getElementTypeOrSelf(element.value);
-  if (!isa<BFloat16Type, Float16Type, Float32Type>(type))
+  if (!isOutputType(type))
     return fail(llvm::formatv("an input would have elements of {0}", type));
 
   for (const Indexing &indexing : getIndexings()) {
@@ -196,7 +199,8 @@ Value EpilogueBuilder::evaluateMatmul(ArrayRef<AffineExpr> indices) {
     value = arith::AddFOp::create(builder, value, toF32(old));
   }
   Type type = getElementTypeOrSelf(matmul.getD());
-  return type.isF32() ? value : arith::TruncFOp::create(builder, type, value);
+  return elements.emplace_back(
+      type.isF32() ? value : arith::TruncFOp::create(builder, type, value));
 }
 
 Value EpilogueBuilder::evaluateScalar(Iteration &iteration, Value scalar,
@@ -345,6 +349,11 @@ FailureOr<Epilogue> EpilogueBuilder::build(Value result, Value destination,
   Value value = evaluate(
       {result, SmallVector<AffineExpr, 3>(
                    builder.getMultiDimIdentityMap(rank).getResults())});
+  if (value && elements.empty())
+    value = fail("it does not read the matmul's result");
+  if (value && !agreesOnPadding(matmul, elements, value,
+                                isFp8(getElementTypeOrSelf(destination))))
+    value = fail("it would change the rows that belong to no group");
   if (!value)
     return failure();
   // The store does the last rounding.

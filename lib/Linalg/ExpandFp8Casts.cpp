@@ -1,7 +1,6 @@
 // Spells out conversions to and from FP8 in integer arithmetic, since LLVM has
 // no FP8 types and upstream's other way calls a library for each element.
 
-#include "Elements.h"
 #include "fp8gemm/Linalg/Passes.h"
 
 #include "mlir/IR/TypeUtilities.h"

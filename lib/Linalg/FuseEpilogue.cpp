@@ -2,9 +2,9 @@
 // single value.
 
 #include "EpilogueBuilder.h"
+#include "Trial.h"
 #include "fp8gemm/Linalg/Passes.h"
 
-#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -78,41 +78,6 @@ static Value getDestination(MatmulOpInterface matmul, const OpSet &tail,
   return tensor::EmptyOp::create(builder, last.getLoc(), type, sizes);
 }
 
-/// Whether constant folding gives +0 for totals of 0, whatever the inputs.
-static bool keepsZeros(const Epilogue &epilogue) {
-  if (!epilogue.block)
-    return !epilogue.accumulate;
-  DenseMap<Value, Attribute> constants;
-  for (Value total :
-       epilogue.block->getArguments().take_front(epilogue.gated ? 2 : 1))
-    constants[total] = FloatAttr::get(total.getType(), 0);
-  for (Operation &op : epilogue.block->without_terminator()) {
-    SmallVector<OpFoldResult> results;
-    auto operands = llvm::map_to_vector(
-        op.getOperands(), [&](Value value) { return constants.lookup(value); });
-    if (failed(op.fold(operands, results)))
-      continue;
-    for (auto [value, result] : llvm::zip(op.getResults(), results)) {
-      Attribute constant = isa<Value>(result)
-                               ? constants.lookup(cast<Value>(result))
-                               : cast<Attribute>(result);
-      constants[value] = constant;
-    }
-  }
-  Attribute zero = constants.lookup(epilogue.block->back().getOperand(0));
-  return zero && matchPattern(zero, m_PosZeroFloat()) && !epilogue.accumulate;
-}
-
-/// A consumer also maps the rows of no group, which an epilogue never sees.
-static bool agreesOnPadding(MatmulOpInterface matmul, const Epilogue &epilogue,
-                            bool quantizes) {
-  if (!matmul.getGrouping() || !matmul.getGrouping().isAlongM())
-    return true;
-  if (matmul.getZeroPadding())
-    return !quantizes && keepsZeros(epilogue);
-  return matmul.getD().getDefiningOp<tensor::EmptyOp>() != nullptr;
-}
-
 static bool isLikeFp8Result(QuantizeOp op) {
   return op.getScaling() == ScalingAttr::get(op.getContext(), 1, kBlock) &&
          !op.getGather() && !op.getScatter() && !op.getTranspose() &&
@@ -154,21 +119,21 @@ static Operation *fuse(MatmulOpInterface matmul, const OpSet &tail,
   if (quantize && !isLikeFp8Result(quantize))
     return decline("a matmul quantises only in 1x128 blocks, with no option "
                    "but power_of_two");
-  if (!isa<BFloat16Type, Float16Type, Float32Type>(
-          getElementTypeOrSelf(result)))
+  if (!isOutputType(getElementTypeOrSelf(result)))
     return decline("its result is not bf16, f16 or f32");
   SmallVector<Value> destinations =
       quantize ? SmallVector<Value>{quantize.getData(), quantize.getScales()}
                : SmallVector<Value>{getDestination(
                      matmul, tail, cast<linalg::LinalgOp>(last), builder)};
+  if (quantize && llvm::any_of(destinations, [&](Value destination) {
+        return tail.contains(destination.getDefiningOp());
+      }))
+    return decline("it writes into a part of the matmul's result");
 
   FailureOr<Epilogue> epilogue = buildEpilogue(
       matmul, tail, result, destinations.front(), builder, reason);
   if (failed(epilogue))
     return nullptr;
-  if (!agreesOnPadding(matmul, *epilogue, quantize))
-    return decline("it would change the rows that belong to no group; give the "
-                   "matmul a tensor.empty and no zero_padding");
 
   bool powerOfTwo = quantize && quantize.getPowerOfTwo();
   Operation *fused = TypeSwitch<Operation *, Operation *>(matmul)

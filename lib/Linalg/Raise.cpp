@@ -2,7 +2,7 @@
 
 #include "Raise.h"
 
-#include "Elements.h"
+#include "Trial.h"
 #include "fp8gemm/Linalg/Passes.h"
 
 namespace mlir::fp8gemm {

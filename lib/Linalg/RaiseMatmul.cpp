@@ -3,8 +3,10 @@
 #include "Factors.h"
 #include "Matrix.h"
 #include "Raise.h"
+#include "Trial.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
+#include "fp8gemm/Linalg/Alignment.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -64,8 +66,12 @@ private:
 /// The op's loops in terms of M, N and K. Several reductions make up one K.
 FailureOr<Iteration> MatmulRaiser::getIteration() {
   AffineMap output = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
+  SmallVector<unsigned> reductions;
+  op.getReductionDims(reductions);
   if (output.getNumResults() != 2 || !output.isProjectedPermutation() ||
-      op.getNumParallelLoops() != 2)
+      op.getNumParallelLoops() != 2 ||
+      llvm::any_of(reductions,
+                   [&](unsigned loop) { return output.isFunctionOfDim(loop); }))
     return fail("its result is not one matrix");
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
   Iteration iteration{op, SmallVector<AffineExpr, 4>(op.getNumLoops())};
@@ -74,8 +80,6 @@ FailureOr<Iteration> MatmulRaiser::getIteration() {
     loops.sizes.push_back(op.getShape(op.getDpsInitOperand(0))[loop]);
   }
 
-  SmallVector<unsigned> reductions;
-  op.getReductionDims(reductions);
   int64_t k = 1;
   for (unsigned loop : llvm::reverse(reductions)) {
     if (sizes[loop] <= 0 || sizes[loop] > kMaxSize / k)
@@ -130,7 +134,7 @@ LogicalResult MatmulRaiser::match(ValueRange term) {
   if (failed(iteration))
     return failure();
   Type type = getElementTypeOrSelf(op->getResult(0));
-  if (!isa<BFloat16Type, Float16Type, Float32Type>(type))
+  if (!isOutputType(type))
     return fail("it does not work in bf16, f16 or f32");
   FailureOr<Product> product = factorize(*iteration, term);
   if (failed(product))
@@ -142,14 +146,23 @@ LogicalResult MatmulRaiser::match(ValueRange term) {
     return fail("it has a factor that is wider than f32");
   if (!matchData(M, a) || !matchData(N, b))
     return fail("its operands are not FP8 matrices times scales");
+  for (const Matrix &data : {a.data, b.data})
+    if (!data.transposed && mayBeUnalignedSlice(data.tensor))
+      return fail("an operand is a slice whose rows may not start on 16-byte "
+                  "boundaries");
   matchScales(M, a);
   matchScales(N, b);
   for (Element &factor : rest)
-    for (AffineExpr &index : factor.indices) {
+    for (auto [index, size] :
+         llvm::zip_equal(factor.indices, factor.getShape())) {
       index = loops.simplify(index);
       if (index.isFunctionOfDim(K))
         return fail("a factor varies along K, but is not the one scale of "
                     "an operand's 1x128 or 128x128 blocks");
+      auto loop = dyn_cast<AffineDimExpr>(index);
+      if (loop &&
+          failed(verifyCompatibleDims({size, loops.sizes[loop.getPosition()]})))
+        return fail("it reads only a part of a factor");
     }
   if ((product->rounds || !type.isF32()) && !ignoreRounding)
     return fail("it rounds its operands or its sum to 16 bits, which the "

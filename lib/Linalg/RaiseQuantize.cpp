@@ -5,6 +5,7 @@
 
 #include "Matrix.h"
 #include "Raise.h"
+#include "Trial.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
 
 #include "mlir/IR/Matchers.h"
@@ -32,6 +33,9 @@ struct Term {
   Operation *op = nullptr;
   /// The last tensor on the way. Unset if the scalar never left its body.
   Element element;
+  /// A `tensor.extract` was on the way. Unlike an indexing map, it does not tie
+  /// the tensor's sizes to the loops.
+  bool isLookedUp = false;
 };
 
 class QuantizeRaiser {
@@ -46,6 +50,10 @@ public:
 private:
   bool matchScale(const Term &scale);
   bool matchAmax(const Element &amax);
+  /// Static sizes are compared in the end.
+  bool hasSameRows(const Term &term) const {
+    return !term.isLookedUp || ShapedType::isStatic(loops.sizes.front());
+  }
   LogicalResult fail(const Twine &why) {
     reason = why.str();
     return failure();
@@ -55,6 +63,8 @@ private:
   bool ignoreRounding;
   std::string &reason;
   AffineExpr row, column;
+  /// Which block of its row a column is in, and where within that.
+  AffineExpr block, within;
   Loops loops;
   float largest = 0, minAmax = 0;
   bool roundsOtherwise = false;
@@ -74,6 +84,7 @@ Term::Term(Iteration start, Value scalar) : iteration(std::move(start)) {
       continue;
     }
     element = *source;
+    isLookedUp |= isa_and_present<tensor::ExtractOp>(scalar.getDefiningOp());
     while (!element.value.getDefiningOp<tensor::ExtractSliceOp>() &&
            (source = lookThroughView(element)))
       element = *source;
@@ -122,18 +133,19 @@ bool QuantizeRaiser::matchAmax(const Element &amax) {
 
   // Within a block, the reduction's own loop may stand in for the column.
   Iteration iteration{reduction, {}};
-  iteration.indices.assign(reduction.getNumLoops(), column % kBlock);
+  iteration.indices.assign(reduction.getNumLoops(), within);
   for (auto [position, index] : llvm::enumerate(amax.indices))
     iteration.indices[output.getDimPosition(position)] = index;
   Value soFar = reduction.getRegionOutputArgs().front();
   Operation *step = iteration.getYielded().getDefiningOp();
   if (!isa_and_present<arith::MaximumFOp, arith::MaxNumFOp>(step) ||
       !llvm::is_contained(step->getOperands(), soFar) || !soFar.hasOneUse() ||
-      !matchMatrix(amax, loops, row, column.floorDiv(kBlock)))
+      !matchMatrix(amax, loops, row, block))
     return false;
   std::optional<float> initial = Term(iteration, soFar).getConstant();
   Term magnitude(iteration, step->getOperand(step->getOperand(0) == soFar));
-  if (!initial || !magnitude.is<math::AbsFOp>())
+  if (!initial || std::isnan(*initial) || !magnitude.is<math::AbsFOp>() ||
+      !hasSameRows(magnitude) || !hasSameRows(magnitude[0]))
     return false;
   minAmax = std::max(minAmax, *initial);
 
@@ -141,8 +153,7 @@ bool QuantizeRaiser::matchAmax(const Element &amax) {
 }
 
 bool QuantizeRaiser::matchScale(const Term &scale) {
-  std::optional<Matrix> matrix =
-      matchMatrix(scale.element, loops, row, column.floorDiv(kBlock));
+  std::optional<Matrix> matrix = matchMatrix(scale.element, loops, row, block);
   if (!matrix || matrix->transposed || !scale.op || !isF32(scale))
     return false;
   scales = matrix->tensor;
@@ -159,7 +170,7 @@ bool QuantizeRaiser::matchScale(const Term &scale) {
   if (amax && amax->is<arith::MaximumFOp, arith::MaxNumFOp>())
     if (auto floored = splitConstant(*amax))
       std::tie(amax, minAmax) = *floored;
-  return amax && !amax->op && matchAmax(amax->element);
+  return amax && !amax->op && hasSameRows(*amax) && matchAmax(amax->element);
 }
 
 /// Without the bounds that only keep a value within what FP8 can hold.
@@ -183,9 +194,11 @@ LogicalResult QuantizeRaiser::match() {
       (!inBlocks && shape[1] % kBlock != 0))
     return fail("its result is not a matrix with a static number of blocks of "
                 "128 in a row");
-  if (inBlocks)
-    data.indices = {row, column.floorDiv(kBlock), column % kBlock};
   loops.sizes = {shape[0], shape[1] * (inBlocks ? kBlock : 1)};
+  block = loops.simplify(column.floorDiv(kBlock));
+  within = column - block * kBlock;
+  if (inBlocks)
+    data.indices = {row, block, within};
   largest =
       APFloat::getLargest(
           cast<FloatType>(getElementTypeOrSelf(data.value)).getFloatSemantics())
@@ -197,7 +210,7 @@ LogicalResult QuantizeRaiser::match() {
     std::optional<Matrix> matrix =
         matchMatrix(value.element, loops, row, column);
     x = matrix.value_or(Matrix());
-    return matrix && isF32(scaled) && matchScale(scale);
+    return matrix && hasSameRows(value) && isF32(scaled) && matchScale(scale);
   };
   bool matches = false;
   if (scaled.is<arith::DivFOp>()) {

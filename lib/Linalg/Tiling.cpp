@@ -4,6 +4,7 @@
 #include "Tiling.h"
 
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
+#include "fp8gemm/Linalg/Alignment.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -58,35 +59,6 @@ private:
   DenseMap<Key, Cut> cuts;
 };
 } // namespace
-
-/// Sees through the induction variables and affine maps that tiling makes.
-static bool isMultipleOf(OpFoldResult index, int64_t factor) {
-  if (std::optional<int64_t> constant = getConstantIntValue(index))
-    return *constant % factor == 0;
-  auto value = cast<Value>(index);
-  if (auto apply = value.getDefiningOp<affine::AffineApplyOp>()) {
-    SmallVector<AffineExpr> operands;
-    for (auto [position, operand] : llvm::enumerate(apply.getOperands()))
-      operands.push_back(getAffineDimExpr(position, value.getContext()) *
-                         (isMultipleOf(operand, factor) ? factor : 1));
-    AffineMap map = apply.getAffineMap();
-    return map.getResult(0)
-        .replaceDimsAndSymbols(ArrayRef(operands).take_front(map.getNumDims()),
-                               ArrayRef(operands).drop_front(map.getNumDims()))
-        .isMultipleOf(factor);
-  }
-  auto loop =
-      dyn_cast<LoopLikeOpInterface>(value.getParentBlock()->getParentOp());
-  if (!loop || !loop.getLoopInductionVars() || !loop.getLoopLowerBounds() ||
-      !loop.getLoopSteps())
-    return false;
-  for (auto [variable, first, step] : llvm::zip(
-           loop.getLoopInductionVars().value(),
-           loop.getLoopLowerBounds().value(), loop.getLoopSteps().value()))
-    if (variable == value)
-      return isMultipleOf(first, factor) && isMultipleOf(step, factor);
-  return false;
-}
 
 LogicalResult Cuts::requireMultiple(Extent extent, Cut cut, int64_t block,
                                     StringRef what) {

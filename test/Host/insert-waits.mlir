@@ -50,3 +50,21 @@ func.func @loops(%a: !a, %s: !s, %c: !d, %d: !d, %n: index) {
   }
   return
 }
+
+// The op reads its operands itself, before its body makes the call.
+// CHECK-LABEL: @calls_for_each_element
+//  CHECK-NEXT: fp8gemm.matmul
+//  CHECK-NEXT: llvm.call @fp8gemmHostWait
+//  CHECK-NEXT: linalg.map
+func.func @calls_for_each_element(%a: !a, %s: !s, %d: !d) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%d : !d)
+  linalg.map ins(%d : !d) outs(%d : !d) (%x: f32, %_: f32) {
+    %y = func.call @activation(%x) : (f32) -> f32
+    linalg.yield %y : f32
+  }
+  return
+}
+
+func.func private @activation(%x: f32) -> f32 {
+  return %x : f32
+}

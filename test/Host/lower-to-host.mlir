@@ -27,3 +27,19 @@ func.func @mixed(%all: !all, %s: !s, %start: !d) -> !d {
   }
   return %result : !d
 }
+
+!b = tensor<64x128xf8E4M3FN>
+!sb = tensor<64x1xf32>
+!part = tensor<8x64xf32>
+!whole = tensor<8x128xf32>
+
+// Bufferization writes the result in place, where TMA cannot address it.
+// CHECK-LABEL: func.func @into_a_slice
+//   CHECK-NOT: memref.copy
+func.func @into_a_slice(%a: !a, %s: !s, %b: !b, %sb: !sb, %whole: !whole) -> !whole {
+  %empty = tensor.empty() : !part
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%sb : !sb)
+      outs(%empty : !part) -> !part
+  %1 = tensor.insert_slice %0 into %whole[0, 1] [8, 64] [1, 1] : !part into !whole
+  return %1 : !whole
+}

@@ -120,3 +120,41 @@ func.func @padding(%a: !a, %sa: !sa, %b: !bs, %sb: !sbs, %ends: tensor<2xi32>, %
   %1 = linalg.exp ins(%zeroed : !f32) outs(%d : !f32) -> !f32
   return %0, %1 : !f32, !f32
 }
+
+// The matmul leaves those rows undefined, but the consumer gives them a value.
+func.func @masks_padding(%a: !a, %sa: !sa, %b: !bs, %sb: !sbs, %ends: tensor<2xi32>,
+                         %live: tensor<?xf32>, %rows: index, %d: !f32) -> !f32 {
+  %empty = tensor.empty(%rows) : !f32
+  %0 = fp8gemm.grouped_matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !bs) scales<128x128>(%sb : !sbs)
+      groups<offsets>(%ends : tensor<2xi32>) outs(%empty : !f32) -> !f32
+  // expected-remark @+1 {{it would change the rows that belong to no group}}
+  %1 = linalg.generic {indexing_maps = [#all, #row, #all], iterator_types = ["parallel", "parallel"]}
+      ins(%0, %live : !f32, tensor<?xf32>) outs(%d : !f32) {
+  ^bb0(%x: f32, %flag: f32, %_: f32):
+    %zero = arith.constant 0.0 : f32
+    %is_live = arith.cmpf ogt, %flag, %zero : f32
+    %masked = arith.select %is_live, %x, %zero : f32
+    linalg.yield %masked : f32
+  } -> !f32
+  return %1 : !f32
+}
+
+func.func @only_overwrites(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %rows: index, %x: !f32) -> !f32 {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  %some = tensor.extract_slice %0[0, 0] [%rows, 256] [1, 1] : !f32 to !f32
+  // expected-remark @+1 {{it does not read the matmul's result}}
+  %1 = linalg.abs ins(%x : !f32) outs(%some : !f32) -> !f32
+  return %1 : !f32
+}
+
+func.func @scales_into_the_result(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: tensor<4x256xf32>,
+                                  %q: tensor<4x256xf8E5M2>) -> tensor<4x2xf32> {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : tensor<4x256xf32>) -> tensor<4x256xf32>
+  %s = tensor.extract_slice %0[0, 0] [4, 2] [1, 1] : tensor<4x256xf32> to tensor<4x2xf32>
+  // expected-remark @+1 {{it writes into a part of the matmul's result}}
+  %1:2 = fp8gemm.quantize x(%0 : tensor<4x256xf32>) outs(%q : tensor<4x256xf8E5M2>)
+      scales<1x128>(%s : tensor<4x2xf32>) -> tensor<4x256xf8E5M2>, tensor<4x2xf32>
+  return %1#1 : tensor<4x2xf32>
+}

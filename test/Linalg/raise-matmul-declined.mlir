@@ -132,3 +132,54 @@ func.func @rounds(%a: tensor<4x16xf8E5M2>, %b: tensor<16x4xf8E5M2>, %d: tensor<4
       outs(%d : tensor<4x4xbf16>) -> tensor<4x4xbf16>
   return %0 : tensor<4x4xbf16>
 }
+
+func.func @sums_along_the_result(%a: tensor<16x16xf8E5M2>, %d: tensor<16x16xf32>) -> tensor<16x16xf32> {
+  // expected-remark @+1 {{its result is not one matrix}}
+  %0 = linalg.generic {indexing_maps = [#a, #b, #a], iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %a : tensor<16x16xf8E5M2>, tensor<16x16xf8E5M2>) outs(%d : tensor<16x16xf32>) {
+  ^bb0(%x: f8E5M2, %y: f8E5M2, %sum: f32):
+    %x32 = arith.extf %x : f8E5M2 to f32
+    %y32 = arith.extf %y : f8E5M2 to f32
+    %next = math.fma %x32, %y32, %sum : f32
+    linalg.yield %next : f32
+  } -> tensor<16x16xf32>
+  return %0 : tensor<16x16xf32>
+}
+
+func.func @part_of_a_factor(%a: !a, %b: !b, %sb: tensor<136xf32>, %more: tensor<200xf32>, %d: !d) -> !d {
+  // expected-remark @+1 {{it reads only a part of a factor}}
+  %0 = linalg.generic {indexing_maps = [#a, #b, affine_map<(m, n, k) -> (n)>, #d],
+                       iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %b, %sb : !a, !b, tensor<136xf32>) outs(%d : !d) {
+  ^bb0(%x: f8E4M3FN, %y: f8E4M3FN, %t: f32, %sum: f32):
+    %n = linalg.index 1 : index
+    %factor = tensor.extract %more[%n] : tensor<200xf32>
+    %x32 = arith.extf %x : f8E4M3FN to f32
+    %y32 = arith.extf %y : f8E4M3FN to f32
+    %left = arith.mulf %x32, %t : f32
+    %right = arith.mulf %y32, %factor : f32
+    %next = math.fma %left, %right, %sum : f32
+    linalg.yield %next : f32
+  } -> !d
+  return %0 : !d
+}
+
+!small = tensor<16x16xf8E5M2>
+!square = tensor<16x16xf32>
+
+func.func @unaligned_slices(%ragged: tensor<16x24xf8E5M2>, %wide: tensor<16x32xf8E5M2>, %b: !small,
+                            %column: index, %d: !square) -> !square {
+  %a0 = tensor.extract_slice %ragged[0, 0] [16, 16] [1, 1] : tensor<16x24xf8E5M2> to !small
+  // expected-remark @+1 {{an operand is a slice whose rows may not start on 16-byte boundaries}}
+  %0 = linalg.matmul ins(%a0, %b : !small, !small) outs(%d : !square) -> !square
+  %a1 = tensor.extract_slice %wide[0, 8] [16, 16] [1, 1] : tensor<16x32xf8E5M2> to !small
+  // expected-remark @+1 {{an operand is a slice}}
+  %1 = linalg.matmul ins(%a1, %b : !small, !small) outs(%0 : !square) -> !square
+  %a2 = tensor.extract_slice %wide[0, 0] [16, 16] [1, 2] : tensor<16x32xf8E5M2> to !small
+  // expected-remark @+1 {{an operand is a slice}}
+  %2 = linalg.matmul ins(%a2, %b : !small, !small) outs(%1 : !square) -> !square
+  %a3 = tensor.extract_slice %wide[0, %column] [16, 16] [1, 1] : tensor<16x32xf8E5M2> to !small
+  // expected-remark @+1 {{an operand is a slice}}
+  %3 = linalg.matmul ins(%a3, %b : !small, !small) outs(%2 : !square) -> !square
+  return %3 : !square
+}

@@ -121,3 +121,105 @@ func.func @not_a_matrix(%x: tensor<64xf32>, %q: tensor<64xf8E5M2>) -> tensor<64x
   %0 = linalg.copy ins(%x : tensor<64xf32>) outs(%q : tensor<64xf8E5M2>) -> tensor<64xf8E5M2>
   return %0 : tensor<64xf8E5M2>
 }
+
+!some = tensor<?x128xf8E4M3FN>
+
+// The result may have fewer rows than x.
+// CHECK-LABEL: @some_rows
+//   CHECK-NOT: fp8gemm
+func.func private @some_rows(%x: tensor<?x128xf32>, %no_s: tensor<?xf32>, %no_q: !some) -> !some {
+  %one = arith.constant 1.0 : f32
+  %largest = arith.constant 448.0 : f32
+  %floor = linalg.fill ins(%one : f32) outs(%no_s : tensor<?xf32>) -> tensor<?xf32>
+  %amax = linalg.reduce ins(%x : tensor<?x128xf32>) outs(%floor : tensor<?xf32>) dimensions = [1]
+      (%value: f32, %so_far: f32) {
+    %magnitude = math.absf %value : f32
+    %greater = arith.maxnumf %so_far, %magnitude : f32
+    linalg.yield %greater : f32
+  }
+  %s = linalg.map ins(%amax : tensor<?xf32>) outs(%no_s : tensor<?xf32>) (%value: f32, %_: f32) {
+    %scale = arith.divf %value, %largest : f32
+    linalg.yield %scale : f32
+  }
+  // expected-remark @+1 {{it is not x scaled by the largest magnitude}}
+  %q = linalg.generic {indexing_maps = [#all], iterator_types = ["parallel", "parallel"]} outs(%no_q : !some) {
+  ^bb0(%_: f8E4M3FN):
+    %row = linalg.index 0 : index
+    %column = linalg.index 1 : index
+    %value = tensor.extract %x[%row, %column] : tensor<?x128xf32>
+    %scale = tensor.extract %s[%row] : tensor<?xf32>
+    %reciprocal = arith.divf %one, %scale : f32
+    %scaled = arith.mulf %value, %reciprocal : f32
+    %rounded = arith.truncf %scaled : f32 to f8E4M3FN
+    linalg.yield %rounded : f8E4M3FN
+  } -> !some
+  return %q : !some
+}
+
+!one = tensor<3x128xf8E4M3FN>
+
+// With static sizes it has not.
+// CHECK-LABEL: @one_block
+//       CHECK: fp8gemm.quantize
+func.func @one_block(%x: tensor<3x128xf32> {data.most = 200}, %no_s: tensor<3xf32>, %no_q: !one) -> !one {
+  %one = arith.constant 1.0 : f32
+  %largest = arith.constant 448.0 : f32
+  %floor = linalg.fill ins(%one : f32) outs(%no_s : tensor<3xf32>) -> tensor<3xf32>
+  %amax = linalg.reduce ins(%x : tensor<3x128xf32>) outs(%floor : tensor<3xf32>) dimensions = [1]
+      (%value: f32, %so_far: f32) {
+    %magnitude = math.absf %value : f32
+    %greater = arith.maxnumf %so_far, %magnitude : f32
+    linalg.yield %greater : f32
+  }
+  %s = linalg.map ins(%amax : tensor<3xf32>) outs(%no_s : tensor<3xf32>) (%value: f32, %_: f32) {
+    %scale = arith.divf %value, %largest : f32
+    linalg.yield %scale : f32
+  }
+  %q = linalg.generic {indexing_maps = [#all], iterator_types = ["parallel", "parallel"]} outs(%no_q : !one) {
+  ^bb0(%_: f8E4M3FN):
+    %row = linalg.index 0 : index
+    %column = linalg.index 1 : index
+    %value = tensor.extract %x[%row, %column] : tensor<3x128xf32>
+    %scale = tensor.extract %s[%row] : tensor<3xf32>
+    %reciprocal = arith.divf %one, %scale : f32
+    %scaled = arith.mulf %value, %reciprocal : f32
+    %rounded = arith.truncf %scaled : f32 to f8E4M3FN
+    linalg.yield %rounded : f8E4M3FN
+  } -> !one
+  return %q : !one
+}
+
+// CHECK-LABEL: @spare_scales
+//   CHECK-NOT: fp8gemm
+func.func private @spare_scales(%x: tensor<3x128xf32>, %no_s: tensor<3xf32>, %no_q: !one) -> !one {
+  %one = arith.constant 1.0 : f32
+  %largest = arith.constant 448.0 : f32
+  %floor = linalg.fill ins(%one : f32) outs(%no_s : tensor<3xf32>) -> tensor<3xf32>
+  %amax = linalg.reduce ins(%x : tensor<3x128xf32>) outs(%floor : tensor<3xf32>) dimensions = [1]
+      (%value: f32, %so_far: f32) {
+    %magnitude = math.absf %value : f32
+    %greater = arith.maxnumf %so_far, %magnitude : f32
+    linalg.yield %greater : f32
+  }
+  %no_more = tensor.empty() : !s
+  %s = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i)>, #all], iterator_types = ["parallel", "parallel"]}
+      ins(%amax : tensor<3xf32>) outs(%no_more : !s) {
+  ^bb0(%value: f32, %_: f32):
+    %scale = arith.divf %value, %largest : f32
+    linalg.yield %scale : f32
+  } -> !s
+  %first = arith.constant 0 : index
+  // expected-remark @+1 {{its scales are not one for each block}}
+  %q = linalg.generic {indexing_maps = [#all], iterator_types = ["parallel", "parallel"]} outs(%no_q : !one) {
+  ^bb0(%_: f8E4M3FN):
+    %row = linalg.index 0 : index
+    %column = linalg.index 1 : index
+    %value = tensor.extract %x[%row, %column] : tensor<3x128xf32>
+    %scale = tensor.extract %s[%row, %first] : !s
+    %reciprocal = arith.divf %one, %scale : f32
+    %scaled = arith.mulf %value, %reciprocal : f32
+    %rounded = arith.truncf %scaled : f32 to f8E4M3FN
+    linalg.yield %rounded : f8E4M3FN
+  } -> !one
+  return %q : !one
+}

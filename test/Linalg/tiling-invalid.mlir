@@ -62,3 +62,12 @@ func.func @f(%x: tensor<8x128xf32>, %r: tensor<8x1xi32>, %q: tensor<8x128xf8E5M2
       {test.by_2} -> tensor<8x128xf8E5M2>, tensor<8x1xf32>
   return
 }
+
+// -----
+
+// CHECK: can be tiled on tensors only
+func.func @f(%x: memref<8x128xf32>, %q: memref<8x128xf8E5M2>, %s: memref<8x1xf32>) {
+  fp8gemm.quantize x(%x : memref<8x128xf32>) outs(%q : memref<8x128xf8E5M2>) scales<1x128>(%s : memref<8x1xf32>)
+      {test.by_2}
+  return
+}

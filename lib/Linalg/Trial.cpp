@@ -1,0 +1,32 @@
+// For passes that build an op on trial, and then clear away what is left over.
+
+#include "Trial.h"
+
+#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/Support/Threading.h"
+
+namespace mlir::fp8gemm {
+
+void resolveSizes(Operation *root) {
+  RewritePatternSet patterns(root->getContext());
+  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+  // Stopping early would only leave less to fold.
+  (void)applyPatternsGreedily(root, std::move(patterns));
+}
+
+std::optional<std::string> getVerifierError(Operation *op) {
+  std::optional<std::string> message;
+  // The handler is the context's, so it also hears the passes of other threads.
+  uint64_t thread = llvm::get_threadid();
+  ScopedDiagnosticHandler handler(op->getContext(), [&](Diagnostic &error) {
+    if (llvm::get_threadid() != thread)
+      return failure();
+    message = error.str();
+    return success();
+  });
+  return succeeded(verify(op)) ? std::nullopt : message;
+}
+
+} // namespace mlir::fp8gemm
