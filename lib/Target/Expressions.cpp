@@ -22,7 +22,8 @@ FailureOr<int64_t> mlir::fp8gemm::getArgumentPosition(Value memref) {
   return static_cast<int64_t>(argument.getArgNumber());
 }
 
-/// Empty if there is none. Sizes are never negative, so signs do not matter.
+/// Empty if there is none. The runtime's integers are signed. What is divided
+/// must not be negative, so every kind of division is alike.
 static StringRef getOperator(Operation *op) {
   return TypeSwitch<Operation *, StringRef>(op)
       .Case([](arith::AddIOp) { return "add"; })
@@ -40,7 +41,8 @@ static StringRef getOperator(Operation *op) {
       .Case([](arith::SelectOp) { return "select"; })
       .Case([](SmCountOp) { return "sms"; })
       .Case([](arith::CmpIOp compare) {
-        return stringifyCmpIPredicate(compare.getPredicate()).take_back(2);
+        StringRef name = stringifyCmpIPredicate(compare.getPredicate());
+        return name.starts_with("u") ? StringRef() : name.take_back(2);
       })
       .Default(StringRef());
 }
@@ -66,6 +68,12 @@ static FailureOr<json::Value> translate(Value value, int64_t &terms) {
     return json::Value(value.getType().isInteger(1) ? *constant & 1
                                                     : *constant);
 
+  if (!value.getType().isIndex() && !value.getType().isInteger(1) &&
+      !value.getType().isInteger(32) && !value.getType().isInteger(64))
+    return emitError(value.getLoc())
+           << "a launch plan cannot compute on " << value.getType()
+           << ", only on i1, i32, i64 and index";
+
   Operation *op = value.getDefiningOp();
   if (auto dim = dyn_cast_or_null<memref::DimOp>(op))
     if (std::optional<int64_t> dimension = dim.getConstantIndex())
@@ -87,7 +95,7 @@ static FailureOr<json::Value> translate(Value value, int64_t &terms) {
   if (name.empty())
     return emitError(value.getLoc())
            << "a launch plan can only do integer arithmetic on the arguments' "
-              "sizes and strides";
+              "sizes and strides, and compares them as signed";
   json::Array expression{name};
   for (Value operand : op->getOperands()) {
     FailureOr<json::Value> term = translate(operand, terms);

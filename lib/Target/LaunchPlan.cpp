@@ -2,6 +2,7 @@
 // requirement, and the conditions around a launch become its guard.
 
 #include "Translation.h"
+#include "fp8gemm-c/Runtime.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
 
@@ -17,7 +18,6 @@ using namespace mlir::fp8gemm;
 namespace json = llvm::json;
 
 constexpr int64_t kFormatVersion = 1;
-constexpr int64_t kMaxArgumentRank = 3;
 
 namespace {
 /// After an error it goes on with nulls, and reports nothing more.
@@ -130,8 +130,7 @@ json::Object PlanWriter::describeParameter(Value parameter) {
 
 static bool isArgumentElement(Type type) {
   return type.isSignlessInteger(32) || type.isSignlessInteger(64) ||
-         isa<Float8E4M3FNType, Float8E5M2Type, BFloat16Type, Float16Type,
-             Float32Type>(type);
+         isFp8(type) || isOutputType(type);
 }
 
 static json::Array describeStatic(ArrayRef<int64_t> values) {
@@ -147,13 +146,13 @@ json::Object PlanWriter::describeArgument(BlockArgument argument) {
     return {};
   }
   int64_t position = argument.getArgNumber();
-  if (type.getRank() > kMaxArgumentRank ||
+  if (type.getRank() > FP8GEMM_MAX_RANK ||
       !isArgumentElement(type.getElementType())) {
     fail(host,
          llvm::formatv(
              "cannot take argument {0}: it must have at most {1} dimensions, "
              "and elements of f8E4M3FN, f8E5M2, bf16, f16, f32, i32 or i64",
-             position, kMaxArgumentRank));
+             position, FP8GEMM_MAX_RANK));
     return {};
   }
   std::string name = llvm::formatv("argument {0}", position);

@@ -8,6 +8,8 @@
 // RUN: not fp8-compile %t/scalar-argument 2>&1 | FileCheck %t/scalar-argument --implicit-check-not=error:
 // RUN: not fp8-compile %t/host-loop 2>&1 | FileCheck %t/host-loop --implicit-check-not=error:
 // RUN: not fp8-compile %t/unknown-operator 2>&1 | FileCheck %t/unknown-operator --implicit-check-not=error:
+// RUN: not fp8-compile %t/unsigned 2>&1 | FileCheck %t/unsigned --implicit-check-not=error:
+// RUN: not fp8-compile %t/narrow 2>&1 | FileCheck %t/narrow --implicit-check-not=error:
 // RUN: not fp8-compile %t/long-expression 2>&1 | FileCheck %t/long-expression --implicit-check-not=error:
 // RUN: not fp8-compile %t/library-call 2>&1 | FileCheck %t/library-call --implicit-check-not=error:
 
@@ -78,6 +80,38 @@ func.func @f() {
   %grid = math.ctpop %sms : i32
   fp8gemm.launch_kernel @kernels::@kernel <tile_m = 64, tile_n = 64, stages = 2>
       grid %grid threads 256 shared 0 ()
+  return
+}
+gpu.module @kernels {
+  llvm.func @kernel() attributes {nvvm.kernel} {
+    llvm.return
+  }
+}
+
+//--- unsigned
+// CHECK: error: a launch plan can only {{.*}} compares them as signed
+func.func @f() {
+  %sms = fp8gemm.sm_count
+  %many = arith.constant 200 : i32
+  %excess = arith.subi %sms, %many : i32
+  %is_small = arith.cmpi ult, %excess, %many : i32
+  %grid = arith.select %is_small, %sms, %many : i32
+  fp8gemm.launch_kernel @kernels::@kernel unscheduled grid %grid threads 256 shared 0 ()
+  return
+}
+gpu.module @kernels {
+  llvm.func @kernel() attributes {nvvm.kernel} {
+    llvm.return
+  }
+}
+
+//--- narrow
+// CHECK: error: a launch plan cannot compute on 'i4'
+func.func @f() {
+  %sms = fp8gemm.sm_count
+  %low = arith.trunci %sms : i32 to i4
+  %grid = arith.extsi %low : i4 to i32
+  fp8gemm.launch_kernel @kernels::@kernel unscheduled grid %grid threads 256 shared 0 ()
   return
 }
 gpu.module @kernels {
