@@ -10,6 +10,7 @@ add_fp8gemm_compiler_library(Fp8gemmHost
 
   LINK_LIBS
   Fp8gemmTarget
+  MLIRArithValueBoundsOpInterfaceImpl
   MLIRBufferizationPipelines
   MLIRBufferizationToMemRef
   MLIRLinalgTransforms

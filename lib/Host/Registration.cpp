@@ -5,14 +5,20 @@
 #include "fp8gemm/Host/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
+#include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
+#include "mlir/Dialect/Arith/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/Transforms/BufferDeallocationOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/Transforms/BufferViewFlowOpInterfaceImpl.h"
 #include "mlir/Dialect/ControlFlow/Transforms/BufferDeallocationOpInterfaceImpl.h"
+#include "mlir/Dialect/Linalg/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Linalg/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Linalg/Transforms/SubsetInsertionOpInterfaceImpl.h"
+#include "mlir/Dialect/MemRef/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/Transforms/AllocationOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/Transforms/BufferViewFlowOpInterfaceImpl.h"
+#include "mlir/Dialect/SCF/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/SCF/Transforms/BufferDeallocationOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Pass/PassRegistry.h"
 
 #include <mutex>
@@ -30,30 +36,25 @@ void mlir::fp8gemm::registerAllDialects(DialectRegistry &registry) {
   memref::registerAllocationOpInterfaceExternalModels(registry);
   memref::registerBufferViewFlowOpInterfaceExternalModels(registry);
   scf::registerBufferDeallocationOpInterfaceExternalModels(registry);
-}
 
-namespace {
-struct HostFlags : PassPipelineOptions<HostFlags> {
-  Option<int64_t> expectedM{*this, "expected-m",
-                            llvm::cl::desc("The likely value of a dynamic M")};
-  Option<int64_t> smLimit{
-      *this, "sm-limit",
-      llvm::cl::desc("The most SMs that a launch will be allowed")};
-  Option<std::string> tuningFile{
-      *this, "tuning-file",
-      llvm::cl::desc("Measured winners, which override the cost model")};
-};
-} // namespace
+  // Bufferization compares slices by their bounds.
+  affine::registerValueBoundsOpInterfaceExternalModels(registry);
+  arith::registerValueBoundsOpInterfaceExternalModels(registry);
+  linalg::registerValueBoundsOpInterfaceExternalModels(registry);
+  memref::registerValueBoundsOpInterfaceExternalModels(registry);
+  scf::registerValueBoundsOpInterfaceExternalModels(registry);
+  tensor::registerValueBoundsOpInterfaceExternalModels(registry);
+}
 
 void mlir::fp8gemm::registerAllPasses() {
   static std::once_flag registered;
   std::call_once(registered, [] {
     registerPassesAndPipelines();
     registerHostPasses();
-    PassPipelineRegistration<HostFlags>(
+    PassPipelineRegistration<SelectionFlags>(
         "fp8gemm-lower-to-host",
         "Lowers level 0 ops amid others to calls that launch embedded kernels",
-        [](OpPassManager &passes, const HostFlags &flags) {
+        [](OpPassManager &passes, const SelectionFlags &flags) {
           buildHostLowering(passes,
                             {flags.expectedM, flags.smLimit, flags.tuningFile});
         });

@@ -14,6 +14,7 @@ add_fp8gemm_compiler_library(Fp8gemmPipelines
   MLIRControlFlowToLLVM
   MLIRControlFlowTransforms
   MLIRConvertToLLVMPass
+  MLIRFuncToLLVM
   MLIRMathToLLVM
   MLIRMemRefToLLVM
   MLIRNVGPUToNVVM
@@ -24,4 +25,5 @@ add_fp8gemm_compiler_library(Fp8gemmPipelines
   MLIRTensorTransforms
   MLIRTransforms
   MLIRUBToLLVM
-  MLIRVectorToLLVM)
+  MLIRVectorToLLVM
+  MLIRVectorTransforms)

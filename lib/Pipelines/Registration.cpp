@@ -7,8 +7,10 @@
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
@@ -19,6 +21,8 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Vector/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Vector/Transforms/SubsetOpInterfaceImpl.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -36,6 +40,8 @@ void mlir::fp8gemm::registerDialects(DialectRegistry &registry) {
   registerLinalgSupport(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
 
+  // An MLIR with assertions aborts if a pass asks for a model that a dialect
+  // has promised, even where it would not be used.
   registerBufferizationModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
   bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(
@@ -43,28 +49,24 @@ void mlir::fp8gemm::registerDialects(DialectRegistry &registry) {
   cf::registerBufferizableOpInterfaceExternalModels(registry);
   scf::registerBufferizableOpInterfaceExternalModels(registry);
   tensor::registerBufferizableOpInterfaceExternalModels(registry);
+  vector::registerBufferizableOpInterfaceExternalModels(registry);
+  vector::registerSubsetOpInterfaceExternalModels(registry);
 
   arith::registerConvertArithToLLVMInterface(registry);
   cf::registerConvertControlFlowToLLVMInterface(registry);
+  registerConvertFuncToLLVMInterface(registry);
   registerConvertMathToLLVMInterface(registry);
   registerConvertMemRefToLLVMInterface(registry);
+  registerConvertNVVMToLLVMInterface(registry);
   ub::registerConvertUBToLLVMInterface(registry);
   vector::registerConvertVectorToLLVMInterface(registry);
 }
 
 namespace {
-struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
+struct PipelineFlags : SelectionFlags {
   Option<std::string> target{*this, "target",
                              llvm::cl::desc("The chip to compile for"),
                              llvm::cl::init(chip::kName)};
-  Option<int64_t> expectedM{*this, "expected-m",
-                            llvm::cl::desc("The likely value of a dynamic M")};
-  Option<int64_t> smLimit{
-      *this, "sm-limit",
-      llvm::cl::desc("The most SMs that a launch will be allowed")};
-  Option<std::string> tuningFile{
-      *this, "tuning-file",
-      llvm::cl::desc("Measured winners, which override the cost model")};
   Option<bool> explain{
       *this, "explain",
       llvm::cl::desc("Gives the reasons for each schedule as a remark")};

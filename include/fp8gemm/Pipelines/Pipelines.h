@@ -17,6 +17,18 @@ struct LoweringOptions {
   std::string stopAfter;
 };
 
+/// The flags of every pipeline that chooses schedules.
+struct SelectionFlags : PassPipelineOptions<SelectionFlags> {
+  Option<int64_t> expectedM{*this, "expected-m",
+                            llvm::cl::desc("The likely value of a dynamic M")};
+  Option<int64_t> smLimit{
+      *this, "sm-limit",
+      llvm::cl::desc("The most SMs that a launch will be allowed")};
+  Option<std::string> tuningFile{
+      *this, "tuning-file",
+      llvm::cl::desc("Measured winners, which override the cost model")};
+};
+
 /// Adds the passes from any level to LLVM and NVVM. Fails if there is no step
 /// to stop after of that name.
 LogicalResult buildLowering(OpPassManager &passes,
