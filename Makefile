@@ -1,11 +1,12 @@
 # The project's commands. Each installs what it lacks, and builds what it needs.
 #
-#   make run    compile examples/dense.mlir, run it and check it
-#   make test   run every test
-#   make lint   run the formatters' checks, the linters and the type checker
-#   make docs   refresh the parts of docs/ that tools write
-#   make wheel  write a wheel to build/dist/
-#   make pack   write build/fp8gemm.tar.xz, for a GPU machine with no MLIR
+#   make run       compile examples/dense.mlir, run it and check it
+#   make test      run every test
+#   make lint      run the formatters' checks, the linters and the type checker
+#   make sanitize  run the tests of the C++ code under ASan and UBSan
+#   make docs      refresh the parts of docs/ that tools write
+#   make wheel     write a wheel to build/dist/
+#   make pack      write build/fp8gemm.tar.xz, for a GPU machine with no MLIR
 #
 # JOBS=4 limits the parallel jobs. MLIR_DIR and CXX choose an MLIR 22 and a C++
 # compiler for the first build. XZ_LEVEL=1 packs faster.
@@ -16,6 +17,8 @@ TEST_JOBS = $(shell echo $$(($(JOBS) < 8 ? $(JOBS) : 8)))
 PYTHON ?= python3
 XZ_LEVEL ?= 6
 PYTEST_FLAGS ?=
+MUTANTS ?= 30
+SEED ?= 0
 export PYTHON
 
 BUILD = cmake --build build --parallel $(JOBS)
@@ -24,7 +27,7 @@ PIP_INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-chec
 TEST_ENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
 
 .NOTPARALLEL:
-.PHONY: run test lint docs wheel pack clean build tools configure dependencies \
+.PHONY: run test lint sanitize docs wheel pack clean build tools configure dependencies \
         test-lit test-unit test-python test-docs test-wheel ptxas \
         lint-format lint-tidy lint-python
 
@@ -92,6 +95,15 @@ test-docs: build .venv/.test
 
 test-wheel: wheel .venv/.test
 	test/wheel.sh build/dist/*.whl .venv/bin/python
+
+sanitize: dependencies
+	@scripts/dependencies.sh sanitize
+	@test -f build/sanitize/build.ninja || \
+	  scripts/configure.sh -B build/sanitize -DFP8GEMM_SANITIZE=ON
+	cmake --build build/sanitize --parallel $(JOBS)
+	ctest --test-dir build/sanitize/test --parallel $(JOBS) --output-on-failure --no-tests=error
+	LIT_OPTS="-j $(JOBS) --param mutants=$(MUTANTS) --param seed=$(SEED)" \
+	  cmake --build build/sanitize --target check-fp8gemm
 
 # Linters
 

@@ -9,7 +9,8 @@ add_library(Fp8gemmOlderGlibc OBJECT ${PROJECT_SOURCE_DIR}/lib/CAPI/OlderGlibc.c
 function(make_self_contained target)
   target_link_libraries(${target} PRIVATE Fp8gemmOlderGlibc)
   target_link_options(${target} PRIVATE LINKER:--gc-sections)
-  if(FP8GEMM_HAVE_STATIC_LIBSTDCXX)
+  # A private `operator new` would escape the sanitizers.
+  if(FP8GEMM_HAVE_STATIC_LIBSTDCXX AND NOT FP8GEMM_SANITIZE)
     target_link_options(${target} PRIVATE -static-libstdc++)
   endif()
 endfunction()

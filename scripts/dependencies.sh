@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Makes sure that the machine has what `build` or `lint` needs. On Debian 12 it
-# installs what is missing; elsewhere it lists it and fails.
+# Makes sure that the machine has what `build`, `lint` or `sanitize` needs. On
+# Debian 12 it installs what is missing; elsewhere it lists it and fails.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/toolchain.sh
@@ -69,9 +69,17 @@ check_lint() {
   need "clang-tidy-22 and run-clang-tidy-22" clang-tidy-22 command -v run-clang-tidy-22
 }
 
+has_sanitizers() {
+  echo 'int main() {}' | "$(find_cxx)" -x c++ -fsanitize=address,undefined -o /dev/null -
+}
+
+check_sanitize() {
+  need "the sanitizers' runtime" libclang-rt-22-dev has_sanitizers
+}
+
 case ${1:-} in
-  build | lint) "check_$1" ;;
-  *) echo "usage: $0 build|lint" >&2 && exit 2 ;;
+  build | lint | sanitize) "check_$1" ;;
+  *) echo "usage: $0 build|lint|sanitize" >&2 && exit 2 ;;
 esac
 ((${#missing[@]})) || exit 0
 

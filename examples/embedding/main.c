@@ -71,6 +71,12 @@ static Layer makeLayer(void) {
   return (Layer){weights, scales, {bias, bias, 0, kWidth, 1}};
 }
 
+static void freeLayer(Layer layer) {
+  fp8gemmDeviceFree(device, layer.weights.allocated);
+  fp8gemmDeviceFree(device, layer.scales.allocated);
+  fp8gemmDeviceFree(device, layer.bias.allocated);
+}
+
 static Matrix makeTokens(int64_t count) {
   Matrix tokens = makeMatrix(count, kWidth, sizeof(float));
   for (int64_t i = 0; i < count * kWidth; ++i)
@@ -95,10 +101,10 @@ int main(void) {
   for (size_t i = 0; i < sizeof kTokenCounts / sizeof *kTokenCounts; ++i) {
     int count = kTokenCounts[i];
     Matrix x = makeTokens(count);
-    const float *expected = run(_mlir_ciface_mlp_reference, x, first, second);
+    float *expected = run(_mlir_ciface_mlp_reference, x, first, second);
 
     fp8gemmQueueBegin(queue);
-    const float *actual = run(_mlir_ciface_mlp, x, first, second);
+    float *actual = run(_mlir_ciface_mlp, x, first, second);
     check(fp8gemmQueueEnd(queue));
     check(fp8gemmDeviceSynchronize(device, NULL));
 
@@ -113,7 +119,12 @@ int main(void) {
            matches ? "matches" : "WRONG");
     if (!matches)
       return 1;
+    fp8gemmDeviceFree(device, x.allocated);
+    fp8gemmDeviceFree(device, expected);
+    fp8gemmDeviceFree(device, actual);
   }
+  freeLayer(first);
+  freeLayer(second);
   fp8gemmQueueDestroy(queue);
   fp8gemmDeviceDestroy(device);
   return 0;

@@ -10,8 +10,7 @@ foreach(library fp8gemm fp8gemm_runtime)
   # LLVM's archives name libraries that we never call, such as Z3, and that a
   # user's machine may lack. --as-needed drops them.
   target_link_options(${library} PRIVATE
-    LINKER:--as-needed LINKER:--gc-sections LINKER:--exclude-libs,ALL
-    $<$<NOT:$<BOOL:${FP8GEMM_SANITIZE}>>:LINKER:--no-undefined>)
+    LINKER:--as-needed LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 endforeach()
 
 if(FP8GEMM_BUILD_COMPILER)

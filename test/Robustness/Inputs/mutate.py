@@ -2,8 +2,8 @@
 
     mutate.py FILE [--count N] [--seed N] -- COMMAND...
 
-FILE is .mlir, .json or .npy. In the command, {} stands for the damaged copy. Copies that fail are
-kept in the current folder.
+FILE is .mlir, .json or .npy. In the command, {} stands for the damaged copy. IR gets there only
+if `fp8-opt` parses and verifies it. Copies that fail are kept in the current folder.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import sys
 from pathlib import Path
 
 TIMEOUT_SECONDS = 60
+HARMLESS = ("invalid", "refused", "accepted")
 INTEGERS = [-1, 0, 1, 2, 3, 7, 8, 64, 127, 128, 129, 256, 1000, 2**31 - 1, 2**31, 2**63 - 1]
 TYPES = ["f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "f64", "i1", "i8", "i32", "i64", "index"]
 # An MLIR token is replaced by another of its kind: one of these, or one from the same file.
@@ -22,9 +23,9 @@ TOKENS = {
     r"(?<![\w%#.])(?<!f8E)\d+(?![\w.])|(?<=[<x])(\d+|\?)(?=[x>])": [*map(str, INTEGERS), "?"],
     r"(?<![a-wyz_])(" + "|".join(TYPES) + r")\b": TYPES,
     r"%[\w#]+": None,
-    r"![a-z_]+\b(?!\.)": None,
-    r"\b(fp8gemm|arith|math|scf|nvvm|llvm)\.[\w.]+": None,
-    r"(?<=[ <{])[a-z_]+(?=[ ,>}])": None,
+    r"[!#][a-z_]+\d*\b(?!\.)": None,
+    r"\b(fp8gemm|arith|gpu|linalg|llvm|math|memref|nvgpu|nvvm|scf|tensor|vector)\.[\w.]+": None,
+    r"""(?<=[ <{("])[a-z_]+(?=[ ,>})"])""": None,
 }
 
 
@@ -125,8 +126,12 @@ def main() -> int:
     def attempt(name: str, data: bytes) -> str:
         copy = Path(f"{args.file.stem}-{name}{args.file.suffix}")
         copy.write_bytes(data)
-        verdict = judge([word.replace("{}", str(copy)) for word in args.command])
-        if verdict in ("accepted", "refused"):
+        verdict = judge(["fp8-opt", str(copy)]) if copy.suffix == ".mlir" else "accepted"
+        if verdict == "accepted":
+            verdict = judge([word.replace("{}", str(copy)) for word in args.command])
+        elif verdict == "refused":
+            verdict = "invalid"
+        if verdict in HARMLESS:
             copy.unlink()
         else:
             print(copy, verdict[:2000], flush=True)
@@ -137,9 +142,11 @@ def main() -> int:
         sys.exit(f"the command does not accept {args.file} itself")
     seeds = range(args.seed, args.seed + args.count)
     verdicts = [attempt(str(seed), mutate(original, random.Random(seed))) for seed in seeds]
-    accepted, refused = verdicts.count("accepted"), verdicts.count("refused")
-    print(f"{args.file.name}: {accepted} accepted, {refused} refused, of {args.count}")
-    return 0 if refused and accepted + refused == args.count else 1
+    counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in HARMLESS)
+    print(f"{args.file.name}: of {args.count}, {counts}")
+    if set(verdicts) == {"accepted"}:
+        sys.exit("no copy was damaged enough to be refused")
+    return 0 if set(verdicts) <= set(HARMLESS) else 1
 
 
 if __name__ == "__main__":
