@@ -3,6 +3,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   DistributeFragments.cpp
   FragmentCluster.cpp
   FragmentGlobalAccess.cpp
+  FragmentMaxima.cpp
   FragmentMma.cpp
   FragmentQuantization.cpp
   FragmentSharedAccess.cpp

@@ -129,7 +129,7 @@ struct DistributeFragments
            SmallVectorImpl<Type> &results) -> std::optional<LogicalResult> {
           if (!isPiece(type))
             return std::nullopt;
-          int64_t count = chip::getRegisterCount(type.getDimSize(1));
+          int64_t count = countRegisters(type);
           if (type.getElementType().isFloat(8))
             results.append(count / 2, IntegerType::get(type.getContext(), 16));
           else
@@ -149,6 +149,7 @@ struct DistributeFragments
     populateSharedAccessPatterns(types, patterns);
     populateGlobalAccessPatterns(types, patterns);
     populateQuantizationPatterns(types, patterns);
+    populateMaximaPatterns(types, patterns);
     populateClusterPatterns(types, patterns);
     if (failed(
             applyFullConversion(getOperation(), target, std::move(patterns))))

@@ -91,7 +91,7 @@ static Fragment addLayers(Emitter &emitter, TypedValue<BufferType> stack) {
 
 static Fragment gather(Emitter &emitter, GatherOp op, FragmentsOf<GatherOp>) {
   Value zero = arith::ConstantOp::create(emitter, emitter.getF32FloatAttr(0));
-  Fragment zeros(chip::getRegisterCount(op.getType().getDimSize(1)), zero);
+  Fragment zeros(countRegisters(op.getType()), zero);
   auto branch = scf::IfOp::create(emitter, ValueRange(zeros).getTypes(),
                                   op.getCondition(), /*withElseRegion=*/true);
   emitter.setInsertionPointToStart(branch.thenBlock());

@@ -81,7 +81,7 @@ static Fragment loadPiece(Emitter &emitter, LoadOp op, FragmentsOf<LoadOp>) {
   Elements elements(emitter, op.getSource(), op.getIndices(),
                     op.getTransposed(), /*written=*/false);
   Fragment fragment;
-  int64_t count = chip::getRegisterCount(op.getType().getDimSize(1));
+  int64_t count = countRegisters(op.getType());
   for (int64_t index = 0; index < count; ++index)
     fragment.push_back(
         loadElement(emitter, elements, index, op.getType().getElementType()));

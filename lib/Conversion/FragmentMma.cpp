@@ -17,8 +17,7 @@ using namespace mlir::fp8gemm;
 Type mlir::fp8gemm::getAccumulatorType(VectorType piece) {
   return LLVM::LLVMStructType::getLiteral(
       piece.getContext(),
-      SmallVector<Type>(chip::getRegisterCount(piece.getDimSize(1)),
-                        piece.getElementType()));
+      SmallVector<Type>(countRegisters(piece), piece.getElementType()));
 }
 
 /// The address in a matrix descriptor of `row` of `buffer`. It counts 16-byte
@@ -85,7 +84,7 @@ static Fragment waitForProduct(Emitter &emitter, MmaWaitOp op,
                                FragmentsOf<MmaWaitOp> operands) {
   Value accumulator = operands.getPending().front();
   Fragment registers;
-  int64_t count = chip::getRegisterCount(op.getType().getDimSize(1));
+  int64_t count = countRegisters(op.getType());
   for (int64_t index = 0; index < count; ++index)
     registers.push_back(
         LLVM::ExtractValueOp::create(emitter, accumulator, index));

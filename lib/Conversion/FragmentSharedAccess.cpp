@@ -38,7 +38,7 @@ static Fragment readScales(Emitter &emitter, ReadScalesOp op,
 
   Fragment fragment;
   DenseMap<int64_t, Value> loaded;
-  int64_t count = chip::getRegisterCount(op.getType().getDimSize(1));
+  int64_t count = countRegisters(op.getType());
   for (int64_t index = 0; index < count; ++index) {
     int64_t distance = overRows ? layout::getRegisterRow(index)
                                 : layout::getRegisterColumn(index);

@@ -4,6 +4,7 @@
 #ifndef FP8GEMM_LIB_CONVERSION_FRAGMENTS_H
 #define FP8GEMM_LIB_CONVERSION_FRAGMENTS_H
 
+#include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
 #include "fp8gemm/Dialect/Transforms/Emitter.h"
 
@@ -38,6 +39,10 @@ struct FragmentPattern : OpConversionPattern<OpT> {
 template <typename OpT>
 using FragmentsOf = typename OpT::template GenericAdaptor<ArrayRef<ValueRange>>;
 
+inline int64_t countRegisters(VectorType piece) {
+  return chip::getRegisterCount(piece.getDimSize(1));
+}
+
 /// The type in which WGMMA takes and gives a fragment.
 Type getAccumulatorType(VectorType piece);
 
@@ -49,6 +54,8 @@ void populateGlobalAccessPatterns(const TypeConverter &types,
                                   RewritePatternSet &patterns);
 void populateQuantizationPatterns(const TypeConverter &types,
                                   RewritePatternSet &patterns);
+void populateMaximaPatterns(const TypeConverter &types,
+                            RewritePatternSet &patterns);
 void populateClusterPatterns(const TypeConverter &types,
                              RewritePatternSet &patterns);
 

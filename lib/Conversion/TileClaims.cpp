@@ -39,10 +39,7 @@ FailureOr<TileClaims> TileClaims::create(LaunchOp launch) {
   Emitter emitter(launch);
   claims.counter = CounterOp::create(emitter);
   emitter.setInsertionPoint(*launch.getOps<RoleOp>().begin());
-  RingShape shape = getClaimsRing(launch.getContext());
-  claims.ring = RingOp::create(
-      emitter, RingType::get(launch.getContext(), shape.depth, shape.buffers),
-      shape.copies, nullptr);
+  claims.ring = getClaimsRing(launch.getContext()).create(emitter);
   return claims;
 }
 

@@ -18,6 +18,7 @@ namespace mlir::fp8gemm::layout {
 
 constexpr int64_t kRowsPerWarp = chip::kMmaRows / chip::kWarpsPerWarpgroup;
 constexpr int64_t kBlockSide = 8;
+constexpr int64_t kLanesPerRow = 4;
 
 /// `thread` counts within the warpgroup.
 template <typename Integer>
@@ -28,12 +29,12 @@ Integer getWarpRow(Integer thread) {
 template <typename Integer>
 Integer getThreadRow(Integer thread) {
   Integer warpRow = getWarpRow(thread);
-  return warpRow + thread % chip::kWarpSize / 4;
+  return warpRow + thread % chip::kWarpSize / kLanesPerRow;
 }
 
 template <typename Integer>
 Integer getThreadColumn(Integer thread) {
-  return thread % 4 * 2;
+  return thread % kLanesPerRow * 2;
 }
 
 template <typename Integer>

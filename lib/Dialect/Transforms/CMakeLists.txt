@@ -19,7 +19,9 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   Parts.cpp
   Problem.cpp
   Quantization.cpp
+  RegisterBudget.cpp
   ReuseRegisters.cpp
+  RingShapes.cpp
   ScheduleTable.cpp
   SelectSchedule.cpp
   Selector.cpp

@@ -28,6 +28,26 @@ struct Choice {
 };
 } // namespace
 
+static int64_t chooseBand(const Problem &problem, const Choice &choice) {
+  // Down a column, the last of a group's tall tiles would keep falling to the
+  // same CTAs, and those would finish early.
+  if (problem.groupsRows() && choice.tileM == chip::kMaxBoxSide)
+    return 1;
+  // About the side of a wave of large tiles, so that a wave is square.
+  constexpr int64_t kBandRows = 2048;
+  return std::min<int64_t>(16, kBandRows * choice.clusterN /
+                                   (choice.tileM * choice.clusterM));
+}
+
+static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
+  return ScheduleAttr::get(
+      problem.dType.getContext(), choice.tileM, choice.rowsOfB / problem.totals,
+      choice.stages, choice.consumers, choice.clusterM, choice.clusterN,
+      chooseBand(problem, choice), choice.unroll, choice.storeStages,
+      choice.swap, choice.splitK, choice.ctasPerSm, choice.streamB,
+      choice.skipEmpty, choice.dynamic, choice.halveTail);
+}
+
 static SmallVector<Choice> listTiles(const Problem &problem) {
   SmallVector<Choice> tiles;
   for (int64_t tileM : {8, 16, 24, 32, 48, 64})
@@ -93,6 +113,13 @@ static void addPlacements(const Problem &problem, Choice tile,
   }
 }
 
+/// Half of the tile must still have a piece for each consumer.
+static bool canHalve(const Problem &problem, const Choice &choice) {
+  std::optional<Partition> partition = llvm::expectedToOptional(
+      Partition::get(toSchedule(problem, choice), problem.totals));
+  return partition && partition->piecesPerConsumer > 1;
+}
+
 /// Adds `choice` with each way of loading and dealing out tiles that may suit
 /// it.
 static void addVariants(const Problem &problem, Choice choice,
@@ -115,10 +142,7 @@ static void addVariants(const Problem &problem, Choice choice,
                                choice.getArea() <= kLargeTile));
   if (mayStream)
     addWith({&Choice::streamB});
-  // Half of the tile must still have a piece for each consumer.
-  bool halves =
-      isWide && choice.splitK == 1 &&
-      choice.tileM * (choice.rowsOfB / problem.totals) > 128 * int64_t{192};
+  bool halves = isWide && choice.splitK == 1 && canHalve(problem, choice);
   if (halves && !problem.groupsRows())
     addWith({&Choice::halveTail});
   if (!problem.groupsRows())
@@ -145,26 +169,6 @@ static SmallVector<Choice, 0> listChoices(const Problem &problem) {
   for (const Choice &choice : placed)
     addVariants(problem, choice, choices);
   return choices;
-}
-
-static int64_t chooseBand(const Problem &problem, const Choice &choice) {
-  // Down a column, the last of a group's tall tiles would keep falling to the
-  // same CTAs, and those would finish early.
-  if (problem.groupsRows() && choice.tileM == chip::kMaxBoxSide)
-    return 1;
-  // About the side of a wave of large tiles, so that a wave is square.
-  constexpr int64_t kBandRows = 2048;
-  return std::min<int64_t>(16, kBandRows * choice.clusterN /
-                                   (choice.tileM * choice.clusterM));
-}
-
-static ScheduleAttr toSchedule(const Problem &problem, const Choice &choice) {
-  return ScheduleAttr::get(
-      problem.dType.getContext(), choice.tileM, choice.rowsOfB / problem.totals,
-      choice.stages, choice.consumers, choice.clusterM, choice.clusterN,
-      chooseBand(problem, choice), choice.unroll, choice.storeStages,
-      choice.swap, choice.splitK, choice.ctasPerSm, choice.streamB,
-      choice.skipEmpty, choice.dynamic, choice.halveTail);
 }
 
 /// A few products in a body hide nearly all of the loop's own cost, and more
@@ -208,12 +212,9 @@ static ScheduleAttr complete(const Problem &problem, Choice choice) {
     while (choice.storeStages > 0 && !fits())
       --choice.storeStages;
   }
-  // Element by element, addresses take registers too.
-  constexpr int64_t kAddressRegisters = 24;
   bool addressesElements =
       choice.storeStages == 0 || (problem.accumulate && !problem.dType.isF32());
-  if (addressesElements && partition.registers + kAddressRegisters >
-                               RegisterSplit::get(draft).consumer)
+  if (addressesElements && !partition.canAddressElements(draft))
     return {};
 
   auto counts = llvm::seq_inclusive(kMinStages, kMaxStages);

@@ -12,7 +12,6 @@
 #include "fp8gemm/Dialect/Transforms/Budget.h"
 
 #include <cmath>
-#include <numeric>
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -177,7 +176,7 @@ static double estimateEpilogue(const Problem &problem, ScheduleAttr schedule,
   double store = columns * kDirectStorePerColumn;
   if (schedule.getStoreStages() > 0) {
     int64_t rowBytes = columns * elementBytes;
-    int64_t panels = rowBytes / std::gcd(rowBytes, chip::kMaxSwizzle);
+    int64_t panels = rowBytes / chip::getWidestSwizzle(rowBytes);
     double stall =
         schedule.getStoreStages() < pieces ? kStoreStallPerColumn : 0;
     store = rowBytes / 2.0 * (kStagedStorePerColumn + stall) +

@@ -44,16 +44,13 @@ static void readFromTable(SpreadOp spread, Value table, Value k) {
   spread.erase();
 }
 
-static void hoist(LaunchOp launch, scf::ForOp loop,
-                  ArrayRef<LoadScalesOp> loads) {
-  auto tables = llvm::map_to_vector(loads, [](LoadScalesOp load) {
+static void hoist(scf::ForOp loop, ArrayRef<LoadScalesOp> loads) {
+  auto tables = llvm::map_to_vector<4>(loads, [](LoadScalesOp load) {
     return BufferType::getScales(
         load.getContext(), load.getType().getNumElements() * countBlocks(load));
   });
   Emitter emitter(loop->getParentOp());
-  Value ring = RingOp::create(
-      emitter, RingType::get(launch.getContext(), kTileRingDepth, tables), 1,
-      nullptr);
+  Value ring = RingShape{kTileRingDepth, 1, tables}.create(emitter);
 
   emitter.setInsertionPoint(loop);
   auto acquire = AcquireOp::create(emitter, ring);
@@ -87,7 +84,7 @@ static LogicalResult hoistScales(LaunchOp launch) {
       loadsByLoop[loop].push_back(load);
   });
   for (auto &[loop, loads] : loadsByLoop)
-    hoist(launch, loop, loads);
+    hoist(loop, loads);
   return success();
 }
 

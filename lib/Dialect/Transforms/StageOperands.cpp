@@ -164,7 +164,7 @@ collectUsers(ArrayRef<Operation *> loads) {
 /// Stages the loads of one block through one ring.
 static LogicalResult stage(LaunchOp launch, ArrayRef<Operation *> loads) {
   FailureOr<SmallVector<Operation *>> users = collectUsers(loads);
-  auto types = llvm::map_to_vector(loads, getBufferType);
+  auto types = llvm::map_to_vector<4>(loads, getBufferType);
   if (failed(users) || llvm::is_contained(types, nullptr))
     return failure();
 
@@ -173,8 +173,7 @@ static LogicalResult stage(LaunchOp launch, ArrayRef<Operation *> loads) {
                       ? kTileRingDepth
                       : schedule.getStages();
   Emitter emitter(launch.getBody()->findAncestorOpInBlock(*loads.front()));
-  Value ring = RingOp::create(
-      emitter, RingType::get(launch.getContext(), depth, types), 1, nullptr);
+  Value ring = RingShape{depth, 1, types}.create(emitter);
 
   emitter.setInsertionPoint(loads.front());
   auto acquire = AcquireOp::create(emitter, ring);

@@ -30,6 +30,13 @@ struct Partition {
   /// Why the consumers cannot find the largest of each 128 along `axis`, if so.
   llvm::Error checkBlocks(ScheduleAttr schedule, Axis axis) const;
 
+  /// Why the scales of `problem` do not fit beside the pieces, if so.
+  llvm::Error checkRegisters(const Problem &problem,
+                             ScheduleAttr schedule) const;
+
+  /// Whether a consumer can load or store single elements without spilling.
+  bool canAddressElements(ScheduleAttr schedule) const;
+
   int64_t piecesPerRow = 1;
   int64_t piecesPerConsumer = 1;
   int64_t pieceColumns = 0;
@@ -59,6 +66,8 @@ int64_t getScaleLead(ScheduleAttr schedule, GroupingAttr grouping,
                      ScalingAttr scaling);
 
 struct RingShape {
+  Value create(ImplicitLocOpBuilder &builder) const;
+
   int64_t depth = 1;
   int64_t copies = 1;
   SmallVector<BufferType, 4> buffers;
@@ -98,6 +107,11 @@ RingShape getMaximaRing(MLIRContext *context, int64_t columns);
 
 /// The ring through which all roles learn the number of the next tile.
 RingShape getClaimsRing(MLIRContext *context);
+
+/// All the rings that the passes will make.
+llvm::Expected<SmallVector<RingShape, 3>>
+predictRings(const Problem &problem, ScheduleAttr schedule,
+             const Partition &partition);
 
 /// The reason why `schedule` cannot compute `problem`, if there is one.
 llvm::Error checkBudget(const Problem &problem, ScheduleAttr schedule);
