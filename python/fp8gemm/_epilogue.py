@@ -42,34 +42,30 @@ class _Block:
         return self.define(f"arith.constant {rounded:.8e} : f32")
 
 
-def _relu(op: _Block, x: str) -> str:
-    return op("arith.maximumf", x, 0.0)
+def _gelu(op: _Block, half: str) -> str:
+    return op("math.fma", half, op("math.erf", op("arith.mulf", half, math.sqrt(2))), half)
 
 
-def _gelu(op: _Block, x: str) -> str:
-    half = op("arith.mulf", x, 0.5)
-    return op("math.fma", half, op("math.erf", op("arith.mulf", x, math.sqrt(0.5))), half)
+def _gelu_tanh(op: _Block, half: str) -> str:
+    slope = 2 * math.sqrt(2 / math.pi)
+    factor = op("math.fma", op("arith.mulf", half, half), 4 * 0.044715 * slope, slope)
+    return op("math.fma", half, op("math.tanh", op("arith.mulf", half, factor)), half)
 
 
-def _gelu_tanh(op: _Block, x: str) -> str:
-    half, slope = op("arith.mulf", x, 0.5), math.sqrt(2 / math.pi)
-    factor = op("math.fma", op("arith.mulf", x, x), 0.044715 * slope, slope)
-    return op("math.fma", half, op("math.tanh", op("arith.mulf", x, factor)), half)
+def _silu(op: _Block, half: str) -> str:
+    if op.approximate:
+        # One instruction of the special function unit, instead of two.
+        return op("math.fma", half, op("math.tanh", half), half)
+    power = op("math.exp", op("arith.mulf", half, -2.0))
+    return op("arith.divf", half, op("math.fma", power, 0.5, 0.5))
 
 
-def _silu(op: _Block, x: str) -> str:
-    if not op.approximate:
-        return op("arith.divf", x, op("arith.addf", op("math.exp", op("arith.negf", x)), 1.0))
-    # One instruction of the special function unit, instead of two.
-    half = op("arith.mulf", x, 0.5)
-    return op("math.fma", half, op("math.tanh", half), half)
-
-
-_ACTIVATIONS: dict[Activation, Callable[[_Block, str], str]] = {
-    "relu": _relu,
+# Each takes half of its argument, which adding a bias gives for nothing.
+_SMOOTH: dict[Activation | None, Callable[[_Block, str], str]] = {
     "gelu": _gelu,
     "gelu_tanh": _gelu_tanh,
     "silu": _silu,
+    "swiglu": _silu,
 }
 
 
@@ -103,22 +99,29 @@ class Epilogue:
                 value if type_ == "f32" else op.define(f"arith.extf {value} : {type_} to f32")
             )
 
-        def scale_and_add(x: str, factor: str, term: str) -> str:
-            if factor in values and term in values:
-                return op("math.fma", x, values[factor], values[term])
-            if factor in values:
-                return op("arith.mulf", x, values[factor])
-            return op("arith.addf", x, values[term]) if term in values else x
+        def scale_and_add(x: str, factor: str | float | None, term: str | None) -> str:
+            if factor and term:
+                return op("math.fma", x, factor, term)
+            if factor:
+                return op("arith.mulf", x, factor)
+            return op("arith.addf", x, term) if term else x
 
-        x = scale_and_add(totals[0], "alpha", "bias")
-        if self.is_gated:
-            up = scale_and_add(totals[1], "alpha", "up_bias")
+        alpha, bias = values.get("alpha"), values.get("bias")
+        if smooth := _SMOOTH.get(self.activation):
+            factor = op("arith.mulf", alpha, 0.5) if alpha else 0.5
+            half = scale_and_add(totals[0], factor, bias and op("arith.mulf", bias, 0.5))
             if self.clamp is not None:
-                x = op("arith.minimumf", x, self.clamp)
+                half = op("arith.minimumf", half, self.clamp / 2)
+            x = smooth(op, half)
+        else:
+            x = scale_and_add(totals[0], alpha, bias)
+        if self.activation == "relu":
+            x = op("arith.maximumf", x, 0.0)
+        if self.is_gated:
+            up = scale_and_add(totals[1], alpha, values.get("up_bias"))
+            if self.clamp is not None:
                 up = op("arith.maximumf", op("arith.minimumf", up, self.clamp), -self.clamp)
-            x = op("arith.mulf", _silu(op, x), up)
-        elif self.activation:
-            x = _ACTIVATIONS[self.activation](op, x)
-        x = scale_and_add(x, "row_weights", "residual")
+            x = op("arith.mulf", x, up)
+        x = scale_and_add(x, values.get("row_weights"), values.get("residual"))
         body = [f"  {line}" for line in [*op.lines, f"fp8gemm.yield {x}"]]
         return [f"^bb0({', '.join(parameters)}):", *body]

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -43,24 +44,42 @@ static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// erf(x) = tanh(x p(x^2)), where p is the quadratic with the least worst
-/// error, 3.7e-5. From 4 on, erf is 1 in FP32, and p must not go on to change
-/// sign.
+/// Takes a constant factor off `x`, if it has one whose fifth power is safe.
+static double takeFactor(Value &x) {
+  constexpr double kLargest = 256;
+  auto product = x.getDefiningOp<arith::MulFOp>();
+  APFloat constant(0.0F);
+  if (!product || !matchPattern(product.getRhs(), m_ConstantFloat(&constant)))
+    return 1;
+  double factor = constant.convertToFloat();
+  if (!(factor >= 1 / kLargest && factor <= kLargest))
+    return 1;
+  x = product.getLhs();
+  return factor;
+}
+
+/// erf(x) = tanh(x (a + x^2 |b + c x^2|)), with the coefficients of the least
+/// worst error, 3.7e-5. The absolute value costs no instruction, and keeps the
+/// sign where erf has long been 1. A factor of x goes into the coefficients.
 static LogicalResult expandFastErf(math::ErfOp op, PatternRewriter &rewriter) {
+  constexpr double kA = 1.12814338, kB = 0.10408119, kC = -0.00178647;
   if (!getElementTypeOrSelf(op.getType()).isF32() ||
       !bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn))
     return failure();
   ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
   Value x = op.getOperand();
+  double factor = takeFactor(x);
+  auto scaled = [&](double coefficient, int power) {
+    return getConstant(
+        builder, x, static_cast<float>(coefficient * std::pow(factor, power)));
+  };
+  Value a = scaled(kA, 1), b = scaled(kB, 3), c = scaled(kC, 5);
   Value square = arith::MulFOp::create(builder, x, x);
-  square =
-      arith::MinNumFOp::create(builder, square, getConstant(builder, x, 16));
-  Value p = getConstant(builder, x, -0.00178647F);
-  for (float coefficient : {0.10408119F, 1.12814338F})
-    p = math::FmaOp::create(builder, p, square,
-                            getConstant(builder, x, coefficient));
+  Value inner =
+      math::AbsFOp::create(builder, math::FmaOp::create(builder, square, c, b));
+  Value outer = math::FmaOp::create(builder, inner, square, a);
   rewriter.replaceOpWithNewOp<math::TanhOp>(
-      op, arith::MulFOp::create(builder, x, p), op.getFastmath());
+      op, arith::MulFOp::create(builder, x, outer), op.getFastmath());
   return success();
 }
 

@@ -68,6 +68,33 @@ func.func @fast_erf(%a: !a, %b: !b, %s: !s, %d: !d) {
 !s = memref<?x1xf32>
 !d = memref<?x256xf32>
 
+// A constant factor goes into the coefficients.
+// CHECK-LABEL: @scaled_erf
+// CHECK: ^bb0(%[[X:.*]]: f32)
+// CHECK: %[[A:.*]] = arith.constant 2.256286
+// CHECK: %[[SQUARE:.*]] = arith.mulf %[[X]], %[[X]]
+// CHECK: %[[INNER:.*]] = math.absf
+// CHECK: %[[OUTER:.*]] = math.fma %[[INNER]], %[[SQUARE]], %[[A]]
+// CHECK: arith.mulf %[[X]], %[[OUTER]]
+func.func @scaled_erf(%a: !a, %b: !b, %s: !s, %d: !d) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
+      outs(%d : !d) epilogue {
+  ^bb0(%x: f32):
+    %two = arith.constant 2.0 : f32
+    %z = arith.mulf %x, %two : f32
+    %y = math.erf %z fastmath<afn> : f32
+    fp8gemm.yield %y
+  }
+  return
+}
+
+// -----
+
+!a = memref<?x128xf8E4M3FN>
+!b = memref<256x128xf8E4M3FN>
+!s = memref<?x1xf32>
+!d = memref<?x256xf32>
+
 // CHECK-LABEL: @narrow
 // CHECK: math.exp2 %{{.*}} : f32
 // CHECK: arith.truncf

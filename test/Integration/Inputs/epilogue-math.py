@@ -24,6 +24,12 @@ BODIES = [
     *(f"%r = math.{op} %x : f32" for op in UNARY.split()),
     *(f"%r = {op} %x, %y : f32" for op in BINARY.split()),
     *(f"%r = math.{op} %x fastmath<afn> : f32" for op in ("exp", "tanh", "erf")),
+    # A factor goes into the polynomial, which must keep its sign even where squares overflow.
+    *(
+        f"%c = arith.constant {factor} : f32  %z = arith.mulf %x, %c : f32"
+        "  %r = math.erf %z fastmath<afn> : f32"
+        for factor in ("0.01", "0.125", "200.0", "-0.125", "1.0e25")
+    ),
     "%r = arith.divf %x, %y fastmath<afn> : f32",
     "%p = math.absf %y : f32  %n = arith.negf %p : f32  %r = math.clampf %x to [%n, %p] : f32",
     "%i = arith.constant 3 : i32  %r = math.fpowi %x, %i : f32, i32",
