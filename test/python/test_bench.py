@@ -193,7 +193,8 @@ def test_any_failure_of_fp8gemms_own_making_counts():
 
     assert failures("batch_invariant") == failures("candidate 1", estimate_us=1) == 1
     assert failures("bias+gelu") == 1
-    assert failures("deepgemm") == failures(ODD_SCHEDULE) == 0
+    assert failures(ODD_SCHEDULE) == failures("bias+gelu", refused=True) == 1
+    assert failures("deepgemm") == failures(ODD_SCHEDULE, refused=True) == 0
 
 
 def test_a_list_of_cases_that_lacks_a_column(tmp_path, capsys):

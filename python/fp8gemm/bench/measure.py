@@ -16,6 +16,7 @@ from fp8gemm._devices import Gpu, open_device, select_device
 from fp8gemm._tensors import Location
 from fp8gemm.bench.contenders import EPILOGUES, Contender
 from fp8gemm.bench.timing import Graph, take_turns, weight_rotation
+from fp8gemm.errors import CompileError
 from fp8gemm.testing import Case, Data, FusedCall, Inputs, Output, kernel_of, make_inputs
 from fp8gemm.testing.checks import Band
 from fp8gemm.testing.storage import all_bytes
@@ -29,6 +30,8 @@ class Outcome:
     error_norm: float | None = None
     schedule: str = ""
     failure: str = ""
+    # Whether the failure is only that the compiler turned the kernel down.
+    refused: bool = False
     estimate_us: float | None = None
     # These two are measured for expert layers only.
     peak_bytes: int | None = None
@@ -46,6 +49,7 @@ def recording_failure(name: str, outcome: Outcome) -> Iterator[None]:
         yield
     except Exception as error:
         outcome.failure = summarize(error)
+        outcome.refused = isinstance(error, CompileError)
         # After a device fault this raises too, and the process is given up.
         try:
             torch.cuda.synchronize()

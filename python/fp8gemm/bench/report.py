@@ -79,8 +79,9 @@ class Report:
         self._suites.setdefault(workload.suite, []).append(result)
         self._times.setdefault(workload.suite, []).append(result.times(workload))
         self.failures += any(
-            outcome.failure and result.kind(name) not in (*PEERS, GIVEN)
+            result.kind(name) not in PEERS and not (outcome.refused and result.kind(name) == GIVEN)
             for name, outcome in result.outcomes.items()
+            if outcome.failure
         )
         self._write_csv(workload, result)
 
