@@ -164,3 +164,78 @@ func.func @partial_sums(%d: !d, %n: i32, %full: !barriers, %stage: index, %owns:
   }
   return
 }
+
+// -----
+
+!piece = vector<64x128xf32>
+
+// A thread has 32 values of each of two rows, and three other lanes have the rest.
+// CHECK-LABEL: @largest_of_each_row
+// CHECK-COUNT-31: arith.maxnumf
+// CHECK-NOT: arith.maxnumf
+// CHECK: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c1_i32
+// CHECK: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c2_i32
+// CHECK-COUNT-2: nvvm.shfl.sync bfly
+// CHECK-NOT: nvvm.shfl.sync
+func.func @largest_of_each_row(%n: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 128, stages = 2> {
+    fp8gemm.role consumer x 1 {
+    ^bb0(%replica: i32):
+      %one = arith.constant dense<1.0> : !piece
+      %largest = fp8gemm.block_max %one over columns : !piece
+    }
+  }
+  return
+}
+
+// -----
+
+!piece = vector<64x8xf32>
+!stack = !fp8gemm.buffer<8x2x4xf32>
+
+// A thread has two columns. Eight lanes of a warp share each, and then eight warps.
+// CHECK-LABEL: @largest_of_each_column
+// CHECK-COUNT-6: nvvm.shfl.sync bfly
+// CHECK-NOT: nvvm.shfl.sync
+// CHECK: %[[WRITES:.*]] = arith.cmpi slt, %{{.*}}, %c4_i32
+// CHECK-NEXT: scf.if %[[WRITES]]
+// CHECK-COUNT-2: llvm.store {{.*}} : f32, !llvm.ptr<3>
+// CHECK-NEXT: }
+// CHECK-COUNT-2: llvm.load {{.*}} -> vector<8xf32>
+// CHECK-NOT: llvm.load
+func.func @largest_of_each_column(%n: i32) {
+  fp8gemm.launch <tile_m = 8, tile_n = 128, stages = 2, consumers = 2, swap = true> {
+    fp8gemm.role consumer x 2 {
+    ^bb0(%replica: i32):
+      %one = arith.constant dense<1.0> : !piece
+      %buffer = fp8gemm.buffer_at %n : !stack
+      fp8gemm.write_max %one to %buffer[%replica] : !piece, !stack
+      %largest = fp8gemm.read_max %buffer : !stack -> !piece
+    }
+  }
+  return
+}
+
+// -----
+
+!piece = vector<64x16xf32>
+
+// The first operand of a conversion is the high half.
+// CHECK-LABEL: @to_fp8
+// CHECK: %[[SECOND:.*]] = arith.addi %[[FIRST:.*]], %c1_i32
+// CHECK: %[[LOW:.*]] = arith.sitofp %[[FIRST]]
+// CHECK: %[[HIGH:.*]] = arith.sitofp %[[SECOND]]
+// CHECK: nvvm.convert.f32x2.to.f8x2 %[[HIGH]], %[[LOW]] {{.*}}satfinite{{.*}}f8E4M3FN
+// CHECK-COUNT-3: nvvm.convert.f32x2.to.f8x2
+// CHECK-NOT: nvvm.convert
+func.func @to_fp8(%n: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 16, stages = 2> {
+    fp8gemm.role consumer x 1 {
+    ^bb0(%replica: i32):
+      %columns = fp8gemm.iota %n over columns : vector<64x16xi32>
+      %floats = arith.sitofp %columns : vector<64x16xi32> to !piece
+      %narrow = arith.truncf %floats : !piece to vector<64x16xf8E4M3FN>
+    }
+  }
+  return
+}

@@ -1,11 +1,13 @@
 // A kernel written as the work on one tile. Any schedule of that tile carries it out.
 
 // DEFINE: %{run} = fp8-run - --m 300 --exact | FileCheck %s
-// RUN: cat %s | %{run}
-// RUN: sed 's/stages = 3/&, cluster_m = 2, unroll = 2, store_stages = 1/' %s | %{run}
-// RUN: sed 's/stages = 3/&, split_k = 2/' %s | %{run}
-// RUN: sed 's/stages = 3/&, swap = true/' %s | %{run}
+// RUN: cat %s | %{run} -DFIELD='stages = 3'
+// RUN: sed 's/stages = 3/&, cluster_m = 2, unroll = 2, store_stages = 1/' %s \
+// RUN:   | %{run} -DFIELD='cluster_m = 2'
+// RUN: sed 's/stages = 3/&, split_k = 2/' %s | %{run} -DFIELD='split_k = 2'
+// RUN: sed 's/stages = 3/&, swap = true/' %s | %{run} -DFIELD='swap = true'
 
+// CHECK: #fp8gemm.schedule<{{.*}}[[FIELD]]
 // CHECK: check passed: all 300 rows exactly equal the FP64 reference
 
 !a = memref<?x384xf8E4M3FN, strided<[?, 1]>>

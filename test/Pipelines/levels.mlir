@@ -1,6 +1,7 @@
 // What is left at the end of each pipeline.
 
 // RUN: fp8-opt %s --fp8gemm-lower-to-nvgpu | FileCheck %s --check-prefixes=HOST,NVGPU
+// RUN: fp8-opt %s --fp8gemm-lower-to-nvgpu | FileCheck %s --check-prefixes=HOST,UPSTREAM
 // RUN: fp8-opt %s --fp8gemm-lower-to-nvvm | FileCheck %s --check-prefixes=HOST,NVVM
 
 // HOST-LABEL: func.func @dense
@@ -17,6 +18,8 @@
 // NVGPU-DAG: nvgpu.mbarrier.try_wait.parity
 // NVGPU-DAG: nvvm.wgmma.mma_async
 // NVGPU-DAG: scf.for
+
+// UPSTREAM-NOT: fp8gemm.
 
 // NVVM-NOT: {{ (fp8gemm|nvgpu|scf|arith|math|memref|builtin)\.}}
 // NVVM: llvm.return

@@ -30,3 +30,8 @@ func.func private @fields_in_any_order() attributes {value = #fp8gemm.schedule<
 func.func private @few_tokens() attributes {value = #fp8gemm.schedule<
   tile_m = 8, tile_n = 64, stages = 2, swap = true, split_k = 8, ctas_per_sm = 4, stream_b = true,
   skip_empty = false>}
+
+// CHECK-LABEL: @uneven_tiles
+// CHECK-SAME: <tile_m = 128, tile_n = 64, stages = 2, dynamic = true, halve_tail = true>
+func.func private @uneven_tiles() attributes {value = #fp8gemm.schedule<
+  tile_m = 128, tile_n = 64, stages = 2, dynamic = true, halve_tail = true>}

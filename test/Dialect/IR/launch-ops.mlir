@@ -23,6 +23,8 @@ func.func @launch(%n: i32, %barriers: !barriers, %slot: index) {
 func.func @launch_kernel(%d: memref<?x?xf16>, %n: i64) {
   // CHECK: %[[SMS:.*]] = fp8gemm.sm_count
   %sms = fp8gemm.sm_count
+  // CHECK: fp8gemm.counter
+  %counter = fp8gemm.counter
   // CHECK: %[[ADDRESS:.*]] = fp8gemm.address written %arg0 : memref<?x?xf16>
   %address = fp8gemm.address written %d : memref<?x?xf16>
   // CHECK: %[[MAP:.*]] = fp8gemm.tensor_map %arg0 offset %arg1 sizes[%arg1, %arg1] strides[%arg1, %arg1]

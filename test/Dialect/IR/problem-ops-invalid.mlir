@@ -296,3 +296,17 @@ func.func @zero_and_accumulate(
       groups<offsets>(%g : memref<4xi32>) outs(%d : memref<?x128xbf16>) {zero_padding, accumulate}
   return
 }
+
+// -----
+
+!a = memref<1x128xf8E4M3FN>
+!b = memref<1x128xf8E4M3FN>
+!scale = memref<1x1xf32>
+!d = memref<1x1xf32>
+
+func.func @into_its_scales(%a: !a, %b: !b, %s: !scale, %d: !d) {
+  // expected-error @+1 {{cannot write to a memref that is also an input}}
+  fp8gemm.matmul a(%a : !a) scales<?x?>(%s : !scale) b(%b : !b) scales<?x?>(%s : !scale)
+      outs(%s : !d)
+  return
+}

@@ -69,3 +69,16 @@ func.func @swapped_and_split(%d: memref<?x?xf32>) {
   }
   return
 }
+
+// CHECK-LABEL: @block_scales
+func.func @block_scales(%i: i32, %s: memref<?x?xf32>, %tile: vector<64x128xf32>) {
+  fp8gemm.launch <tile_m = 64, tile_n = 128, stages = 2> {
+    // CHECK: fp8gemm.iota %arg0 over columns : vector<64x128xi32>
+    %0 = fp8gemm.iota %i over columns : vector<64x128xi32>
+    // CHECK: %[[LARGEST:.*]] = fp8gemm.block_max %arg2 over columns : vector<64x128xf32>
+    %1 = fp8gemm.block_max %tile over columns : vector<64x128xf32>
+    // CHECK: fp8gemm.store scales %[[LARGEST]] to %arg1[%arg0, %arg0]
+    fp8gemm.store scales %1 to %s[%i, %i] : vector<64x128xf32>, memref<?x?xf32>
+  }
+  return
+}

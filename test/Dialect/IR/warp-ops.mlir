@@ -71,3 +71,19 @@ func.func @partial_sums(%piece: !piece, %stack: !fp8gemm.buffer<2x64x32xf32>, %s
   }
   return
 }
+
+// CHECK-LABEL: @messages
+func.func @messages(%i: i32, %number: !fp8gemm.buffer<1xi32>, %piece: vector<64x16xf32>,
+                    %stack: !fp8gemm.buffer<16x2x4xf32>) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    // CHECK: fp8gemm.write_number %arg0 to %arg1 : <1xi32>
+    fp8gemm.write_number %i to %number : <1xi32>
+    // CHECK: fp8gemm.read_number %arg1 : <1xi32>
+    %0 = fp8gemm.read_number %number : <1xi32>
+    // CHECK: fp8gemm.write_max %arg2 to %arg3[%arg0] : vector<64x16xf32>, <16x2x4xf32>
+    fp8gemm.write_max %piece to %stack[%i] : vector<64x16xf32>, <16x2x4xf32>
+    // CHECK: fp8gemm.read_max %arg3 : <16x2x4xf32> -> vector<64x16xf32>
+    %1 = fp8gemm.read_max %stack : <16x2x4xf32> -> vector<64x16xf32>
+  }
+  return
+}

@@ -109,3 +109,19 @@ func.func @quantize(%x: !x, %rows: memref<?xi32>, %q: !q, %s: !x) {
       {min_amax = 0.25 : f32, transpose}
   return
 }
+
+// -----
+
+!a = tensor<64x128xf8E4M3FN>
+!b = tensor<64x128xf8E4M3FN>
+!scale = tensor<1x1xf32>
+!d = tensor<64x64xf32>
+
+// CHECK-LABEL: @dead_constant
+// CHECK-SAME: fp8gemm.problem
+func.func @dead_constant(%a: !a, %b: !b, %s: !scale, %d: !d) -> !d {
+  %unused = arith.constant 0 : index
+  %result = fp8gemm.matmul a(%a : !a) scales<?x?>(%s : !scale) b(%b : !b) scales<?x?>(%s : !scale)
+      outs(%d : !d) -> !d
+  return %result : !d
+}

@@ -1,3 +1,4 @@
+// RUN: fp8-opt %s --split-input-file --verify-diagnostics --fp8gemm-check-shape-ops
 // RUN: fp8-opt %s --split-input-file --verify-diagnostics --fp8gemm-lower-to-nvgpu
 
 func.func @negative(%a: memref<?x4xf32>) -> index {
@@ -29,5 +30,16 @@ func.func @size(%a: tensor<?x4xf32>) {
 func.func @stride(%a: memref<4x4xf32, strided<[?, 1]>>) {
   // expected-error @+1 {{makes a dynamic size or stride static}}
   %cast = memref.cast %a : memref<4x4xf32, strided<[?, 1]>> to memref<4x4xf32>
+  return
+}
+
+// -----
+
+// These hold whatever the arguments are.
+func.func @forgets(%a: tensor<64x4xf32>, %b: memref<4x4xf32>) {
+  %last = arith.constant 1 : index
+  %size = tensor.dim %a, %last : tensor<64x4xf32>
+  %any_size = tensor.cast %a : tensor<64x4xf32> to tensor<?x4xf32>
+  %any_stride = memref.cast %b : memref<4x4xf32> to memref<4x4xf32, strided<[?, 1]>>
   return
 }
