@@ -82,7 +82,7 @@ ptxas: .venv/.package
 # Tests
 
 test-lit: build ptxas
-	$(TEST_ENV) $(BUILD) --target check-fp8gemm
+	$(TEST_ENV) LIT_OPTS="-j $(JOBS) $$LIT_OPTS" $(BUILD) --target check-fp8gemm
 
 test-unit: build
 	ctest --test-dir build/test --parallel $(JOBS) --output-on-failure --no-tests=error
@@ -124,4 +124,4 @@ lint-tidy: build
 lint-python: .venv/.lint .venv/.test
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy python/fp8gemm
+	.venv/bin/mypy
