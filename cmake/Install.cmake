@@ -5,10 +5,7 @@ set(package lib/cmake/Fp8gemm)
 
 set_target_properties(fp8gemm PROPERTIES EXPORT_NAME Library)
 set_target_properties(fp8gemm_runtime PROPERTIES EXPORT_NAME Runtime)
-set(tools fp8-compile fp8-layout fp8-run)
-if(FP8GEMM_BUILD_COMPILER)
-  list(APPEND tools fp8-opt)
-endif()
+set(tools fp8-compile fp8-layout fp8-opt fp8-run)
 set_target_properties(${tools} PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS fp8gemm fp8gemm_runtime ${tools} EXPORT Fp8gemmTargets
   LIBRARY DESTINATION lib INCLUDES DESTINATION include)
@@ -16,20 +13,18 @@ install(EXPORT Fp8gemmTargets NAMESPACE Fp8gemm:: DESTINATION ${package})
 install(DIRECTORY include/fp8gemm-c DESTINATION include)
 
 # The compiler's parts are archives, so that they join the embedder's own MLIR.
-if(FP8GEMM_BUILD_COMPILER)
-  foreach(part Dialect Transforms Conversion Linalg Pipelines Target Host DialectCAPI Plugin)
-    if(NOT TARGET Fp8gemm${part})
-      continue()
-    endif()
-    set_target_properties(Fp8gemm${part} PROPERTIES EXPORT_NAME ${part})
-    install(TARGETS Fp8gemm${part} EXPORT Fp8gemmCompilerTargets
-      ARCHIVE DESTINATION lib LIBRARY DESTINATION lib INCLUDES DESTINATION include)
-  endforeach()
-  install(EXPORT Fp8gemmCompilerTargets NAMESPACE Fp8gemm:: DESTINATION ${package})
-  install(DIRECTORY include/fp8gemm ${PROJECT_BINARY_DIR}/include/fp8gemm DESTINATION include
-    FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN *.td
-    REGEX "/fp8gemm/(CMakeFiles|Emulator|Runtime)$" EXCLUDE)
-endif()
+foreach(part Dialect Transforms Conversion Linalg Pipelines Target Host DialectCAPI Plugin)
+  if(NOT TARGET Fp8gemm${part})
+    continue()
+  endif()
+  set_target_properties(Fp8gemm${part} PROPERTIES EXPORT_NAME ${part})
+  install(TARGETS Fp8gemm${part} EXPORT Fp8gemmCompilerTargets
+    ARCHIVE DESTINATION lib LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+endforeach()
+install(EXPORT Fp8gemmCompilerTargets NAMESPACE Fp8gemm:: DESTINATION ${package})
+install(DIRECTORY include/fp8gemm ${PROJECT_BINARY_DIR}/include/fp8gemm DESTINATION include
+  FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN *.td
+  REGEX "/fp8gemm/(CMakeFiles|Emulator|Runtime)$" EXCLUDE)
 
 configure_file(cmake/Fp8gemmConfig.cmake.in ${PROJECT_BINARY_DIR}/Fp8gemmConfig.cmake @ONLY)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/Fp8gemmConfigVersion.cmake

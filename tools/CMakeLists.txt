@@ -2,7 +2,5 @@
 add_subdirectory(common)
 add_subdirectory(fp8-compile)
 add_subdirectory(fp8-layout)
+add_subdirectory(fp8-opt)
 add_subdirectory(fp8-run)
-if(FP8GEMM_BUILD_COMPILER)
-  add_subdirectory(fp8-opt)
-endif()

@@ -13,13 +13,11 @@ foreach(library fp8gemm fp8gemm_runtime)
     LINKER:--as-needed LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 endforeach()
 
-if(FP8GEMM_BUILD_COMPILER)
-  add_fp8gemm_compiler_library(Fp8gemmCompilerCAPI OBJECT
-    SOURCES Compiler.cpp
-    LINK_LIBS Fp8gemmHost MLIROptLib)
-  target_link_libraries(fp8gemm PRIVATE Fp8gemmCompilerCAPI)
+add_fp8gemm_compiler_library(Fp8gemmCompilerCAPI OBJECT
+  SOURCES Compiler.cpp
+  LINK_LIBS Fp8gemmHost MLIROptLib)
+target_link_libraries(fp8gemm PRIVATE Fp8gemmCompilerCAPI)
 
-  add_fp8gemm_compiler_library(Fp8gemmDialectCAPI
-    SOURCES Dialect.cpp
-    LINK_LIBS Fp8gemmHost MLIRCAPIIR)
-endif()
+add_fp8gemm_compiler_library(Fp8gemmDialectCAPI
+  SOURCES Dialect.cpp
+  LINK_LIBS Fp8gemmHost MLIRCAPIIR)

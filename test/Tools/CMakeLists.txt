@@ -15,6 +15,4 @@ set_target_properties(ToolTests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURR
 gtest_discover_tests(ToolTests TEST_PREFIX Tools. DISCOVERY_MODE PRE_TEST)
 
 # The lit files run the tools on the mock driver too. Their target comes later.
-if(FP8GEMM_BUILD_COMPILER)
-  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies check-fp8gemm MockCuda)
-endif()
+cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies check-fp8gemm MockCuda)

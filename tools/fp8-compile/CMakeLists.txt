@@ -1,4 +1,2 @@
-if(FP8GEMM_BUILD_COMPILER)
-  add_executable(fp8-compile CCode.cpp Cubin.cpp fp8-compile.cpp)
-  target_link_libraries(fp8-compile PRIVATE Fp8gemmToolSupport Fp8gemmRuntime fp8gemm)
-endif()
+add_executable(fp8-compile CCode.cpp Cubin.cpp fp8-compile.cpp)
+target_link_libraries(fp8-compile PRIVATE Fp8gemmToolSupport Fp8gemmRuntime fp8gemm)

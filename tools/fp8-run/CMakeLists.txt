@@ -19,7 +19,5 @@ add_library(Fp8gemmWorkload STATIC
   Workload.cpp)
 target_link_libraries(Fp8gemmWorkload PUBLIC Fp8gemmToolSupport Fp8gemmRuntime Threads::Threads)
 
-# Without the compiler, it still runs artifacts.
 add_executable(fp8-run fp8-run.cpp Options.cpp Report.cpp Runner.cpp)
 target_link_libraries(fp8-run PRIVATE Fp8gemmWorkload fp8gemm)
-target_compile_definitions(fp8-run PRIVATE FP8GEMM_HAS_COMPILER=$<BOOL:${FP8GEMM_BUILD_COMPILER}>)

@@ -20,7 +20,6 @@ static std::string loadArtifact(const Options &options) {
              "--tuning-file with MLIR");
     return text;
   }
-#if FP8GEMM_HAS_COMPILER
   Fp8gemmCompileOptions compileOptions{};
   compileOptions.sourceName = getSourceName(options.file);
   compileOptions.expectedM = options.expectedM.value_or(options.m.value_or(0));
@@ -28,10 +27,6 @@ static std::string loadArtifact(const Options &options) {
   compileOptions.tuningFile = options.tuningFile.c_str();
   return createString(fp8gemmCompile, text.data(), text.size(),
                       &compileOptions);
-#else
-  refuse("this fp8-run was built without the compiler, so it takes only an "
-         "artifact");
-#endif
 }
 
 /// Someone who did not ask for the emulator does not expect a long wait.
