@@ -1,14 +1,19 @@
 // Upstream's folders trust the ops that read or refine a shape, since a wrong
-// one is undefined behaviour to them.
+// one is undefined behaviour to them. Its conversions trust a vector's size
+// too.
 
 #include "Checks.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/IR/Ops.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
+using namespace mlir::fp8gemm;
 
 static LogicalResult checkDim(ShapedDimOpInterface dim) {
   auto type = cast<ShapedType>(dim.getShapedValue().getType());
@@ -26,7 +31,29 @@ static LogicalResult checkCast(Operation *cast, bool onlyForgets) {
       "give the function's argument the static type instead");
 }
 
+/// A vector is lowered element by element, so a huge one would take all of the
+/// compiler's memory. A tile is a CTA's, and any other vector a thread's.
+static LogicalResult checkVector(Operation *op, VectorType type) {
+  bool isTile = type.getRank() == 2 &&
+                !op->getParentOfType<LaunchThreadsOp>() &&
+                !op->getParentOfType<gpu::GPUModuleOp>();
+  uint64_t mostBytes =
+      sizeof(int32_t) *
+      (isTile ? chip::kRegistersPerSm : chip::kMaxRegistersPerThread);
+  uint64_t elements = 1;
+  for (uint64_t size : type.getShape())
+    elements = llvm::SaturatingMultiply(elements, size);
+  if (elements > mostBytes)
+    return op->emitOpError("gives a ")
+           << type << ", which no registers can hold";
+  return success();
+}
+
 static WalkResult check(Operation *op) {
+  for (Type type : op->getResultTypes())
+    if (auto vector = dyn_cast<VectorType>(type);
+        vector && failed(checkVector(op, vector)))
+      return failure();
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<memref::DimOp, tensor::DimOp>(checkDim)
       .Case([](memref::CastOp cast) {
@@ -44,7 +71,7 @@ struct CheckShapeOps : PassWrapper<CheckShapeOps, OperationPass<>> {
 
   StringRef getArgument() const override { return "fp8gemm-check-shape-ops"; }
   StringRef getDescription() const override {
-    return "Refuses a dim or a cast that may not hold at run time";
+    return "Refuses a dim or a cast that may not hold, and a huge vector";
   }
   void runOnOperation() override {
     if (getOperation()->walk(check).wasInterrupted())

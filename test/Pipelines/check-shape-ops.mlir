@@ -43,3 +43,24 @@ func.func @forgets(%a: tensor<64x4xf32>, %b: memref<4x4xf32>) {
   %any_stride = memref.cast %b : memref<4x4xf32> to memref<4x4xf32, strided<[?, 1]>>
   return
 }
+
+// -----
+
+func.func @huge_for_a_thread(%grid: i32, %x: i32) {
+  fp8gemm.launch_threads grid %grid threads 32 shared 0 {
+    // expected-error @+1 {{gives a 'vector<64x64xi32>', which no registers can hold}}
+    %0 = vector.broadcast %x : i32 to vector<64x64xi32>
+  }
+  return
+}
+
+// -----
+
+func.func @huge_for_a_cta(%x: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %tile = vector.broadcast %x : i32 to vector<256x256xi32>
+    // expected-error @+1 {{which no registers can hold}}
+    %0 = vector.broadcast %x : i32 to vector<4294967296x4294967296xi32>
+  }
+  return
+}
