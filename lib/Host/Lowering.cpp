@@ -17,6 +17,7 @@ void mlir::fp8gemm::buildHostLowering(OpPassManager &passes,
   passes.addPass(bufferization::createEmptyTensorEliminationPass());
   bufferization::OneShotBufferizePassOptions dense;
   dense.bufferizeFunctionBoundaries = true;
+  dense.allowReturnAllocsFromLoops = true;
   dense.functionBoundaryTypeConversion =
       bufferization::LayoutMapOption::IdentityLayoutMap;
   passes.addPass(bufferization::createOneShotBufferizePass(dense));

@@ -48,8 +48,15 @@ Value TensorEmitter::insert(Value element, Value tensor,
   return tensor::InsertOp::create(*this, element, tensor, toValues(position));
 }
 
+/// Upstream refuses any slice of such a tensor, even an empty one.
+static bool hasNoElements(Value tensor) {
+  return llvm::is_contained(cast<ShapedType>(tensor.getType()).getShape(), 0);
+}
+
 Value TensorEmitter::slice(Value tensor, ArrayRef<Int> origin,
                            ArrayRef<Int> sizes) {
+  if (hasNoElements(tensor))
+    return empty(sizes, getElementTypeOrSelf(tensor));
   SmallVector<OpFoldResult> ones(origin.size(), getIndexAttr(1));
   SmallVector<OpFoldResult> kept = fold(sizes);
   auto type = RankedTensorType::get(decomposeMixedValues(kept).first,
@@ -61,6 +68,8 @@ Value TensorEmitter::slice(Value tensor, ArrayRef<Int> origin,
 
 Value TensorEmitter::insertSlice(Value part, Value tensor,
                                  ArrayRef<Int> origin) {
+  if (hasNoElements(tensor))
+    return tensor;
   SmallVector<OpFoldResult> ones(origin.size(), getIndexAttr(1));
   SmallVector<OpFoldResult> sizes =
       tensor::getMixedSizes(*this, getLoc(), part);

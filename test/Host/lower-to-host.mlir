@@ -43,3 +43,23 @@ func.func @into_a_slice(%a: !a, %s: !s, %b: !b, %sb: !sb, %whole: !whole) -> !wh
   %1 = tensor.insert_slice %0 into %whole[0, 1] [8, 64] [1, 1] : !part into !whole
   return %1 : !whole
 }
+
+// Each iteration leaves its result in a new buffer, and frees the one before.
+// CHECK-LABEL: func.func @layers
+//       CHECK: scf.for
+//       CHECK:   llvm.call @fp8gemmHostAllocate
+//       CHECK:   llvm.call @fp8gemmHostLaunch
+//       CHECK:   llvm.call @fp8gemmHostFree
+func.func @layers(%a: !a, %s: !s, %start: !d) -> !d {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %result = scf.for %layer = %c0 to %c3 step %c1 iter_args(%before = %start) -> !d {
+    %empty = tensor.empty() : !d
+    %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s)
+        outs(%empty : !d) -> !d
+    %1 = linalg.sub ins(%0, %before : !d, !d) outs(%empty : !d) -> !d
+    scf.yield %1 : !d
+  }
+  return %result : !d
+}
