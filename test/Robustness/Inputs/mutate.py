@@ -1,6 +1,6 @@
 """Damages a file in many ways. A tool must accept or refuse each copy, and never crash or hang.
 
-    mutate.py FILE [--count N] [--seed N] -- COMMAND...
+    mutate.py FILE [--count N] [--seed N] [--gibibytes N] -- COMMAND...
 
 FILE is .mlir, .json or .npy. In the command, {} stands for the damaged copy. IR gets there only
 if `fp8-opt` parses and verifies it. Copies that fail are kept in the current folder.
@@ -10,11 +10,13 @@ import argparse
 import json
 import random
 import re
+import resource
 import subprocess
 import sys
 from pathlib import Path
 
 TIMEOUT_SECONDS = 60
+VERIFY = ["fp8-opt", "--mlir-disable-threading"]
 HARMLESS = ("invalid", "refused", "accepted")
 INTEGERS = [-1, 0, 1, 2, 3, 7, 8, 64, 127, 128, 129, 256, 1000, 2**31 - 1, 2**31, 2**63 - 1]
 TYPES = ["f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "f64", "i1", "i8", "i32", "i64", "index"]
@@ -41,8 +43,11 @@ def mutate_mlir(data: bytes, rng: random.Random) -> bytes:
         return "".join(lines).encode()
     pattern = rng.choice([pattern for pattern in TOKENS if re.search(pattern, text)])
     matches = list(re.finditer(pattern, text))
-    old = rng.choice(matches)
-    new = rng.choice(TOKENS[pattern] or [match[0] for match in matches])
+    at = rng.randrange(len(matches))
+    old = matches[at]
+    # What stands just before is likely to be in scope, and of the same type.
+    others = matches[max(0, at - 8) : at + 1] if rng.random() < 0.7 else matches
+    new = rng.choice(TOKENS[pattern] or [m[0] for m in others if m[0] != old[0]] or [""])
     # Changing every copy of a token keeps types consistent, and so gets past the parser.
     if TOKENS[pattern] and rng.random() < 0.4:
         return re.sub(pattern, lambda match: new if match[0] == old[0] else match[0], text).encode()
@@ -119,14 +124,17 @@ def main() -> int:
     parser.add_argument("file", type=Path)
     parser.add_argument("--count", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--gibibytes", type=int, help="a limit on each command's address space")
     parser.add_argument("command", nargs="+")
     args = parser.parse_args()
+    if args.gibibytes:
+        resource.setrlimit(resource.RLIMIT_AS, (args.gibibytes << 30,) * 2)
     mutate = {".mlir": mutate_mlir, ".json": mutate_json, ".npy": mutate_npy}[args.file.suffix]
 
     def attempt(name: str, data: bytes) -> str:
         copy = Path(f"{args.file.stem}-{name}{args.file.suffix}")
         copy.write_bytes(data)
-        verdict = judge(["fp8-opt", str(copy)]) if copy.suffix == ".mlir" else "accepted"
+        verdict = judge([*VERIFY, str(copy)]) if copy.suffix == ".mlir" else "accepted"
         if verdict == "accepted":
             verdict = judge([word.replace("{}", str(copy)) for word in args.command])
         elif verdict == "refused":
