@@ -36,11 +36,13 @@ public:
   LogicalResult rewrite();
 
 private:
+  bool merge(ArrayRef<unsigned> parts, ArrayRef<int64_t> sizes,
+             Iteration &iteration);
   FailureOr<Iteration> getIteration();
   bool matchData(Loop rows, Side &side);
   void matchScales(Loop rows, Side &side);
   Value materializeScales(const Side &side);
-  Value applyRest(Value totals, Value start);
+  Value applyRest(Value totals, Value old, Value destination);
 
   LogicalResult fail(const Twine &why) {
     reason = why.str();
@@ -63,37 +65,54 @@ private:
 };
 } // namespace
 
-/// The op's loops in terms of M, N and K. Several reductions make up one K.
+/// Makes the op's `parts`, outermost first, the digits of the next of M, N and
+/// K. Fails if any but the first is dynamic.
+bool MatmulRaiser::merge(ArrayRef<unsigned> parts, ArrayRef<int64_t> sizes,
+                         Iteration &iteration) {
+  auto loop = static_cast<Loop>(loops.sizes.size());
+  int64_t inner = 1;
+  for (unsigned part : llvm::reverse(parts.drop_front())) {
+    if (sizes[part] <= 0 || sizes[part] > kMaxSize / inner)
+      return false;
+    iteration.indices[part] = getIndex(loop, inner) % sizes[part];
+    inner *= sizes[part];
+  }
+  int64_t outer = sizes[parts.front()];
+  iteration.indices[parts.front()] = getIndex(loop, inner);
+  loops.sizes.push_back(ShapedType::isDynamic(outer)
+                            ? outer
+                            : std::min(outer, kMaxSize + 1) * inner);
+  return true;
+}
+
+/// The op's loops in terms of M, N and K. All but the result's last dimension
+/// make up M, and all reductions make up K.
 FailureOr<Iteration> MatmulRaiser::getIteration() {
-  AffineMap output = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
-  SmallVector<unsigned> reductions;
+  OpOperand *start = op.getDpsInitOperand(0);
+  AffineMap output = op.getMatchingIndexingMap(start);
+  SmallVector<unsigned> reductions, kept;
   op.getReductionDims(reductions);
-  if (output.getNumResults() != 2 || !output.isProjectedPermutation() ||
-      op.getNumParallelLoops() != 2 ||
+  if (output.getNumResults() < 2 || !output.isProjectedPermutation() ||
+      op.getNumParallelLoops() != output.getNumResults() ||
       llvm::any_of(reductions,
                    [&](unsigned loop) { return output.isFunctionOfDim(loop); }))
     return fail("its result is not one matrix");
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
-  Iteration iteration{op, SmallVector<AffineExpr, 4>(op.getNumLoops())};
-  for (Loop loop : {M, N}) {
-    iteration.indices[output.getDimPosition(loop)] = getIndex(loop);
-    loops.sizes.push_back(op.getShape(op.getDpsInitOperand(0))[loop]);
-  }
+  for (auto [axis, size] : llvm::enumerate(op.getShape(start)))
+    sizes[kept.emplace_back(output.getDimPosition(axis))] = size;
 
-  int64_t k = 1;
-  for (unsigned loop : llvm::reverse(reductions)) {
-    if (sizes[loop] <= 0 || sizes[loop] > kMaxSize / k)
-      return fail("K is dynamic or out of range, so rows may not start on "
-                  "16-byte boundaries");
-    iteration.indices[loop] = loop == reductions.front()
-                                  ? getIndex(K, k)
-                                  : getIndex(K, k) % sizes[loop];
-    k *= sizes[loop];
-  }
-  if (k % chip::kTmaAlignment != 0)
-    return fail("K is " + Twine(k) +
+  Iteration iteration{op, SmallVector<AffineExpr, 4>(op.getNumLoops())};
+  if (!merge(ArrayRef(kept).drop_back(), sizes, iteration) ||
+      !merge(kept.back(), sizes, iteration))
+    return fail(
+        "of the dimensions that make up M, only the first may be dynamic");
+  if (!merge(reductions, sizes, iteration) || loops.sizes[K] <= 0 ||
+      loops.sizes[K] > kMaxSize)
+    return fail("K is dynamic or out of range, so rows may not start on "
+                "16-byte boundaries");
+  if (loops.sizes[K] % chip::kTmaAlignment != 0)
+    return fail("K is " + Twine(loops.sizes[K]) +
                 ", so rows do not start on 16-byte boundaries");
-  loops.sizes.push_back(k);
   return iteration;
 }
 
@@ -179,8 +198,8 @@ Value MatmulRaiser::materializeScales(const Side &side) {
       DenseElementsAttr::get(RankedTensorType::get({1, 1}, f32), 1.0F));
 }
 
-/// Multiplies by the remaining factors, and adds `start` unless it is null.
-Value MatmulRaiser::applyRest(Value totals, Value start) {
+/// Multiplies by the remaining factors, and adds `old` unless it is null.
+Value MatmulRaiser::applyRest(Value totals, Value old, Value destination) {
   SmallVector<Value> inputs{totals};
   AffineMap identity = builder.getMultiDimIdentityMap(2);
   SmallVector<AffineMap> maps{identity};
@@ -192,7 +211,9 @@ Value MatmulRaiser::applyRest(Value totals, Value start) {
                          : factor.value);
     maps.push_back(AffineMap::get(2, 0, factor.indices, op.getContext()));
   }
-  maps.push_back(identity);
+  if (old)
+    inputs.push_back(old);
+  maps.resize(inputs.size() + 1, identity);
 
   auto body = [&](OpBuilder &inner, Location loc, ValueRange values) {
     auto convert = [&](Value value, Type type) {
@@ -200,15 +221,14 @@ Value MatmulRaiser::applyRest(Value totals, Value start) {
     };
     Value value = values.front();
     Type f32 = value.getType();
-    for (Value factor : values.drop_front().drop_back())
+    for (Value factor : values.slice(1, rest.size()))
       value = arith::MulFOp::create(inner, loc, value, convert(factor, f32));
-    if (start)
-      value =
-          arith::AddFOp::create(inner, loc, value, convert(values.back(), f32));
+    if (old)
+      value = arith::AddFOp::create(inner, loc, value,
+                                    convert(values.drop_back().back(), f32));
     linalg::YieldOp::create(inner, loc,
                             convert(value, values.back().getType()));
   };
-  Value destination = op.getDpsInits().front();
   return linalg::GenericOp::create(
              builder, destination.getType(), inputs, destination, maps,
              SmallVector<utils::IteratorType>(2, utils::IteratorType::parallel),
@@ -223,15 +243,22 @@ static bool isZeros(Value tensor) {
 
 LogicalResult MatmulRaiser::rewrite() {
   Value start = op.getDpsInits().front();
-  auto fill = start.getDefiningOp<linalg::FillOp>();
+  auto type = cast<RankedTensorType>(start.getType());
+  int64_t split = type.getRank() - 1;
   bool accumulates = !isZeros(start);
   // A bias that was broadcast into the sum's start suits an epilogue better.
-  bool needsTail = !rest.empty() ||
-                   (accumulates ? isPointwise(start.getDefiningOp()) : !fill);
-  Value destination = accumulates || !fill ? start : fill.output();
+  Operation *filler = start.getDefiningOp();
+  bool isFilled = isPointwise(filler);
+  bool needsTail = !rest.empty() || (accumulates ? isFilled : !isFilled);
+  bool replacesFiller = isFilled && (!accumulates || start.hasOneUse());
+  Value old = materialize(builder, {start, split}), target = old;
+  if (replacesFiller)
+    target = materialize(
+        builder, {cast<linalg::LinalgOp>(filler).getDpsInits().front(), split});
+  Value destination = target;
   if (needsTail)
     destination = tensor::EmptyOp::create(
-        builder, tensor::getMixedSizes(builder, builder.getLoc(), start),
+        builder, tensor::getMixedSizes(builder, builder.getLoc(), target),
         builder.getF32Type());
 
   Value aData = materialize(builder, a.data);
@@ -257,7 +284,12 @@ LogicalResult MatmulRaiser::rewrite() {
   }
   Value result = matmul.getResult(0);
   if (needsTail)
-    result = applyRest(result, accumulates ? start : Value());
+    result = applyRest(result, accumulates ? old : Value(), target);
+  if (split > 1)
+    result = tensor::ExpandShapeOp::create(
+        builder, type, result,
+        ArrayRef<ReassociationIndices>{llvm::to_vector<2>(llvm::seq(split)),
+                                       {split}});
   op->replaceAllUsesWith(ValueRange(result));
   return success();
 }

@@ -37,10 +37,17 @@ func.func @double_operand(%a: tensor<4x16xf64>, %b: tensor<16x4xf8E5M2>, %d: ten
 }
 
 func.func @batch(%a: tensor<2x4x16xf8E5M2>, %b: tensor<2x16x4xf8E5M2>, %d: tensor<2x4x4xf32>) -> tensor<2x4x4xf32> {
-  // expected-remark @+1 {{its result is not one matrix}}
+  // expected-remark @+1 {{its operands are not FP8 matrices times scales}}
   %0 = linalg.batch_matmul ins(%a, %b : tensor<2x4x16xf8E5M2>, tensor<2x16x4xf8E5M2>)
       outs(%d : tensor<2x4x4xf32>) -> tensor<2x4x4xf32>
   return %0 : tensor<2x4x4xf32>
+}
+
+func.func @dynamic_sequence(%a: tensor<2x?x16xf8E5M2>, %b: tensor<2x16x4xf8E5M2>, %d: tensor<2x?x4xf32>) -> tensor<2x?x4xf32> {
+  // expected-remark @+1 {{of the dimensions that make up M, only the first may be dynamic}}
+  %0 = linalg.batch_matmul ins(%a, %b : tensor<2x?x16xf8E5M2>, tensor<2x16x4xf8E5M2>)
+      outs(%d : tensor<2x?x4xf32>) -> tensor<2x?x4xf32>
+  return %0 : tensor<2x?x4xf32>
 }
 
 func.func @unaligned(%a: tensor<4x1368xf8E5M2>, %b: tensor<1368x4xf8E5M2>, %d: tensor<4x4xf32>) -> tensor<4x4xf32> {
