@@ -18,7 +18,9 @@ config.substitutions.append(("%examples", os.path.join(config.project_source_dir
 config.substitutions.append(("%docs", os.path.join(config.project_source_dir, "docs")))
 # MLIR's headers poison an allocator's memory in our code, but its own libraries, which are not
 # instrumented, never lift that. A finding must not pass for the failure that a test expects.
-config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:abort_on_error=1:hard_rss_limit_mb=4096"
+config.environment["ASAN_OPTIONS"] = (
+    "allow_user_poisoning=0:abort_on_error=1:hard_rss_limit_mb=4096"
+)
 config.environment["UBSAN_OPTIONS"] = "print_stacktrace=1:abort_on_error=1"
 if shutil.which("ptxas"):
     config.available_features.add("ptxas")

@@ -124,11 +124,11 @@ def main() -> int:
     parser.add_argument("file", type=Path)
     parser.add_argument("--count", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--gibibytes", type=int, help="a limit on each command's address space")
+    parser.add_argument("--gibibytes", type=int, help="a limit on each command's memory")
     parser.add_argument("command", nargs="+")
     args = parser.parse_args()
     if args.gibibytes:
-        resource.setrlimit(resource.RLIMIT_AS, (args.gibibytes << 30,) * 2)
+        resource.setrlimit(resource.RLIMIT_DATA, (args.gibibytes << 30,) * 2)
     mutate = {".mlir": mutate_mlir, ".json": mutate_json, ".npy": mutate_npy}[args.file.suffix]
 
     def attempt(name: str, data: bytes) -> str:
