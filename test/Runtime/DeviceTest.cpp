@@ -137,11 +137,18 @@ TEST_F(DeviceTest, Emulator) {
   EXPECT_EQ(fp8gemmDeviceGetSmCount(device.get()), 3);
   EXPECT_ERROR(create<Fp8gemmTimer>(fp8gemmTimerCreate, device.get()), DEVICE,
                "only a GPU can time kernels");
+  EXPECT_ERROR(create<Fp8gemmDevice>(fp8gemmDeviceOpenEmulator, -1, 0),
+               ARGUMENT, "the emulator cannot have -1 SMs");
+}
+
+TEST_F(DeviceTest, EmulatorOutOfMemory) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "ASan's operator new ends the process instead of throwing";
+#endif
+  auto device = create<Fp8gemmDevice>(fp8gemmDeviceOpenEmulator, 0, 0);
   void *memory = nullptr;
   EXPECT_ERROR(check(fp8gemmDeviceAllocate(device.get(), 1UL << 60, &memory)),
                DEVICE, "out of host memory");
-  EXPECT_ERROR(create<Fp8gemmDevice>(fp8gemmDeviceOpenEmulator, -1, 0),
-               ARGUMENT, "the emulator cannot have -1 SMs");
 }
 
 TEST_F(DeviceTest, NullPointers) {
