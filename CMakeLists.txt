@@ -8,7 +8,10 @@ if(FP8GEMM_BUILT_IN)
   return()
 endif()
 
-project(fp8gemm VERSION 0.1.0 LANGUAGES C CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(fp8gemm VERSION ${version} LANGUAGES C CXX)
 
 option(FP8GEMM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer." OFF)
 

@@ -90,12 +90,19 @@ static LogicalResult skipEmptyPieces(LaunchOp launch) {
     return success();
 
   // What no piece reads need not be loaded.
-  launch.walk([](CopyInOp copy) {
+  launch.walk([&](CopyInOp copy) {
     auto tile = copy->getParentOfType<ForEachTileOp>();
     int64_t rows = copy.getBuffer().getType().getRows();
-    if (tile && copy.getRow() == tile.getRow() && rows > chip::kMmaRows &&
-        rows % chip::kMmaRows == 0)
-      copy.getRowEndMutable().assign(tile.getRowEnd());
+    if (!tile || copy.getRow() != tile.getRow() || rows <= chip::kMmaRows ||
+        rows % chip::kMmaRows != 0 || copy.getRowEnd())
+      return;
+    // The lower CTA of a cluster may have no rows, and still multiplies its
+    // first piece.
+    Emitter emitter(copy);
+    Int end = emitter.of(tile.getRowEnd());
+    if (launch.getSchedule().getClusterM() > 1)
+      end = end.max(emitter.of(tile.getRow()) + 1);
+    copy.getRowEndMutable().assign(end);
   });
   return success();
 }
