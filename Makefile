@@ -17,7 +17,7 @@ TEST_JOBS = $(shell echo $$(($(JOBS) < 8 ? $(JOBS) : 8)))
 PYTHON ?= python3
 XZ_LEVEL ?= 6
 PYTEST_FLAGS ?=
-MUTANTS ?= 30
+MUTANTS ?= 60
 SEED ?= 0
 export PYTHON
 
