@@ -14,7 +14,7 @@ foreach(library fp8gemm fp8gemm_runtime)
 endforeach()
 
 add_fp8gemm_compiler_library(Fp8gemmCompilerCAPI OBJECT
-  SOURCES Compiler.cpp
+  SOURCES Compiler.cpp ParserFaults.cpp
   LINK_LIBS Fp8gemmHost MLIROptLib)
 target_link_libraries(fp8gemm PRIVATE Fp8gemmCompilerCAPI)
 

@@ -3,13 +3,17 @@
 #include "fp8gemm-c/Compiler.h"
 
 #include "Handles.h"
+#include "ParserFaults.h"
 #include "fp8gemm/Host/Registration.h"
 #include "fp8gemm/Target/Compile.h"
 #include "fp8gemm/Target/Reports.h"
 
 #include "mlir/Parser/Parser.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -76,7 +80,10 @@ Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
   llvm::raw_string_ostream stream(diagnostics);
   SourceMgrDiagnosticHandler handler(sources, &context, stream);
 
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  OwningOpRef<ModuleOp> module;
+  if (succeeded(checkForParserFaults(
+          *sources.getMemoryBuffer(sources.getMainFileID()), stream)))
+    module = parseSourceFile<ModuleOp>(sources, &context);
   FailureOr<std::string> result;
   if (module)
     result = produce(*module, given);
@@ -87,10 +94,33 @@ Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
   return nullptr;
 }
 
+/// As upstream's `MlirOptMain`, but for a look at the input first.
+static LogicalResult runOpt(int argc, char **argv, DialectRegistry &registry) {
+  auto [inputName, outputName] = registerAndParseCLIOptions(
+      argc, argv, "The fp8gemm pass driver\n", registry);
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return MlirOptMain(argc, argv, inputName, outputName, registry);
+
+  llvm::InitLLVM crashHandlers(argc, argv);
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> input = openInputFile(inputName, &error);
+  std::unique_ptr<llvm::ToolOutputFile> output =
+      input ? openOutputFile(outputName, &error) : nullptr;
+  if (!output) {
+    llvm::errs() << error << '\n';
+    return failure();
+  }
+  if (failed(checkForParserFaults(*input, llvm::errs())) ||
+      failed(MlirOptMain(output->os(), std::move(input), registry, config)))
+    return failure();
+  output->keep();
+  return success();
+}
+
 int fp8gemmOptMain(int argc, char **argv) {
   DialectRegistry registry;
   registerAllDialects(registry);
   registerAllPasses();
-  return asMainReturnCode(
-      MlirOptMain(argc, argv, "The fp8gemm pass driver\n", registry));
+  return asMainReturnCode(runOpt(argc, argv, registry));
 }

@@ -17,13 +17,7 @@ from pathlib import Path
 
 TIMEOUT_SECONDS = 60
 VERIFY = ["fp8-opt", "--mlir-disable-threading"]
-# What MLIR 22 itself cannot parse and verify without a crash. docs/contributing.md has the list.
-UPSTREAM_FAULTS = [
-    rb"(dimensions|permutation) = \[[^\]]*[^\d, \]]",
-    rb"to_elements .*<\d{7}",
-    rb"tensor = memref<[\dx]*xindex",
-]
-HARMLESS = ("skipped", "invalid", "refused", "accepted")
+HARMLESS = ("invalid", "refused", "accepted")
 INTEGERS = [-1, 0, 1, 2, 3, 7, 8, 64, 127, 128, 129, 256, 1000, 2**31 - 1, 2**31, 2**63 - 1]
 TYPES = ["f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "f64", "i1", "i8", "i32", "i64", "index"]
 # An MLIR token is replaced by another of its kind: one of these, or one from the same file.
@@ -138,8 +132,6 @@ def main() -> int:
     mutate = {".mlir": mutate_mlir, ".json": mutate_json, ".npy": mutate_npy}[args.file.suffix]
 
     def attempt(name: str, data: bytes) -> str:
-        if args.file.suffix == ".mlir" and re.search(b"|".join(UPSTREAM_FAULTS), data):
-            return "skipped"
         copy = Path(f"{args.file.stem}-{name}{args.file.suffix}")
         copy.write_bytes(data)
         verdict = judge([*VERIFY, str(copy)]) if copy.suffix == ".mlir" else "accepted"

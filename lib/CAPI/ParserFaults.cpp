@@ -1,0 +1,104 @@
+// Finds the invalid text that MLIR 22 cannot refuse without crashing.
+
+#include "ParserFaults.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/Support/Regex.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+
+/// The shape and the elements of the type that `text` starts with, or null.
+/// What follows them may need a dialect.
+static ShapedType parseLeadingType(StringRef text, MLIRContext *context) {
+  std::string closed = (text.substr(0, text.find_first_of(",>")) + ">>").str();
+  size_t length = 0;
+  return dyn_cast_or_null<ShapedType>(parseType(closed, context, &length));
+}
+
+/// The parsers of `linalg.broadcast`, `reduce` and `transpose` go on after an
+/// error in their list.
+static bool isBadList(StringRef text, MLIRContext *context) {
+  if (!text.consume_front("["))
+    return true;
+  StringRef items = text.split(']').first;
+  return !items.trim().empty() &&
+         !parseAttribute(("array<i64: " + items + ">").str(), context);
+}
+
+/// `vector.to_elements` makes a list with a type for each element.
+static bool isHugeVector(StringRef text, MLIRContext *context) {
+  constexpr double kMostElements = 1 << 24;
+  ShapedType vector = parseLeadingType(text, context);
+  double elements = 1;
+  for (int64_t size : vector ? vector.getShape() : ArrayRef<int64_t>())
+    elements *= static_cast<double>(size);
+  return elements > kMostElements;
+}
+
+/// NVGPU's verifiers ask for the width of a tensor map's element.
+static bool hasNoWidth(StringRef text, MLIRContext *context) {
+  ShapedType box = parseLeadingType(text, context);
+  return box && !box.getElementType().isIntOrFloat();
+}
+
+namespace {
+struct Fault {
+  /// What stands before the text that `applies` judges.
+  StringRef keyword, continuation;
+  bool (*applies)(StringRef, MLIRContext *);
+  StringRef message;
+};
+} // namespace
+
+constexpr Fault kFaults[] = {
+    {"dimensions", "^ *=", isBadList, "expected a list of integers"},
+    {"permutation", "^ *=", isBadList, "expected a list of integers"},
+    {"vector.to_elements", "^[^:]*:[ (]*", isHugeVector,
+     "this vector has too many elements to take apart"},
+    {"nvgpu.tensormap.descriptor<", "^ *tensor *=", hasNoWidth,
+     "a tensor map's elements must be integers or floats"}};
+
+/// Whether a keyword after `before` is in a comment, or names an attribute of a
+/// dictionary, which may have any value.
+static bool isInert(StringRef before, const Fault &fault) {
+  StringRef line = before.substr(before.rfind('\n') + 1);
+  return line.contains("//") ||
+         (fault.applies == isBadList && !before.rtrim().ends_with(")"));
+}
+
+LogicalResult fp8gemm::checkForParserFaults(llvm::MemoryBufferRef source,
+                                            raw_ostream &errors) {
+  if (isBytecode(source))
+    return success();
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
+  StringRef text = source.getBuffer();
+  for (const Fault &fault : kFaults) {
+    for (size_t at = text.find(fault.keyword); at != StringRef::npos;
+         at = text.find(fault.keyword, at + 1)) {
+      // No list or type of these is longer, and all the rest would be slow.
+      constexpr size_t kWindow = 1024;
+      StringRef rest = text.substr(at + fault.keyword.size(), kWindow);
+      SmallVector<StringRef, 1> match;
+      if (isInert(text.take_front(at), fault) ||
+          !llvm::Regex(fault.continuation).match(rest, &match))
+        continue;
+      rest = rest.drop_front(match.front().size()).ltrim();
+      if (!fault.applies(rest, &context))
+        continue;
+      llvm::SourceMgr sources;
+      sources.AddNewSourceBuffer(
+          llvm::MemoryBuffer::getMemBuffer(source,
+                                           /*RequiresNullTerminator=*/false),
+          SMLoc());
+      sources.PrintMessage(errors, SMLoc::getFromPointer(rest.data()),
+                           llvm::SourceMgr::DK_Error, fault.message);
+      return failure();
+    }
+  }
+  return success();
+}
