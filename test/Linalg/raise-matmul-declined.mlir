@@ -190,3 +190,18 @@ func.func @unaligned_slices(%ragged: tensor<16x24xf8E5M2>, %wide: tensor<16x32xf
   %3 = linalg.matmul ins(%a3, %b : !small, !small) outs(%2 : !square) -> !square
   return %3 : !square
 }
+
+// Both are multiples of 16, but their quotient is not.
+func.func @quotient_as_offset(%wide: tensor<16x64xf8E5M2>, %b: !small, %d: !square) -> !square {
+  %c0 = arith.constant 0 : index
+  %c16 = arith.constant 16 : index
+  %c64 = arith.constant 64 : index
+  %0 = scf.for %i = %c0 to %c64 step %c16 iter_args(%so_far = %d) -> !square {
+    %column = affine.apply affine_map<(i) -> (i floordiv 16)>(%i)
+    %a = tensor.extract_slice %wide[0, %column] [16, 16] [1, 1] : tensor<16x64xf8E5M2> to !small
+    // expected-remark @+1 {{an operand is a slice}}
+    %next = linalg.matmul ins(%a, %b : !small, !small) outs(%so_far : !square) -> !square
+    scf.yield %next : !square
+  }
+  return %0 : !square
+}

@@ -2,6 +2,13 @@
 // RUN: fp8-opt %s --fp8gemm-raise=ignore-rounding | FileCheck %s --check-prefixes=CHECK,LOOSE
 // RUN: %compare %s "" 'func.func(fp8gemm-raise),fp8gemm-to-linalg'
 
+// A maximum that starts at NaN is no amax.
+// RUN: sed 's/^  %%zero = arith.constant 0.0/  %%zero = arith.constant 0x7FC00000/' %s \
+// RUN:   | fp8-opt --fp8gemm-raise=ignore-rounding | FileCheck %s --check-prefix=NAN
+// NAN: @exact
+// NAN-NOT: fp8gemm
+// NAN: @divides_and_clamps
+
 !x = tensor<3x256xbf16>
 !blocks = tensor<3x2x128xbf16>
 !q = tensor<3x256xf8E4M3FN>
