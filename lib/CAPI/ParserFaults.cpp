@@ -95,7 +95,7 @@ LogicalResult fp8gemm::checkForParserFaults(llvm::MemoryBufferRef source,
           llvm::MemoryBuffer::getMemBuffer(source,
                                            /*RequiresNullTerminator=*/false),
           SMLoc());
-      sources.PrintMessage(errors, SMLoc::getFromPointer(rest.data()),
+      sources.PrintMessage(errors, SMLoc::getFromPointer(rest.begin()),
                            llvm::SourceMgr::DK_Error, fault.message);
       return failure();
     }
