@@ -13,6 +13,21 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+/// MLIR 22's unrolling miscounts a loop that ends before it starts, and crashes
+/// on one whose trip count is static while its bounds are not. An upper bound
+/// that is a maximum of the two avoids both.
+static LogicalResult unroll(scf::ForOp loop, int64_t factor) {
+  if (loop.getUnsignedCmp())
+    return failure();
+  if (!getConstantIntValues(getAsOpFoldResult(
+          loop->getOperands().take_front(loop.getNumControlOperands())))) {
+    OpBuilder builder(loop);
+    loop.setUpperBound(arith::MaxSIOp::create(
+        builder, loop.getLoc(), loop.getLowerBound(), loop.getUpperBound()));
+  }
+  return loopUnrollByFactor(loop, factor);
+}
+
 static LogicalResult unrollK(LaunchOp launch) {
   int64_t factor = launch.getSchedule().getUnroll();
   if (factor == 1 || launch.getUnrolled())
@@ -31,8 +46,9 @@ static LogicalResult unrollK(LaunchOp launch) {
       loops.push_back(loop);
   });
   for (scf::ForOp loop : loops)
-    if (failed(loopUnrollByFactor(loop, factor)))
-      return loop.emitOpError("cannot be unrolled");
+    if (failed(unroll(loop, factor)))
+      return loop.emitOpError(
+          "cannot be unrolled unless its bounds are signed");
   return success();
 }
 

@@ -108,3 +108,27 @@ func.func @no_product(%tile: !tile, %n: i32) {
   }
   return
 }
+
+// -----
+
+!tile = !fp8gemm.buffer<64x128xf8E4M3FN, swizzle = 128>
+!piece = vector<64x64xf32>
+
+// CHECK-LABEL: @static_count_of_dynamic_bounds
+// CHECK: scf.for
+// CHECK-COUNT-4: fp8gemm.mma.start
+func.func @static_count_of_dynamic_bounds(%tile: !tile, %n: i32) {
+  %c128 = arith.constant 128 : i32
+  %c1024 = arith.constant 1024 : i32
+  %end = arith.addi %n, %c1024 overflow<nsw> : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, unroll = 4> {
+    fp8gemm.role consumer x 1 {
+    ^bb0(%replica: i32):
+      scf.for %k = %n to %end step %c128 : i32 {
+        %product_start = fp8gemm.mma.start %tile[%n], %tile[%n] : !tile, !tile -> <!piece>
+        %product = fp8gemm.mma.wait %product_start : <!piece>
+      }
+    }
+  }
+  return
+}
