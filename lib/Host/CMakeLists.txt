@@ -3,6 +3,7 @@ add_fp8gemm_compiler_library(Fp8gemmHost
   DropArgumentResults.cpp
   EmbedKernels.cpp
   InsertWaits.cpp
+  LowerDynamicReshapes.cpp
   Lowering.cpp
   PlaceBuffers.cpp
   Registration.cpp

@@ -30,4 +30,5 @@ void mlir::fp8gemm::buildHostLowering(OpPassManager &passes,
   passes.addPass(createInsertWaits());
   passes.addPass(createPlaceBuffers());
   passes.addPass(createEmbedKernels(options));
+  passes.addPass(createLowerDynamicReshapes());
 }

@@ -3,6 +3,7 @@ add_fp8gemm_compiler_library(Fp8gemmLinalg
 
   SOURCES
   Alignment.cpp
+  DynamicSizes.cpp
   Elements.cpp
   EpilogueBuilder.cpp
   ExpandFp8Casts.cpp

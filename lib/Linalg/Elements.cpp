@@ -7,6 +7,10 @@
 
 namespace mlir::fp8gemm {
 
+bool hasRowSymbol(AffineExpr index) {
+  return index.isFunctionOfSymbol(0) || index.isFunctionOfSymbol(1);
+}
+
 ArrayRef<int64_t> Element::getShape() const {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   return type ? type.getShape() : ArrayRef<int64_t>();
@@ -20,7 +24,9 @@ AffineExpr Loops::simplify(AffineExpr index) const {
     if (size == 1)
       index = index.replace(getAffineDimExpr(loop, index.getContext()), zero);
   }
-  index = simplifyAffineExpr(index, sizes.size(), 0);
+  index = simplifyAffineExpr(index, sizes.size(), kRowSymbols);
+  if (hasRowSymbol(index))
+    return index;
   auto getBound = [&](bool isUpper) {
     return getBoundForAffineExpr(index, sizes.size(), 0, least, most, isUpper);
   };
@@ -75,7 +81,11 @@ std::optional<Element> Iteration::getSource(Value scalar) {
     Element element{extract.getTensor(), {}};
     for (Value index : extract.getIndices())
       element.indices.push_back(getIndex(*this, index));
-    if (llvm::all_of(element.indices, [](AffineExpr index) { return index; }) &&
+    // The symbols mean the same only where indexing maps tie the sizes.
+    auto isKnown = [](AffineExpr index) {
+      return index && !hasRowSymbol(index);
+    };
+    if (llvm::all_of(element.indices, isKnown) &&
         element.value.getParentBlock() != op.getBlock())
       return element;
   }
@@ -107,18 +117,64 @@ std::optional<Iteration> getIteration(const Element &element) {
   return iteration;
 }
 
+/// Without its leading sizes of 1, but never empty unless it was.
+static ArrayRef<int64_t> dropLeadingOnes(ArrayRef<int64_t> shape) {
+  while (shape.size() > 1 && shape.front() == 1)
+    shape = shape.drop_front();
+  return shape;
+}
+
 std::optional<AffineExpr> linearize(ArrayRef<AffineExpr> indices,
                                     ArrayRef<int64_t> shape,
                                     MLIRContext *context) {
   if (indices.empty())
     return getAffineConstantExpr(0, context);
+  shape = dropLeadingOnes(shape);
+  indices = indices.take_back(shape.size());
   AffineExpr position = indices.front();
   for (auto [index, size] : llvm::drop_begin(llvm::zip_equal(indices, shape))) {
-    if (ShapedType::isDynamic(size))
+    if (ShapedType::isStatic(size))
+      position = position * size + index;
+    else if (position == getAffineSymbolExpr(0, context) &&
+             index == getAffineSymbolExpr(1, context))
+      position = getAffineDimExpr(0, context);
+    else
       return std::nullopt;
-    position = position * size + index;
   }
   return position;
+}
+
+std::optional<SmallVector<AffineExpr, 3>> delinearize(AffineExpr position,
+                                                      ArrayRef<int64_t> shape) {
+  MLIRContext *context = position.getContext();
+  SmallVector<AffineExpr, 3> all(shape.size(),
+                                 getAffineConstantExpr(0, context));
+  shape = dropLeadingOnes(shape);
+  auto indices = MutableArrayRef(all).take_back(shape.size());
+  if (shape.size() == kRowSymbols && ShapedType::isDynamic(shape.back()) &&
+      position == getAffineDimExpr(0, context)) {
+    bindSymbolsList(context, indices);
+    return all;
+  }
+  int64_t stride = 1;
+  for (size_t axis = shape.size() - 1; axis > 0; --axis) {
+    if (shape[axis] <= 0)
+      return std::nullopt;
+    indices[axis] = position.floorDiv(stride) % shape[axis];
+    if (llvm::MulOverflow(stride, shape[axis], stride))
+      return std::nullopt;
+  }
+  indices.front() = position.floorDiv(stride);
+  return all;
+}
+
+int64_t getMergedSize(ArrayRef<int64_t> shape) {
+  if (ShapedType::isDynamicShape(shape))
+    return ShapedType::kDynamic;
+  int64_t merged = 1;
+  for (int64_t size : shape)
+    merged = std::min(merged * std::min(size, kMaxSize + 1), kMaxSize + 1);
+  return merged;
 }
 
 static std::optional<Element> lookThrough(tensor::ExpandShapeOp op,
@@ -138,20 +194,19 @@ static std::optional<Element> lookThrough(tensor::ExpandShapeOp op,
 static std::optional<Element> lookThrough(tensor::CollapseShapeOp op,
                                           const Element &element) {
   Element source{op.getSrc(), {}};
-  ArrayRef<int64_t> shape = source.getShape();
-  source.indices.assign(shape.size(),
-                        getAffineConstantExpr(0, op.getContext()));
   for (auto [group, position] :
        llvm::zip_equal(op.getReassociationIndices(), element.indices)) {
-    int64_t stride = 1;
-    for (int64_t axis : llvm::reverse(llvm::drop_begin(group))) {
-      if (shape[axis] <= 0)
-        return std::nullopt;
-      source.indices[axis] = position.floorDiv(stride) % shape[axis];
-      stride *= shape[axis];
-    }
-    source.indices[group.front()] = position.floorDiv(stride);
+    auto indices = delinearize(
+        position, source.getShape().slice(group.front(), group.size()));
+    if (!indices)
+      return std::nullopt;
+    source.indices.append(*indices);
   }
+  // A second split of the rows may have another S.
+  if (llvm::count_if(source.indices, hasRowSymbol) > kRowSymbols)
+    return std::nullopt;
+  source.indices.resize(source.getShape().size(),
+                        getAffineConstantExpr(0, op.getContext()));
   return source;
 }
 

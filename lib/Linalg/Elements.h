@@ -10,6 +10,13 @@
 
 namespace mlir::fp8gemm {
 
+/// If loop 0 counts the rows of [B,S], and S is dynamic, their two indices are
+/// not affine in it. Two symbols then stand for them, from `delinearize` until
+/// `linearize` joins them again.
+constexpr unsigned kRowSymbols = 2;
+
+bool hasRowSymbol(AffineExpr index);
+
 struct Element {
   /// A ranked tensor, or a scalar, which has no indices.
   Value value;
@@ -51,11 +58,18 @@ std::optional<Iteration> getIteration(const Element &element);
 /// The same element in the source of a reshape or a slice.
 std::optional<Element> lookThroughView(const Element &element);
 
-/// The row-major position within `shape`, of which only the first size may be
-/// dynamic.
+/// The row-major position within `shape`.
 std::optional<AffineExpr> linearize(ArrayRef<AffineExpr> indices,
                                     ArrayRef<int64_t> shape,
                                     MLIRContext *context);
+
+/// The indices at a row-major position. Leading sizes of 1 aside, only the
+/// first may be dynamic, or the second of two if the position is loop 0.
+std::optional<SmallVector<AffineExpr, 3>> delinearize(AffineExpr position,
+                                                      ArrayRef<int64_t> shape);
+
+/// The product of the sizes: dynamic if one is, and at most `kMaxSize` + 1.
+int64_t getMergedSize(ArrayRef<int64_t> shape);
 
 } // namespace mlir::fp8gemm
 

@@ -3,6 +3,7 @@
 
 #include "EpilogueBuilder.h"
 
+#include "DynamicSizes.h"
 #include "Padding.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
 #include "fp8gemm/Dialect/Transforms/KernelMath.h"
@@ -25,7 +26,10 @@ struct Indexing {
 struct Input {
   Value tensor;
   InputKind kind;
-  /// For each dimension: the offset, and the loop that runs along it, if any.
+  /// How many of its first dimensions are merged into one of rows.
+  unsigned merged = 1;
+  /// For each dimension, after that: the offset, and the loop that runs along
+  /// it, if any.
   SmallVector<std::pair<int64_t, std::optional<unsigned>>, 3> axes;
 };
 
@@ -34,7 +38,7 @@ struct Input {
 class EpilogueBuilder {
 public:
   EpilogueBuilder(MatmulOpInterface matmul, const DenseSet<Operation *> &tail,
-                  ShapedType type, std::string &reason);
+                  ArrayRef<int64_t> shape, std::string &reason);
   FailureOr<Epilogue> build(Value result, Value destination, OpBuilder &outer);
 
 private:
@@ -43,7 +47,7 @@ private:
   Value evaluateProducer(const Element &element);
   Value evaluateMatmul(ArrayRef<AffineExpr> indices);
   Value evaluateScalar(Iteration &iteration, Value scalar, IRMapping &known);
-  bool keepsDynamicSizes(tensor::ExtractSliceOp slice, const Element &source);
+  unsigned countRowDimensions(const Element &element);
   Value addInput(const Element &element);
   Value materialize(const Input &input, OpBuilder &outer) const;
   Value takeAccumulation(Value value, Value destination);
@@ -75,9 +79,9 @@ private:
 
 EpilogueBuilder::EpilogueBuilder(MatmulOpInterface matmul,
                                  const DenseSet<Operation *> &tail,
-                                 ShapedType type, std::string &reason)
-    : matmul(matmul), tail(tail), reason(reason), rank(type.getRank()),
-      loops{SmallVector<int64_t, 4>(type.getShape())},
+                                 ArrayRef<int64_t> shape, std::string &reason)
+    : matmul(matmul), tail(tail), reason(reason), rank(shape.size()),
+      loops{SmallVector<int64_t, 4>(shape)},
       builder(matmul.getLoc(), matmul.getContext()) {
   if (std::optional<Extent> groups = getProblemExtents(matmul).groups)
     if (rank == 2)
@@ -104,15 +108,34 @@ Value EpilogueBuilder::toF32(Value value) {
   return arith::ExtFOp::create(builder, builder.getF32Type(), value);
 }
 
+/// How many of its first indices make up the row together, or 1.
+unsigned EpilogueBuilder::countRowDimensions(const Element &element) {
+  for (unsigned count = 1; rank == 2 && count <= element.indices.size();
+       ++count) {
+    std::optional<AffineExpr> row =
+        linearize(ArrayRef(element.indices).take_front(count),
+                  element.getShape().take_front(count), builder.getContext());
+    if (row && loops.getOffset(*row, getLoop(0)) == 0)
+      return count;
+  }
+  return 1;
+}
+
 Value EpilogueBuilder::addInput(const Element &element) {
   Type type = getElementTypeOrSelf(element.value);
   if (!isOutputType(type))
     return fail(llvm::formatv("an input would have elements of {0}", type));
 
+  unsigned merged = countRowDimensions(element);
+  SmallVector<AffineExpr, 3> indices = element.indices;
+  if (merged > 1) {
+    indices.erase(indices.begin() + 1, indices.begin() + merged);
+    indices.front() = loops.simplify(getLoop(0));
+  }
   for (const Indexing &indexing : getIndexings()) {
-    Input input{element.value, indexing.kind, {}};
+    Input input{element.value, indexing.kind, merged, {}};
     ArrayRef<unsigned> wanted = indexing.loops;
-    for (AffineExpr index : element.indices) {
+    for (AffineExpr index : indices) {
       std::optional<int64_t> offset;
       if (!wanted.empty())
         offset = loops.getOffset(index, getLoop(wanted.front()));
@@ -122,7 +145,7 @@ Value EpilogueBuilder::addInput(const Element &element) {
       else if (auto fixed = dyn_cast<AffineConstantExpr>(index))
         input.axes.emplace_back(fixed.getValue(), std::nullopt);
     }
-    if (wanted.empty() && input.axes.size() == element.indices.size()) {
+    if (wanted.empty() && input.axes.size() == indices.size()) {
       inputs.push_back(input);
       return epilogue.block->addArgument(type, element.value.getLoc());
     }
@@ -138,6 +161,15 @@ Value EpilogueBuilder::materialize(const Input &input, OpBuilder &outer) const {
         outer, loc, RankedTensorType::get({}, input.tensor.getType()),
         input.tensor);
 
+  Value whole = input.tensor;
+  if (input.merged > 1) {
+    SmallVector<ReassociationIndices> groups{
+        llvm::to_vector<2>(llvm::seq<int64_t>(input.merged))};
+    for (int64_t axis : llvm::seq<int64_t>(input.merged, type.getRank()))
+      groups.push_back({axis});
+    whole = tensor::CollapseShapeOp::create(outer, loc, whole, groups);
+    type = cast<RankedTensorType>(whole.getType());
+  }
   SmallVector<OpFoldResult> offsets, sizes;
   SmallVector<int64_t> shape;
   for (auto [axis, part] : llvm::enumerate(input.axes)) {
@@ -146,16 +178,16 @@ Value EpilogueBuilder::materialize(const Input &input, OpBuilder &outer) const {
     offsets.push_back(outer.getIndexAttr(offset));
     sizes.push_back(ShapedType::isStatic(size)
                         ? outer.getIndexAttr(size)
-                        : tensor::getMixedSize(outer, loc, input.tensor, axis));
+                        : tensor::getMixedSize(outer, loc, whole, axis));
     if (loop)
       shape.push_back(ShapedType::isStatic(size) ? size
                                                  : type.getDimSize(axis));
   }
   if (llvm::equal(shape, type.getShape()) && areAllConstantIntValue(offsets, 0))
-    return input.tensor;
+    return whole;
   SmallVector<OpFoldResult> strides(sizes.size(), outer.getIndexAttr(1));
-  return tensor::ExtractSliceOp::create(outer, loc, type.clone(shape),
-                                        input.tensor, offsets, sizes, strides);
+  return tensor::ExtractSliceOp::create(outer, loc, type.clone(shape), whole,
+                                        offsets, sizes, strides);
 }
 
 Value EpilogueBuilder::evaluateMatmul(ArrayRef<AffineExpr> indices) {
@@ -224,40 +256,6 @@ Value EpilogueBuilder::evaluateScalar(Iteration &iteration, Value scalar,
   return known.lookup(scalar);
 }
 
-/// Something that two sizes have in common only if they are equal.
-static std::pair<Value, int64_t> identify(Value size) {
-  auto dim = size.getDefiningOp<tensor::DimOp>();
-  if (dim && dim.getConstantIndex())
-    return {dim.getSource(), *dim.getConstantIndex()};
-  return {size, -1};
-}
-
-static bool isSizeOf(Value size, Value tensor, unsigned axis) {
-  auto empty = tensor.getDefiningOp<tensor::EmptyOp>();
-  if (empty && empty.getType().isDynamicDim(axis))
-    return identify(size) == identify(empty.getDynamicSize(axis));
-  return identify(size) == std::pair<Value, int64_t>(tensor, axis);
-}
-
-/// Static sizes are compared in the end. The others must not change on the way.
-bool EpilogueBuilder::keepsDynamicSizes(tensor::ExtractSliceOp slice,
-                                        const Element &source) {
-  Extent m = getProblemExtents(matmul).m;
-  for (auto [axis, size] : llvm::enumerate(slice.getMixedSizes())) {
-    auto value = dyn_cast<Value>(size);
-    if (!value && ShapedType::isStatic(source.getShape()[axis]))
-      continue;
-    auto loop = dyn_cast<AffineDimExpr>(source.indices[axis]);
-    if (!value || !loop || loop.getPosition() >= rank)
-      return false;
-    if (!isSizeOf(value, matmul.getD(), loop.getPosition()) &&
-        !(loop.getPosition() == rank - 2 &&
-          isSizeOf(value, m.operand.value, m.dimension)))
-      return false;
-  }
-  return true;
-}
-
 /// Whether repeating its work in the epilogue costs next to nothing.
 static bool onlyCopies(linalg::LinalgOp op) {
   return llvm::all_of(op.getBlock()->without_terminator(),
@@ -278,12 +276,15 @@ Value EpilogueBuilder::evaluateProducer(const Element &element) {
   if (std::optional<Iteration> iteration = getIteration(element)) {
     if (!inTail && !op->hasOneUse() && !onlyCopies(iteration->op))
       return {};
+    if (!keepsDynamicSizes(*iteration, tail, loops))
+      return fail("it may read only a part of a dynamic size");
     IRMapping known;
     return evaluateScalar(*iteration, iteration->getYielded(), known);
   }
   std::optional<Element> source = lookThroughView(element);
   auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
-  if (source && (!slice || (inTail && keepsDynamicSizes(slice, *source))))
+  if (source &&
+      (!slice || (inTail && keepsDynamicSizes(slice, *source, matmul, loops))))
     return evaluate(*source);
   return fail("a slice or a reshape on the way depends on dynamic values");
 }
@@ -293,7 +294,7 @@ Value EpilogueBuilder::evaluate(const Element &element) {
   for (AffineExpr index : element.indices)
     plain.indices.push_back(loops.simplify(index));
   std::pair key(plain.value,
-                AffineMap::get(loops.sizes.size(), 0, plain.indices,
+                AffineMap::get(loops.sizes.size(), kRowSymbols, plain.indices,
                                builder.getContext()));
   if (auto found = evaluated.find(key); found != evaluated.end())
     return found->second;
@@ -317,7 +318,10 @@ Value EpilogueBuilder::takeAccumulation(Value value, Value destination) {
     if (!argument || argument.getArgNumber() < totals)
       continue;
     const Input &input = inputs[argument.getArgNumber() - totals];
-    if (input.tensor == destination && input.kind == InputKind::Element) {
+    auto merged = destination.getDefiningOp<tensor::CollapseShapeOp>();
+    if (input.kind == InputKind::Element &&
+        (input.tensor == destination ||
+         (merged && input.tensor == merged.getSrc()))) {
       epilogue.accumulate = true;
       return sum.getOperand(1 - side);
     }
@@ -329,12 +333,20 @@ FailureOr<Epilogue> EpilogueBuilder::build(Value result, Value destination,
                                            OpBuilder &outer) {
   ArrayRef<int64_t> before =
       cast<ShapedType>(matmul.getD().getType()).getShape();
-  ArrayRef<int64_t> after = cast<ShapedType>(result.getType()).getShape();
+  ArrayRef<int64_t> after = ArrayRef(loops.sizes).take_front(rank);
+  std::optional<SmallVector<AffineExpr, 3>> indices(
+      builder.getMultiDimIdentityMap(rank).getResults());
+  if (mergeRows(matmul, result)) {
+    indices = delinearize(
+        getLoop(0), cast<ShapedType>(result.getType()).getShape().drop_back());
+    if (indices)
+      indices->push_back(getLoop(1));
+  }
   bool keepsRows =
       before.size() == after.size() && before.drop_back() == after.drop_back();
   halves = keepsRows && !matmul.getGated() && after.back() > 0 &&
            after.back() * 2 == before.back();
-  if (before != after && !halves) {
+  if (!indices || (before != after && !halves)) {
     fail("its shape is neither the matmul's, nor that with half the columns");
     return failure();
   }
@@ -346,9 +358,7 @@ FailureOr<Epilogue> EpilogueBuilder::build(Value result, Value destination,
     block.addArgument(builder.getF32Type(), builder.getLoc());
   builder.setInsertionPointToEnd(&block);
 
-  Value value = evaluate(
-      {result, SmallVector<AffineExpr, 3>(
-                   builder.getMultiDimIdentityMap(rank).getResults())});
+  Value value = evaluate({result, *indices});
   if (value && elements.empty())
     value = fail("it does not read the matmul's result");
   if (value && !agreesOnPadding(matmul, elements, value,
@@ -383,10 +393,25 @@ FailureOr<Epilogue> EpilogueBuilder::build(Value result, Value destination,
   return std::move(epilogue);
 }
 
+std::optional<Matrix> mlir::fp8gemm::mergeRows(MatmulOpInterface matmul,
+                                               Value tensor) {
+  int64_t rank = cast<ShapedType>(tensor.getType()).getRank();
+  if (rank <= 2 || cast<ShapedType>(matmul.getD().getType()).getRank() != 2)
+    return std::nullopt;
+  return Matrix{tensor, rank - 1};
+}
+
+RankedTensorType mlir::fp8gemm::getMergedType(MatmulOpInterface matmul,
+                                              Value tensor) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  std::optional<Matrix> matrix = mergeRows(matmul, tensor);
+  return matrix ? type.clone(matrix->getShape()) : type;
+}
+
 FailureOr<Epilogue> mlir::fp8gemm::buildEpilogue(
     MatmulOpInterface matmul, const DenseSet<Operation *> &tail, Value result,
     Value destination, OpBuilder &builder, std::string &reason) {
-  return EpilogueBuilder(matmul, tail, cast<ShapedType>(result.getType()),
+  return EpilogueBuilder(matmul, tail, getMergedType(matmul, result).getShape(),
                          reason)
       .build(result, destination, builder);
 }

@@ -3,7 +3,7 @@
 #ifndef FP8GEMM_LIB_LINALG_EPILOGUEBUILDER_H
 #define FP8GEMM_LIB_LINALG_EPILOGUEBUILDER_H
 
-#include "Elements.h"
+#include "Matrix.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
 
 namespace mlir::fp8gemm {
@@ -17,6 +17,13 @@ struct Epilogue {
   bool gated = false;
   bool accumulate = false;
 };
+
+/// `tensor` as a matrix of all its rows, if the matmul's result is a matrix and
+/// `tensor` has more dimensions, as [B,S,N] does.
+std::optional<Matrix> mergeRows(MatmulOpInterface matmul, Value tensor);
+
+/// The type of that matrix if there is one, or else the tensor's own.
+RankedTensorType getMergedType(MatmulOpInterface matmul, Value tensor);
 
 /// `tail` holds `matmul` and every op between it and `result`. None of them is
 /// an input. Slices of inputs are made with `builder`. Fails with a `reason`.

@@ -62,7 +62,7 @@ static Value getDestination(MatmulOpInterface matmul, const OpSet &tail,
       break;
     destination = op.getTiedOpOperand(cast<OpResult>(destination))->get();
   }
-  auto type = cast<RankedTensorType>(destination.getType());
+  RankedTensorType type = getMergedType(matmul, destination);
   bool isScratch = tail.contains(destination.getDefiningOp()) ||
                    destination.getDefiningOp<tensor::EmptyOp>();
   if (isScratch && type == matmul.getD().getType())
@@ -80,13 +80,12 @@ static Value getDestination(MatmulOpInterface matmul, const OpSet &tail,
 
 static bool isLikeFp8Result(QuantizeOp op) {
   return op.getScaling() == ScalingAttr::get(op.getContext(), 1, kBlock) &&
-         !op.getGather() && !op.getScatter() && !op.getTranspose() &&
-         op.getMinAmax().convertToFloat() == kMinAmax;
+         !op.getGather() && !op.getScatter() && !op.getTranspose();
 }
 
 template <typename OpT>
 static Operation *rebuild(OpT op, Epilogue epilogue, ValueRange destinations,
-                          bool powerOfTwo, OpBuilder &builder) {
+                          QuantizeOp quantize, OpBuilder &builder) {
   auto fused = OpT::create(builder, op.getLoc(), destinations.getTypes(),
                            op->getOperands(), op->getAttrs());
   fused.getInputsMutable().assign(epilogue.inputs);
@@ -100,7 +99,10 @@ static Operation *rebuild(OpT op, Epilogue epilogue, ValueRange destinations,
         })));
   fused.setGated(epilogue.gated);
   fused.setAccumulate(epilogue.accumulate);
-  fused.setPowerOfTwo(powerOfTwo);
+  if (quantize) {
+    fused.setPowerOfTwo(quantize.getPowerOfTwo());
+    fused.setMinAmaxAttr(quantize.getMinAmaxAttr());
+  }
   if (epilogue.block)
     fused.getEpilogue().push_back(epilogue.block.release());
   return fused;
@@ -113,12 +115,12 @@ static Operation *fuse(MatmulOpInterface matmul, const OpSet &tail,
     reason = why.str();
     return nullptr;
   };
-  OpBuilder builder(last);
+  ImplicitLocOpBuilder builder(last->getLoc(), last);
   auto quantize = dyn_cast<QuantizeOp>(last);
   Value result = quantize ? quantize.getX() : last->getResult(0);
   if (quantize && !isLikeFp8Result(quantize))
-    return decline("a matmul quantises only in 1x128 blocks, with no option "
-                   "but power_of_two");
+    return decline("a matmul quantises only in 1x128 blocks, and does not "
+                   "gather, scatter or transpose");
   if (!isOutputType(getElementTypeOrSelf(result)))
     return decline("its result is not bf16, f16 or f32");
   SmallVector<Value> destinations =
@@ -129,23 +131,42 @@ static Operation *fuse(MatmulOpInterface matmul, const OpSet &tail,
         return tail.contains(destination.getDefiningOp());
       }))
     return decline("it writes into a part of the matmul's result");
+  for (Value &destination : destinations)
+    if (std::optional<Matrix> matrix = mergeRows(matmul, destination))
+      destination = materialize(builder, *matrix);
 
   FailureOr<Epilogue> epilogue = buildEpilogue(
       matmul, tail, result, destinations.front(), builder, reason);
   if (failed(epilogue))
     return nullptr;
 
-  bool powerOfTwo = quantize && quantize.getPowerOfTwo();
   Operation *fused = TypeSwitch<Operation *, Operation *>(matmul)
                          .Case<MatmulOp, GroupedMatmulOp>([&](auto op) {
                            return rebuild(op, std::move(*epilogue),
-                                          destinations, powerOfTwo, builder);
+                                          destinations, quantize, builder);
                          });
   if (std::optional<std::string> error = getVerifierError(fused)) {
     fused->erase();
     return decline(*error);
   }
   return fused;
+}
+
+/// Replaces the results of `last`, whose rows may have several dimensions.
+static void replaceResults(Operation *last, MatmulOpInterface fused) {
+  ImplicitLocOpBuilder builder(last->getLoc(), last);
+  for (auto [old, destination, result] :
+       llvm::zip_equal(last->getResults(),
+                       cast<DestinationStyleOpInterface>(last).getDpsInits(),
+                       fused->getResults())) {
+    Value replacement = result;
+    if (std::optional<Matrix> matrix = mergeRows(fused, destination)) {
+      replacement = unmerge(builder, result, *matrix);
+      // The destination may be a part of the tail.
+      resolveOperandSizes(replacement.getDefiningOp());
+    }
+    old.replaceAllUsesWith(replacement);
+  }
 }
 
 namespace {
@@ -171,10 +192,10 @@ struct FuseEpilogue : fp8gemm::impl::FuseEpilogueBase<FuseEpilogue> {
           succeeded(tail) ? fuse(matmul, *tail, last, reason) : nullptr;
       if (!fused)
         continue;
-      last->replaceAllUsesWith(fused);
+      replaceResults(last, cast<MatmulOpInterface>(fused));
       for (Operation *op : llvm::reverse(consumers)) {
         reasons.erase(op);
-        if (tail->contains(op))
+        if (tail->contains(op) && op->use_empty())
           op->erase();
       }
       return fused;

@@ -157,9 +157,9 @@ SmallVector<Value> MatmulLowering::compute(const Segment &segment,
         destination, origin, {segment.rows, emitter.dim(destination, -1)}));
 
   if (op.getDScales()) {
-    parts = quantize(
-        emitter, getValue, parts[0], parts[1],
-        {ScalingAttr::get(op.getContext(), 1, kBlock), op.getPowerOfTwo()});
+    parts = quantize(emitter, getValue, parts[0], parts[1],
+                     {ScalingAttr::get(op.getContext(), 1, kBlock),
+                      op.getPowerOfTwo(), op.getMinAmax().convertToFloat()});
   } else {
     parts[0] =
         emitter.generate(parts[0], {}, [&](const Position &at, ValueRange old) {

@@ -6,6 +6,12 @@
 
 namespace mlir::fp8gemm {
 
+SmallVector<int64_t, 2> Matrix::getShape() const {
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+  return {getMergedSize(shape.take_front(split)),
+          getMergedSize(shape.drop_front(split))};
+}
+
 std::optional<Matrix> matchMatrix(const Element &element, const Loops &loops,
                                   AffineExpr row, AffineExpr column) {
   if (!isa_and_present<TypedValue<RankedTensorType>>(element.value))
@@ -29,12 +35,19 @@ std::optional<Matrix> matchMatrix(const Element &element, const Loops &loops,
   return std::nullopt;
 }
 
-static Value reshape(ImplicitLocOpBuilder &builder, const Matrix &matrix) {
-  auto type = cast<RankedTensorType>(matrix.tensor.getType());
+/// The dimensions that make up its rows and its columns, if there are any.
+static SmallVector<ReassociationIndices> getGroups(const Matrix &matrix) {
+  int64_t rank = cast<ShapedType>(matrix.tensor.getType()).getRank();
   SmallVector<ReassociationIndices> groups{
       llvm::to_vector<2>(llvm::seq(matrix.split)),
-      llvm::to_vector<2>(llvm::seq(matrix.split, type.getRank()))};
+      llvm::to_vector<2>(llvm::seq(matrix.split, rank))};
   llvm::erase_if(groups, std::mem_fn(&ReassociationIndices::empty));
+  return groups;
+}
+
+static Value reshape(ImplicitLocOpBuilder &builder, const Matrix &matrix) {
+  auto type = cast<RankedTensorType>(matrix.tensor.getType());
+  SmallVector<ReassociationIndices> groups = getGroups(matrix);
   Value tensor = matrix.tensor;
   if (type.getRank() > static_cast<int64_t>(groups.size()))
     tensor = tensor::CollapseShapeOp::create(builder, tensor, groups);
@@ -68,6 +81,21 @@ Value materialize(ImplicitLocOpBuilder &builder, const Matrix &matrix,
     return tensor;
   Value empty = tensor::EmptyOp::create(builder, sizes, type);
   return linalg::CopyOp::create(builder, tensor, empty).getResult(0);
+}
+
+Value unmerge(ImplicitLocOpBuilder &builder, Value tensor, const Matrix &like) {
+  auto type = cast<RankedTensorType>(like.tensor.getType())
+                  .clone(getElementTypeOrSelf(tensor));
+  SmallVector<ReassociationIndices> groups = getGroups(like);
+  if (groups.size() < 2)
+    tensor = tensor::CollapseShapeOp::create(
+        builder, tensor,
+        SmallVector<ReassociationIndices>(groups.size(), {0, 1}));
+  if (tensor.getType() == type)
+    return tensor;
+  return tensor::ExpandShapeOp::create(
+      builder, type, tensor, groups,
+      tensor::getMixedSizes(builder, builder.getLoc(), like.tensor));
 }
 
 } // namespace mlir::fp8gemm

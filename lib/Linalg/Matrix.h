@@ -13,6 +13,9 @@ struct Matrix {
   int64_t split = 0;
   bool transposed = false;
 
+  /// Its two sizes, before any transposing.
+  SmallVector<int64_t, 2> getShape() const;
+
   bool operator==(const Matrix &other) const {
     return tensor == other.tensor && split == other.split &&
            transposed == other.transposed;
@@ -26,6 +29,9 @@ std::optional<Matrix> matchMatrix(const Element &element, const Loops &loops,
 /// Reshapes, transposes and converts to elements of `type`, as far as needed.
 Value materialize(ImplicitLocOpBuilder &builder, const Matrix &matrix,
                   Type type = {});
+
+/// Gives a tensor that has the sizes of `like` the shape of its tensor.
+Value unmerge(ImplicitLocOpBuilder &builder, Value tensor, const Matrix &like);
 
 } // namespace mlir::fp8gemm
 

@@ -66,22 +66,18 @@ private:
 } // namespace
 
 /// Makes the op's `parts`, outermost first, the digits of the next of M, N and
-/// K. Fails if any but the first is dynamic.
+/// K.
 bool MatmulRaiser::merge(ArrayRef<unsigned> parts, ArrayRef<int64_t> sizes,
                          Iteration &iteration) {
-  auto loop = static_cast<Loop>(loops.sizes.size());
-  int64_t inner = 1;
-  for (unsigned part : llvm::reverse(parts.drop_front())) {
-    if (sizes[part] <= 0 || sizes[part] > kMaxSize / inner)
-      return false;
-    iteration.indices[part] = getIndex(loop, inner) % sizes[part];
-    inner *= sizes[part];
-  }
-  int64_t outer = sizes[parts.front()];
-  iteration.indices[parts.front()] = getIndex(loop, inner);
-  loops.sizes.push_back(ShapedType::isDynamic(outer)
-                            ? outer
-                            : std::min(outer, kMaxSize + 1) * inner);
+  auto shape =
+      llvm::map_to_vector(parts, [&](unsigned part) { return sizes[part]; });
+  auto digits =
+      delinearize(getIndex(static_cast<Loop>(loops.sizes.size())), shape);
+  if (!digits)
+    return false;
+  for (auto [part, digit] : llvm::zip_equal(parts, *digits))
+    iteration.indices[part] = digit;
+  loops.sizes.push_back(getMergedSize(shape));
   return true;
 }
 
@@ -104,8 +100,7 @@ FailureOr<Iteration> MatmulRaiser::getIteration() {
   Iteration iteration{op, SmallVector<AffineExpr, 4>(op.getNumLoops())};
   if (!merge(ArrayRef(kept).drop_back(), sizes, iteration) ||
       !merge(kept.back(), sizes, iteration))
-    return fail(
-        "of the dimensions that make up M, only the first may be dynamic");
+    return fail("M has more than two dimensions, and an inner one is dynamic");
   if (!merge(reductions, sizes, iteration) || loops.sizes[K] <= 0 ||
       loops.sizes[K] > kMaxSize)
     return fail("K is dynamic or out of range, so rows may not start on "
@@ -178,6 +173,8 @@ LogicalResult MatmulRaiser::match(ValueRange term) {
       if (index.isFunctionOfDim(K))
         return fail("a factor varies along K, but is not the one scale of "
                     "an operand's 1x128 or 128x128 blocks");
+      if (hasRowSymbol(index))
+        return fail("a factor besides A's scales varies along a dynamic [B,S]");
       auto loop = dyn_cast<AffineDimExpr>(index);
       if (loop &&
           failed(verifyCompatibleDims({size, loops.sizes[loop.getPosition()]})))
@@ -243,8 +240,7 @@ static bool isZeros(Value tensor) {
 
 LogicalResult MatmulRaiser::rewrite() {
   Value start = op.getDpsInits().front();
-  auto type = cast<RankedTensorType>(start.getType());
-  int64_t split = type.getRank() - 1;
+  int64_t split = cast<RankedTensorType>(start.getType()).getRank() - 1;
   bool accumulates = !isZeros(start);
   // A bias that was broadcast into the sum's start suits an epilogue better.
   Operation *filler = start.getDefiningOp();
@@ -285,12 +281,7 @@ LogicalResult MatmulRaiser::rewrite() {
   Value result = matmul.getResult(0);
   if (needsTail)
     result = applyRest(result, accumulates ? old : Value(), target);
-  if (split > 1)
-    result = tensor::ExpandShapeOp::create(
-        builder, type, result,
-        ArrayRef<ReassociationIndices>{llvm::to_vector<2>(llvm::seq(split)),
-                                       {split}});
-  op->replaceAllUsesWith(ValueRange(result));
+  op->replaceAllUsesWith(ValueRange(unmerge(builder, result, {start, split})));
   return success();
 }
 

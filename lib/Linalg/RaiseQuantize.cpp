@@ -68,8 +68,7 @@ private:
   Loops loops;
   float largest = 0, minAmax = 0;
   bool roundsOtherwise = false;
-  Matrix x;
-  Value scales;
+  Matrix x, data, scales;
 };
 } // namespace
 
@@ -156,7 +155,7 @@ bool QuantizeRaiser::matchScale(const Term &scale) {
   std::optional<Matrix> matrix = matchMatrix(scale.element, loops, row, block);
   if (!matrix || matrix->transposed || !scale.op || !isF32(scale))
     return false;
-  scales = matrix->tensor;
+  scales = *matrix;
 
   std::optional<Term> amax;
   if (scale.is<arith::DivFOp>() && scale[1].getConstant() == largest)
@@ -187,24 +186,31 @@ static Term skipClamps(Term term, float largest) {
 }
 
 LogicalResult QuantizeRaiser::match() {
-  Element data{op->getResult(0), {row, column}};
-  ArrayRef<int64_t> shape = data.getShape();
-  bool inBlocks = shape.size() == 3 && shape[2] == kBlock;
-  if ((shape.size() != 2 && !inBlocks) || shape[1] <= 0 ||
-      (!inBlocks && shape[1] % kBlock != 0))
+  Element element{op->getResult(0), {}};
+  ArrayRef<int64_t> shape = element.getShape();
+  bool inBlocks = shape.size() > 2 && shape.back() == kBlock &&
+                  ShapedType::isStatic(shape.drop_back().back());
+  data = {element.value,
+          static_cast<int64_t>(shape.size()) - (inBlocks ? 2 : 1)};
+  auto rows = data.split > 0 ? delinearize(row, shape.take_front(data.split))
+                             : std::nullopt;
+  if (!rows || data.getShape()[1] <= 0 || data.getShape()[1] % kBlock != 0)
     return fail("its result is not a matrix with a static number of blocks of "
                 "128 in a row");
-  loops.sizes = {shape[0], shape[1] * (inBlocks ? kBlock : 1)};
+  loops.sizes = data.getShape();
   block = loops.simplify(column.floorDiv(kBlock));
   within = column - block * kBlock;
+  element.indices = *rows;
   if (inBlocks)
-    data.indices = {row, block, within};
+    element.indices.append({block, within});
+  else
+    element.indices.push_back(column);
   largest =
-      APFloat::getLargest(
-          cast<FloatType>(getElementTypeOrSelf(data.value)).getFloatSemantics())
+      APFloat::getLargest(cast<FloatType>(getElementTypeOrSelf(data.tensor))
+                              .getFloatSemantics())
           .convertToFloat();
 
-  Iteration iteration = *getIteration(data);
+  Iteration iteration = *getIteration(element);
   Term scaled = skipClamps(Term(iteration, iteration.getYielded())[0], largest);
   auto matchOperands = [&](const Term &value, const Term &scale) {
     std::optional<Matrix> matrix =
@@ -232,27 +238,22 @@ LogicalResult QuantizeRaiser::match() {
   return success();
 }
 
-/// `matrix` in the shape of `original`, which has the same elements in order.
-static Value reshapeLike(ImplicitLocOpBuilder &builder, Value matrix,
-                         Value original) {
-  auto from = cast<ShapedType>(matrix.getType());
-  auto to = cast<ShapedType>(original.getType());
-  if (from == to)
-    return matrix;
-  auto groups = getReassociationIndicesForReshape(from, to);
-  if (!groups)
-    return {};
-  if (to.getRank() < from.getRank())
-    return tensor::CollapseShapeOp::create(builder, to, matrix, *groups);
-  return tensor::ExpandShapeOp::create(builder, to, matrix, *groups);
+/// Replaces the result of a pointwise op by a matrix of the same elements.
+static void replace(const Matrix &old, Value matrix) {
+  auto op = old.tensor.getDefiningOp<linalg::LinalgOp>();
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  op->replaceAllUsesWith(ValueRange(
+      unmerge(builder, matrix, {op.getDpsInits().front(), old.split})));
 }
 
 LogicalResult QuantizeRaiser::rewrite() {
+  SmallVector<int64_t, 2> blocks{loops.sizes[0], loops.sizes[1] / kBlock};
+  if (scales.getShape() != blocks)
+    return fail("its scales are not one for each block");
   // Both results are needed from here on.
-  ImplicitLocOpBuilder builder(op.getLoc(), scales.getDefiningOp());
+  ImplicitLocOpBuilder builder(op.getLoc(), scales.tensor.getDefiningOp());
   Value input = materialize(builder, x);
-  auto type = cast<RankedTensorType>(input.getType());
-  if (type.getShape() != ArrayRef(loops.sizes))
+  if (cast<ShapedType>(input.getType()).getShape() != ArrayRef(loops.sizes))
     return fail("it quantises only a part of its operand");
   OpFoldResult rows = tensor::getMixedSize(builder, op.getLoc(), input, 0);
   auto getEmpty = [&](int64_t columns, Value like) -> Value {
@@ -260,9 +261,8 @@ LogicalResult QuantizeRaiser::rewrite() {
         builder, ArrayRef<OpFoldResult>{rows, builder.getIndexAttr(columns)},
         getElementTypeOrSelf(like));
   };
-  Value data = op->getResult(0);
-  SmallVector<Value> operands{input, getEmpty(loops.sizes[1], data),
-                              getEmpty(loops.sizes[1] / kBlock, scales)};
+  SmallVector<Value> operands{input, getEmpty(loops.sizes[1], data.tensor),
+                              getEmpty(blocks[1], scales.tensor)};
   QuantizeOp::Properties properties;
   properties.operandSegmentSizes = {1, 0, 0, 1, 1};
   properties.setScaling(ScalingAttr::get(op.getContext(), 1, kBlock));
@@ -274,12 +274,8 @@ LogicalResult QuantizeRaiser::rewrite() {
     quantize.erase();
     return fail(*error);
   }
-  Value newData = reshapeLike(builder, quantize.getResult(0), data);
-  Value newScales = reshapeLike(builder, quantize.getResult(1), scales);
-  if (!newData || !newScales)
-    return fail("its scales are not one for each block");
-  data.replaceAllUsesWith(newData);
-  scales.replaceAllUsesWith(newScales);
+  replace(data, quantize.getResult(0));
+  replace(scales, quantize.getResult(1));
   return success();
 }
 

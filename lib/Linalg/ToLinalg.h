@@ -20,8 +20,8 @@ Position getBlock(TensorEmitter &emitter, Position position,
 
 struct Quantization {
   ScalingAttr scaling;
-  bool powerOfTwo = false;
-  float minAmax = kMinAmax;
+  bool powerOfTwo;
+  float minAmax;
 };
 
 /// Quantises the f32 values that `read` gives for each position in `data`.

@@ -3,17 +3,33 @@
 #include "Trial.h"
 
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/Support/Threading.h"
 
 namespace mlir::fp8gemm {
 
-void resolveSizes(Operation *root) {
-  RewritePatternSet patterns(root->getContext());
+static RewritePatternSet getSizePatterns(MLIRContext *context) {
+  RewritePatternSet patterns(context);
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+  return patterns;
+}
+
+void resolveSizes(Operation *root) {
   // Stopping early would only leave less to fold.
-  (void)applyPatternsGreedily(root, std::move(patterns));
+  (void)applyPatternsGreedily(root, getSizePatterns(root->getContext()));
+}
+
+void resolveOperandSizes(Operation *op) {
+  SmallVector<Operation *> sizes;
+  for (Value operand : op->getOperands())
+    if (auto size = operand.getDefiningOp<tensor::DimOp>())
+      sizes.push_back(size);
+  (void)applyOpPatternsGreedily(
+      sizes, getSizePatterns(op->getContext()),
+      GreedyRewriteConfig().setStrictness(
+          GreedyRewriteStrictness::ExistingAndNewOps));
 }
 
 std::optional<std::string> getVerifierError(Operation *op) {

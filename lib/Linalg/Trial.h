@@ -11,6 +11,9 @@ namespace mlir::fp8gemm {
 /// that only a use of its values keeps an op alive.
 void resolveSizes(Operation *root);
 
+/// Likewise, but changes only the ops that give `op` its sizes.
+void resolveOperandSizes(Operation *op);
+
 /// What the verifier finds wrong with `op`, or nothing.
 std::optional<std::string> getVerifierError(Operation *op);
 

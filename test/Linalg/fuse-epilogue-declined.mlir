@@ -158,3 +158,60 @@ func.func @scales_into_the_result(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: tensor
       scales<1x128>(%s : tensor<4x2xf32>) -> tensor<4x256xf8E5M2>, tensor<4x2xf32>
   return %1#1 : tensor<4x2xf32>
 }
+
+!batch = tensor<?x?x256xf32>
+
+func.func @swaps_batch_and_sequence(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %side: index,
+                                    %out: !batch) -> !batch {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  %1 = tensor.expand_shape %0 [[0, 1], [2]] output_shape [%side, %side, 256] : !f32 into !batch
+  // expected-remark @+1 {{a slice or a reshape on the way depends on dynamic values}}
+  %2 = linalg.transpose ins(%1 : !batch) outs(%out : !batch) permutation = [1, 0, 2]
+  return %2 : !batch
+}
+
+func.func @input_of_a_sequence(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %side: index,
+                               %s: tensor<?xf32>) -> !batch {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  %1 = tensor.expand_shape %0 [[0, 1], [2]] output_shape [%side, %side, 256] : !f32 into !batch
+  // expected-remark @+1 {{an input is not one value for each row, column or element}}
+  %2 = linalg.generic {indexing_maps = [affine_map<(b, s, n) -> (b)>, affine_map<(b, s, n) -> (b, s, n)>],
+                       iterator_types = ["parallel", "parallel", "parallel"]}
+      ins(%s : tensor<?xf32>) outs(%1 : !batch) {
+  ^bb0(%scale: f32, %x: f32):
+    %product = arith.mulf %x, %scale : f32
+    linalg.yield %product : f32
+  } -> !batch
+  return %2 : !batch
+}
+
+func.func @some_sequences(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %tokens: index)
+    -> tensor<2x?x256xf32> {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  %1 = tensor.expand_shape %0 [[0, 1], [2]] output_shape [4, %tokens, 256] : !f32 into tensor<4x?x256xf32>
+  %2 = tensor.extract_slice %1[0, 0, 0] [2, %tokens, 256] [1, 1, 1] : tensor<4x?x256xf32> to tensor<2x?x256xf32>
+  // expected-remark @+1 {{a slice or a reshape on the way depends on dynamic values}}
+  %3 = linalg.abs ins(%2 : tensor<2x?x256xf32>) outs(%2 : tensor<2x?x256xf32>) -> tensor<2x?x256xf32>
+  return %3 : tensor<2x?x256xf32>
+}
+
+// The result has `%rows` rows, which may be fewer than the matmul's.
+func.func @some_rows_by_a_map(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %pairs: index,
+                              %rows: index) -> !f32 {
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !f32) -> !f32
+  %1 = tensor.expand_shape %0 [[0, 1], [2]] output_shape [%pairs, 2, 256] : !f32 into tensor<?x2x256xf32>
+  %empty = tensor.empty(%rows) : !f32
+  // expected-remark @+1 {{it may read only a part of a dynamic size}}
+  %2 = linalg.generic {indexing_maps = [affine_map<(m, n) -> (m floordiv 2, m mod 2, n)>, #all],
+                       iterator_types = ["parallel", "parallel"]}
+      ins(%1 : tensor<?x2x256xf32>) outs(%empty : !f32) {
+  ^bb0(%x: f32, %_: f32):
+    %magnitude = math.absf %x : f32
+    linalg.yield %magnitude : f32
+  } -> !f32
+  return %2 : !f32
+}

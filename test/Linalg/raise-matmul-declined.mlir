@@ -43,10 +43,31 @@ func.func @batch(%a: tensor<2x4x16xf8E5M2>, %b: tensor<2x16x4xf8E5M2>, %d: tenso
   return %0 : tensor<2x4x4xf32>
 }
 
-func.func @dynamic_sequence(%a: tensor<2x?x16xf8E5M2>, %b: tensor<2x16x4xf8E5M2>, %d: tensor<2x?x4xf32>) -> tensor<2x?x4xf32> {
-  // expected-remark @+1 {{of the dimensions that make up M, only the first may be dynamic}}
-  %0 = linalg.batch_matmul ins(%a, %b : tensor<2x?x16xf8E5M2>, tensor<2x16x4xf8E5M2>)
-      outs(%d : tensor<2x?x4xf32>) -> tensor<2x?x4xf32>
+!deep = tensor<2x2x?x16xf8E5M2>
+
+func.func @three_dimensions_of_rows(%a: !deep, %b: tensor<4x16xf8E5M2>, %d: tensor<2x2x?x4xf32>) -> tensor<2x2x?x4xf32> {
+  // expected-remark @+1 {{M has more than two dimensions, and an inner one is dynamic}}
+  %0 = linalg.contract indexing_maps = [affine_map<(b, h, s, n, k) -> (b, h, s, k)>, affine_map<(b, h, s, n, k) -> (n, k)>,
+                                        affine_map<(b, h, s, n, k) -> (b, h, s, n)>]
+      ins(%a, %b : !deep, tensor<4x16xf8E5M2>) outs(%d : tensor<2x2x?x4xf32>) -> tensor<2x2x?x4xf32>
+  return %0 : tensor<2x2x?x4xf32>
+}
+
+func.func @factor_of_a_dynamic_sequence(%a: tensor<2x?x16xf8E5M2>, %b: tensor<4x16xf8E5M2>, %s: tensor<2xf32>,
+                                        %d: tensor<2x?x4xf32>) -> tensor<2x?x4xf32> {
+  // expected-remark @+1 {{a factor besides A's scales varies along a dynamic [B,S]}}
+  %0 = linalg.generic {
+      indexing_maps = [affine_map<(b, s, n, k) -> (b, s, k)>, affine_map<(b, s, n, k) -> (n, k)>,
+                       affine_map<(b, s, n, k) -> (b)>, affine_map<(b, s, n, k) -> (b, s, n)>],
+      iterator_types = ["parallel", "parallel", "parallel", "reduction"]}
+      ins(%a, %b, %s : tensor<2x?x16xf8E5M2>, tensor<4x16xf8E5M2>, tensor<2xf32>) outs(%d : tensor<2x?x4xf32>) {
+  ^bb0(%p: f8E5M2, %q: f8E5M2, %scale: f32, %sum: f32):
+    %p32 = arith.extf %p : f8E5M2 to f32
+    %q32 = arith.extf %q : f8E5M2 to f32
+    %left = arith.mulf %p32, %scale : f32
+    %next = math.fma %left, %q32, %sum : f32
+    linalg.yield %next : f32
+  } -> tensor<2x?x4xf32>
   return %0 : tensor<2x?x4xf32>
 }
 

@@ -55,4 +55,13 @@ def EmbedKernels : Fp8gemm_HostPass<"embed-kernels"> {
   ];
 }
 
+def LowerDynamicReshapes : Pass<"fp8gemm-lower-dynamic-reshapes", "::mlir::ModuleOp"> {
+  let summary = "Lowers each `memref.expand_shape` of one size into several dynamic ones";
+  let description = [{
+    Such a reshape gives a matmul's rows back the shape [B,S]. MLIR 22's
+    `expand-strided-metadata` crashes on it.
+  }];
+  let dependentDialects = ["::mlir::affine::AffineDialect", "::mlir::memref::MemRefDialect"];
+}
+
 #endif // FP8GEMM_HOST_PASSES_TD

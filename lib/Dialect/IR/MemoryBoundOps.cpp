@@ -110,9 +110,8 @@ LogicalResult QuantizeOp::verify() {
       (getGather() || getTranspose() || getScaling().getRows() != 1))
     return emitOpError("scatter needs a scale block of one row, and excludes "
                        "gather and transpose");
-  float minAmax = getMinAmax().convertToFloat();
-  if (std::isnan(minAmax) || minAmax < kMinAmax || minAmax > 1)
-    return emitOpError("min_amax must be from 1e-30 to 1");
+  if (failed(verifyMinAmax(*this, getMinAmax())))
+    return failure();
   bool isStack = cast<ShapedType>(getX().getType()).getRank() > 2;
   return verifyOperands(*this,
                         isStack && !getGather() && !getScatter() ? 3 : 2);

@@ -56,11 +56,13 @@ static LogicalResult verifyDestination(MatmulOpInterface op) {
     return op->emitOpError("cannot accumulate into FP8");
   if (!quantizes && op.getPowerOfTwo())
     return op->emitOpError("has no scales for power_of_two, as d is not FP8");
+  if (!quantizes && op.getMinAmax().convertToFloat() != kMinAmax)
+    return op->emitOpError("has no scales for min_amax, as d is not FP8");
   for (Value written : {op.getD(), op.getDScales()})
     if (written && isa<MemRefType>(written.getType()) &&
         llvm::count(op->getOperands(), written) > 1)
       return op->emitOpError("cannot write to a memref that is also an input");
-  return success();
+  return verifyMinAmax(op, op.getMinAmax());
 }
 
 static LogicalResult verifyMatmul(MatmulOpInterface op, ArrayAttr inputKinds) {

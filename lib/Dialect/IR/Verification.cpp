@@ -70,3 +70,11 @@ LogicalResult mlir::fp8gemm::verifyStaticSizes(Operation *op,
   }
   return success();
 }
+
+LogicalResult mlir::fp8gemm::verifyMinAmax(Operation *op,
+                                           const APFloat &minAmax) {
+  float value = minAmax.convertToFloat();
+  if (minAmax.isNaN() || value < kMinAmax || value > 1)
+    return op->emitOpError("min_amax must be from 1e-30 to 1");
+  return success();
+}

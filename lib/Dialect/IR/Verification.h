@@ -11,6 +11,8 @@ namespace mlir::fp8gemm {
 /// be ignored. Those that are meant have a dialect's prefix.
 LogicalResult verifyAttributeNames(Operation *op);
 
+LogicalResult verifyMinAmax(Operation *op, const APFloat &minAmax);
+
 /// `memory` is the host's, has elements of `elementType`, and is given one
 /// index for each dimension.
 LogicalResult verifyAccess(Operation *op, TypedValue<MemRefType> memory,

@@ -154,7 +154,7 @@ static DictionaryAttr describe(MatmulOpInterface op) {
       .setFlag("zero_padding", op.getZeroPadding());
   if (op.getDScales())
     problem.setPosition("d_scales", op.getDScales())
-        .setNumber("min_amax", kMinAmax)
+        .setNumber("min_amax", op.getMinAmax().convertToDouble())
         .setFlag("power_of_two", op.getPowerOfTwo());
   if (!op.getEpilogue().empty())
     problem.set("epilogue", describeEpilogue(op));

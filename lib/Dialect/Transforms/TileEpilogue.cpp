@@ -137,7 +137,8 @@ void TileBody::storeQuantized(Value value) {
   Value amax = BlockMaxOp::create(emitter, math::AbsFOp::create(emitter, value),
                                   Axis::Columns);
   Value scales =
-      quantization::getScale(emitter, amax, problem.dType, op.getPowerOfTwo());
+      quantization::getScale(emitter, amax, problem.dType, op.getPowerOfTwo(),
+                             op.getMinAmax().convertToFloat());
   Value reciprocals = quantization::getReciprocal(emitter, scales);
   store(quantization::quantize(emitter, value, reciprocals, problem.dType),
         op.getD());

@@ -205,6 +205,32 @@ func.func @power_of_two(%a: !a, %b: !b, %s: !s, %d: memref<?x256xbf16>) {
 !b = memref<256x128xf8E4M3FN>
 !s = memref<?x1xf32>
 
+func.func @min_amax(%a: !a, %b: !b, %s: !s, %d: memref<?x256xbf16>) {
+  // expected-error @+1 {{has no scales for min_amax, as d is not FP8}}
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
+      outs(%d : memref<?x256xbf16>) {min_amax = 1.0e-4 : f32}
+  return
+}
+
+// -----
+
+!a = memref<?x128xf8E4M3FN>
+!b = memref<128x128xf8E4M3FN>
+!s = memref<?x1xf32>
+
+func.func @min_amax_of_zero(%a: !a, %b: !b, %s: !s, %d: !a, %sd: !s) {
+  // expected-error @+1 {{min_amax must be from 1e-30 to 1}}
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
+      outs(%d : !a) scales(%sd : !s) {min_amax = 0.0 : f32}
+  return
+}
+
+// -----
+
+!a = memref<?x128xf8E4M3FN>
+!b = memref<256x128xf8E4M3FN>
+!s = memref<?x1xf32>
+
 func.func @residual_in_place(%a: !a, %b: !b, %s: !s, %d: memref<?x256xbf16>) {
   // expected-error @+1 {{cannot write to a memref that is also an input}}
   fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)

@@ -134,16 +134,18 @@ def main():
     with open(options.file) as file:
         source = file.read()
     driver, labels = make_main(optimize(source, ""))
-    outputs = []
+    outputs, shapes = [], []
     for passes in (options.first, options.second):
         functions = optimize(source, passes).strip().removesuffix("}")
         runner = ["mlir-runner", "--entry-point-result=void", f"--shared-libs={options.libraries}"]
         printed = run(runner, optimize(functions + driver + "}", TO_LLVM))
+        shapes.append(re.findall(r"sizes = (\[.*?\])", printed))
         outputs.append(
             [re.findall(r"-?\d+", part) for part in re.split(r".*data =.*", printed)[1:]]
         )
 
-    wrong = 0
+    wrong = shapes[0] != shapes[1]
+    print("shapes:", *shapes, sep="\n")
     for label, first, second in zip(labels, *outputs, strict=True):
         differing = sum(left != right for left, right in zip(first, second, strict=True))
         print(f"{label}: {differing} of {len(first)} differ, {len(set(first))} distinct")

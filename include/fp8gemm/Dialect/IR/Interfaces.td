@@ -25,6 +25,7 @@ def Fp8gemm_MatmulOpInterface : OpInterface<"MatmulOpInterface"> {
     Fp8gemm_Getter<"::mlir::Region &", "getEpilogue">,
     Fp8gemm_Getter<"bool", "getGated">,
     Fp8gemm_Getter<"bool", "getPowerOfTwo">,
+    Fp8gemm_Getter<"::llvm::APFloat", "getMinAmax">,
     Fp8gemm_Getter<"ScalingAttr", "getAScaling">,
     Fp8gemm_Getter<"ScalingAttr", "getBScaling">,
     Fp8gemm_Getter<"GroupingAttr", "getGrouping", "return {};">,

@@ -29,6 +29,7 @@ class Fp8gemm_MatmulBase<string mnemonic> : Fp8gemm_Op<mnemonic, [
     OptionalAttr<TypedArrayAttrBase<Fp8gemm_InputKind, "kinds of input">>:$input_kinds,
     UnitAttr:$gated,
     UnitAttr:$power_of_two,
+    DefaultValuedAttr<F32Attr, "::mlir::fp8gemm::kMinAmax">:$min_amax,
     UnitAttr:$accumulate,
     UnitAttr:$fast_accum,
     UnitAttr:$batch_invariant,
@@ -99,7 +100,7 @@ def Fp8gemm_MatmulOp : Fp8gemm_MatmulBase<"matmul"> {
     | Attribute | Meaning |
     |---|---|
     | `gated` | B has 2N rows, and the epilogue receives total[m,n] and total[m,N+n]: a gate, and what it gates. |
-    | `power_of_two` | Rounds the scales of an FP8 result up to powers of two. |
+    | `power_of_two`, `min_amax` | For an FP8 result, as in `fp8gemm.quantize`. |
     | `accumulate` | Adds D's old value to the epilogue's before rounding. Not for FP8. |
     | `fast_accum` | Skips promotion, at a cost in accuracy. Both scales must be constant along K. |
     | `batch_invariant` | A row's bits depend on neither M, the other rows nor the SM count. |

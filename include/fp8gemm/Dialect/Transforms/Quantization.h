@@ -21,7 +21,7 @@ Value accumulateAmax(ImplicitLocOpBuilder &builder, Value amax,
 /// max(amax, minAmax) / the largest finite value of `fp8`, perhaps rounded up
 /// to a power of two. It never falls as `amax` grows.
 Value getScale(ImplicitLocOpBuilder &builder, Value amax, Type fp8,
-               bool powerOfTwo, float minAmax = kMinAmax);
+               bool powerOfTwo, float minAmax);
 
 Value getReciprocal(ImplicitLocOpBuilder &builder, Value scale);
 
