@@ -3,6 +3,7 @@ add_fp8gemm_compiler_library(Fp8gemmDialect
 
   SOURCES
   Attributes.cpp
+  Bytecode.cpp
   CheckTarget.cpp
   Dialect.cpp
   Effects.cpp

@@ -39,7 +39,10 @@ def Fp8gemm_Dialect : Dialect {
 }
 
 class Fp8gemm_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Fp8gemm_Dialect, mnemonic, traits>;
+    : Op<Fp8gemm_Dialect, mnemonic, traits> {
+  // An op that has attributes must be listed in Bytecode.cpp.
+  let useCustomPropertiesEncoding = 1;
+}
 
 class Fp8gemm_Attr<string name, string attrMnemonic>
     : AttrDef<Fp8gemm_Dialect, name> {
