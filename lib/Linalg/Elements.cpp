@@ -16,6 +16,10 @@ ArrayRef<int64_t> Element::getShape() const {
   return type ? type.getShape() : ArrayRef<int64_t>();
 }
 
+bool Element::picksOneOf(size_t axis) const {
+  return isa<AffineConstantExpr>(indices[axis]) && getShape()[axis] != 1;
+}
+
 AffineExpr Loops::simplify(AffineExpr index) const {
   AffineExpr zero = getAffineConstantExpr(0, index.getContext());
   SmallVector<std::optional<int64_t>> least(sizes.size(), 0), most;
@@ -78,7 +82,7 @@ static AffineExpr getIndex(Iteration &iteration, Value value) {
 
 std::optional<Element> Iteration::getSource(Value scalar) {
   if (auto extract = scalar.getDefiningOp<tensor::ExtractOp>()) {
-    Element element{extract.getTensor(), {}};
+    Element element{extract.getTensor(), {}, !extract.getIndices().empty()};
     for (Value index : extract.getIndices())
       element.indices.push_back(getIndex(*this, index));
     // The symbols mean the same only where indexing maps tie the sizes.
@@ -141,7 +145,10 @@ std::optional<AffineExpr> linearize(ArrayRef<AffineExpr> indices,
     else
       return std::nullopt;
   }
-  return position;
+  return simplifyAffineMap(
+             AffineMap::inferFromExprList({ArrayRef(position)}, context)
+                 .front())
+      .getResult(0);
 }
 
 std::optional<SmallVector<AffineExpr, 3>> delinearize(AffineExpr position,
@@ -156,15 +163,14 @@ std::optional<SmallVector<AffineExpr, 3>> delinearize(AffineExpr position,
     bindSymbolsList(context, indices);
     return all;
   }
-  int64_t stride = 1;
+  // Only nested quotients cancel again in `linearize`.
   for (size_t axis = shape.size() - 1; axis > 0; --axis) {
     if (shape[axis] <= 0)
       return std::nullopt;
-    indices[axis] = position.floorDiv(stride) % shape[axis];
-    if (llvm::MulOverflow(stride, shape[axis], stride))
-      return std::nullopt;
+    indices[axis] = position % shape[axis];
+    position = position.floorDiv(shape[axis]);
   }
-  indices.front() = position.floorDiv(stride);
+  indices.front() = position;
   return all;
 }
 

@@ -21,8 +21,12 @@ struct Element {
   /// A ranked tensor, or a scalar, which has no indices.
   Value value;
   SmallVector<AffineExpr, 3> indices;
+  /// It is read by `tensor.extract`, so it may be larger than the loops need.
+  bool isLookedUp = false;
 
   ArrayRef<int64_t> getShape() const;
+  /// Whether a constant index leaves out the rest of that dimension.
+  bool picksOneOf(size_t axis) const;
 };
 
 /// The ranges of the loops, which may be dynamic.

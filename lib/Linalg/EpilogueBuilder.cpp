@@ -11,6 +11,7 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -28,6 +29,8 @@ struct Input {
   InputKind kind;
   /// How many of its first dimensions are merged into one of rows.
   unsigned merged = 1;
+  /// It is read by `tensor.extract`, so it may be longer than a dynamic loop.
+  bool isLookedUp = false;
   /// For each dimension, after that: the offset, and the loop that runs along
   /// it, if any.
   SmallVector<std::pair<int64_t, std::optional<unsigned>>, 3> axes;
@@ -49,7 +52,7 @@ private:
   Value evaluateScalar(Iteration &iteration, Value scalar, IRMapping &known);
   unsigned countRowDimensions(const Element &element);
   Value addInput(const Element &element);
-  Value materialize(const Input &input, OpBuilder &outer) const;
+  Value materialize(const Input &input, OpBuilder &outer);
   Value takeAccumulation(Value value, Value destination);
 
   AffineExpr getLoop(unsigned loop) { return builder.getAffineDimExpr(loop); }
@@ -67,6 +70,7 @@ private:
   Loops loops;
   /// The result has half the matmul's columns.
   bool halves = false;
+  bool isInLookup = false;
   Epilogue epilogue;
   unsigned totals = 1;
   SmallVector<Input> inputs;
@@ -112,6 +116,8 @@ Value EpilogueBuilder::toF32(Value value) {
 unsigned EpilogueBuilder::countRowDimensions(const Element &element) {
   for (unsigned count = 1; rank == 2 && count <= element.indices.size();
        ++count) {
+    if (element.picksOneOf(count - 1))
+      break;
     std::optional<AffineExpr> row =
         linearize(ArrayRef(element.indices).take_front(count),
                   element.getShape().take_front(count), builder.getContext());
@@ -133,7 +139,7 @@ Value EpilogueBuilder::addInput(const Element &element) {
     indices.front() = loops.simplify(getLoop(0));
   }
   for (const Indexing &indexing : getIndexings()) {
-    Input input{element.value, indexing.kind, merged, {}};
+    Input input{element.value, indexing.kind, merged, isInLookup, {}};
     ArrayRef<unsigned> wanted = indexing.loops;
     for (AffineExpr index : indices) {
       std::optional<int64_t> offset;
@@ -153,7 +159,7 @@ Value EpilogueBuilder::addInput(const Element &element) {
   return fail("an input is not one value for each row, column or element");
 }
 
-Value EpilogueBuilder::materialize(const Input &input, OpBuilder &outer) const {
+Value EpilogueBuilder::materialize(const Input &input, OpBuilder &outer) {
   Location loc = input.tensor.getLoc();
   auto type = dyn_cast<RankedTensorType>(input.tensor.getType());
   if (!type)
@@ -172,18 +178,25 @@ Value EpilogueBuilder::materialize(const Input &input, OpBuilder &outer) const {
   }
   SmallVector<OpFoldResult> offsets, sizes;
   SmallVector<int64_t> shape;
+  bool isWhole = true;
   for (auto [axis, part] : llvm::enumerate(input.axes)) {
     auto [offset, loop] = part;
     int64_t size = loop ? loops.sizes[*loop] : 1;
     offsets.push_back(outer.getIndexAttr(offset));
-    sizes.push_back(ShapedType::isStatic(size)
-                        ? outer.getIndexAttr(size)
-                        : tensor::getMixedSize(outer, loc, whole, axis));
+    isWhole &= offset == 0;
+    if (ShapedType::isStatic(size)) {
+      sizes.push_back(outer.getIndexAttr(size));
+    } else if (input.isLookedUp && *loop < rank) {
+      sizes.push_back(tensor::getMixedSize(outer, loc, matmul.getD(), *loop));
+      isWhole = false;
+    } else {
+      sizes.push_back(tensor::getMixedSize(outer, loc, whole, axis));
+      size = type.getDimSize(axis);
+    }
     if (loop)
-      shape.push_back(ShapedType::isStatic(size) ? size
-                                                 : type.getDimSize(axis));
+      shape.push_back(size);
   }
-  if (llvm::equal(shape, type.getShape()) && areAllConstantIntValue(offsets, 0))
+  if (isWhole && llvm::equal(shape, type.getShape()))
     return whole;
   SmallVector<OpFoldResult> strides(sizes.size(), outer.getIndexAttr(1));
   return tensor::ExtractSliceOp::create(outer, loc, type.clone(shape), whole,
@@ -240,6 +253,7 @@ Value EpilogueBuilder::evaluateScalar(Iteration &iteration, Value scalar,
   if (known.contains(scalar))
     return known.lookup(scalar);
   if (std::optional<Element> source = iteration.getSource(scalar)) {
+    llvm::SaveAndRestore lookup(isInLookup, isInLookup || source->isLookedUp);
     Value value = evaluate(*source);
     if (value)
       known.map(scalar, value);

@@ -93,9 +93,13 @@ Value unmerge(ImplicitLocOpBuilder &builder, Value tensor, const Matrix &like) {
         SmallVector<ReassociationIndices>(groups.size(), {0, 1}));
   if (tensor.getType() == type)
     return tensor;
+  // Sizes from the first destination show that the result is still that buffer.
+  Value first = like.tensor;
+  while (auto op = first.getDefiningOp<DestinationStyleOpInterface>())
+    first = op.getTiedOpOperand(cast<OpResult>(first))->get();
   return tensor::ExpandShapeOp::create(
       builder, type, tensor, groups,
-      tensor::getMixedSizes(builder, builder.getLoc(), like.tensor));
+      tensor::getMixedSizes(builder, builder.getLoc(), first));
 }
 
 } // namespace mlir::fp8gemm

@@ -8,6 +8,7 @@
 #include "fp8gemm/Dialect/IR/Ops.h"
 #include "fp8gemm/Linalg/Alignment.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -18,10 +19,16 @@ namespace {
 /// The loops of a matmul.
 enum Loop : uint8_t { M, N, K };
 
+/// A matrix, and the factor that it was matched from.
+struct Operand {
+  Matrix matrix;
+  Element factor;
+};
+
 struct Side {
-  Matrix data;
+  Operand data;
   /// Null for a scale of 1.
-  Matrix scales;
+  Operand scales;
   ScalingAttr scaling;
 };
 
@@ -41,6 +48,7 @@ private:
   FailureOr<Iteration> getIteration();
   bool matchData(Loop rows, Side &side);
   void matchScales(Loop rows, Side &side);
+  Value takeWhatIsRead(const Element &factor, Value result);
   Value materializeScales(const Side &side);
   Value applyRest(Value totals, Value old, Value destination);
 
@@ -81,6 +89,19 @@ bool MatmulRaiser::merge(ArrayRef<unsigned> parts, ArrayRef<int64_t> sizes,
   return true;
 }
 
+/// Whether an operand's index combines one of `kept` with another loop.
+static bool slides(linalg::LinalgOp op, ArrayRef<unsigned> kept) {
+  for (AffineMap map : op.getIndexingMapsArray()) {
+    for (AffineExpr index : map.getResults()) {
+      auto isUsed = [&](unsigned loop) { return index.isFunctionOfDim(loop); };
+      if (llvm::any_of(kept, isUsed) &&
+          llvm::count_if(llvm::seq(op.getNumLoops()), isUsed) > 1)
+        return true;
+    }
+  }
+  return false;
+}
+
 /// The op's loops in terms of M, N and K. All but the result's last dimension
 /// make up M, and all reductions make up K.
 FailureOr<Iteration> MatmulRaiser::getIteration() {
@@ -101,6 +122,9 @@ FailureOr<Iteration> MatmulRaiser::getIteration() {
   if (!merge(ArrayRef(kept).drop_back(), sizes, iteration) ||
       !merge(kept.back(), sizes, iteration))
     return fail("M has more than two dimensions, and an inner one is dynamic");
+  if (ShapedType::isDynamicShape(loops.sizes) && slides(op, kept))
+    return fail("as in a convolution, an operand may be longer than the "
+                "dynamic result");
   if (!merge(reductions, sizes, iteration) || loops.sizes[K] <= 0 ||
       loops.sizes[K] > kMaxSize)
     return fail("K is dynamic or out of range, so rows may not start on "
@@ -111,12 +135,22 @@ FailureOr<Iteration> MatmulRaiser::getIteration() {
   return iteration;
 }
 
+/// `matchMatrix`, unless the factor is only one of several in its tensor.
+static std::optional<Matrix> matchWhole(const Element &factor,
+                                        const Loops &loops, AffineExpr row,
+                                        AffineExpr column) {
+  if (llvm::any_of(llvm::seq(factor.indices.size()),
+                   [&](size_t axis) { return factor.picksOneOf(axis); }))
+    return std::nullopt;
+  return matchMatrix(factor, loops, row, column);
+}
+
 bool MatmulRaiser::matchData(Loop rows, Side &side) {
   for (const Element &factor : rest) {
     std::optional<Matrix> data =
-        matchMatrix(factor, loops, getIndex(rows), getIndex(K));
+        matchWhole(factor, loops, getIndex(rows), getIndex(K));
     if (data && isFp8(factor)) {
-      side.data = *data;
+      side.data = {*data, factor};
       rest.erase(&factor);
       return true;
     }
@@ -132,10 +166,10 @@ void MatmulRaiser::matchScales(Loop rows, Side &side) {
   for (auto [height, width] : kBlocks) {
     side.scaling = ScalingAttr::get(op.getContext(), height, width);
     for (const Element &factor : rest) {
-      std::optional<Matrix> scales = matchMatrix(
-          factor, loops, getIndex(rows, height), getIndex(K, width));
+      std::optional<Matrix> scales =
+          matchWhole(factor, loops, getIndex(rows, height), getIndex(K, width));
       if (scales && !isFp8(factor)) {
-        side.scales = *scales;
+        side.scales = {*scales, factor};
         rest.erase(&factor);
         return;
       }
@@ -160,7 +194,7 @@ LogicalResult MatmulRaiser::match(ValueRange term) {
     return fail("it has a factor that is wider than f32");
   if (!matchData(M, a) || !matchData(N, b))
     return fail("its operands are not FP8 matrices times scales");
-  for (const Matrix &data : {a.data, b.data})
+  for (const Matrix &data : {a.data.matrix, b.data.matrix})
     if (!data.transposed && mayBeUnalignedSlice(data.tensor))
       return fail("an operand is a slice whose rows may not start on 16-byte "
                   "boundaries");
@@ -186,10 +220,42 @@ LogicalResult MatmulRaiser::match(ValueRange term) {
   return success();
 }
 
+/// The part of a looked-up tensor that the loops reach. `result` is [M,N].
+Value MatmulRaiser::takeWhatIsRead(const Element &factor, Value result) {
+  if (!factor.isLookedUp || factor.indices.empty())
+    return factor.value;
+  Location loc = builder.getLoc();
+  SmallVector<OpFoldResult> ranges =
+      tensor::getMixedSizes(builder, loc, result);
+  ranges.push_back(builder.getIndexAttr(loops.sizes[K]));
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(builder, loc, factor.value);
+  for (auto [given, size] : llvm::zip_equal(factor.indices, sizes)) {
+    AffineExpr index = simplifyAffineExpr(given, ranges.size(), kRowSymbols);
+    AffineExpr block = builder.getAffineConstantExpr(1);
+    if (index.getKind() == AffineExprKind::FloorDiv) {
+      block = cast<AffineBinaryOpExpr>(index).getRHS();
+      index = cast<AffineBinaryOpExpr>(index).getLHS();
+    }
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    // The verifier compares static sizes. Data cut along K may be unaligned.
+    if (!loop ||
+        (isa<Attribute>(size) && isa<Attribute>(ranges[loop.getPosition()])) ||
+        (isFp8(factor) && loop.getPosition() == K))
+      continue;
+    size = affine::makeComposedFoldedAffineApply(builder, loc,
+                                                 loop.ceilDiv(block), ranges);
+  }
+  SmallVector<OpFoldResult> offsets(sizes.size(), builder.getIndexAttr(0));
+  SmallVector<OpFoldResult> strides(sizes.size(), builder.getIndexAttr(1));
+  return builder.createOrFold<tensor::ExtractSliceOp>(factor.value, offsets,
+                                                      sizes, strides);
+}
+
 Value MatmulRaiser::materializeScales(const Side &side) {
   Type f32 = builder.getF32Type();
-  if (side.scales.tensor)
-    return materialize(builder, side.scales, f32);
+  if (side.scales.matrix.tensor)
+    return materialize(builder, side.scales.matrix, f32);
   return arith::ConstantOp::create(
       builder,
       DenseElementsAttr::get(RankedTensorType::get({1, 1}, f32), 1.0F));
@@ -257,8 +323,12 @@ LogicalResult MatmulRaiser::rewrite() {
         builder, tensor::getMixedSizes(builder, builder.getLoc(), target),
         builder.getF32Type());
 
-  Value aData = materialize(builder, a.data);
-  Value bData = materialize(builder, b.data);
+  for (Operand *operand : {&a.data, &a.scales, &b.data, &b.scales})
+    operand->matrix.tensor = takeWhatIsRead(operand->factor, target);
+  for (Element &factor : rest)
+    factor.value = takeWhatIsRead(factor, target);
+  Value aData = materialize(builder, a.data.matrix);
+  Value bData = materialize(builder, b.data.matrix);
   SmallVector<Value> operands{aData, materializeScales(a), bData,
                               materializeScales(b), destination};
   MatmulOp::Properties properties;

@@ -44,7 +44,8 @@ public:
       : op(op), ignoreRounding(ignoreRounding), reason(reason),
         row(getAffineDimExpr(0, op.getContext())),
         column(getAffineDimExpr(1, op.getContext())) {}
-  LogicalResult match();
+  /// `inBlocks`: its result has a dimension that counts the blocks of a row.
+  LogicalResult match(bool inBlocks);
   LogicalResult rewrite();
 
 private:
@@ -185,11 +186,9 @@ static Term skipClamps(Term term, float largest) {
   return term;
 }
 
-LogicalResult QuantizeRaiser::match() {
+LogicalResult QuantizeRaiser::match(bool inBlocks) {
   Element element{op->getResult(0), {}};
   ArrayRef<int64_t> shape = element.getShape();
-  bool inBlocks = shape.size() > 2 && shape.back() == kBlock &&
-                  ShapedType::isStatic(shape.drop_back().back());
   data = {element.value,
           static_cast<int64_t>(shape.size()) - (inBlocks ? 2 : 1)};
   auto rows = data.split > 0 ? delinearize(row, shape.take_front(data.split))
@@ -288,6 +287,15 @@ LogicalResult mlir::fp8gemm::raiseQuantize(linalg::LinalgOp op,
       Iteration{op, {}}.getYielded().getDefiningOp<arith::TruncFOp>();
   if (!rounding || rounding->getParentOp() != op || rounding.getRoundingmode())
     return failure();
-  QuantizeRaiser raiser(op, ignoreRounding, reason);
-  return success(succeeded(raiser.match()) && succeeded(raiser.rewrite()));
+  auto raise = [&](bool inBlocks, std::string &why) {
+    QuantizeRaiser raiser(op, ignoreRounding, why);
+    return succeeded(raiser.match(inBlocks)) && succeeded(raiser.rewrite());
+  };
+  // [B,S,128] may be B rows of S blocks, or B * S rows of one.
+  ArrayRef<int64_t> shape = op.getShape(op.getDpsInitOperand(0));
+  if (shape.size() <= 2 || shape.back() != kBlock ||
+      ShapedType::isDynamic(shape.drop_back().back()))
+    return success(raise(false, reason));
+  std::string second;
+  return success(raise(true, reason) || raise(false, second));
 }

@@ -218,7 +218,11 @@ void PlanWriter::visit(Operation *op, const json::Value &guard) {
     for (Value result : op->getOperands())
       noteAccess(result, /*isWritten=*/false);
   } else if (isa<memref::AllocOp>(op)) {
-    // Bufferization copies a destination that it cannot write in place.
+    // Bufferization copies a strided argument in order to reshape it.
+    for (Operation *user : op->getUsers())
+      if (isa<memref::CollapseShapeOp>(user))
+        noteAccess(user->getResult(0), /*isWritten=*/false);
+    // It also copies a destination that it cannot write in place.
     if (llvm::any_of(op->getUsers(), llvm::IsaPred<memref::CopyOp>) &&
         !std::exchange(hasFailed, true))
       emitError(op->getLoc(),

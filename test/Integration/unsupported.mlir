@@ -3,6 +3,7 @@
 // RUN: rm -rf %t && split-file --leading-lines %s %t
 // RUN: not fp8-compile %t/empty-destination 2>&1 | FileCheck %t/empty-destination --implicit-check-not=error:
 // RUN: not fp8-compile %t/constant-scales 2>&1 | FileCheck %t/constant-scales --implicit-check-not=error:
+// RUN: not fp8-compile %t/reshape 2>&1 | FileCheck %t/reshape --implicit-check-not=error:
 // RUN: not fp8-compile %t/slice 2>&1 | FileCheck %t/slice --implicit-check-not=error:
 // RUN: not fp8-compile %t/tensor-arithmetic 2>&1 | FileCheck %t/tensor-arithmetic --implicit-check-not=error:
 
@@ -34,8 +35,23 @@ func.func @f(%a: !a, %sa: !sa, %b: !b, %d: !d) -> !d {
   return %0 : !d
 }
 
+//--- reshape
+// CHECK: error: a launch plan cannot slice or reshape
+!a = tensor<4x128xf8E4M3FN>
+!sa = tensor<4x1xf32>
+!d = tensor<4x4xf32>
+!batch = tensor<2x2x4xf32>
+func.func @f(%a: !a, %sa: !sa, %d: !batch) -> !batch {
+  %empty = tensor.empty() : !d
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%a : !a) scales<1x128>(%sa : !sa)
+      outs(%empty : !d) -> !d
+  %1 = tensor.expand_shape %0 [[0, 1], [2]] output_shape [2, 2, 4] : !d into !batch
+  %2 = linalg.abs ins(%1 : !batch) outs(%d : !batch) -> !batch
+  return %2 : !batch
+}
+
 //--- slice
-// CHECK: error: a kernel can use only the function's arguments
+// CHECK: error: a launch plan cannot slice or reshape
 !a = tensor<64x256xf8E4M3FN>
 !sa = tensor<64x2xf32>
 !b = tensor<384x256xf8E4M3FN>

@@ -6,6 +6,12 @@
 // RUN: %compare %s fp8gemm-to-linalg 'func.func(fp8gemm-fuse-epilogue),fp8gemm-to-linalg'
 // RUN: env FP8GEMM_DEVICE=emulator %compare %s fp8gemm-to-linalg ""
 
+// A result that is written into an argument is not copied.
+// RUN: fp8-opt %s --fp8gemm-lower-to-host | FileCheck %s --check-prefix=HOST
+// HOST: func.func @every_kind_of_input({{[^)]*}}) attributes
+// HOST-NOT: memref.copy
+// HOST: return{{$}}
+
 !a = tensor<?x128xf8E4M3FN>
 !sa = tensor<?x1xf32>
 !b = tensor<256x128xf8E4M3FN>
@@ -108,4 +114,22 @@ func.func @quantized(%a: tensor<6x128xf8E4M3FN>, %sa: tensor<6x1xf32>, %b: !b, %
   %3:2 = fp8gemm.quantize x(%2 : !static) outs(%q : !data) scales<1x128>(%s : !scales)
       {min_amax = 0.5 : f32} -> !data, !scales
   return %3#0, %3#1 : !data, !scales
+}
+
+!deep = tensor<?x3x2x256xf32>
+
+// CHECK-LABEL: @three_dimensions_of_rows_and_back
+//   CHECK-NOT: linalg.
+//       CHECK: fp8gemm.matmul {{.*}} ins(element
+//   CHECK-NOT: linalg.
+func.func @three_dimensions_of_rows_and_back(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !flat,
+    %residual: !deep {data.sizes = [2]}) -> !flat attributes {data.size = 12} {
+  %c0 = arith.constant 0 : index
+  %outer = tensor.dim %residual, %c0 : !deep
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !flat) -> !flat
+  %1 = tensor.expand_shape %0 [[0, 1, 2], [3]] output_shape [%outer, 3, 2, 256] : !flat into !deep
+  %2 = linalg.sub ins(%1, %residual : !deep, !deep) outs(%1 : !deep) -> !deep
+  %3 = tensor.collapse_shape %2 [[0, 1, 2], [3]] : !deep into !flat
+  return %3 : !flat
 }

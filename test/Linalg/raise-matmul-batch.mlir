@@ -66,3 +66,31 @@ func.func @scale_of_a_sequence(%x: !x, %w: tensor<4x16xf8E5M2>, %s: tensor<2xf32
   } -> !y
   return %0 : !y
 }
+
+!deep = tensor<?x3x2x16xf8E5M2>
+!sums = tensor<?x3x2x4xf32>
+
+// CHECK-LABEL: @three_dimensions_of_rows
+//       CHECK: fp8gemm.matmul a(%{{.*}} : tensor<?x16xf8E5M2>)
+func.func @three_dimensions_of_rows(%x: !deep, %w: tensor<4x16xf8E5M2>, %y: !sums) -> !sums
+    attributes {data.size = 2} {
+  %0 = linalg.contract indexing_maps = [affine_map<(a, b, c, n, k) -> (a, b, c, k)>,
+      affine_map<(a, b, c, n, k) -> (n, k)>, affine_map<(a, b, c, n, k) -> (a, b, c, n)>]
+      ins(%x, %w : !deep, tensor<4x16xf8E5M2>) outs(%y : !sums) -> !sums
+  return %0 : !sums
+}
+
+!wide = tensor<2x3x16xf32>
+
+// CHECK-LABEL: @dequantised_in_batches
+//       CHECK: fp8gemm.matmul a(%arg0 :
+func.func @dequantised_in_batches(%x: tensor<6x16xf8E5M2>, %w: tensor<16x4xf8E5M2>, %y: tensor<6x4xf32>)
+    -> tensor<6x4xf32> {
+  %batches = tensor.expand_shape %x [[0, 1], [2]] output_shape [2, 3, 16] : tensor<6x16xf8E5M2> into !x
+  %empty = tensor.empty() : !wide
+  %wide = linalg.copy ins(%batches : !x) outs(%empty : !wide) -> !wide
+  %rows = tensor.collapse_shape %wide [[0, 1], [2]] : !wide into tensor<6x16xf32>
+  %0 = linalg.matmul ins(%rows, %w : tensor<6x16xf32>, tensor<16x4xf8E5M2>)
+      outs(%y : tensor<6x4xf32>) -> tensor<6x4xf32>
+  return %0 : tensor<6x4xf32>
+}

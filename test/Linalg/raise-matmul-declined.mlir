@@ -226,3 +226,11 @@ func.func @quotient_as_offset(%wide: tensor<16x64xf8E5M2>, %b: !small, %d: !squa
   }
   return %0 : !square
 }
+
+func.func @convolution(%x: tensor<1x?x16xf8E5M2>, %w: tensor<1x16x4xf8E5M2>, %y: tensor<1x?x4xf32>)
+    -> tensor<1x?x4xf32> {
+  // expected-remark @+1 {{as in a convolution, an operand may be longer than the dynamic result}}
+  %0 = linalg.conv_1d_nwc_wcf ins(%x, %w : tensor<1x?x16xf8E5M2>, tensor<1x16x4xf8E5M2>)
+      outs(%y : tensor<1x?x4xf32>) -> tensor<1x?x4xf32>
+  return %0 : tensor<1x?x4xf32>
+}

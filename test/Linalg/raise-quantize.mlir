@@ -230,3 +230,37 @@ func.func private @spare_scales(%x: tensor<3x128xf32>, %no_s: tensor<3xf32>, %no
   } -> !one
   return %q : !one
 }
+
+!tokens = tensor<2x3x128xf32>
+!each = tensor<2x3xf32>
+!data = tensor<2x3x128xf8E4M3FN>
+#three = affine_map<(b, s, k) -> (b, s, k)>
+
+// The rows are B * S, since x has them so.
+// CHECK-LABEL: @one_block_of_each_token
+//       CHECK: fp8gemm.quantize x(%arg0 : tensor<6x128xf32>)
+func.func @one_block_of_each_token(%rows: tensor<6x128xf32> {data.most = 200}, %no_s: !each, %no_q: !data) -> !data {
+  %one = arith.constant 1.0 : f32
+  %largest = arith.constant 448.0 : f32
+  %x = tensor.expand_shape %rows [[0, 1], [2]] output_shape [2, 3, 128] : tensor<6x128xf32> into !tokens
+  %floor = linalg.fill ins(%one : f32) outs(%no_s : !each) -> !each
+  %amax = linalg.reduce ins(%x : !tokens) outs(%floor : !each) dimensions = [2] (%value: f32, %so_far: f32) {
+    %magnitude = math.absf %value : f32
+    %greater = arith.maxnumf %so_far, %magnitude : f32
+    linalg.yield %greater : f32
+  }
+  %s = linalg.map ins(%amax : !each) outs(%no_s : !each) (%value: f32, %_: f32) {
+    %scale = arith.divf %value, %largest : f32
+    linalg.yield %scale : f32
+  }
+  %q = linalg.generic {indexing_maps = [#three, affine_map<(b, s, k) -> (b, s)>, #three],
+                       iterator_types = ["parallel", "parallel", "parallel"]}
+      ins(%x, %s : !tokens, !each) outs(%no_q : !data) {
+  ^bb0(%value: f32, %scale: f32, %_: f8E4M3FN):
+    %reciprocal = arith.divf %one, %scale : f32
+    %scaled = arith.mulf %value, %reciprocal : f32
+    %rounded = arith.truncf %scaled : f32 to f8E4M3FN
+    linalg.yield %rounded : f8E4M3FN
+  } -> !data
+  return %q : !data
+}

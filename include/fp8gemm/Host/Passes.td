@@ -17,7 +17,8 @@ def DropArgumentResults : Pass<"fp8gemm-drop-argument-results", "::mlir::ModuleO
   let summary = "Removes each result that is one of its function's arguments";
   let description = [{
     Upstream does this for private functions only. Its deallocation would then
-    have the host copy such a result, perhaps out of device memory.
+    have the host copy such a result, perhaps out of device memory. An argument that
+    was collapsed and then expanded to its own shape counts too.
   }];
   let dependentDialects = ["::mlir::memref::MemRefDialect"];
 }
