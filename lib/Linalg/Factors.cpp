@@ -2,6 +2,7 @@
 
 #include "Factors.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::fp8gemm {
@@ -57,6 +58,39 @@ FailureOr<Product> factorize(Iteration &iteration, ValueRange scalars) {
     if (!addFactors(iteration, scalar, product))
       return failure();
   return product;
+}
+
+Value takeWhatIsRead(ImplicitLocOpBuilder &builder, const Element &factor,
+                     ArrayRef<OpFoldResult> ranges) {
+  if (factor.indices.empty())
+    return factor.value;
+  Location loc = builder.getLoc();
+  const auto whole = tensor::getMixedSizes(builder, loc, factor.value);
+  SmallVector<OpFoldResult> sizes = whole;
+  for (auto [given, size] : llvm::zip_equal(factor.indices, sizes)) {
+    AffineExpr index = simplifyAffineExpr(given, ranges.size(), kRowSymbols);
+    AffineExpr block = builder.getAffineConstantExpr(1);
+    if (index.getKind() == AffineExprKind::FloorDiv) {
+      block = cast<AffineBinaryOpExpr>(index).getRHS();
+      index = cast<AffineBinaryOpExpr>(index).getLHS();
+    }
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    // An indexing map ties a size to its loop, but not a count of blocks.
+    if (!loop || (!factor.isLookedUp && (block != kBlock || isFp8(factor))))
+      continue;
+    // The verifier compares static sizes. Data cut along K may be unaligned.
+    if ((isa<Attribute>(size) && isa<Attribute>(ranges[loop.getPosition()])) ||
+        (isFp8(factor) && loop.getPosition() == ranges.size() - 1))
+      continue;
+    size = affine::makeComposedFoldedAffineApply(builder, loc,
+                                                 loop.ceilDiv(block), ranges);
+  }
+  if (sizes == whole)
+    return factor.value;
+  SmallVector<OpFoldResult> offsets(sizes.size(), builder.getIndexAttr(0));
+  SmallVector<OpFoldResult> strides(sizes.size(), builder.getIndexAttr(1));
+  return tensor::ExtractSliceOp::create(builder, factor.value, offsets, sizes,
+                                        strides);
 }
 
 } // namespace mlir::fp8gemm

@@ -20,6 +20,10 @@ FailureOr<Product> factorize(Iteration &iteration, ValueRange scalars);
 
 bool isFp8(const Element &element);
 
+/// The part of a factor's tensor that the loops reach. `ranges` are M, N and K.
+Value takeWhatIsRead(ImplicitLocOpBuilder &builder, const Element &factor,
+                     ArrayRef<OpFoldResult> ranges);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_LIB_LINALG_FACTORS_H

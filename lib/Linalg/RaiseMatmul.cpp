@@ -8,7 +8,6 @@
 #include "fp8gemm/Dialect/IR/Ops.h"
 #include "fp8gemm/Linalg/Alignment.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -48,7 +47,6 @@ private:
   FailureOr<Iteration> getIteration();
   bool matchData(Loop rows, Side &side);
   void matchScales(Loop rows, Side &side);
-  Value takeWhatIsRead(const Element &factor, Value result);
   Value materializeScales(const Side &side);
   Value applyRest(Value totals, Value old, Value destination);
 
@@ -220,38 +218,6 @@ LogicalResult MatmulRaiser::match(ValueRange term) {
   return success();
 }
 
-/// The part of a looked-up tensor that the loops reach. `result` is [M,N].
-Value MatmulRaiser::takeWhatIsRead(const Element &factor, Value result) {
-  if (!factor.isLookedUp || factor.indices.empty())
-    return factor.value;
-  Location loc = builder.getLoc();
-  SmallVector<OpFoldResult> ranges =
-      tensor::getMixedSizes(builder, loc, result);
-  ranges.push_back(builder.getIndexAttr(loops.sizes[K]));
-  SmallVector<OpFoldResult> sizes =
-      tensor::getMixedSizes(builder, loc, factor.value);
-  for (auto [given, size] : llvm::zip_equal(factor.indices, sizes)) {
-    AffineExpr index = simplifyAffineExpr(given, ranges.size(), kRowSymbols);
-    AffineExpr block = builder.getAffineConstantExpr(1);
-    if (index.getKind() == AffineExprKind::FloorDiv) {
-      block = cast<AffineBinaryOpExpr>(index).getRHS();
-      index = cast<AffineBinaryOpExpr>(index).getLHS();
-    }
-    auto loop = dyn_cast<AffineDimExpr>(index);
-    // The verifier compares static sizes. Data cut along K may be unaligned.
-    if (!loop ||
-        (isa<Attribute>(size) && isa<Attribute>(ranges[loop.getPosition()])) ||
-        (isFp8(factor) && loop.getPosition() == K))
-      continue;
-    size = affine::makeComposedFoldedAffineApply(builder, loc,
-                                                 loop.ceilDiv(block), ranges);
-  }
-  SmallVector<OpFoldResult> offsets(sizes.size(), builder.getIndexAttr(0));
-  SmallVector<OpFoldResult> strides(sizes.size(), builder.getIndexAttr(1));
-  return builder.createOrFold<tensor::ExtractSliceOp>(factor.value, offsets,
-                                                      sizes, strides);
-}
-
 Value MatmulRaiser::materializeScales(const Side &side) {
   Type f32 = builder.getF32Type();
   if (side.scales.matrix.tensor)
@@ -323,10 +289,13 @@ LogicalResult MatmulRaiser::rewrite() {
         builder, tensor::getMixedSizes(builder, builder.getLoc(), target),
         builder.getF32Type());
 
+  SmallVector<OpFoldResult> ranges =
+      tensor::getMixedSizes(builder, builder.getLoc(), target);
+  ranges.push_back(builder.getIndexAttr(loops.sizes[K]));
   for (Operand *operand : {&a.data, &a.scales, &b.data, &b.scales})
-    operand->matrix.tensor = takeWhatIsRead(operand->factor, target);
+    operand->matrix.tensor = takeWhatIsRead(builder, operand->factor, ranges);
   for (Element &factor : rest)
-    factor.value = takeWhatIsRead(factor, target);
+    factor.value = takeWhatIsRead(builder, factor, ranges);
   Value aData = materialize(builder, a.data.matrix);
   Value bData = materialize(builder, b.data.matrix);
   SmallVector<Value> operands{aData, materializeScales(a), bData,
@@ -341,8 +310,11 @@ LogicalResult MatmulRaiser::rewrite() {
   matmul.setUnalignedOutput(ShapedType::isDynamic(loops.sizes[N]));
 
   std::optional<std::string> error = getVerifierError(matmul);
+  auto spansK = [&](Value data) {
+    return cast<ShapedType>(data.getType()).getDimSize(1) == loops.sizes[K];
+  };
   if (!error &&
-      cast<ShapedType>(aData.getType()).getDimSize(1) != loops.sizes[K])
+      !(spansK(aData) && (spansK(bData) || !b.data.factor.isLookedUp)))
     error = "it sums over only a part of its operands";
   if (error) {
     matmul.erase();

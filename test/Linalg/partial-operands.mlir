@@ -76,3 +76,20 @@ func.func @inputs_of_an_epilogue(%a: !a, %b: !b, %rows: tensor<2x6xf32>, %table:
   } -> !d
   return %1 : !d
 }
+
+// CHECK-LABEL: @spare_blocks
+//       CHECK: tensor.extract_slice %arg2[0, 0] [1, 1]
+//       CHECK: fp8gemm.matmul
+func.func @spare_blocks(%a: !a, %b: !b, %sb: !table {data.sizes = [2, 3]}, %d: !d) -> !d attributes {data.size = 6} {
+  %0 = linalg.generic {indexing_maps = [#a, #b, affine_map<(m, n, k) -> (n floordiv 128, k floordiv 128)>, #d],
+                       iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %b, %sb : !a, !b, !table) outs(%d : !d) {
+  ^bb0(%x: f8E4M3FN, %y: f8E4M3FN, %t: f32, %sum: f32):
+    %x32 = arith.extf %x : f8E4M3FN to f32
+    %y32 = arith.extf %y : f8E4M3FN to f32
+    %right = arith.mulf %y32, %t : f32
+    %next = math.fma %x32, %right, %sum : f32
+    linalg.yield %next : f32
+  } -> !d
+  return %0 : !d
+}

@@ -234,3 +234,21 @@ func.func @convolution(%x: tensor<1x?x16xf8E5M2>, %w: tensor<1x16x4xf8E5M2>, %y:
       outs(%y : tensor<1x?x4xf32>) -> tensor<1x?x4xf32>
   return %0 : tensor<1x?x4xf32>
 }
+
+func.func @weights_may_be_wider(%a: !small, %b: tensor<16x?xf8E5M2>, %s: tensor<f32>, %d: !square) -> !square {
+  // expected-remark @+1 {{it sums over only a part of its operands}}
+  %0 = linalg.generic {indexing_maps = [#a, affine_map<(m, n, k) -> ()>, #d],
+                       iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %s : !small, tensor<f32>) outs(%d : !square) {
+  ^bb0(%x: f8E5M2, %scale: f32, %sum: f32):
+    %n = linalg.index 1 : index
+    %k = linalg.index 2 : index
+    %y = tensor.extract %b[%n, %k] : tensor<16x?xf8E5M2>
+    %x32 = arith.extf %x : f8E5M2 to f32
+    %y32 = arith.extf %y : f8E5M2 to f32
+    %left = arith.mulf %x32, %scale : f32
+    %next = math.fma %left, %y32, %sum : f32
+    linalg.yield %next : f32
+  } -> !square
+  return %0 : !square
+}
