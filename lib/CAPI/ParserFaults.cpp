@@ -9,6 +9,8 @@
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
 
+#include <cmath>
+
 using namespace mlir;
 
 /// The shape and the elements of the type that `text` starts with, or null.
@@ -29,14 +31,15 @@ static bool isBadList(StringRef text, MLIRContext *context) {
          !parseAttribute(("array<i64: " + items + ">").str(), context);
 }
 
-/// `vector.to_elements` makes a list with a type for each element.
-static bool isHugeVector(StringRef text, MLIRContext *context) {
+/// `to_elements` and `from_elements` make a list with a type for each element.
+/// A dynamic size counts as the huge number that stands for it.
+static bool isHuge(StringRef text, MLIRContext *context) {
   constexpr double kMostElements = 1 << 24;
-  ShapedType vector = parseLeadingType(text, context);
+  ShapedType type = parseLeadingType(text, context);
   double elements = 1;
-  for (int64_t size : vector ? vector.getShape() : ArrayRef<int64_t>())
+  for (int64_t size : type ? type.getShape() : ArrayRef<int64_t>())
     elements *= static_cast<double>(size);
-  return elements > kMostElements;
+  return std::abs(elements) > kMostElements;
 }
 
 /// NVGPU's verifiers ask for the width of a tensor map's element.
@@ -57,8 +60,10 @@ struct Fault {
 constexpr Fault kFaults[] = {
     {"dimensions", "^ *=", isBadList, "expected a list of integers"},
     {"permutation", "^ *=", isBadList, "expected a list of integers"},
-    {"vector.to_elements", "^[^:]*:[ (]*", isHugeVector,
+    {"vector.to_elements", "^[^:]*:[ (]*", isHuge,
      "this vector has too many elements to take apart"},
+    {".from_elements", R"(^[^:]*: *(\([^)]*\) *->)?)", isHuge,
+     "this type has too many elements to list"},
     {"nvgpu.tensormap.descriptor<", "^ *tensor *=", hasNoWidth,
      "a tensor map's elements must be integers or floats"}};
 
@@ -80,9 +85,11 @@ LogicalResult fp8gemm::checkForParserFaults(llvm::MemoryBufferRef source,
   for (const Fault &fault : kFaults) {
     for (size_t at = text.find(fault.keyword); at != StringRef::npos;
          at = text.find(fault.keyword, at + 1)) {
-      // No list or type of these is longer, and all the rest would be slow.
+      // None of these goes on for longer after its line, and all the rest
+      // would be slow.
       constexpr size_t kWindow = 1024;
-      StringRef rest = text.substr(at + fault.keyword.size(), kWindow);
+      StringRef rest = text.substr(at + fault.keyword.size());
+      rest = rest.take_front(rest.split('\n').first.size() + kWindow);
       SmallVector<StringRef, 1> match;
       if (isInert(text.take_front(at), fault) ||
           !llvm::Regex(fault.continuation).match(rest, &match))

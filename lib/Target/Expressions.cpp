@@ -18,8 +18,7 @@ FailureOr<int64_t> mlir::fp8gemm::getArgumentPosition(Value memref) {
                       memref::ExpandShapeOp>(memref.getDefiningOp()))
     return emitError(memref.getLoc())
            << "a launch plan cannot slice or reshape; pass this view in, such "
-              "as "
-              "[B*S,N] for [B,S,N], or use --fp8gemm-lower-to-host";
+              "as [B*S,N] for [B,S,N], or use --fp8gemm-lower-to-host";
   auto argument = dyn_cast<BlockArgument>(memref);
   if (!argument || !isa<func::FuncOp>(argument.getOwner()->getParentOp()))
     return emitError(memref.getLoc())

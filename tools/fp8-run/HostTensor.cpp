@@ -22,12 +22,13 @@ std::string formatShape(const Shape &shape) {
   return "[" + text + "]";
 }
 
-/// Asking for more would end in the kernel killing the process, not in an
-/// error.
-static void checkFitsInMemory(const Shape &shape, double bytes) {
+void checkFitsInMemory(const std::string &what, double bytes) {
   if (bytes > double(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE))
-    refuse("a tensor of shape ", formatShape(shape),
-           " does not fit in this machine's memory");
+    refuse(what, " does not fit in this machine's memory");
+}
+
+static void checkFitsInMemory(const Shape &shape, double bytes) {
+  checkFitsInMemory("a tensor of shape " + formatShape(shape), bytes);
 }
 
 HostTensor::HostTensor(int32_t type, const Shape &shape, Order order,

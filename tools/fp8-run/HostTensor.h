@@ -17,6 +17,10 @@ using Shape = std::vector<int64_t>;
 /// Such as "[256, 1024]".
 std::string formatShape(const Shape &shape);
 
+/// Asking for more would end in the kernel killing the process, not in an
+/// error.
+void checkFitsInMemory(const std::string &what, double bytes);
+
 /// Names an element at any rank: a matrix ignores `group`, a vector has only
 /// `column`, and a scalar nothing.
 struct Index {

@@ -40,6 +40,8 @@ Runner::Runner(Fp8gemmDevice *device, const std::string &artifact,
                                        arguments.size(), &launchOptions, &size,
                                        &zeroedSize));
   if (size != 0) {
+    checkFitsInMemory("a workspace of " + std::to_string(size) + " bytes",
+                      double(size));
     // The part that need not be zero is not, in case a kernel counts on it.
     std::vector<uint8_t> workspace(size, 0xff);
     std::fill_n(workspace.begin(), zeroedSize, 0);
