@@ -83,6 +83,7 @@ LogicalResult fp8gemm::checkForParserFaults(llvm::MemoryBufferRef source,
   ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
   StringRef text = source.getBuffer();
   for (const Fault &fault : kFaults) {
+    llvm::Regex continuation(fault.continuation);
     for (size_t at = text.find(fault.keyword); at != StringRef::npos;
          at = text.find(fault.keyword, at + 1)) {
       // None of these goes on for longer after its line, and all the rest
@@ -92,7 +93,7 @@ LogicalResult fp8gemm::checkForParserFaults(llvm::MemoryBufferRef source,
       rest = rest.take_front(rest.split('\n').first.size() + kWindow);
       SmallVector<StringRef, 1> match;
       if (isInert(text.take_front(at), fault) ||
-          !llvm::Regex(fault.continuation).match(rest, &match))
+          !continuation.match(rest, &match))
         continue;
       rest = rest.drop_front(match.front().size()).ltrim();
       if (!fault.applies(rest, &context))

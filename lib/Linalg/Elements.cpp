@@ -46,7 +46,7 @@ std::optional<int64_t> Loops::getOffset(AffineExpr index,
 }
 
 Element Iteration::getOperand(OpOperand *operand) {
-  Element element{operand->get(), {}};
+  Element element{operand->get(), {}, isLookedUp};
   for (AffineExpr index : op.getMatchingIndexingMap(operand).getResults())
     element.indices.push_back(index.replaceDims(indices));
   return element;
@@ -118,6 +118,7 @@ std::optional<Iteration> getIteration(const Element &element) {
       iteration.op.getIndexingMapMatchingResult(cast<OpResult>(element.value));
   for (AffineExpr index : inversePermutation(map).getResults())
     iteration.indices.push_back(index.replaceDims(element.indices));
+  iteration.isLookedUp = element.isLookedUp;
   return iteration;
 }
 
@@ -185,7 +186,7 @@ int64_t getMergedSize(ArrayRef<int64_t> shape) {
 
 static std::optional<Element> lookThrough(tensor::ExpandShapeOp op,
                                           const Element &element) {
-  Element source{op.getSrc(), {}};
+  Element source{op.getSrc(), {}, element.isLookedUp};
   for (const ReassociationIndices &group : op.getReassociationIndices()) {
     std::optional<AffineExpr> index = linearize(
         ArrayRef(element.indices).slice(group.front(), group.size()),
@@ -199,7 +200,7 @@ static std::optional<Element> lookThrough(tensor::ExpandShapeOp op,
 
 static std::optional<Element> lookThrough(tensor::CollapseShapeOp op,
                                           const Element &element) {
-  Element source{op.getSrc(), {}};
+  Element source{op.getSrc(), {}, element.isLookedUp};
   for (auto [group, position] :
        llvm::zip_equal(op.getReassociationIndices(), element.indices)) {
     auto indices = delinearize(
@@ -220,7 +221,7 @@ static std::optional<Element> lookThrough(tensor::ExtractSliceOp op,
                                           const Element &element) {
   if (!op.getOffsets().empty() || !op.hasUnitStride())
     return std::nullopt;
-  Element source{op.getSource(), {}};
+  Element source{op.getSource(), {}, element.isLookedUp};
   llvm::SmallBitVector dropped = op.getDroppedDims();
   const AffineExpr *next = element.indices.begin();
   for (auto [axis, offset] : llvm::enumerate(op.getStaticOffsets()))

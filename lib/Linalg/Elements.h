@@ -21,7 +21,8 @@ struct Element {
   /// A ranked tensor, or a scalar, which has no indices.
   Value value;
   SmallVector<AffineExpr, 3> indices;
-  /// It is read by `tensor.extract`, so it may be larger than the loops need.
+  /// It, or what is made of it, is read by `tensor.extract`. So it may be
+  /// larger than the loops need.
   bool isLookedUp = false;
 
   ArrayRef<int64_t> getShape() const;
@@ -44,6 +45,8 @@ struct Iteration {
   linalg::LinalgOp op;
   /// The index of each of its loops.
   SmallVector<AffineExpr, 4> indices;
+  /// As for the element that it gives.
+  bool isLookedUp = false;
 
   Element getOperand(OpOperand *operand);
   /// What a value in the body is read from, if it is an argument, comes from

@@ -11,7 +11,6 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -70,7 +69,6 @@ private:
   Loops loops;
   /// The result has half the matmul's columns.
   bool halves = false;
-  bool isInLookup = false;
   Epilogue epilogue;
   unsigned totals = 1;
   SmallVector<Input> inputs;
@@ -139,7 +137,7 @@ Value EpilogueBuilder::addInput(const Element &element) {
     indices.front() = loops.simplify(getLoop(0));
   }
   for (const Indexing &indexing : getIndexings()) {
-    Input input{element.value, indexing.kind, merged, isInLookup, {}};
+    Input input{element.value, indexing.kind, merged, element.isLookedUp, {}};
     ArrayRef<unsigned> wanted = indexing.loops;
     for (AffineExpr index : indices) {
       std::optional<int64_t> offset;
@@ -253,7 +251,6 @@ Value EpilogueBuilder::evaluateScalar(Iteration &iteration, Value scalar,
   if (known.contains(scalar))
     return known.lookup(scalar);
   if (std::optional<Element> source = iteration.getSource(scalar)) {
-    llvm::SaveAndRestore lookup(isInLookup, isInLookup || source->isLookedUp);
     Value value = evaluate(*source);
     if (value)
       known.map(scalar, value);
@@ -304,7 +301,7 @@ Value EpilogueBuilder::evaluateProducer(const Element &element) {
 }
 
 Value EpilogueBuilder::evaluate(const Element &element) {
-  Element plain{element.value, {}};
+  Element plain{element.value, {}, element.isLookedUp};
   for (AffineExpr index : element.indices)
     plain.indices.push_back(loops.simplify(index));
   std::pair key(plain.value,

@@ -34,8 +34,6 @@ static Product factorize(const Element &element) {
 static bool addFactors(Iteration &iteration, Value scalar, Product &product) {
   if (std::optional<Element> source = iteration.getSource(scalar)) {
     Product parts = factorize(*source);
-    for (Element &factor : parts.factors)
-      factor.isLookedUp |= source->isLookedUp;
     product.factors.append(parts.factors);
     product.rounds |= parts.rounds;
     return product.factors.size() <= kMaxFactors;

@@ -283,14 +283,13 @@ LogicalResult MatmulRaiser::rewrite() {
   if (replacesFiller)
     target = materialize(
         builder, {cast<linalg::LinalgOp>(filler).getDpsInits().front(), split});
-  Value destination = target;
-  if (needsTail)
-    destination = tensor::EmptyOp::create(
-        builder, tensor::getMixedSizes(builder, builder.getLoc(), target),
-        builder.getF32Type());
-
   SmallVector<OpFoldResult> ranges =
       tensor::getMixedSizes(builder, builder.getLoc(), target);
+  Value destination = target;
+  if (needsTail)
+    destination =
+        tensor::EmptyOp::create(builder, ranges, builder.getF32Type());
+
   ranges.push_back(builder.getIndexAttr(loops.sizes[K]));
   for (Operand *operand : {&a.data, &a.scales, &b.data, &b.scales})
     operand->matrix.tensor = takeWhatIsRead(builder, operand->factor, ranges);
