@@ -1,6 +1,7 @@
 # What `cmake --install` copies, and the package that find_package(Fp8gemm) reads.
 
 include(CMakePackageConfigHelpers)
+include(MovedHeaders)
 set(package lib/cmake/Fp8gemm)
 
 set_target_properties(fp8gemm PROPERTIES EXPORT_NAME Library)
@@ -13,7 +14,8 @@ install(EXPORT Fp8gemmTargets NAMESPACE Fp8gemm:: DESTINATION ${package})
 install(DIRECTORY include/fp8gemm-c DESTINATION include)
 
 # The compiler's parts are archives, so that they join the embedder's own MLIR.
-foreach(part Dialect Transforms Conversion Linalg Pipelines Target Host DialectCAPI Plugin)
+foreach(part Support Dialect ExternalModels Schedule Transforms Conversion Linalg Pipelines Target
+    Host DialectCAPI Plugin)
   if(NOT TARGET Fp8gemm${part})
     continue()
   endif()

@@ -56,6 +56,13 @@ FP8GEMM_API Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
                                          const Fp8gemmCompileOptions *options,
                                          Fp8gemmBytes **output);
 
+/* Sets flags for every later compilation in this process: `--line-info`, which
+ * carries source locations into the PTX, and MLIR's flags that print IR and
+ * time passes, such as `--mlir-print-ir-after-all` and `--mlir-timing`. Those
+ * write to the standard error. No thread may be compiling meanwhile. */
+FP8GEMM_API Fp8gemmError *fp8gemmSetCompilerFlags(const char *const *flags,
+                                                  size_t count);
+
 /* The whole of `fp8-opt`, so that the tool needs no copy of MLIR of its own. */
 FP8GEMM_API int fp8gemmOptMain(int argc, char **argv);
 

@@ -10,6 +10,7 @@
 
 #include "mlir/Parser/Parser.h"
 #include "mlir/Support/FileUtilities.h"
+#include "mlir/Support/Timing.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"
@@ -17,6 +18,29 @@
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
+
+static DebugOptions debugOptions;
+
+Fp8gemmError *fp8gemmSetCompilerFlags(const char *const *flags, size_t count) {
+  static llvm::cl::opt<bool> lineInfo("line-info");
+  registerAllPasses();
+  registerAsmPrinterCLOptions();
+  registerPassManagerCLOptions();
+  registerDefaultTimingManagerCLOptions();
+
+  SmallVector<const char *> arguments{"fp8gemm"};
+  arguments.append(flags, flags + count);
+  std::string errors;
+  llvm::raw_string_ostream stream(errors);
+  llvm::cl::ResetAllOptionOccurrences();
+  if (!llvm::cl::ParseCommandLineOptions(static_cast<int>(arguments.size()),
+                                         arguments.data(), "", &stream))
+    return new Fp8gemmError{FP8GEMM_ERROR_ARGUMENT,
+                            errors.empty() ? "a flag has a wrong value"
+                                           : StringRef(errors).rtrim().str()};
+  debugOptions = {lineInfo, /*obeysMlirFlags=*/true};
+  return nullptr;
+}
 
 static SelectScheduleOptions getSelection(const Fp8gemmCompileOptions &given) {
   SelectScheduleOptions selection;
@@ -37,11 +61,11 @@ static FailureOr<std::string> produce(ModuleOp module,
   };
   switch (given.output) {
   case FP8GEMM_OUTPUT_ARTIFACT:
-    return compile(module, OutputKind::Artifact, selection);
+    return compile(module, OutputKind::Artifact, selection, debugOptions);
   case FP8GEMM_OUTPUT_PLAN:
-    return compile(module, OutputKind::Plan, selection);
+    return compile(module, OutputKind::Plan, selection, debugOptions);
   case FP8GEMM_OUTPUT_PTX:
-    return compile(module, OutputKind::Ptx, selection);
+    return compile(module, OutputKind::Ptx, selection, debugOptions);
   case FP8GEMM_OUTPUT_SCHEDULE:
     return reportAs(ReportKind::Schedule);
   case FP8GEMM_OUTPUT_TABLE:

@@ -1,38 +1,44 @@
 add_fp8gemm_compiler_library(Fp8gemmConversion
   SOURCES
-  DistributeFragments.cpp
-  FragmentCluster.cpp
-  FragmentGlobalAccess.cpp
-  FragmentMaxima.cpp
-  FragmentMma.cpp
-  FragmentQuantization.cpp
-  FragmentSharedAccess.cpp
-  GroupMetadata.cpp
-  InlinePtx.cpp
-  LowerCopies.cpp
-  LowerRings.cpp
-  LowerRoles.cpp
-  LowerTileLoop.cpp
-  Memory.cpp
-  MemoryBound/ConvertPairs.cpp
-  MemoryBound/ExpandCombine.cpp
-  MemoryBound/ExpandQuantize.cpp
-  MemoryBound/ExpandRoute.cpp
-  MemoryBound/GridEmitter.cpp
-  MemoryBound/LowerCollectives.cpp
-  MemoryBound/LowerForall.cpp
-  MemoryBound/LowerTransfers.cpp
-  MemoryBound/QuantizePatch.cpp
-  MemoryBound/QuantizeTiling.cpp
-  OutlineKernels.cpp
-  PeekAhead.cpp
-  RingTraffic.cpp
-  ScaleCopies.cpp
-  SeparatePromotions.cpp
-  SpinWaits.cpp
-  TensorMaps.cpp
-  Threads.cpp
-  TileClaims.cpp
+  MemoryBoundToNVVM/ConvertPairs.cpp
+  MemoryBoundToNVVM/ExpandCombine.cpp
+  MemoryBoundToNVVM/ExpandQuantize.cpp
+  MemoryBoundToNVVM/ExpandRoute.cpp
+  MemoryBoundToNVVM/GridEmitter.cpp
+  MemoryBoundToNVVM/LowerCollectives.cpp
+  MemoryBoundToNVVM/LowerForall.cpp
+  MemoryBoundToNVVM/LowerTransfers.cpp
+  MemoryBoundToNVVM/QuantizePatch.cpp
+  MemoryBoundToNVVM/QuantizeTiling.cpp
+  NVVMCommon/InlinePtx.cpp
+  NVVMCommon/Memory.cpp
+  NVVMCommon/OutlineKernels.cpp
+  NVVMCommon/Threads.cpp
+  ProblemToTile/Tile.cpp
+  ProblemToTile/TileEpilogue.cpp
+  TileToWarp/CheckOrder.cpp
+  TileToWarp/HoistScales.cpp
+  TileToWarp/SpecializeWarps.cpp
+  TileToWarp/StageOperands.cpp
+  WarpToNVVM/Copies/LowerCopies.cpp
+  WarpToNVVM/Copies/ScaleCopies.cpp
+  WarpToNVVM/Copies/TensorMaps.cpp
+  WarpToNVVM/Fragments/DistributeFragments.cpp
+  WarpToNVVM/Fragments/Fp8Output.cpp
+  WarpToNVVM/Fragments/GlobalAccess.cpp
+  WarpToNVVM/Fragments/Maxima.cpp
+  WarpToNVVM/Fragments/SharedAccess.cpp
+  WarpToNVVM/Fragments/SplitKExchange.cpp
+  WarpToNVVM/Fragments/Wgmma.cpp
+  WarpToNVVM/LowerRoles.cpp
+  WarpToNVVM/PtxasWorkarounds/SeparatePromotions.cpp
+  WarpToNVVM/PtxasWorkarounds/SpinWaits.cpp
+  WarpToNVVM/Rings/LowerRings.cpp
+  WarpToNVVM/Rings/PeekAhead.cpp
+  WarpToNVVM/Rings/RingTraffic.cpp
+  WarpToNVVM/TileLoop/GroupMetadata.cpp
+  WarpToNVVM/TileLoop/LowerTileLoop.cpp
+  WarpToNVVM/TileLoop/TileClaims.cpp
 
   LINK_LIBS
   Fp8gemmTransforms
@@ -40,3 +46,28 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   MLIRNVVMDialect
   MLIRSCFTransforms
   MLIRVectorDialect)
+
+add_fp8gemm_compiler_library(Fp8gemmLinalg
+  PRECOMPILED_BY Fp8gemmExternalModels
+
+  SOURCES
+  LinalgToProblem/DynamicSizes.cpp
+  LinalgToProblem/Elements.cpp
+  LinalgToProblem/EpilogueBuilder.cpp
+  LinalgToProblem/Factors.cpp
+  LinalgToProblem/FuseEpilogue.cpp
+  LinalgToProblem/Matrix.cpp
+  LinalgToProblem/Padding.cpp
+  LinalgToProblem/Raise.cpp
+  LinalgToProblem/RaiseMatmul.cpp
+  LinalgToProblem/RaiseQuantize.cpp
+  LinalgToProblem/Trial.cpp
+  ProblemToLinalg/ExpandFp8Casts.cpp
+  ProblemToLinalg/MatmulToLinalg.cpp
+  ProblemToLinalg/MemoryBoundToLinalg.cpp
+  ProblemToLinalg/TensorEmitter.cpp
+  ProblemToLinalg/ToLinalg.cpp
+
+  LINK_LIBS
+  Fp8gemmTransforms
+  MLIRMemRefTransforms)

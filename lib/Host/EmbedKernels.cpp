@@ -3,8 +3,8 @@
 #include "RuntimeCalls.h"
 #include "fp8gemm-c/Runtime.h"
 #include "fp8gemm/Dialect/IR/Level0.h"
+#include "fp8gemm/Dialect/Utils/Alignment.h"
 #include "fp8gemm/Host/Passes.h"
-#include "fp8gemm/Linalg/Alignment.h"
 #include "fp8gemm/Target/Compile.h"
 
 #include "mlir/IR/Threading.h"
@@ -47,9 +47,10 @@ static std::string outline(Operation *op) {
         StridedLayoutAttr::get(op->getContext(), 0,
                                type.getStridesAndOffset().first)));
   }
-  OwningOpRef<func::FuncOp> function =
-      func::FuncOp::create(op->getLoc(), op->getName().stripDialect(),
-                           builder.getFunctionType(types, {}));
+  OwningOpRef<func::FuncOp> function = func::FuncOp::create(
+      op->getLoc(), ("fp8gemm_" + op->getName().stripDialect()).str(),
+      builder.getFunctionType(types, {}));
+  (*function)->setAttr(Fp8gemmDialect::kTargetAttrName, TargetAttr::lookUp(op));
   builder.setInsertionPointToStart(function->addEntryBlock());
   IRMapping mapping;
   mapping.map(arguments, function->getArguments());

@@ -1,7 +1,7 @@
 // The order of the passes of the host lowering.
 
+#include "fp8gemm/Conversion/LinalgPasses.h"
 #include "fp8gemm/Host/Passes.h"
-#include "fp8gemm/Linalg/Passes.h"
 
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Dialect/Bufferization/Pipelines/Passes.h"

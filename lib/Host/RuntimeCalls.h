@@ -3,7 +3,7 @@
 #ifndef FP8GEMM_LIB_HOST_RUNTIMECALLS_H
 #define FP8GEMM_LIB_HOST_RUNTIMECALLS_H
 
-#include "fp8gemm/Dialect/Transforms/Emitter.h"
+#include "fp8gemm/Support/Emitter.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 

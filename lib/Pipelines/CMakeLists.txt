@@ -15,6 +15,7 @@ add_fp8gemm_compiler_library(Fp8gemmPipelines
   MLIRControlFlowTransforms
   MLIRConvertToLLVMPass
   MLIRFuncToLLVM
+  MLIRLLVMIRTransforms
   MLIRMathToLLVM
   MLIRMemRefToLLVM
   MLIRNVGPUToNVVM

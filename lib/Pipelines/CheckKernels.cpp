@@ -2,7 +2,7 @@
 // instructions for. On anything else LLVM ends the process.
 
 #include "Checks.h"
-#include "fp8gemm/Dialect/Transforms/KernelMath.h"
+#include "fp8gemm/Support/KernelMath.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

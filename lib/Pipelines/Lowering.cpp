@@ -1,9 +1,9 @@
 // The order of the passes. Each leaves alone what is already past it, so the
-// whole list can be run on IR of any level.
+// whole pipeline can be run on IR of any level.
 
 #include "Checks.h"
+#include "fp8gemm/Conversion/LinalgPasses.h"
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
-#include "fp8gemm/Linalg/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
@@ -12,6 +12,7 @@
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -138,6 +139,10 @@ LogicalResult mlir::fp8gemm::buildLowering(
   else if (!steps.hasStopped())
     return onError("there is no step '" + options.stopAfter +
                    "' to stop after; the steps are " + steps.listNames());
+  // With any more debug information, ptxas ignores `setmaxnreg`.
+  if (options.lineInfo && options.stopAfter.empty())
+    passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
+        {LLVM::DIEmissionKind::DebugDirectivesOnly}));
   return success();
 }
 

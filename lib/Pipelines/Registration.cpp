@@ -1,8 +1,8 @@
 // Registers the dialects, the passes and the two pipelines.
 
 #include "Checks.h"
+#include "fp8gemm/Conversion/LinalgPasses.h"
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
-#include "fp8gemm/Linalg/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -70,6 +70,9 @@ struct PipelineFlags : SelectionFlags {
   Option<bool> explain{
       *this, "explain",
       llvm::cl::desc("Gives the reasons for each schedule as a remark")};
+  Option<bool> lineInfo{
+      *this, "line-info",
+      llvm::cl::desc("Carries source locations into the PTX")};
   Option<std::string> stopAfter{
       *this, "stop-after",
       llvm::cl::desc("The last pass to run, without the 'fp8gemm-'")};
@@ -88,7 +91,7 @@ static void registerPipeline(StringRef name, StringRef description,
     SelectScheduleOptions selection{flags.target, flags.expectedM,
                                     flags.smLimit, flags.tuningFile,
                                     flags.explain};
-    return buildLowering(passes, {selection, last}, onError);
+    return buildLowering(passes, {selection, last, flags.lineInfo}, onError);
   };
   registerPassPipeline(
       name, description, build,
@@ -98,7 +101,8 @@ static void registerPipeline(StringRef name, StringRef description,
 }
 
 void mlir::fp8gemm::registerPassesAndPipelines() {
-  registerTransformPasses();
+  registerSchedulePasses();
+  registerRewritePasses();
   registerConversionPasses();
   registerMemoryBoundPasses();
   registerLinalgPasses();

@@ -5,6 +5,7 @@
 #include "Translation.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
 
+#include "mlir/Support/Timing.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -23,14 +24,33 @@ void mlir::fp8gemm::registerDialectsForCompiling(DialectRegistry &registry) {
 FailureOr<std::string>
 mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
                        const SelectScheduleOptions &options) {
+  return compile(module, kind, options, DebugOptions());
+}
+
+FailureOr<std::string>
+mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
+                       const SelectScheduleOptions &options,
+                       const DebugOptions &debug) {
   auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
   if (functions.size() != 1)
     return emitError(module.getLoc())
            << "expected one function to compile, but found "
            << functions.size();
 
-  if (failed(runLowering(module, {options, /*stopAfter=*/""})))
+  DefaultTimingManager timer;
+  PassManager passes(module.getContext());
+  if (debug.obeysMlirFlags) {
+    applyDefaultTimingManagerCLOptions(timer);
+    if (failed(applyPassManagerCLOptions(passes)))
+      return failure();
+  }
+  TimingScope timing = timer.getRootScope();
+  passes.enableTiming(timing);
+  if (failed(buildLowering(passes, {options, /*stopAfter=*/"", debug.lineInfo},
+                           /*onError=*/nullptr)) ||
+      failed(passes.run(module)))
     return failure();
+
   auto kernels = module.getOps<gpu::GPUModuleOp>();
   if (!llvm::hasSingleElement(kernels))
     return functions.front().emitError(
@@ -39,6 +59,7 @@ mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
   if (failed(plan))
     return failure();
   if (kind != OutputKind::Plan) {
+    TimingScope inLlvm = timing.nest("LLVM");
     FailureOr<std::string> ptx = translateToPtx(*kernels.begin());
     if (failed(ptx) || kind == OutputKind::Ptx)
       return ptx;

@@ -17,7 +17,7 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 namespace json = llvm::json;
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kCounterBytes = sizeof(int32_t);
 
 namespace {
 /// After an error it goes on with nulls, and reports nothing more.
@@ -40,6 +40,8 @@ private:
   func::FuncOp host;
   json::Array requirements, launches;
   DenseSet<int64_t> written;
+  /// The offset of each counter of the launch that is being described.
+  DenseMap<Value, int64_t> counters;
   int64_t workspaceBytes = 0;
   bool hasFailed = false;
 };
@@ -108,8 +110,14 @@ json::Object PlanWriter::describeParameter(Value parameter) {
         {"argument", noteAccess(address.getSource(), address.getWritten())}};
 
   if (parameter.getDefiningOp<CounterOp>()) {
-    workspaceBytes = sizeof(int32_t);
-    return json::Object{{"kind", "workspace"}};
+    int64_t offset =
+        counters.try_emplace(parameter, counters.size() * kCounterBytes)
+            .first->second;
+    workspaceBytes = std::max(workspaceBytes, offset + kCounterBytes);
+    json::Object description{{"kind", "workspace"}};
+    if (offset != 0)
+      description["offset"] = offset;
+    return description;
   }
 
   auto map = parameter.getDefiningOp<TensorMapOp>();
@@ -189,6 +197,7 @@ void PlanWriter::visit(Region &region, const json::Value &guard) {
 
 void PlanWriter::visit(Operation *op, const json::Value &guard) {
   if (auto launch = dyn_cast<LaunchKernelOp>(op)) {
+    counters.clear();
     json::Array parameters;
     for (Value parameter : launch.getParameters())
       parameters.push_back(describeParameter(parameter));
@@ -229,7 +238,7 @@ void PlanWriter::visit(Operation *op, const json::Value &guard) {
                 "the destination's old value is still needed, but the runtime "
                 "copies nothing; write into a tensor that has no other use");
     noteAccess(op->getResult(0), /*isWritten=*/true);
-  } else if (!isMemoryEffectFree(op)) {
+  } else if (!isMemoryEffectFree(op) && !isa<CounterOp>(op)) {
     fail(op, "cannot be part of a launch plan");
   }
 }
@@ -246,7 +255,8 @@ FailureOr<json::Object> PlanWriter::write() {
 
   json::Object plan{
       {"format", "fp8gemm-artifact"},
-      {"version", kFormatVersion},
+      // Runtimes of version 1 can load any plan that has no offsets.
+      {"version", workspaceBytes > kCounterBytes ? 2 : 1},
       {"name", json::fixUTF8(host.getName())},
       {"target", chip::kName},
       {"arguments", std::move(arguments)},

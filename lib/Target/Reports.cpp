@@ -3,8 +3,9 @@
 #include "fp8gemm/Target/Reports.h"
 
 #include "Resources.h"
-#include "fp8gemm/Dialect/Transforms/Selector.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
+#include "fp8gemm/Schedule/Budget.h"
+#include "fp8gemm/Schedule/Selector.h"
 
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/Support/JSON.h"
@@ -27,10 +28,12 @@ static json::Value describeCandidates(MatmulOpInterface op,
                                       const Problem &problem, size_t count) {
   json::Array candidates;
   for (auto [schedule, cost] : rankSchedules(problem)) {
-    candidates.push_back(json::Object{{"schedule", debugString(schedule)},
-                                      {"us", cost.microseconds},
-                                      {"waves", cost.waves},
-                                      {"limit", cost.limit}});
+    candidates.push_back(
+        json::Object{{"schedule", debugString(schedule)},
+                     {"us", cost.microseconds},
+                     {"waves", cost.waves},
+                     {"shared_bytes", predictSharedBytes(problem, schedule)},
+                     {"limit", cost.limit}});
     if (candidates.size() == count)
       break;
   }

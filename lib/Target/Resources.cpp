@@ -4,7 +4,7 @@
 #include "Resources.h"
 
 #include "fp8gemm/Dialect/IR/Chip.h"
-#include "fp8gemm/Dialect/Transforms/Budget.h"
+#include "fp8gemm/Schedule/Budget.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -73,7 +73,8 @@ static void printSharedMemory(raw_ostream &stream, LaunchOp launch) {
   }
 }
 
-/// The most that a loop carries: the totals, and the product that is reused.
+/// The most that a loop carries: the accumulators, and the product that is
+/// reused.
 static void printMatrices(raw_ostream &stream, LaunchOp launch) {
   int64_t mostPieces = 0, columns = 0;
   launch.walk([&](scf::ForOp loop) {
@@ -86,11 +87,11 @@ static void printMatrices(raw_ostream &stream, LaunchOp launch) {
     mostPieces = std::max(mostPieces, pieces);
   });
   if (mostPieces != 0)
-    stream << formatv(
-        "    {0} of a consumer's hold totals and a product: {1} of "
-        "{2}x{3}xf32\n",
-        mostPieces * chip::getRegisterCount(columns), mostPieces,
-        chip::kMmaRows, columns);
+    stream << formatv("    a consumer keeps {1} matrices of {2}x{3}xf32 in {0} "
+                      "registers: its "
+                      "accumulators, and any product on its way to one\n",
+                      mostPieces * chip::getRegisterCount(columns), mostPieces,
+                      chip::kMmaRows, columns);
 }
 
 void mlir::fp8gemm::printResources(raw_ostream &stream, LaunchOp launch) {

@@ -42,8 +42,9 @@ std::string assembleCubin(const std::string &ptx, const std::string &target) {
   std::string output = directory.getFile("kernel.cubin");
   writeFile(input, ptx);
 
-  const char *argv[] = {"ptxas",        "--gpu-name",  target.c_str(), "-o",
-                        output.c_str(), input.c_str(), nullptr};
+  // -lineinfo keeps the PTX's source locations, if it has any.
+  const char *argv[] = {"ptxas", "-lineinfo",    "--gpu-name",  target.c_str(),
+                        "-o",    output.c_str(), input.c_str(), nullptr};
   pid_t child = 0;
   int error = posix_spawnp(&child, argv[0], nullptr, nullptr,
                            const_cast<char **>(argv), environ);

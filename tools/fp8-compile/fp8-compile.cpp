@@ -60,8 +60,25 @@ static int compileFile(int argc, char **argv) {
       ->check(checkSize(1));
   app.add_option("--name", prefix,
                  "What C symbols start with, if not the function's name");
-  if (!parseCommandLine(app, argc, argv))
+  std::vector<const char *> flags;
+  app.add_flag_callback(
+      "--line-info", [&] { flags.push_back("--line-info"); },
+      "Carry source locations into the PTX, for a profiler");
+  app.footer(
+      "MLIR's flags that print IR and time passes are taken too, such as\n"
+      "--mlir-print-ir-after=fp8gemm-tile and --mlir-timing.");
+
+  std::vector<char *> own;
+  for (char *argument : std::vector(argv, argv + argc)) {
+    if (std::string_view(argument).substr(0, 7) == "--mlir-")
+      flags.push_back(argument);
+    else
+      own.push_back(argument);
+  }
+  if (!parseCommandLine(app, static_cast<int>(own.size()), own.data()))
     return 0;
+  if (!flags.empty())
+    check(fp8gemmSetCompilerFlags(flags.data(), flags.size()));
   if (options.candidateCount != 0 && form != "candidates")
     refuse("--top needs --emit=candidates");
   if (!prefix.empty() && form != "c")

@@ -3,10 +3,9 @@
 #ifndef FP8GEMM_CONVERSION_MEMORY_BOUND_PASSES_TD
 #define FP8GEMM_CONVERSION_MEMORY_BOUND_PASSES_TD
 
-include "mlir/Pass/PassBase.td"
+include "fp8gemm/Transforms/Step.td"
 
-class Fp8gemm_MemoryBoundPass<string name>
-    : Pass<"fp8gemm-" # name, "::mlir::func::FuncOp"> {
+class Fp8gemm_MemoryBoundPass<string name> : Fp8gemm_Step<name> {
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::fp8gemm::Fp8gemmDialect",
     "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",

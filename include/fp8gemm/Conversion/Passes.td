@@ -1,18 +1,42 @@
-// The passes from level 2 to upstream dialects, in the order in which they run.
+// The passes from each level to the next, in the order in which they run.
 
 #ifndef FP8GEMM_CONVERSION_PASSES_TD
 #define FP8GEMM_CONVERSION_PASSES_TD
 
-include "mlir/Pass/PassBase.td"
+include "fp8gemm/Transforms/Step.td"
 
-class Fp8gemm_Lowering<string name, string root = "::mlir::func::FuncOp">
-    : Pass<"fp8gemm-" # name, root> {
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
-    "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
-    "::mlir::memref::MemRefDialect", "::mlir::nvgpu::NVGPUDialect",
-    "::mlir::NVVM::NVVMDialect", "::mlir::scf::SCFDialect"
-  ];
+defvar Fp8gemm_KernelDialects = [
+  "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+  "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+  "::mlir::memref::MemRefDialect", "::mlir::nvgpu::NVGPUDialect",
+  "::mlir::NVVM::NVVMDialect", "::mlir::scf::SCFDialect"
+];
+
+class Fp8gemm_Lowering<string name> : Fp8gemm_Step<name> {
+  let dependentDialects = Fp8gemm_KernelDialects;
+}
+
+def Tile : Fp8gemm_Lowering<"tile"> {
+  let summary = "Turns each scheduled matmul on memrefs into a loop over tiles";
+}
+
+def HoistScales : Fp8gemm_Lowering<"hoist-scales"> {
+  let summary = "Copies a tile's 128x128 scales for all of K before its loop";
+}
+
+def StageOperands : Fp8gemm_Lowering<"stage-operands"> {
+  let summary = "Passes operands and scales through rings in shared memory";
+  let description = [{
+    The loads of one block share a ring. There is still one thread of control,
+    which fills each slot and then reads it.
+  }];
+}
+
+def SpecializeWarps : Fp8gemm_Lowering<"specialize-warps"> {
+  let summary = "Splits a launch into loaders and consumers";
+  let description = [{
+    Each role is a copy of the loop nest, without what it does not need.
+  }];
 }
 
 def LowerTileLoop : Fp8gemm_Lowering<"lower-tile-loop"> {
@@ -54,11 +78,13 @@ def LowerRoles : Fp8gemm_Lowering<"lower-roles"> {
   let summary = "Sends each warp to its role, with that role's share of registers";
 }
 
-def OutlineKernels : Fp8gemm_Lowering<"outline-kernels", "::mlir::ModuleOp"> {
+def OutlineKernels : Pass<"fp8gemm-outline-kernels", "::mlir::ModuleOp"> {
+  let dependentDialects = Fp8gemm_KernelDialects;
   let summary = "Moves the body of each launch into a kernel";
 }
 
-def SpinWaits : Fp8gemm_Lowering<"spin-waits", "::mlir::gpu::GPUModuleOp"> {
+def SpinWaits : Pass<"fp8gemm-spin-waits", "::mlir::gpu::GPUModuleOp"> {
+  let dependentDialects = Fp8gemm_KernelDialects;
   let summary = "Lowers the waits whose time limit is zero so that they never sleep";
 }
 

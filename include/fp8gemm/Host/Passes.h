@@ -4,7 +4,7 @@
 #ifndef FP8GEMM_HOST_PASSES_H
 #define FP8GEMM_HOST_PASSES_H
 
-#include "fp8gemm/Dialect/Transforms/Passes.h"
+#include "fp8gemm/Conversion/Passes.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"

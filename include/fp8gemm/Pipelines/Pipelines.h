@@ -3,8 +3,8 @@
 #ifndef FP8GEMM_PIPELINES_PIPELINES_H
 #define FP8GEMM_PIPELINES_PIPELINES_H
 
+#include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
-#include "fp8gemm/Dialect/Transforms/Passes.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -15,6 +15,8 @@ struct LoweringOptions {
   SelectScheduleOptions selection;
   /// The name of the last step to run, or empty for all.
   std::string stopAfter;
+  /// Whether source locations are to reach the PTX, for a profiler.
+  bool lineInfo = false;
 };
 
 /// The flags of every pipeline that chooses schedules.

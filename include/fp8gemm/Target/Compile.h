@@ -19,6 +19,17 @@ void registerDialectsForCompiling(DialectRegistry &registry);
 FailureOr<std::string> compile(ModuleOp module, OutputKind kind,
                                const SelectScheduleOptions &options);
 
+struct DebugOptions {
+  /// Whether source locations are to reach the PTX, for a profiler.
+  bool lineInfo = false;
+  /// Whether to obey MLIR's command-line flags that print IR and time passes,
+  /// which the caller has registered.
+  bool obeysMlirFlags = false;
+};
+FailureOr<std::string> compile(ModuleOp module, OutputKind kind,
+                               const SelectScheduleOptions &options,
+                               const DebugOptions &debug);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_TARGET_COMPILE_H

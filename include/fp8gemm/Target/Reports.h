@@ -3,7 +3,7 @@
 #ifndef FP8GEMM_TARGET_REPORTS_H
 #define FP8GEMM_TARGET_REPORTS_H
 
-#include "fp8gemm/Dialect/Transforms/Passes.h"
+#include "fp8gemm/Conversion/Passes.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

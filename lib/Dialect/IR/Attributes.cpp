@@ -1,4 +1,4 @@
-// The rules of scaling, grouping and schedules.
+// The rules of scalings, groupings, schedules and targets.
 
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
@@ -24,10 +24,7 @@ void Fp8gemmDialect::registerAttributes() {
 
 LogicalResult ScalingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                   int64_t rows, int64_t columns) {
-  constexpr int64_t kAll = ShapedType::kDynamic;
-  bool blockwise = columns == kBlock && (rows == 1 || rows == kBlock);
-  bool constantAlongK = columns == kAll && (rows == 1 || rows == kAll);
-  if (!blockwise && !constantAlongK)
+  if (!llvm::is_contained(kScaleBlocks, std::pair(rows, columns)))
     return emitError() << "the scale block must be <1x128>, <128x128>, <1x?> "
                           "(per row) or <?x?> (per tensor)";
   return success();
@@ -43,27 +40,32 @@ LogicalResult GroupingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
+const GroupingRules &GroupingAttr::getRules() const {
+  // The table starts with the rules for no groups.
+  static_assert(getMaxEnumValForGroupingKind() + 2 == kGroupings.size());
+  return kGroupings[static_cast<size_t>(getKind()) + 1];
+}
+
+int64_t GroupingAttr::getRowAlignment() const {
+  return getKind() == GroupingKind::Contiguous ? kContiguousAlignment
+                                               : getAlignment();
+}
+
 LogicalResult GroupingAttr::verifySchedule(
     ScheduleAttr schedule, function_ref<InFlightDiagnostic()> emitError) const {
   if (isAlongM() && schedule.getClusterM() != 1)
     return emitError() << "cluster_m must be 1 when rows are grouped, since "
                           "neighbouring tiles may belong to different groups";
   if (getKind() == GroupingKind::Contiguous &&
-      kBlock % schedule.getTileM() != 0)
-    return emitError() << "tile_m must divide " << kBlock
+      kContiguousAlignment % schedule.getTileM() != 0)
+    return emitError() << "tile_m must divide " << kContiguousAlignment
                        << ", the alignment of contiguous groups";
   return success();
 }
 
 // These rules hold for any problem. Those that depend on it are in Budget.cpp.
-LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                   int64_t tileM, int64_t tileN, int64_t stages,
-                                   int64_t consumers, int64_t clusterM,
-                                   int64_t clusterN, int64_t band,
-                                   int64_t unroll, int64_t storeStages,
-                                   bool swap, int64_t splitK, int64_t ctasPerSm,
-                                   bool /*streamB*/, bool skipEmpty,
-                                   bool dynamic, bool halveTail) {
+LogicalResult ScheduleAttr::Fields::verify(
+    function_ref<InFlightDiagnostic()> emitError) const {
   struct Range {
     StringRef field;
     int64_t value, least, most;
@@ -71,17 +73,17 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   };
   int64_t stepM = swap ? chip::kMmaColumnStep : chip::kMmaRows;
   int64_t stepN = swap ? chip::kMmaRows : chip::kMmaColumnStep;
-  const Range ranges[] = {{"tile_m", tileM, stepM, chip::kMaxBoxSide, stepM},
-                          {"tile_n", tileN, stepN, chip::kMaxBoxSide, stepN},
+  const Range ranges[] = {{"tile_m", tile_m, stepM, chip::kMaxBoxSide, stepM},
+                          {"tile_n", tile_n, stepN, chip::kMaxBoxSide, stepN},
                           {"stages", stages, 2, kMaxRingDepth},
                           {"consumers", consumers, 1, 2},
-                          {"cluster_m", clusterM, 1, 2},
-                          {"cluster_n", clusterN, 1, 2},
+                          {"cluster_m", cluster_m, 1, 2},
+                          {"cluster_n", cluster_n, 1, 2},
                           {"band", band, 1, 1024},
                           {"unroll", unroll, 1, 16},
-                          {"store_stages", storeStages, 0, 8},
-                          {"split_k", splitK, 1, chip::kMaxClusterSize},
-                          {"ctas_per_sm", ctasPerSm, 1, 4}};
+                          {"store_stages", store_stages, 0, 8},
+                          {"split_k", split_k, 1, chip::kMaxClusterSize},
+                          {"ctas_per_sm", ctas_per_sm, 1, 4}};
   for (const Range &range : ranges) {
     if (range.value < range.least || range.value > range.most)
       return emitError() << range.field << " must be from " << range.least
@@ -90,29 +92,56 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
       return emitError() << range.field << " must be a multiple of "
                          << range.step << ", not " << range.value;
   }
-  if (clusterM > 1 && clusterN > 1)
+  if (cluster_m > 1 && cluster_n > 1)
     return emitError() << "a cluster extends along M or along N, not both";
-  if (splitK > 1 && clusterM * clusterN > 1)
+  if (split_k > 1 && cluster_m * cluster_n > 1)
     return emitError()
            << "a cluster either splits K or shares an operand, not both";
-  if (dynamic && clusterM * clusterN * splitK > 1)
+  if (dynamic && cluster_m * cluster_n * split_k > 1)
     return emitError()
            << "dynamic needs clusters of one CTA, since each claims "
               "tiles for itself";
-  if (halveTail && (swap || !skipEmpty || tileM % (2 * chip::kMmaRows) != 0))
+  if (halve_tail && (swap || !skip_empty || tile_m % (2 * chip::kMmaRows) != 0))
     return emitError() << "halve_tail needs skip_empty, no swap, and a tile_m "
                           "that is a multiple of "
                        << 2 * chip::kMmaRows;
-  if (swap && storeStages > 0)
+  if (swap && store_stages > 0)
     return emitError() << "with swap, store_stages must be 0: consumers store "
                           "a transposed tile from their registers";
-  if (tileM % (clusterN * chip::kSwizzleRows) != 0)
-    return emitError() << "with cluster_n = " << clusterN << " each CTA loads "
+  if (tile_m % (cluster_n * chip::kSwizzleRows) != 0)
+    return emitError() << "with cluster_n = " << cluster_n << " each CTA loads "
                        << "a part of A's tile, so tile_m must be a multiple of "
-                       << clusterN * chip::kSwizzleRows;
-  if (tileN % (clusterM * chip::kSwizzleRows) != 0)
-    return emitError() << "with cluster_m = " << clusterM << " each CTA loads "
+                       << cluster_n * chip::kSwizzleRows;
+  if (tile_n % (cluster_m * chip::kSwizzleRows) != 0)
+    return emitError() << "with cluster_m = " << cluster_m << " each CTA loads "
                        << "a part of B's tile, so tile_n must be a multiple of "
-                       << clusterM * chip::kSwizzleRows;
+                       << cluster_m * chip::kSwizzleRows;
+  return success();
+}
+
+LogicalResult TargetAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 int64_t smCount, int64_t largeClusterSms,
+                                 int64_t bandwidth) {
+  constexpr int64_t kMost = 1 << 20;
+  for (int64_t value : {smCount, largeClusterSms, bandwidth})
+    if (value < 1 || value > kMost)
+      return emitError() << "a target's fields must be from 1 to " << kMost;
+  return success();
+}
+
+TargetAttr TargetAttr::lookUp(Operation *op) {
+  for (Operation *scope = op; scope; scope = scope->getParentOp())
+    if (auto target =
+            scope->getAttrOfType<TargetAttr>(Fp8gemmDialect::kTargetAttrName))
+      return target;
+  return get(op->getContext(), chip::kSmCount, chip::kSmsForLargeClusters,
+             chip::kBandwidth);
+}
+
+LogicalResult Fp8gemmDialect::verifyOperationAttribute(Operation *op,
+                                                       NamedAttribute named) {
+  if (named.getName() == kTargetAttrName && !isa<TargetAttr>(named.getValue()))
+    return op->emitOpError("needs a #fp8gemm.target as its ")
+           << kTargetAttrName;
   return success();
 }

@@ -1,5 +1,5 @@
-// What the level 0 ops read and write: all of their memrefs, and their
-// destinations.
+// The memory effects that ODS cannot state. A level 0 op reads all of its
+// memrefs and writes its destinations. A store reads only if it adds.
 
 #include "fp8gemm/Dialect/IR/Ops.h"
 
@@ -37,3 +37,20 @@ void GroupedMatmulOp::getEffects(Effects &effects) {
 void QuantizeOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 void RouteOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 void CombineOp::getEffects(Effects &effects) { addEffects(*this, effects); }
+
+static void addStoreEffects(OpOperand &destination, bool adds,
+                            Effects &effects) {
+  if (adds)
+    effects.emplace_back(MemoryEffects::Read::get(), &destination);
+  effects.emplace_back(MemoryEffects::Write::get(), &destination);
+}
+
+void StoreOp::getEffects(Effects &effects) {
+  addStoreEffects(getDestinationMutable(), getAdd(), effects);
+}
+
+void CopyOutOp::getEffects(Effects &effects) {
+  effects.emplace_back(MemoryEffects::Read::get(), &getValueMutable(),
+                       SharedResource::get());
+  addStoreEffects(getDestinationMutable(), getAdd(), effects);
+}

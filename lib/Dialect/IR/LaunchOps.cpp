@@ -58,10 +58,8 @@ LogicalResult LaunchOp::verifyRegions() {
     return failure();
   if (getBody()->getNumArguments() != 0)
     return emitOpError("needs a body without arguments");
-  // Only the passes from `lower-tile-loop` on know the loop that it makes.
-  bool claimsTiles = getSchedule().getDynamic() && getGrid();
   WalkResult result = getBody()->walk([&](Operation *op) -> WalkResult {
-    if (claimsTiles && isa<scf::WhileOp>(op))
+    if (isa<scf::WhileOp>(op) && !op->getParentOfType<ForEachTileOp>())
       return success();
     if (launchesKernels(op) ||
         (op->getNumRegions() != 0 &&

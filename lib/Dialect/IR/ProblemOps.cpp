@@ -14,9 +14,10 @@ static int64_t getRequiredRank(MatmulOpInterface op, StringRef operand) {
     return 2;
   if (operand == "groups")
     return 1;
-  bool perGroup = grouping.getKind() == GroupingKind::Masked ||
-                  operand.starts_with(grouping.isAlongM() ? "b" : "d");
-  return perGroup ? 3 : 2;
+  const GroupingRules &rules = grouping.getRules();
+  return operand.starts_with("a")   ? rules.aRank
+         : operand.starts_with("b") ? rules.bRank
+                                    : rules.dRank;
 }
 
 static SmallVector<int64_t, 2> getAllowedRanks(MatmulOpInterface op,

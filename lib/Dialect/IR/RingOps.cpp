@@ -53,22 +53,13 @@ static LogicalResult verifySlotUse(TakeOp op) {
                             << ReturnOp::getOperationName() << "' in its block";
 
   for (Operation *user : op->getUsers()) {
-    bool allowed = isa<AcquireOp>(op)
-                       ? isa<CommitOp, CopyInOp, CopyScalesOp, ScatterOp,
-                             WriteMaxOp, WriteNumberOp, WriteOp>(user)
-                       : isa<ReleaseOp, CopyOutOp, GatherOp, MmaStartOp,
-                             ReadMaxOp, ReadNumberOp, ReadScalesOp>(user);
-    if (!allowed)
+    if (isa<ReturnOp>(user))
+      continue;
+    auto access = dyn_cast<SlotAccessOpInterface>(user);
+    if (!access || access.fillsSlot() != isa<AcquireOp>(op))
       return user->emitOpError()
              << "cannot use a slot from '" << op->getName() << "'";
-    // A product reads its buffers until it is waited for.
-    Operation *last = user;
-    if (isa<MmaStartOp>(user) && user->hasOneUse())
-      last = *user->user_begin();
-    // Scales may stay for a whole loop.
-    if (Operation *outer = block->findAncestorOpInBlock(*user);
-        outer && isa<ReadScalesOp>(user))
-      last = outer;
+    Operation *last = access.getEndOfUse(block);
     if (last->getBlock() != block || returns.front()->isBeforeInBlock(last))
       return last->emitOpError()
              << "must come between its slot's '" << op->getName() << "' and '"

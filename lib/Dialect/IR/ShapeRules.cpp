@@ -75,7 +75,8 @@ ProblemExtents mlir::fp8gemm::getProblemExtents(MatmulOpInterface op) {
                                        : getRows(operands.b),
                          getColumns(operands.b), std::nullopt};
   if (GroupingAttr grouping = op.getGrouping())
-    extents.groups = Extent{grouping.isAlongM() ? operands.b : operands.d, 0};
+    extents.groups =
+        Extent{grouping.getRules().bRank == 3 ? operands.b : operands.d, 0};
   return extents;
 }
 
@@ -115,17 +116,18 @@ SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MatmulOpInterface op) {
   else
     rules.push_back({getColumns(operands.d), n});
   if (groups) {
-    GroupingKind kind = op.getGrouping().getKind();
-    rules.push_back(
-        {{operands.groups, 0}, kind == GroupingKind::Contiguous ? m : *groups});
-    if (kind == GroupingKind::Masked)
-      rules.append({{{operands.a, 0}, *groups}, {{operands.d, 0}, *groups}});
+    bool perRow = op.getGrouping().getRules().metadata == MetadataPer::Row;
+    rules.push_back({{operands.groups, 0}, perRow ? m : *groups});
+    for (NamedOperand matrices : {operands.a, operands.b, operands.d})
+      if (matrices.getType().getRank() == 3 &&
+          matrices.name != groups->operand.name)
+        rules.push_back({{matrices, 0}, *groups});
   }
   addScaleRules(rules, operands.aScales, operands.a, op.getAScaling());
   addScaleRules(rules, operands.bScales, operands.b, op.getBScaling());
   if (op.getDScales())
     addScaleRules(rules, operands.dScales, operands.d,
-                  ScalingAttr::get(op.getContext(), 1, kBlock));
+                  ScalingAttr::get(op.getContext(), 1, kOutputScaleWidth));
   for (auto [position, input] : llvm::enumerate(operands.inputs))
     addInputRules(rules, input, op.getInputKind(position), operands.d, extents);
   return rules;

@@ -32,8 +32,17 @@ LogicalResult ForEachTileOp::verify() {
                   : success();
 }
 
+bool mlir::fp8gemm::isAccumulator(Value value) {
+  auto type = dyn_cast<VectorType>(value.getType());
+  auto load = value.getDefiningOp<LoadOp>();
+  return type && type.getRank() == 2 && !(load && load.loadsOperand());
+}
+
 LogicalResult LoadOp::verify() {
-  if (getTransposed() && getType().getElementTypeBitWidth() == 8)
+  bool isNarrow = isFp8(getType().getElementType());
+  if (loadsOperand() && !isNarrow)
+    return emitOpError("must give FP8 to be an operand of the tensor core");
+  if (getTransposed() && isNarrow)
     return emitOpError(
         "cannot transpose FP8, which the tensor core takes along K only");
   return verifyAccess(*this, getSource(), getIndices(),
@@ -48,8 +57,10 @@ LogicalResult LoadScalesOp::verify() {
 
 static LogicalResult verifyDot(Operation *op, VectorType lhs, VectorType rhs,
                                VectorType product) {
-  if (lhs.getDimSize(1) != kBlock || rhs.getDimSize(1) != kBlock)
-    return op->emitOpError() << "multiplies " << kBlock << " of K at a time";
+  if (lhs.getDimSize(1) != kPromotionDepth ||
+      rhs.getDimSize(1) != kPromotionDepth)
+    return op->emitOpError()
+           << "multiplies " << kPromotionDepth << " of K at a time";
   if (product.getDimSize(0) != lhs.getDimSize(0) ||
       product.getDimSize(1) != rhs.getDimSize(0))
     return op->emitOpError() << "gives a product of " << lhs.getDimSize(0)
@@ -57,12 +68,12 @@ static LogicalResult verifyDot(Operation *op, VectorType lhs, VectorType rhs,
   return success();
 }
 
-static LogicalResult verifyRuns(Operation *op, TypedValue<VectorType> scales,
-                                int64_t covered) {
+static LogicalResult verifyCover(Operation *op, TypedValue<VectorType> scales,
+                                 int64_t covered) {
   if (scales && covered % scales.getType().getNumElements() != 0)
     return op->emitOpError()
            << "cannot cover " << covered << " rows or columns with "
-           << scales.getType().getNumElements() << " equal runs";
+           << scales.getType().getNumElements() << " scales, each for as many";
   return success();
 }
 
@@ -70,8 +81,8 @@ LogicalResult ScaledDotOp::verify() {
   return success(
       succeeded(verifyDot(*this, getLhs().getType(), getRhs().getType(),
                           getType())) &&
-      succeeded(verifyRuns(*this, getLhsScales(), getType().getDimSize(0))) &&
-      succeeded(verifyRuns(*this, getRhsScales(), getType().getDimSize(1))));
+      succeeded(verifyCover(*this, getLhsScales(), getType().getDimSize(0))) &&
+      succeeded(verifyCover(*this, getRhsScales(), getType().getDimSize(1))));
 }
 
 LogicalResult DotOp::verify() {
@@ -79,7 +90,7 @@ LogicalResult DotOp::verify() {
 }
 
 LogicalResult SpreadOp::verify() {
-  return verifyRuns(*this, getScales(), getSizeAlong(getType(), getAxis()));
+  return verifyCover(*this, getScales(), getSizeAlong(getType(), getAxis()));
 }
 
 LogicalResult StoreOp::verify() {

@@ -33,27 +33,23 @@ bool mlir::fp8gemm::isPiece(VectorType type) {
          type.getDimSize(1) <= chip::kMaxMmaColumns;
 }
 
-static int64_t getByteWidth(Type type) {
-  return type.getIntOrFloatBitWidth() / 8;
+static int64_t countBytes(int64_t elements, Type type) {
+  return llvm::divideCeilSigned(elements * type.getIntOrFloatBitWidth(),
+                                CHAR_BIT);
 }
 
 BufferType BufferType::getMatrix(int64_t rows, int64_t columns,
                                  Type elementType) {
-  int64_t rowBytes = columns * getByteWidth(elementType);
   return get(elementType.getContext(), {rows, columns}, elementType,
-             chip::getWidestSwizzle(rowBytes));
+             chip::getWidestSwizzle(countBytes(columns, elementType)));
 }
 
 BufferType BufferType::getScales(MLIRContext *context, int64_t count) {
   return get(context, {count}, Float32Type::get(context), /*swizzle=*/0);
 }
 
-int64_t BufferType::getElementBytes() const {
-  return getByteWidth(getElementType());
-}
-
-int64_t BufferType::getBytes() const {
-  return ShapedType::getNumElements(getShape()) * getElementBytes();
+int64_t BufferType::getBytes(int64_t elements) const {
+  return countBytes(elements, getElementType());
 }
 
 int64_t BufferType::getAlignment() const {
@@ -104,13 +100,13 @@ LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
     return success();
   if (shape.size() != 2 || !(isFp8(elementType) || isOutputType(elementType)))
     return emitError()
-           << "a buffer is a list of f32 or i32, a stack of f32, "
+           << "a buffer is a 1-D array of f32 or i32, a 3-D array of f32, "
               "or a swizzled matrix of an operand's or the result's type";
   if (swizzle < chip::kMinSwizzle || swizzle > chip::kMaxSwizzle ||
       !llvm::isPowerOf2_64(swizzle))
     return emitError() << "a matrix needs a swizzle of 32, 64 or 128 bytes";
   if (shape[0] % chip::kSwizzleRows != 0 ||
-      shape[1] * getByteWidth(elementType) % swizzle != 0)
+      countBytes(shape[1], elementType) % swizzle != 0)
     return emitError() << "a matrix must consist of whole swizzle patterns, of "
                        << chip::kSwizzleRows << " rows by " << swizzle
                        << " bytes";

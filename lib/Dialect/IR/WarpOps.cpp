@@ -10,13 +10,24 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 void RoleOp::build(OpBuilder &builder, OperationState &state, RoleKind kind,
-                   int64_t replicas) {
+                   int64_t replicas, GranularityAttr granularity) {
   Properties &properties = state.getOrAddProperties<Properties>();
   properties.kind = RoleKindAttr::get(builder.getContext(), kind);
+  properties.granularity = granularity;
   properties.replicas =
       builder.getI32IntegerAttr(static_cast<int32_t>(replicas));
   state.addRegion()->emplaceBlock().addArgument(builder.getI32Type(),
                                                 state.location);
+}
+
+bool RoleOp::isWholeTile(Type type) {
+  if (auto pending = dyn_cast<PendingType>(type))
+    type = pending.getResult();
+  auto vector = dyn_cast<VectorType>(type);
+  ScheduleAttr schedule = (*this)->getParentOfType<LaunchOp>().getSchedule();
+  return vector && getGranularity() != Granularity::Pieces &&
+         vector.getShape() ==
+             ArrayRef({schedule.getMmaRows(), schedule.getMmaColumns()});
 }
 
 int64_t RoleOp::getWarpsPerReplica() {
@@ -30,36 +41,25 @@ void RoleOp::getAsmBlockArgumentNames(Region &region,
 }
 
 LogicalResult RoleOp::verify() {
+  if (getGranularity() && !isConsumer())
+    return emitOpError("is on tiles or on pieces only if it is a consumer");
   return verifyBodyArguments(*this, getBody(), 1);
-}
-
-bool mlir::fp8gemm::writesOtherCtas(Operation *op) {
-  auto copy = dyn_cast<CopyInOp>(op);
-  return isa<ScatterOp>(op) || (copy && copy.getMulticast());
 }
 
 /// A tile as TMA delivers it and WGMMA reads it.
 static LogicalResult verifyOperandBuffer(Operation *op, BufferType type) {
-  if (!type.isMatrix() || type.getElementBytes() != 1 ||
-      type.getColumns() != kBlock || type.getSwizzle() != chip::kMaxSwizzle)
+  if (!type.isMatrix() || !isFp8(type.getElementType()) ||
+      type.getColumns() != kPromotionDepth ||
+      type.getSwizzle() != chip::kMaxSwizzle)
     return op->emitOpError()
-           << "needs an FP8 buffer of " << kBlock
+           << "needs an FP8 buffer of " << kPromotionDepth
            << " columns with a swizzle of " << chip::kMaxSwizzle;
   return success();
 }
 
 static LogicalResult verifyScaleBuffer(Operation *op, BufferType type) {
   if (!type.isList() || !type.getElementType().isF32())
-    return op->emitOpError("needs a buffer that is a list of scales");
-  return success();
-}
-
-/// Before roles are assigned, there is one thread of control for everything.
-static LogicalResult verifyRunsOn(Operation *op, bool warpgroup) {
-  auto role = op->getParentOfType<RoleOp>();
-  if (role && role.isConsumer() != warpgroup)
-    return op->emitOpError(warpgroup ? "must be in a consumer"
-                                     : "must not be in a consumer");
+    return op->emitOpError("needs a 1-D buffer of scales");
   return success();
 }
 
@@ -74,9 +74,7 @@ static LogicalResult verifyBufferOfSlot(Operation *op, Value buffer,
 LogicalResult CopyInOp::verify() {
   BufferType type = getBuffer().getType();
   if (failed(verifyOperandBuffer(*this, type)) ||
-      failed(verifyRunsOn(*this, /*warpgroup=*/false)))
-    return failure();
-  if (failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())))
+      failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())))
     return failure();
   if (getRowEnd() && type.getRows() % chip::kMmaRows != 0)
     return emitOpError() << "can stop early only in a buffer of a multiple of "
@@ -86,16 +84,15 @@ LogicalResult CopyInOp::verify() {
     return emitOpError("cannot multicast in a cluster that splits K");
   int64_t parts = schedule.getClusterSize();
   if (getMulticast() && type.getRows() % (parts * chip::kSwizzleRows) != 0)
-    return emitOpError() << "cannot share out " << type.getRows()
-                         << " rows among " << parts << " CTAs in multiples of "
+    return emitOpError() << "cannot divide " << type.getRows() << " rows among "
+                         << parts << " CTAs in multiples of "
                          << chip::kSwizzleRows;
   return verifyAccess(*this, getSource(), getIndices(), type.getElementType());
 }
 
 LogicalResult CopyScalesOp::verify() {
   if (failed(verifyScaleBuffer(*this, getBuffer().getType())) ||
-      failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())) ||
-      failed(verifyRunsOn(*this, /*warpgroup=*/false)))
+      failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())))
     return failure();
   if (getBlocks() > 1 &&
       (!getScaling() || getBuffer().getType().getRows() % getBlocks() != 0))
@@ -107,8 +104,6 @@ LogicalResult CopyScalesOp::verify() {
 LogicalResult CopyOutOp::verify() {
   if (!getValue().getType().isMatrix())
     return emitOpError("needs a buffer that is a matrix");
-  if (failed(verifyRunsOn(*this, /*warpgroup=*/false)))
-    return failure();
   return verifyStore(*this);
 }
 
@@ -128,8 +123,7 @@ static LogicalResult verifyFirst(Operation *op, Value first, int64_t step,
 LogicalResult MmaStartOp::verify() {
   BufferType lhs = getLhs().getType(), rhs = getRhs().getType();
   if (failed(verifyOperandBuffer(*this, lhs)) ||
-      failed(verifyOperandBuffer(*this, rhs)) ||
-      failed(verifyRunsOn(*this, /*warpgroup=*/true)))
+      failed(verifyOperandBuffer(*this, rhs)))
     return failure();
   VectorType product = getType().getResult();
   if (product.getRank() != 2 || !product.getElementType().isF32() ||
@@ -159,9 +153,7 @@ LogicalResult ReadScalesOp::verify() {
   if (size > covered)
     return emitOpError() << "has scales for only " << covered << " "
                          << stringifyAxis(getAxis());
-  if (failed(verifyFirst(*this, getFirst(), size, covered - size)))
-    return failure();
-  return verifyRunsOn(*this, /*warpgroup=*/true);
+  return verifyFirst(*this, getFirst(), size, covered - size);
 }
 
 LogicalResult WriteOp::verify() {
@@ -170,7 +162,7 @@ LogicalResult WriteOp::verify() {
   if (value.getShape() != buffer.getShape() ||
       value.getElementType() != buffer.getElementType())
     return emitOpError("needs a buffer of the value's shape and type");
-  return verifyRunsOn(*this, /*warpgroup=*/true);
+  return success();
 }
 
 static LogicalResult verifyNumberBuffer(Operation *op, BufferType type) {
@@ -188,38 +180,38 @@ LogicalResult ReadNumberOp::verify() {
 }
 
 LogicalResult ScatterOp::verify() {
-  BufferType stack = getBuffer().getType();
+  BufferType layers = getBuffer().getType();
   VectorType piece = getValue().getType();
   int64_t ctas =
       (*this)->getParentOfType<LaunchOp>().getSchedule().getClusterSize();
-  if (!stack.isStack() || stack.getShape()[0] != ctas ||
-      stack.getShape()[1] != piece.getDimSize(0) ||
-      stack.getColumns() % chip::kMmaColumnStep != 0 ||
-      piece.getDimSize(1) % stack.getColumns() != 0 || getShareCount() > ctas)
-    return emitOpError() << "needs a stack with a layer for each of " << ctas
+  if (!layers.isStack() || layers.getShape()[0] != ctas ||
+      layers.getShape()[1] != piece.getDimSize(0) ||
+      layers.getColumns() % chip::kMmaColumnStep != 0 ||
+      piece.getDimSize(1) % layers.getColumns() != 0 || getShareCount() > ctas)
+    return emitOpError() << "needs a buffer with a layer for each of " << ctas
                          << " CTAs, whose width cuts the piece into at most as "
-                            "many shares of whole "
+                            "many slices of whole "
                          << chip::kMmaColumnStep << "-column blocks";
-  if (failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())))
-    return failure();
-  return verifyRunsOn(*this, /*warpgroup=*/true);
+  return verifyBufferOfSlot(*this, getBuffer(), getSlot());
 }
 
 LogicalResult GatherOp::verify() {
-  BufferType stack = getBuffer().getType();
-  if (!stack.isStack() || stack.getShape().drop_front() != getType().getShape())
-    return emitOpError("needs a stack whose layers have the result's shape");
-  return verifyRunsOn(*this, /*warpgroup=*/true);
+  BufferType layers = getBuffer().getType();
+  if (!layers.isStack() ||
+      layers.getShape().drop_front() != getType().getShape())
+    return emitOpError("needs a buffer whose layers have the result's shape");
+  return success();
 }
 
-static LogicalResult verifyMaxima(Operation *op, BufferType stack,
+static LogicalResult verifyMaxima(Operation *op, BufferType layers,
                                   VectorType piece) {
-  const int64_t shape[] = {piece.getDimSize(1), kBlock / chip::kMmaRows,
+  const int64_t shape[] = {piece.getDimSize(1),
+                           kOutputScaleWidth / chip::kMmaRows,
                            chip::kWarpsPerWarpgroup};
-  if (stack.getShape() != ArrayRef(shape))
-    return op->emitOpError() << "needs a stack of " << shape[0] << "x"
+  if (layers.getShape() != ArrayRef(shape))
+    return op->emitOpError() << "needs a buffer of " << shape[0] << "x"
                              << shape[1] << "x" << shape[2];
-  return verifyRunsOn(op, /*warpgroup=*/true);
+  return success();
 }
 
 LogicalResult WriteMaxOp::verify() {

@@ -1,4 +1,4 @@
-// Scaling, grouping and the schedule.
+// Scaling, grouping, the schedule and the target.
 
 #ifndef FP8GEMM_ATTRIBUTES_TD
 #define FP8GEMM_ATTRIBUTES_TD
@@ -31,6 +31,26 @@ def Fp8gemm_RoleKind : Fp8gemm_Enum<"RoleKind", "the job of some warps", [
   I32EnumAttrCase<"Consumer", 2, "consumer">,
   I32EnumAttrCase<"Storer", 3, "storer">
 ]>;
+
+def Fp8gemm_TilePart : Fp8gemm_Enum<"TilePart", "what a tile is to a matmul", [
+  I32EnumAttrCase<"A", 0, "a">,
+  I32EnumAttrCase<"B", 1, "b">,
+  I32EnumAttrCase<"Accumulator", 2, "accumulator">
+]>;
+
+def Fp8gemm_Granularity : Fp8gemm_Enum<"Granularity", "what a consumer's vectors are", [
+  I32EnumAttrCase<"Tiles", 0, "tiles">,
+  I32EnumAttrCase<"Pieces", 1, "pieces">
+]>;
+
+// An attribute that the input may leave out. The first pass then infers it, in
+// lib/Transforms/Upgrade.cpp.
+class Fp8gemm_Inferred<Attr attr> : OptionalAttr<attr> {
+  // With a default, builders may leave it out too.
+  let defaultValue = returnType # "()";
+  let constBuilderCall =
+    "(($0) ? " # !subst("$0", "*($0)", attr.constBuilderCall) # " : nullptr)";
+}
 
 def Fp8gemm_InputKind : Fp8gemm_Enum<"InputKind", "what has a value of an epilogue's input", [
   I32EnumAttrCase<"Scalar", 0, "scalar">,
@@ -71,12 +91,21 @@ def Fp8gemm_GroupingAttr : Fp8gemm_Attr<"Grouping", "grouping"> {
   let assemblyFormat = "`<` $kind (`,` `alignment` `=` $alignment^)? `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
-    /// Whether the groups share out the rows, so that tiles may be part empty.
-    bool isAlongM() const { return getKind() != GroupingKind::KGrouped; }
+    const GroupingRules &getRules() const;
+    /// Whether groups differ in their rows, so that tiles may be part empty.
+    bool isAlongM() const { return getRules().ragged == RaggedSize::M; }
+    /// Each group starts on a multiple of this many rows.
+    int64_t getRowAlignment() const;
     /// Fails if the tiles or clusters of `schedule` could straddle two groups.
     LogicalResult verifySchedule(ScheduleAttr schedule,
                                  function_ref<InFlightDiagnostic()> emitError) const;
   }];
+}
+
+class Fp8gemm_Field<string type, string fallback = "">
+    : AttrParameter<type, ""> {
+  let defaultValue = !if(!empty(fallback), ?, fallback);
+  string initializer = "{" # fallback # "}";
 }
 
 def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
@@ -95,7 +124,7 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
     | `unroll` | 1 | Copies of the body of the consumers' K loop. |
     | `store_stages` | 0 | Output pieces that each consumer can hand to TMA without waiting. With 0, consumers store from their registers. |
     | `swap` | false | Computes the transposed tile, so that N takes WGMMA's 64 rows and M can be as short as 8. |
-    | `split_k` | 1 | CTAs of a cluster that share out a tile's K. They add their totals in a fixed order. |
+    | `split_k` | 1 | CTAs of a cluster that each take a part of a tile's K. They add their accumulators in a fixed order. |
     | `ctas_per_sm` | 1 | CTAs that share an SM, with its registers and shared memory. |
     | `stream_b` | false | Tells L2 to drop B first, for when each tile of it is loaded only once. |
     | `skip_empty` | true | Where rows are grouped, does no work for pieces that lie past a group's end. CTAs then drift apart, and may share less in L2. |
@@ -103,25 +132,40 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
     | `halve_tail` | false | Cuts the tiles of a partial last wave in two by rows, to spread them over idle SMs. |
   }];
   let parameters = (ins
-    "int64_t":$tile_m,
-    "int64_t":$tile_n,
-    "int64_t":$stages,
-    DefaultValuedParameter<"int64_t", "1">:$consumers,
-    DefaultValuedParameter<"int64_t", "1">:$cluster_m,
-    DefaultValuedParameter<"int64_t", "1">:$cluster_n,
-    DefaultValuedParameter<"int64_t", "1">:$band,
-    DefaultValuedParameter<"int64_t", "1">:$unroll,
-    DefaultValuedParameter<"int64_t", "0">:$store_stages,
-    DefaultValuedParameter<"bool", "false">:$swap,
-    DefaultValuedParameter<"int64_t", "1">:$split_k,
-    DefaultValuedParameter<"int64_t", "1">:$ctas_per_sm,
-    DefaultValuedParameter<"bool", "false">:$stream_b,
-    DefaultValuedParameter<"bool", "true">:$skip_empty,
-    DefaultValuedParameter<"bool", "false">:$dynamic,
-    DefaultValuedParameter<"bool", "false">:$halve_tail);
+    Fp8gemm_Field<"int64_t">:$tile_m,
+    Fp8gemm_Field<"int64_t">:$tile_n,
+    Fp8gemm_Field<"int64_t">:$stages,
+    Fp8gemm_Field<"int64_t", "1">:$consumers,
+    Fp8gemm_Field<"int64_t", "1">:$cluster_m,
+    Fp8gemm_Field<"int64_t", "1">:$cluster_n,
+    Fp8gemm_Field<"int64_t", "1">:$band,
+    Fp8gemm_Field<"int64_t", "1">:$unroll,
+    Fp8gemm_Field<"int64_t", "0">:$store_stages,
+    Fp8gemm_Field<"bool", "false">:$swap,
+    Fp8gemm_Field<"int64_t", "1">:$split_k,
+    Fp8gemm_Field<"int64_t", "1">:$ctas_per_sm,
+    Fp8gemm_Field<"bool", "false">:$stream_b,
+    Fp8gemm_Field<"bool", "true">:$skip_empty,
+    Fp8gemm_Field<"bool", "false">:$dynamic,
+    Fp8gemm_Field<"bool", "false">:$halve_tail);
   let assemblyFormat = "`<` struct(params) `>`";
+
+  // C++ builds and verifies a schedule through a struct of the same fields.
+  defvar positions = !range(!size(parameters));
+  defvar names = !foreach(i, positions, !getdagname(parameters, i));
+  defvar fields = !foreach(i, positions, !getdagarg<Fp8gemm_Field>(parameters, i));
+  defvar declarations = !foreach(i, positions, fields[i].cppType # " " # names[i]);
+  let builders = [AttrBuilder<(ins "const Fields &":$fields),
+    "return $_get($_ctxt, fields." # !interleave(names, ", fields.") # ");">];
   let genVerifyDecl = 1;
-  let extraClassDeclaration = [{
+  let extraClassDefinition =
+    "LogicalResult $cppClass::verify(function_ref<InFlightDiagnostic()> emitError, "
+    # !interleave(declarations, ", ") # ") { return Fields{"
+    # !interleave(names, ", ") # "}.verify(emitError); }";
+  let extraClassDeclaration = "struct Fields {"
+    # !interleave(!foreach(i, positions, declarations[i] # fields[i].initializer), ";") # [{;
+      LogicalResult verify(function_ref<InFlightDiagnostic()> emitError) const;
+    };
     int64_t getClusterSize() const {
       return getClusterM() * getClusterN() * getSplitK();
     }
@@ -130,6 +174,34 @@ def Fp8gemm_ScheduleAttr : Fp8gemm_Attr<"Schedule", "schedule"> {
     /// The sides of the tile as the tensor core sees it.
     int64_t getMmaRows() const { return getSwap() ? getTileN() : getTileM(); }
     int64_t getMmaColumns() const { return getSwap() ? getTileM() : getTileN(); }
+  }];
+}
+
+def Fp8gemm_TargetAttr : Fp8gemm_Attr<"Target", "target"> {
+  let summary = "The GPU that schedules are chosen for";
+  let description = [{
+    It stands on a function, or on a module around it. The defaults are an H200's.
+    A kernel is right on any Hopper GPU, whatever it was chosen for.
+
+    ```mlir
+    module attributes {fp8gemm.target = #fp8gemm.target<sm_count = 78>} { ... }
+    ```
+
+    | Field | Default | Meaning |
+    |---|---|---|
+    | `sm_count` | 132 | SMs. |
+    | `large_cluster_sms` | 120 | The most SMs that clusters of more than two CTAs can cover. |
+    | `bandwidth` | 4000 | What a kernel can read from device memory, in GB/s. |
+  }];
+  let parameters = (ins
+    DefaultValuedParameter<"int64_t", "chip::kSmCount">:$sm_count,
+    DefaultValuedParameter<"int64_t", "chip::kSmsForLargeClusters">:$large_cluster_sms,
+    DefaultValuedParameter<"int64_t", "chip::kBandwidth">:$bandwidth);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// The nearest one at or around `op`, or else the default.
+    static TargetAttr lookUp(Operation *op);
   }];
 }
 

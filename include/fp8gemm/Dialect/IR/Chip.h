@@ -1,5 +1,5 @@
-// The target description. No limit of the hardware stands anywhere else.
-// Tools read it too, so it includes nothing of MLIR.
+// The limits that every Hopper GPU has. Those that differ between cards are in
+// `#fp8gemm.target`. Tools read this too, so it includes nothing of MLIR.
 
 #ifndef FP8GEMM_DIALECT_IR_CHIP_H
 #define FP8GEMM_DIALECT_IR_CHIP_H
@@ -12,9 +12,11 @@ namespace mlir::fp8gemm::chip {
 constexpr const char *kName = "sm_90a";
 constexpr const char *kPtxVersion = "+ptx86";
 
-/// Of an H100 SXM or an H200. Schedules are chosen for this many; the grid
-/// follows the device that runs it.
+/// The defaults of `#fp8gemm.target`, which is what passes read.
 constexpr int64_t kSmCount = 132;
+constexpr int64_t kSmsForLargeClusters = 120;
+constexpr int64_t kBandwidth = 4000;
+
 constexpr int64_t kSharedBytesPerSm = 228 * int64_t{1024};
 /// The system keeps this much of it for each CTA.
 constexpr int64_t kReservedSharedBytes = 1024;
@@ -22,7 +24,6 @@ constexpr int64_t kMaxClusterSize = 8;
 /// A cluster lies within one group of SMs, so those of more than two CTAs leave
 /// some SMs over.
 constexpr int64_t kSmsPerGroup = 16;
-constexpr int64_t kSmsForLargeClusters = 120;
 constexpr int64_t kRegistersPerSm = 64 * int64_t{1024};
 constexpr int64_t kMaxRegistersPerThread = 255;
 /// Registers are handed out, and `setmaxnreg` counts, in multiples of this.

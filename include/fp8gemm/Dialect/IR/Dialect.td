@@ -26,11 +26,16 @@ def Fp8gemm_Dialect : Dialect {
   ];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
   let extraClassDeclaration = [{
     /// On a function: what it computes, for the launch plan.
     static constexpr ::llvm::StringLiteral kProblemAttrName = "fp8gemm.problem";
     /// On an argument: what the runtime's messages call it.
     static constexpr ::llvm::StringLiteral kNameAttrName = "fp8gemm.name";
+    /// On a function or a module: a `#fp8gemm.target`.
+    static constexpr ::llvm::StringLiteral kTargetAttrName = "fp8gemm.target";
+    /// On the inline PTX that an `mma.wait` becomes: its results are a product.
+    static constexpr ::llvm::StringLiteral kProductAttrName = "fp8gemm.product";
 
   private:
     void registerAttributes();

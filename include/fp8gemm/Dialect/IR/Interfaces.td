@@ -1,4 +1,4 @@
-// What the passes need to know of the level 0 ops.
+// What passes ask of an op, so that none needs a list of ops.
 
 #ifndef FP8GEMM_INTERFACES_TD
 #define FP8GEMM_INTERFACES_TD
@@ -45,6 +45,62 @@ def Fp8gemm_MemoryBoundOpInterface
     : OpInterface<"MemoryBoundOpInterface", [DestinationStyleOpInterface]> {
   let cppNamespace = "::mlir::fp8gemm";
   let description = "A level 0 op that needs no tensor core, and so no schedule.";
+}
+
+def Fp8gemm_TransposableOpInterface : OpInterface<"TransposableOpInterface"> {
+  let cppNamespace = "::mlir::fp8gemm";
+  let description = "An op that can work on the transposes of its accumulators.";
+  let methods = [
+    InterfaceMethod<"Makes it do so. Its results' types are the caller's to change.",
+      "void", "transpose", (ins), "", "return;">
+  ];
+}
+
+def Fp8gemm_PiecewiseOpInterface : OpInterface<"PiecewiseOpInterface"> {
+  let cppNamespace = "::mlir::fp8gemm";
+  let description = [{
+    An op for which a piece of the result needs only the same piece of each
+    accumulator that it takes.
+  }];
+  let methods = [
+    InterfaceMethod<[{
+      Moves what it reads or writes in memory to the piece that starts at `row`
+      and `column`. Its results' types are the caller's to change.
+    }], "void", "shiftToPiece", (ins "Value":$row, "Value":$column), "", "return;">
+  ];
+}
+
+def Fp8gemm_SlotAccessOpInterface : OpInterface<"SlotAccessOpInterface"> {
+  let cppNamespace = "::mlir::fp8gemm";
+  let description = [{
+    An op that fills, or reads, a buffer of a ring. Its effect on shared memory
+    says which. The ring's protocol is verified, its roles are chosen and its
+    barriers' counts are derived from these answers alone.
+  }];
+  let methods = [
+    InterfaceMethod<"The role that runs it, or none if any can.",
+      "std::optional<RoleKind>", "getRoleKind", (ins), "", "return RoleKind::Consumer;">,
+
+    InterfaceMethod<"Of a writer: how the slot's barrier learns that it is done.",
+      "Arrival", "getArrival", (ins), "", "return Arrival::ByWarps;">,
+    InterfaceMethod<"Of a writer that arrives by bytes: how many each warp announces.",
+      "Value", "countBytes", (ins "Emitter &":$emitter), "", "return {};">,
+    InterfaceMethod<[{
+      Of a writer: whether it fills the slot in other CTAs too. All of them must
+      then release that slot, and outlive each other's releases.
+    }], "bool", "writesOtherCtas", (ins), "", "return false;">,
+
+    InterfaceMethod<[{
+      The op until which it uses a slot that was taken in `block`. That must be
+      in `block` too.
+    }], "Operation *", "getEndOfUse", (ins "Block *":$block), "", "return $_op;">,
+    InterfaceMethod<"Of a reader: whether its loads could pass a release to another CTA.",
+      "bool", "needsReleaseFence", (ins), "", "return false;">
+  ];
+  let extraClassDeclaration = [{
+    bool fillsSlot();
+  }];
+  let verify = "return verifySlotAccess($_op);";
 }
 
 #endif // FP8GEMM_INTERFACES_TD

@@ -30,8 +30,8 @@ def Fp8gemm_LaunchOp : Fp8gemm_Op<"launch", [
   let summary = "Runs its body on the GPU";
   let description = [{
     The body may use values from the host, which become the kernel's parameters
-    when it is outlined. Its control flow is `scf.for` and `scf.if`, and, once a
-    `dynamic` schedule has its grid, the `scf.while` that claims tiles. Passes
+    when it is outlined. Its control flow is `scf.for` and `scf.if`. Once tiles
+    and stores have been dealt out to roles, it may be `scf.while` too. Passes
     fill in the grid, the threads and the shared memory as they settle them, and
     note when the schedule's unrolling has been done.
 
@@ -119,10 +119,13 @@ def Fp8gemm_AddressOp : Fp8gemm_Op<"address", [Pure]> {
   let assemblyFormat = "(`written` $written^)? $source attr-dict `:` type($source)";
 }
 
-def Fp8gemm_CounterOp : Fp8gemm_Op<"counter", [Pure]> {
+def Fp8gemm_CounterOp : Fp8gemm_Op<"counter"> {
   let summary = "The address of an i32 in the caller's workspace";
-  let description = "It is zero when a launch starts, and the launch must leave it so.";
-  let results = (outs Fp8gemm_GlobalPointer:$result);
+  let description = [{
+    It is zero when a launch starts, and the launch must leave it so. No two
+    counters of a launch have the same address.
+  }];
+  let results = (outs Res<Fp8gemm_GlobalPointer, "", [MemAlloc]>:$result);
   let assemblyFormat = "attr-dict";
 }
 

@@ -3,6 +3,9 @@
 #ifndef FP8GEMM_DIALECT_IR_OPS_H
 #define FP8GEMM_DIALECT_IR_OPS_H
 
+#include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Support/Groupings.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
@@ -14,8 +17,17 @@
 
 namespace mlir::fp8gemm {
 
-/// The side of a scale block. This much of K is summed before each promotion,
-/// and contiguous groups start on multiples of it.
+class Emitter;
+
+/// The rows and columns that may share a scale; a dynamic size is all of them.
+/// Raising tries them in this order.
+constexpr std::pair<int64_t, int64_t> kScaleBlocks[] = {
+    {1, 128},
+    {128, 128},
+    {1, ShapedType::kDynamic},
+    {ShapedType::kDynamic, ShapedType::kDynamic}};
+
+/// For programs written against 0.1. Groupings.h has a name for each meaning.
 constexpr int64_t kBlock = 128;
 constexpr int64_t kMaxGroups = 1024;
 /// The most experts that a token can choose.
@@ -44,14 +56,34 @@ MemRefType getSharedMemoryType(MLIRContext *context);
 /// Whether one WGMMA can give a value of this shape.
 bool isPiece(VectorType type);
 
-/// Whether `op` fills a slot in other CTAs too. All of them must then release
-/// that slot, and outlive each other's releases.
+/// Whether it is laid out as WGMMA's accumulator, as is any 2-D vector in a
+/// launch but a tile of A or B.
+bool isAccumulator(Value value);
+
+/// Whether `op` is a `SlotAccessOpInterface` that says so.
 bool writesOtherCtas(Operation *op);
 
 /// The memref that `memref` is a cast of, or itself.
 Value skipCasts(Value memref);
 
+/// How a writer tells a slot's barrier that it is done.
+enum class Arrival : uint8_t {
+  /// Each warp arrives, and announces the bytes that will land for it. This is
+  /// for TMA, and for stores from other CTAs.
+  ByBytes,
+  /// Each lane arrives when its `cp.async` copies have landed.
+  ByLanes,
+  /// Each warp arrives after its ordinary stores.
+  ByWarps
+};
+
+/// The resource of every effect on a buffer.
+struct SharedResource : SideEffects::Resource::Base<SharedResource> {
+  StringRef getName() final { return "fp8gemm.shared"; }
+};
+
 LogicalResult verifyInLaunch(Operation *op);
+LogicalResult verifySlotAccess(Operation *op);
 
 template <typename ConcreteOp>
 struct InLaunch : OpTrait::TraitBase<ConcreteOp, InLaunch> {

@@ -4,6 +4,7 @@
 #define FP8GEMM_TILE_OPS_TD
 
 include "fp8gemm/Dialect/IR/Attributes.td"
+include "fp8gemm/Dialect/IR/Interfaces.td"
 include "fp8gemm/Dialect/IR/Types.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
@@ -13,6 +14,9 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Fp8gemm_InLaunch : NativeOpTrait<"InLaunch"> {
   let cppNamespace = "::mlir::fp8gemm";
 }
+
+def Fp8gemm_Transposes : DeclareOpInterfaceMethods<Fp8gemm_TransposableOpInterface, ["transpose"]>;
+def Fp8gemm_Shifts : DeclareOpInterfaceMethods<Fp8gemm_PiecewiseOpInterface, ["shiftToPiece"]>;
 
 class Fp8gemm_DeviceOp<string mnemonic, list<Trait> traits = []>
     : Fp8gemm_Op<mnemonic, traits # [Fp8gemm_InLaunch]> {
@@ -34,6 +38,10 @@ def Fp8gemm_ForEachTileOp : Fp8gemm_DeviceOp<"for_each_tile", [
 
     With `padding`, the tiles cover the rows that belong to no group instead.
 
+    Under a schedule with `swap`, `swapped` says whether the body computes the
+    transposed tile yet. Under `split_k`, `split` says whether each CTA takes
+    only its own part of K yet. Each is inferred if it is left out.
+
     ```mlir
     fp8gemm.for_each_tile (%m, %n, %k) groups<offsets>(%ends : memref<4xi32>) count %g {
     ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
@@ -46,7 +54,9 @@ def Fp8gemm_ForEachTileOp : Fp8gemm_DeviceOp<"for_each_tile", [
     Arg<Optional<Fp8gemm_Metadata>, "", [MemRead]>:$groups,
     Optional<I32>:$group_count,
     OptionalAttr<Fp8gemm_GroupingAttr>:$grouping,
-    UnitAttr:$padding);
+    UnitAttr:$padding,
+    Fp8gemm_Inferred<BoolAttr>:$swapped,
+    Fp8gemm_Inferred<BoolAttr>:$split);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     ` ` `(` $m `,` $n `,` $k `)`
@@ -64,23 +74,29 @@ def Fp8gemm_ForEachTileOp : Fp8gemm_DeviceOp<"for_each_tile", [
   }];
 }
 
-def Fp8gemm_LoadOp : Fp8gemm_DeviceOp<"load"> {
+def Fp8gemm_LoadOp : Fp8gemm_DeviceOp<"load", [Fp8gemm_Transposes, Fp8gemm_Shifts]> {
   let summary = "Reads a tile of the last two dimensions";
   let description = [{
-    Outside the source, the tile is zero. A tile of the output may be read
-    `transposed`.
+    Outside the source, the tile is zero. `as a` and `as b` give an operand of
+    the tensor core, which lies in shared memory. `as accumulator` gives a tile
+    in the consumers' registers, which may be read `transposed`. The part is
+    inferred if it is left out.
 
     ```mlir
-    %tile = fp8gemm.load %a[%row, %k] : memref<?x1024xf8E4M3FN> -> vector<128x128xf8E4M3FN>
+    %tile = fp8gemm.load %a[%row, %k] as a : memref<?x1024xf8E4M3FN> -> vector<128x128xf8E4M3FN>
     ```
   }];
   let arguments = (ins
     Arg<Fp8gemm_MemRef<Fp8gemm_FloatTypes>, "", [MemRead]>:$source,
-    Variadic<I32>:$indices, UnitAttr:$transposed);
+    Variadic<I32>:$indices, UnitAttr:$transposed,
+    Fp8gemm_Inferred<Fp8gemm_TilePart>:$part);
   let results = (outs Fp8gemm_Vector<2, Fp8gemm_FloatTypes>:$result);
   let assemblyFormat = [{
-    (`transposed` $transposed^)? $source `[` $indices `]` attr-dict
+    (`transposed` $transposed^)? $source `[` $indices `]` (`as` $part^)? attr-dict
     `:` type($source) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    bool loadsOperand() { return getPart() == TilePart::A || getPart() == TilePart::B; }
   }];
 }
 
@@ -98,7 +114,7 @@ def Fp8gemm_LoadScalesOp : Fp8gemm_DeviceOp<"load_scales"> {
     is the scale of the row `i * step` below the tile's first. Rows past the end
     of the operand get its last scale.
 
-    With no scaling, the source is a list along its last dimension, such as a
+    With no scaling, the source is a vector along its last dimension, such as a
     bias, and the indices are its own. It may then be a 16-bit type, or have rank 0.
 
     ```mlir
@@ -115,12 +131,12 @@ def Fp8gemm_LoadScalesOp : Fp8gemm_DeviceOp<"load_scales"> {
 }
 
 def Fp8gemm_ScaledDotOp : Fp8gemm_DeviceOp<"scaled_dot", [
-    Pure, AttrSizedOperandSegments, AllTypesMatch<["total", "result"]>]> {
-  let summary = "Adds the scaled product of one block of K to a total";
+    Pure, Fp8gemm_Transposes, AttrSizedOperandSegments, AllTypesMatch<["total", "result"]>]> {
+  let summary = "Adds the scaled product of one block of K to an accumulator";
   let description = [{
         result[i,j] = total[i,j] + lhs_scale(i) * rhs_scale(j) * dot(lhs, rhs)[i,j]
 
-    Scales cover equal runs of rows, as in `fp8gemm.spread`. A missing one is 1.
+    Each scale covers equally many rows, as in `fp8gemm.spread`. A missing one is 1.
 
     ```mlir
     %next = fp8gemm.scaled_dot
@@ -143,8 +159,9 @@ def Fp8gemm_ScaledDotOp : Fp8gemm_DeviceOp<"scaled_dot", [
 }
 
 def Fp8gemm_DotOp : Fp8gemm_DeviceOp<"dot", [
-    Pure, OptionalTypesMatchWith<"the addend has the type of the result",
-                                 "result", "addend", "$_self">]> {
+    Pure, Fp8gemm_Transposes,
+    OptionalTypesMatchWith<"the addend has the type of the result",
+                           "result", "addend", "$_self">]> {
   let summary = "The product of one block of K, in the tensor core's arithmetic";
   let description = [{
         result[i,j] = addend[i,j] + sum over 128 k of lhs[i,k] * rhs[j,k]
@@ -168,10 +185,10 @@ def Fp8gemm_DotOp : Fp8gemm_DeviceOp<"dot", [
   }];
 }
 
-def Fp8gemm_SpreadOp : Fp8gemm_DeviceOp<"spread", [Pure]> {
+def Fp8gemm_SpreadOp : Fp8gemm_DeviceOp<"spread", [Pure, Fp8gemm_Transposes]> {
   let summary = "Gives each element of a tile its row's, or its column's, scale";
   let description = [{
-    The scales cover equal runs. Here each stands for 64 columns:
+    Each scale stands for equally many neighbours, here 64 columns:
 
     ```mlir
     %tile = fp8gemm.spread %scales over columns : vector<3xf32> -> vector<128x192xf32>
@@ -183,7 +200,8 @@ def Fp8gemm_SpreadOp : Fp8gemm_DeviceOp<"spread", [Pure]> {
     "$scales `over` $axis attr-dict `:` type($scales) `->` type($result)";
 }
 
-def Fp8gemm_IotaOp : Fp8gemm_Op<"iota", [Pure, Fp8gemm_InLaunch]> {
+def Fp8gemm_IotaOp : Fp8gemm_Op<"iota", [
+    Pure, Fp8gemm_InLaunch, Fp8gemm_Transposes, Fp8gemm_Shifts]> {
   let summary = "Numbers the rows, or the columns, of a tile";
   let description = [{
     ```mlir
@@ -197,7 +215,8 @@ def Fp8gemm_IotaOp : Fp8gemm_Op<"iota", [Pure, Fp8gemm_InLaunch]> {
 
 // Over rows it reads the other consumer's piece, so it must stay where it is.
 def Fp8gemm_BlockMaxOp : Fp8gemm_Op<"block_max", [
-    Fp8gemm_InLaunch, MemoryEffects<[MemRead]>, SameOperandsAndResultType]> {
+    Fp8gemm_InLaunch, MemoryEffects<[MemRead]>, SameOperandsAndResultType,
+    Fp8gemm_Transposes, Fp8gemm_PiecewiseOpInterface]> {
   let summary = "Gives each element the largest of its 128 columns, or 128 rows";
   let description = [{
     Blocks start at multiples of 128 within the tile. A NaN is passed over.
@@ -217,13 +236,14 @@ def Fp8gemm_ClusterRankOp : Fp8gemm_Op<"cluster_rank", [Pure, Fp8gemm_InLaunch]>
   let assemblyFormat = "attr-dict";
 }
 
-// It reads the other CTAs' totals, so it must not be moved or merged freely.
+// It reads the other CTAs' accumulators, so it must not be moved or merged freely.
 def Fp8gemm_SumSplitsOp : Fp8gemm_Op<"sum_splits", [
-    Fp8gemm_InLaunch, MemoryEffects<[MemRead]>, SameOperandsAndResultType]> {
-  let summary = "Adds up the totals of the CTAs that split K, in order of rank";
+    Fp8gemm_InLaunch, MemoryEffects<[MemRead]>, SameOperandsAndResultType,
+    Fp8gemm_TransposableOpInterface, Fp8gemm_PiecewiseOpInterface]> {
+  let summary = "Adds up the accumulators of the CTAs that split K, in order of rank";
   let description = [{
     The result may be used only by elementwise ops and stores in the same
-    block. The cluster does each such store once, shared out among its CTAs.
+    block. Each CTA of the cluster does such a store for some of its columns.
   }];
   let arguments = (ins Fp8gemm_Total:$partial);
   let results = (outs Fp8gemm_Total:$result);
@@ -232,7 +252,7 @@ def Fp8gemm_SumSplitsOp : Fp8gemm_Op<"sum_splits", [
 
 // Shared with `copy_out`.
 defvar Fp8gemm_StoreDestination = (ins
-  Arg<Fp8gemm_MemRef<Fp8gemm_FloatTypes>, "", [MemRead, MemWrite]>:$destination,
+  Fp8gemm_MemRef<Fp8gemm_FloatTypes>:$destination,
   Variadic<I32>:$indices,
   Optional<I32>:$row_end,
   UnitAttr:$add);
@@ -241,7 +261,9 @@ defvar Fp8gemm_StoreFormat = [{
   attr-dict `:` qualified(type($value)) `,` type($destination)
 }];
 
-def Fp8gemm_StoreOp : Fp8gemm_DeviceOp<"store", [AttrSizedOperandSegments]> {
+def Fp8gemm_StoreOp : Fp8gemm_DeviceOp<"store", [
+    AttrSizedOperandSegments, Fp8gemm_Transposes, Fp8gemm_Shifts,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Writes a tile of the last two dimensions";
   let description = [{
     Elements outside the destination, and rows from `until` on, are dropped.

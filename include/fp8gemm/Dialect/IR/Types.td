@@ -8,9 +8,11 @@ include "fp8gemm/Dialect/IR/Dialect.td"
 def Fp8gemm_BufferType : Fp8gemm_Type<"Buffer", "buffer"> {
   let summary = "buffer in shared memory";
   let description = [{
-    A list of scales or numbers, `!fp8gemm.buffer<256xf32>`; a swizzled matrix,
-    `!fp8gemm.buffer<64x128xbf16, swizzle = 128>`; or a stack of partial sums
-    or maxima, in an order that its ops choose, `!fp8gemm.buffer<4x64x32xf32>`.
+    | Rank | Holds | Example |
+    |---|---|---|
+    | 1 | scales, or a number | `!fp8gemm.buffer<256xf32>` |
+    | 2 | a swizzled matrix | `!fp8gemm.buffer<64x128xbf16, swizzle = 128>` |
+    | 3 | layers of partial sums or of maxima, in an order that its ops choose | `!fp8gemm.buffer<4x64x32xf32>` |
 
     A matrix is stored as panels, each `swizzle` bytes wide and as tall as the
     matrix. Within a panel, the index of each 16-byte chunk is XORed with the
@@ -32,10 +34,14 @@ def Fp8gemm_BufferType : Fp8gemm_Type<"Buffer", "buffer"> {
     bool isStack() const { return getShape().size() == 3; }
     int64_t getRows() const { return getShape().front(); }
     int64_t getColumns() const { return getShape().back(); }
-    int64_t getElementBytes() const;
-    int64_t getBytes() const;
+    /// The bytes of so many elements.
+    int64_t getBytes(int64_t elements) const;
+    int64_t getElementBytes() const { return getBytes(1); }
+    int64_t getBytes() const { return getBytes(ShapedType::getNumElements(getShape())); }
     int64_t getAlignment() const;
-    int64_t getPanelColumns() const { return getSwizzle() / getElementBytes(); }
+    int64_t getPanelColumns() const {
+      return getSwizzle() * CHAR_BIT / getElementType().getIntOrFloatBitWidth();
+    }
     int64_t getPanelBytes() const { return getRows() * getSwizzle(); }
   }];
 }

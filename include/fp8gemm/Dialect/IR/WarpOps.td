@@ -5,6 +5,13 @@
 
 include "fp8gemm/Dialect/IR/TileOps.td"
 
+def Fp8gemm_Shared : Resource<"::mlir::fp8gemm::SharedResource">;
+def Fp8gemm_ReadBuffer : Arg<Fp8gemm_BufferType, "", [MemRead<Fp8gemm_Shared>]>;
+def Fp8gemm_WrittenBuffer : Arg<Fp8gemm_BufferType, "", [MemWrite<Fp8gemm_Shared>]>;
+
+class Fp8gemm_SlotAccess<list<string> overrides>
+    : DeclareOpInterfaceMethods<Fp8gemm_SlotAccessOpInterface, overrides>;
+
 def Fp8gemm_RoleOp : Fp8gemm_DeviceOp<"role", [
     SingleBlock, NoTerminator, RecursiveMemoryEffects, HasParent<"LaunchOp">,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
@@ -14,8 +21,13 @@ def Fp8gemm_RoleOp : Fp8gemm_DeviceOp<"role", [
     run in several replicas; the body receives the index of its own. Roles meet
     only through rings.
 
+    A consumer `on tiles` is written as if it were the only one: a vector of the
+    tile's shape stands for the whole tile, and the replicas have yet to divide
+    it. `on pieces`, each vector is the replica's own. This is inferred if it is
+    left out.
+
     ```mlir
-    fp8gemm.role consumer x 2 {
+    fp8gemm.role consumer x 2 on pieces {
     ^bb0(%replica: i32):
       ...
     }
@@ -23,14 +35,19 @@ def Fp8gemm_RoleOp : Fp8gemm_DeviceOp<"role", [
   }];
   let arguments = (ins
     Fp8gemm_RoleKind:$kind,
-    ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<4>]>:$replicas);
+    ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<4>]>:$replicas,
+    OptionalAttr<Fp8gemm_Granularity>:$granularity);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$kind `x` $replicas attr-dict-with-keyword $region";
+  let assemblyFormat =
+    "$kind `x` $replicas (`on` $granularity^)? attr-dict-with-keyword $region";
   let skipDefaultBuilders = 1;
-  let builders = [OpBuilder<(ins "RoleKind":$kind, "int64_t":$replicas)>];
+  let builders = [OpBuilder<(ins "RoleKind":$kind, "int64_t":$replicas,
+                                 CArg<"GranularityAttr", "{}">:$granularity)>];
   let extraClassDeclaration = [{
     Value getReplica() { return getBody()->getArgument(0); }
     bool isConsumer() { return getKind() == RoleKind::Consumer; }
+    /// Whether a value of this type stands for the whole tile here.
+    bool isWholeTile(Type type);
     int64_t getWarpsPerReplica();
     int64_t getWarpCount() { return getReplicas() * getWarpsPerReplica(); }
   }];
@@ -98,18 +115,20 @@ def Fp8gemm_ReleaseOp : Fp8gemm_ReturnSlotOp<"ring.release"> {
   let summary = "Hands a slot back to its writers";
 }
 
-def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [AttrSizedOperandSegments]> {
+def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [
+    AttrSizedOperandSegments,
+    Fp8gemm_SlotAccess<["getRoleKind", "getArrival", "countBytes", "writesOtherCtas"]>]> {
   let summary = "Starts a TMA load of a tile";
   let description = [{
     The asynchronous form of `fp8gemm.load`. With `multicast`, every CTA of the
-    cluster asks for the same tile, and each loads a part of it for all. Runs
-    of 64 rows that start at or after `until` are left as they were. With
+    cluster asks for the same tile, and each loads a part of it for all. Of
+    each 64 rows, those that start at or after `until` are left as they were. With
     `streaming`, L2 drops the tile before any other data.
   }];
   let arguments = (ins
     Arg<Fp8gemm_MemRef<Fp8gemm_InputTypes>, "", [MemRead]>:$source,
     Variadic<I32>:$indices,
-    Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer,
+    Fp8gemm_WrittenBuffer:$buffer,
     Fp8gemm_SlotType:$slot,
     Optional<I32>:$row_end,
     UnitAttr:$multicast,
@@ -124,7 +143,8 @@ def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [AttrSizedOperandSegments]> {
   }];
 }
 
-def Fp8gemm_CopyScalesOp : Fp8gemm_DeviceOp<"copy_scales"> {
+def Fp8gemm_CopyScalesOp : Fp8gemm_DeviceOp<"copy_scales", [
+    Fp8gemm_SlotAccess<["getRoleKind", "getArrival"]>]> {
   let summary = "Starts a copy of the scales of a tile";
   let description = [{
     The asynchronous form of `fp8gemm.load_scales`. With `blocks`, the buffer
@@ -132,7 +152,7 @@ def Fp8gemm_CopyScalesOp : Fp8gemm_DeviceOp<"copy_scales"> {
   }];
   let arguments = !con(Fp8gemm_ScaleSource, (ins
     DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$blocks,
-    Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer,
+    Fp8gemm_WrittenBuffer:$buffer,
     Fp8gemm_SlotType:$slot));
   let assemblyFormat = [{
     custom<Scaling>($scaling) `` $source `[` $indices `]` `step` $step
@@ -140,17 +160,20 @@ def Fp8gemm_CopyScalesOp : Fp8gemm_DeviceOp<"copy_scales"> {
   }];
 }
 
-def Fp8gemm_CopyOutOp : Fp8gemm_DeviceOp<"copy_out", [AttrSizedOperandSegments]> {
+def Fp8gemm_CopyOutOp : Fp8gemm_DeviceOp<"copy_out", [
+    AttrSizedOperandSegments, Fp8gemm_SlotAccess<["getRoleKind"]>,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Stores a buffer by TMA";
   let description = [{
     As `fp8gemm.store`. When it returns, the buffer may be overwritten.
   }];
   let arguments = !con(
-    (ins Arg<Fp8gemm_BufferType, "", [MemRead]>:$value), Fp8gemm_StoreDestination);
+    (ins Fp8gemm_BufferType:$value), Fp8gemm_StoreDestination);
   let assemblyFormat = Fp8gemm_StoreFormat;
 }
 
 def Fp8gemm_MmaStartOp : Fp8gemm_DeviceOp<"mma.start", [
+    Fp8gemm_SlotAccess<["getEndOfUse"]>, Fp8gemm_Shifts,
     OptionalTypesMatchWith<"the registers have the type of the product",
       "result", "registers", "::llvm::cast<PendingType>($_self).getResult()">]> {
   let summary = "Starts a `fp8gemm.dot` of rows of two buffers";
@@ -167,8 +190,8 @@ def Fp8gemm_MmaStartOp : Fp8gemm_DeviceOp<"mma.start", [
     ```
   }];
   let arguments = (ins
-    Arg<Fp8gemm_BufferType, "", [MemRead]>:$lhs, I32:$lhs_row,
-    Arg<Fp8gemm_BufferType, "", [MemRead]>:$rhs, I32:$rhs_row,
+    Fp8gemm_ReadBuffer:$lhs, I32:$lhs_row,
+    Fp8gemm_ReadBuffer:$rhs, I32:$rhs_row,
     Optional<Fp8gemm_Total>:$registers,
     UnitAttr:$accumulate);
   let results = (outs Fp8gemm_PendingType:$result);
@@ -181,7 +204,7 @@ def Fp8gemm_MmaStartOp : Fp8gemm_DeviceOp<"mma.start", [
 
 // The read keeps it ahead of the release of the buffers.
 def Fp8gemm_MmaWaitOp : Fp8gemm_Op<"mma.wait", [
-    Fp8gemm_InLaunch, MemoryEffects<[MemRead]>,
+    Fp8gemm_InLaunch, MemoryEffects<[MemRead<Fp8gemm_Shared>]>, Fp8gemm_PiecewiseOpInterface,
     TypesMatchWith<"the result is what was pending", "pending", "result",
                    "::llvm::cast<PendingType>($_self).getResult()">]> {
   let summary = "Waits for a product";
@@ -190,11 +213,12 @@ def Fp8gemm_MmaWaitOp : Fp8gemm_Op<"mma.wait", [
   let assemblyFormat = "$pending attr-dict `:` type($pending)";
 }
 
-def Fp8gemm_ReadScalesOp : Fp8gemm_DeviceOp<"read_scales"> {
+def Fp8gemm_ReadScalesOp : Fp8gemm_DeviceOp<"read_scales", [
+    Fp8gemm_SlotAccess<["getEndOfUse"]>, Fp8gemm_Shifts]> {
   let summary = "A `fp8gemm.spread` of the scales in a buffer";
   let description = [{
-    Position i along the axis gets scale `(first + i) / run`. `first` is a
-    multiple of the result's size along the axis.
+    `run` neighbours share a scale: position i along the axis gets scale
+    `(first + i) / run`. `first` is a multiple of the result's size along the axis.
 
     ```mlir
     %scales = fp8gemm.read_scales %buffer[%first] run 64 over columns
@@ -202,7 +226,7 @@ def Fp8gemm_ReadScalesOp : Fp8gemm_DeviceOp<"read_scales"> {
     ```
   }];
   let arguments = (ins
-    Arg<Fp8gemm_BufferType, "", [MemRead]>:$buffer, I32:$first,
+    Fp8gemm_ReadBuffer:$buffer, I32:$first,
     ConfinedAttr<I32Attr, [IntPositive]>:$run, Fp8gemm_Axis:$axis);
   let results = (outs Fp8gemm_Total:$result);
   let assemblyFormat = [{
@@ -211,34 +235,37 @@ def Fp8gemm_ReadScalesOp : Fp8gemm_DeviceOp<"read_scales"> {
   }];
 }
 
-def Fp8gemm_WriteOp : Fp8gemm_DeviceOp<"write"> {
+def Fp8gemm_WriteOp : Fp8gemm_DeviceOp<"write", [Fp8gemm_SlotAccessOpInterface]> {
   let summary = "Writes a value in registers to a buffer of its shape";
   let arguments = (ins
     Fp8gemm_Vector<2, Fp8gemm_FloatTypes>:$value,
-    Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer);
+    Fp8gemm_WrittenBuffer:$buffer);
   let assemblyFormat =
     "$value `to` $buffer attr-dict `:` type($value) `,` type($buffer)";
 }
 
-def Fp8gemm_WriteNumberOp : Fp8gemm_DeviceOp<"write_number"> {
+def Fp8gemm_WriteNumberOp : Fp8gemm_DeviceOp<"write_number", [
+    Fp8gemm_SlotAccess<["getRoleKind"]>]> {
   let summary = "Writes an integer, the same on every lane, to a buffer of one";
-  let arguments = (ins I32:$value, Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer);
+  let arguments = (ins I32:$value, Fp8gemm_WrittenBuffer:$buffer);
   let assemblyFormat = "$value `to` $buffer attr-dict `:` type($buffer)";
 }
 
-def Fp8gemm_ReadNumberOp : Fp8gemm_DeviceOp<"read_number"> {
+def Fp8gemm_ReadNumberOp : Fp8gemm_DeviceOp<"read_number", [
+    Fp8gemm_SlotAccess<["getRoleKind"]>]> {
   let summary = "Reads the integer in a buffer";
-  let arguments = (ins Arg<Fp8gemm_BufferType, "", [MemRead]>:$buffer);
+  let arguments = (ins Fp8gemm_ReadBuffer:$buffer);
   let results = (outs I32:$result);
   let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
 }
 
-def Fp8gemm_ScatterOp : Fp8gemm_DeviceOp<"scatter"> {
-  let summary = "Starts sending shares of a piece to the CTAs of the cluster";
+def Fp8gemm_ScatterOp : Fp8gemm_DeviceOp<"scatter", [
+    Fp8gemm_SlotAccess<["getArrival", "countBytes", "writesOtherCtas"]>]> {
+  let summary = "Starts sending slices of a piece to the CTAs of the cluster";
   let description = [{
-    The piece's columns are cut into shares as wide as the buffer. Share i goes
-    to the CTA of rank i, into the layer of its stack that has the sender's rank.
-    There may be fewer shares than CTAs.
+    The piece's columns are cut into slices as wide as the buffer. Slice i goes
+    to the CTA of rank i, into the layer of its buffer that has the sender's rank.
+    There may be fewer slices than CTAs.
 
     ```mlir
     fp8gemm.scatter %total to %buffer of %slot : vector<64x128xf32>, <4x64x32xf32>
@@ -246,7 +273,7 @@ def Fp8gemm_ScatterOp : Fp8gemm_DeviceOp<"scatter"> {
   }];
   let arguments = (ins
     Fp8gemm_Total:$value,
-    Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer,
+    Fp8gemm_WrittenBuffer:$buffer,
     Fp8gemm_SlotType:$slot);
   let assemblyFormat =
     "$value `to` $buffer `of` $slot attr-dict `:` type($value) `,` type($buffer)";
@@ -257,20 +284,20 @@ def Fp8gemm_ScatterOp : Fp8gemm_DeviceOp<"scatter"> {
   }];
 }
 
-def Fp8gemm_GatherOp : Fp8gemm_DeviceOp<"gather"> {
-  let summary = "Adds up the layers of a stack, from the first to the last";
+def Fp8gemm_GatherOp : Fp8gemm_DeviceOp<"gather", [Fp8gemm_SlotAccess<["needsReleaseFence"]>]> {
+  let summary = "Adds up the layers of a buffer, from the first to the last";
   let description = "Where the condition is false, it reads nothing and gives zero.";
   let arguments = (ins
-    Arg<Fp8gemm_BufferType, "", [MemRead]>:$buffer, I1:$condition);
+    Fp8gemm_ReadBuffer:$buffer, I1:$condition);
   let results = (outs Fp8gemm_Total:$result);
   let assemblyFormat =
     "$buffer `if` $condition attr-dict `:` type($buffer) `->` type($result)";
 }
 
-def Fp8gemm_WriteMaxOp : Fp8gemm_DeviceOp<"write_max"> {
+def Fp8gemm_WriteMaxOp : Fp8gemm_DeviceOp<"write_max", [Fp8gemm_SlotAccessOpInterface]> {
   let summary = "Writes the largest of each column of a piece, warp by warp";
   let description = [{
-    The stack has a layer for each column. In it, each consumer has a row, with
+    The buffer has a layer for each column. In it, each consumer has a row, with
     an entry for each of its warps.
 
     ```mlir
@@ -279,14 +306,14 @@ def Fp8gemm_WriteMaxOp : Fp8gemm_DeviceOp<"write_max"> {
   }];
   let arguments = (ins
     Fp8gemm_Total:$value,
-    Arg<Fp8gemm_BufferType, "", [MemWrite]>:$buffer, I32:$row);
+    Fp8gemm_WrittenBuffer:$buffer, I32:$row);
   let assemblyFormat =
     "$value `to` $buffer `[` $row `]` attr-dict `:` type($value) `,` type($buffer)";
 }
 
-def Fp8gemm_ReadMaxOp : Fp8gemm_DeviceOp<"read_max"> {
+def Fp8gemm_ReadMaxOp : Fp8gemm_DeviceOp<"read_max", [Fp8gemm_SlotAccessOpInterface]> {
   let summary = "Gives each element the largest entry of its column's layer";
-  let arguments = (ins Arg<Fp8gemm_BufferType, "", [MemRead]>:$buffer);
+  let arguments = (ins Fp8gemm_ReadBuffer:$buffer);
   let results = (outs Fp8gemm_Total:$result);
   let assemblyFormat = "$buffer attr-dict `:` type($buffer) `->` type($result)";
 }

@@ -1,0 +1,52 @@
+// What choosing or checking a schedule needs to know of a matmul.
+
+#ifndef FP8GEMM_SCHEDULE_PROBLEM_H
+#define FP8GEMM_SCHEDULE_PROBLEM_H
+
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+namespace mlir::fp8gemm {
+
+struct Problem {
+  /// A positive `expectedM` overrides the op's own.
+  static Problem get(MatmulOpInterface op, int64_t expectedM = 0);
+
+  bool groupsRows() const { return grouping && grouping.isAlongM(); }
+
+  /// How many consecutive rows of a tile of A, or of B, surely share a scale.
+  int64_t getAScaleRun(ScheduleAttr schedule) const;
+  int64_t getBScaleRun(ScheduleAttr schedule) const;
+
+  bool quantizes() const { return dType.isFloat(8); }
+
+  /// Likely sizes, per group. Each is at least 1. N counts columns of D.
+  int64_t m = 1, n = 1, k = 1, groups = 1;
+  bool staticN = false, staticK = false;
+  /// The last size of each operand's scales, which may be dynamic.
+  int64_t aScaleBlocks = 1, bScaleBlocks = 1;
+  /// Accumulators for each element of D, each with its own rows of B: 2 if
+  /// gated.
+  int64_t totals = 1;
+  SmallVector<InputKind, 4> inputs;
+  Type aType, bType, dType;
+  ScalingAttr aScaling, bScaling;
+  GroupingAttr grouping;
+  bool tmaCanStore = false;
+  bool accumulate = false;
+  bool zeroPadding = false;
+  bool fastAccum = false;
+  bool batchInvariant = false;
+  /// The most SMs that the launch may use, or 0 for all.
+  int64_t smLimit = 0;
+  /// From the `#fp8gemm.target` around the op.
+  int64_t smCount = chip::kSmCount,
+          largeClusterSms = chip::kSmsForLargeClusters;
+  int64_t bandwidth = chip::kBandwidth;
+};
+
+/// How many values of an input, other than one per element, a tile needs.
+int64_t countInputValues(InputKind kind, ScheduleAttr schedule);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_SCHEDULE_PROBLEM_H

@@ -1,0 +1,49 @@
+// A few schedules that between them serve every M well.
+
+#ifndef FP8GEMM_SCHEDULE_SCHEDULETABLE_H
+#define FP8GEMM_SCHEDULE_SCHEDULETABLE_H
+
+#include "fp8gemm/Schedule/CostModel.h"
+
+namespace mlir::fp8gemm {
+
+/// Each schedule is a kernel to compile and to ship.
+constexpr size_t kMaxSchedulesPerTable = 12;
+
+/// Rows per group, from `first` to `last` inclusive.
+struct RangeOfM {
+  int64_t first = 0, last = kMaxSize;
+
+  bool contains(int64_t m) const { return first <= m && m <= last; }
+};
+
+/// Values of M so alike that they always share a schedule. In order, the
+/// buckets cover every M.
+ArrayRef<RangeOfM> getBuckets();
+RangeOfM getBucket(int64_t m);
+
+enum class ScheduleSource : uint8_t { Ir, Model, TuningFile };
+
+struct TableEntry {
+  RangeOfM range;
+  ScheduleAttr schedule;
+  ScheduleSource source = ScheduleSource::Model;
+};
+
+/// In order of M, with no gaps. A schedule may have several entries.
+using ScheduleTable = SmallVector<TableEntry, 1>;
+
+/// The cost model's choice for each bucket, whatever `problem.m` is.
+ScheduleTable tabulateSchedules(const Problem &problem);
+
+struct Candidate {
+  ScheduleAttr schedule;
+  Cost cost;
+};
+
+/// Every schedule worth considering, the fastest for `problem.m` first.
+SmallVector<Candidate> rankSchedules(const Problem &problem);
+
+} // namespace mlir::fp8gemm
+
+#endif // FP8GEMM_SCHEDULE_SCHEDULETABLE_H

@@ -1,0 +1,59 @@
+// Spells out a combine as the work of each thread, which loads a few columns of
+// all of a token's rows at once.
+
+#include "GridEmitter.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_EXPANDCOMBINE
+#include "fp8gemm/Conversion/MemoryBoundPasses.h.inc"
+} // namespace mlir::fp8gemm
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+constexpr int64_t kThreads = 128;
+
+static void combineColumns(GridEmitter &emitter, CombineOp op, Int rowCount,
+                           Int token, Int column, int64_t width) {
+  int64_t choices = cast<ShapedType>(op.getRows().getType()).getDimSize(1);
+  Run ofToken{{token, emitter.i32(0)}, {}};
+  Value rows = emitter.read(op.getRows(), ofToken, choices)[0];
+  Value weights = emitter.read(op.getWeights(), ofToken, choices)[0];
+  SmallVector<Run> runs;
+  for (Value row : emitter.unpack(rows))
+    runs.push_back({{row, column}, emitter.isWithin(row, rowCount)});
+  SmallVector<Value> terms = emitter.read(op.getX(), runs, width);
+
+  Type f32 = emitter.getF32Type();
+  Value zero = emitter.zeros(f32), sum = emitter.splat(zero, width);
+  for (auto [run, term, weight] : llvm::zip_equal(
+           runs, terms, emitter.unpack(emitter.convert(weights, f32)))) {
+    // A term that is left out reads as zero, but its weight might be NaN.
+    Value factor = emitter.splat(
+        arith::SelectOp::create(emitter, run.live, weight, zero), width);
+    sum = math::FmaOp::create(emitter, factor, emitter.convert(term, f32), sum);
+  }
+  emitter.write(emitter.convert(sum, getElementTypeOrSelf(op.getD())),
+                op.getD(), Run{{token, column}, {}});
+}
+
+static void expand(CombineOp op) {
+  GridEmitter emitter(op);
+  int64_t width = getAccessLength(op.getX().getType());
+  Int rowCount = emitter.size(op.getX(), 0).toI32();
+  Int ctasPerToken = emitter.size(op.getD(), 1).ceilDiv(kThreads * width);
+  Int ctas = emitter.size(op.getD(), 0) * ctasPerToken;
+  ctasPerToken = ctasPerToken.toI32();
+  emitter.grid(ctas, kThreads, [&](Int cta, Int thread) {
+    Int column = (cta % ctasPerToken * kThreads + thread) * width;
+    combineColumns(emitter, op, rowCount, cta / ctasPerToken, column, width);
+  });
+}
+
+namespace {
+struct ExpandCombine : fp8gemm::impl::ExpandCombineBase<ExpandCombine> {
+  LogicalResult runStep() override {
+    return expandEach<CombineOp>(getOperation(), expand);
+  }
+};
+} // namespace

@@ -1,0 +1,156 @@
+// The few instructions for which upstream has no op that says what is needed.
+
+#include "InlinePtx.h"
+
+#include "fp8gemm/Dialect/IR/Ops.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::fp8gemm::ptx {
+
+// Not `nvvm.inline_ptx`, which mixes up read-only and read-write operands.
+static LLVM::InlineAsmOp emit(Emitter &emitter, StringRef text,
+                              const Twine &constraints, ValueRange operands,
+                              Type result = nullptr) {
+  return LLVM::InlineAsmOp::create(
+      emitter, result, operands, text, (constraints + ",~{memory}").str(),
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
+}
+
+void arriveIf(Emitter &emitter, Value condition, Value address, Value rank) {
+  if (!rank) {
+    emit(emitter, "@$0 mbarrier.arrive.shared::cta.b64 _, [$1];", "b,r",
+         {condition, address});
+    return;
+  }
+  // The default scope: `.cluster` would add a full memory barrier.
+  emit(emitter,
+       "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, $1, $2; "
+       "@$0 mbarrier.arrive.shared::cluster.b64 _, [remote]; }",
+       "b,r,r", {condition, address, rank});
+}
+
+void spinWait(Emitter &emitter, Value address, Value parity) {
+  emit(emitter,
+       "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 "
+       "done, [$0], $1; @!done bra.uni again; }",
+       "r,r", {address, parity});
+}
+
+namespace {
+/// How an access to global memory spells a value, as one register or several.
+struct Access {
+  explicit Access(Type type)
+      : bits(DataLayout().getTypeSizeInBits(type)),
+        count(llvm::divideCeilSigned(bits, 32)) {}
+
+  std::string getType() const {
+    return count == 1 ? llvm::formatv("b{0}", bits).str()
+                      : llvm::formatv("v{0}.b32", count).str();
+  }
+  /// Joins `spell(i)` for each register.
+  template <typename Spell>
+  std::string list(Spell spell) const {
+    return llvm::join(llvm::map_range(llvm::seq(count), spell), ",");
+  }
+  std::string listConstraints(const std::string &prefix) const {
+    return list([&](int64_t) { return prefix + (bits < 32 ? "h" : "r"); });
+  }
+  std::string listOperands(int64_t first) const {
+    std::string text =
+        list([&](int64_t i) { return "$" + std::to_string(first + i); });
+    return count == 1 ? text : "{" + text + "}";
+  }
+
+  SmallVector<Value> split(Emitter &emitter, Value value) const {
+    if (count == 1) {
+      value =
+          LLVM::BitcastOp::create(emitter, emitter.getIntegerType(bits), value);
+      if (bits < 16)
+        value = LLVM::ZExtOp::create(emitter, emitter.getI16Type(), value);
+      return {value};
+    }
+    value = LLVM::BitcastOp::create(
+        emitter, VectorType::get(count, emitter.getI32Type()), value);
+    return vector::ToElementsOp::create(emitter, value).getElements();
+  }
+
+  int64_t bits, count;
+};
+} // namespace
+
+Value loadIf(Emitter &emitter, Value condition, Value address,
+             Value otherwise) {
+  Access access(otherwise.getType());
+  SmallVector<Value> words = access.split(emitter, otherwise);
+  Type type = words.front().getType();
+  if (access.count > 1)
+    type = LLVM::LLVMStructType::getLiteral(
+        emitter.getContext(), SmallVector<Type>(access.count, type));
+  SmallVector<Value> operands{condition, address};
+  operands.append(words);
+  std::string text =
+      llvm::formatv("@${0} ld.global.{1} {2}, [${3}];", access.count,
+                    access.getType(), access.listOperands(0), access.count + 1);
+  // Each word of `otherwise` is tied to the output of its position.
+  std::string ties = access.list([](int64_t i) { return std::to_string(i); });
+  Value loaded =
+      emit(emitter, text, access.listConstraints("=") + ",b,l," + ties,
+           operands, type)
+          .getRes();
+  if (access.count > 1) {
+    for (int64_t i = 0; i < access.count; ++i)
+      words[i] = LLVM::ExtractValueOp::create(emitter, loaded, i);
+    loaded = vector::FromElementsOp::create(
+        emitter, VectorType::get(access.count, emitter.getI32Type()), words);
+  }
+  return LLVM::BitcastOp::create(emitter, otherwise.getType(), loaded);
+}
+
+Value loadIf(Emitter &emitter, Value condition, Value address, Type type) {
+  return loadIf(emitter, condition, address,
+                arith::ConstantOp::create(emitter, emitter.getZeroAttr(type)));
+}
+
+void storeIf(Emitter &emitter, Value condition, Value address, Value value) {
+  Access access(value.getType());
+  SmallVector<Value> operands{condition, address};
+  operands.append(access.split(emitter, value));
+  std::string text = llvm::formatv("@$0 st.global.{0} [$1], {1};",
+                                   access.getType(), access.listOperands(2));
+  emit(emitter, text, "b,l," + access.listConstraints(""), operands);
+}
+
+void sendFloats(Emitter &emitter, ValueRange floats, Value isLocal, Value local,
+                Value remote, Value remoteBarrier) {
+  SmallVector<Value> operands(floats);
+  operands.append({isLocal, local, remote, remoteBarrier});
+  emit(emitter,
+       "@$4 st.shared.v4.f32 [$5], {$0, $1, $2, $3}; "
+       "@!$4 st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
+       "[$6], {$0, $1, $2, $3}, [$7];",
+       "f,f,f,f,b,r,r,r", operands);
+}
+
+SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers) {
+  // Each input is tied to the output of its position.
+  SmallVector<std::string> constraints(registers.size(), "=f");
+  for (size_t i = 0; i < registers.size(); ++i)
+    constraints.push_back(std::to_string(i));
+  auto type = LLVM::LLVMStructType::getLiteral(
+      emitter.getContext(), llvm::to_vector(registers.getTypes()));
+  LLVM::InlineAsmOp wait = emit(emitter, "wgmma.wait_group.sync.aligned 0;",
+                                llvm::join(constraints, ","), registers, type);
+  wait->setAttr(Fp8gemmDialect::kProductAttrName, emitter.getUnitAttr());
+  return llvm::map_to_vector(
+      llvm::seq<int64_t>(static_cast<int64_t>(registers.size())),
+      [&](int64_t i) -> Value {
+        return LLVM::ExtractValueOp::create(emitter, wait.getRes(), i);
+      });
+}
+
+} // namespace mlir::fp8gemm::ptx

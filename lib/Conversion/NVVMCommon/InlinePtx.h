@@ -1,0 +1,38 @@
+// The few instructions for which upstream has no op that says what is needed.
+
+#ifndef FP8GEMM_LIB_CONVERSION_NVVMCOMMON_INLINEPTX_H
+#define FP8GEMM_LIB_CONVERSION_NVVMCOMMON_INLINEPTX_H
+
+#include "fp8gemm/Support/Emitter.h"
+
+namespace mlir::fp8gemm::ptx {
+
+/// Arrives on the mbarrier at `address` where `condition` holds, in the CTA of
+/// the given `rank` or else in this one. There is no branch: one inside the K
+/// loop makes LLVM sink the promotion below it, and then it spills.
+void arriveIf(Emitter &emitter, Value condition, Value address,
+              Value rank = nullptr);
+
+/// Waits for the phase of the mbarrier at `address` that has the given parity.
+void spinWait(Emitter &emitter, Value address, Value parity);
+
+/// Access a number, or a vector of up to 16 bytes, in global memory where
+/// `condition` holds. Elsewhere a load, which takes 2 bytes or more, gives
+/// `otherwise` or zero. Masked accesses would become a branch for each element,
+/// and hundreds of those take long to compile and do not overlap.
+Value loadIf(Emitter &emitter, Value condition, Value address, Value otherwise);
+Value loadIf(Emitter &emitter, Value condition, Value address, Type type);
+void storeIf(Emitter &emitter, Value condition, Value address, Value value);
+
+/// Stores four floats at `local` if `isLocal`. Otherwise it starts a store to
+/// another CTA, whose bytes count toward an mbarrier there and need no fence.
+void sendFloats(Emitter &emitter, ValueRange floats, Value isLocal, Value local,
+                Value remote, Value remoteBarrier);
+
+/// Waits for every WGMMA in flight, and returns `registers` as they then are.
+/// Upstream's op has no results, so nothing would keep a read behind it.
+SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers);
+
+} // namespace mlir::fp8gemm::ptx
+
+#endif // FP8GEMM_LIB_CONVERSION_NVVMCOMMON_INLINEPTX_H

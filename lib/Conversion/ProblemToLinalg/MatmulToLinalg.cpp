@@ -1,0 +1,216 @@
+// A matmul in upstream dialects: a loop over its groups, and in each a
+// `linalg.matmul` for each block of K.
+
+#include "ToLinalg.h"
+#include "fp8gemm/Dialect/IR/ShapeRules.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+/// The part of the problem that one group has.
+struct Segment {
+  Int group, firstRow, rows, kBegin, kEnd;
+};
+
+class MatmulLowering {
+public:
+  MatmulLowering(TensorEmitter &emitter, MatmulOpInterface op)
+      : emitter(emitter), op(op), zero(emitter.index(0)),
+        m(emitter.dim(op.getA(), -2)), n(emitter.dim(op.getD(), -1)),
+        k(emitter.dim(op.getA(), -1)) {}
+  SmallVector<Value> lower();
+
+private:
+  Segment readBlock(Int block);
+  Segment readGroup(Int group, Int &carry);
+  Value multiply(const Segment &segment);
+  Value applyEpilogue(const Segment &segment, Value totals,
+                      const Position &position);
+  SmallVector<Value> compute(const Segment &segment, ValueRange destinations);
+
+  TensorEmitter &emitter;
+  MatmulOpInterface op;
+  Int zero, m, n, k;
+};
+} // namespace
+
+/// `position`, after the group if `tensor` has a dimension for that.
+static Position in(Value tensor, const Segment &segment, Position position) {
+  if (cast<ShapedType>(tensor.getType()).getRank() >
+      static_cast<int64_t>(position.size()))
+    position.insert(position.begin(), segment.group);
+  return position;
+}
+
+/// The live rows of a block end at the first whose id is not the first row's.
+Segment MatmulLowering::readBlock(Int block) {
+  Int first = block * kContiguousAlignment;
+  Int end = (first + kContiguousAlignment).min(m);
+  Int id = emitter.extractIndex(op.getGroups(), first);
+  Int isGroup = (id >= 0) & (id < emitter.dim(op.getB(), 0));
+  ValueRange liveEnd = emitter.forEach(
+      first, end, Value(end.where(isGroup, first)),
+      [&](Int row, ValueRange earlier) -> SmallVector<Value> {
+        Int differs = emitter.extractIndex(op.getGroups(), row) != id;
+        return {emitter.of(earlier[0]).min(row.where(differs, end))};
+      });
+  return {id.where(isGroup, 0), first, emitter.of(liveEnd[0]) - first, zero, k};
+}
+
+/// `carry` is where the group before ended, along M or K.
+Segment MatmulLowering::readGroup(Int group, Int &carry) {
+  Int entry = emitter.extractIndex(op.getGroups(), group).max(0);
+  GroupingAttr grouping = op.getGrouping();
+  Int begin = carry;
+  switch (grouping.getKind()) {
+  case GroupingKind::Masked:
+    return {group, zero, entry.min(m), zero, k};
+  case GroupingKind::KGrouped:
+    carry = (begin + entry / kKGroupAlignment * kKGroupAlignment).min(k);
+    return {group, zero, m, begin, carry};
+  case GroupingKind::Offsets:
+    carry = entry.min(m).max(begin);
+    begin = (begin.ceilDiv(grouping.getAlignment()) * grouping.getAlignment())
+                .min(carry);
+    return {group, begin, carry - begin, zero, k};
+  case GroupingKind::Contiguous:
+    break;
+  }
+  llvm_unreachable("its metadata has an entry for each row");
+}
+
+Value MatmulLowering::multiply(const Segment &segment) {
+  Int columns = emitter.dim(op.getB(), -2);
+  auto getZeros = [&] {
+    return emitter.fill(
+        emitter.empty({segment.rows, columns}, emitter.getF32Type()), 0);
+  };
+  auto getScale = [&](Value scales, ScalingAttr scaling,
+                      const Position &position) {
+    return emitter.extract(
+        scales, in(scales, segment, getBlock(emitter, position, scaling)));
+  };
+  int64_t staticK = getProblemExtents(op).k.getSize();
+  bool hasWholeBlocks =
+      ShapedType::isStatic(staticK) && staticK % kPromotionDepth == 0;
+
+  auto addBlock = [&](Int first, ValueRange totals) -> SmallVector<Value> {
+    Int depth = hasWholeBlocks ? emitter.index(kPromotionDepth)
+                               : (segment.kEnd - first).min(kPromotionDepth);
+    Value a = emitter.slice(op.getA(),
+                            in(op.getA(), segment, {segment.firstRow, first}),
+                            {segment.rows, depth});
+    Value b = emitter.slice(op.getB(), in(op.getB(), segment, {zero, first}),
+                            {columns, depth});
+    Value zeros = getZeros();
+    Value sums = linalg::MatmulTransposeBOp::create(
+                     emitter, emitter.getLoc(), zeros.getType(), {a, b}, zeros)
+                     .getResult(0);
+    return {emitter.generate(
+        totals[0], sums, [&](const Position &at, ValueRange values) {
+          Value aScale = getScale(op.getAScales(), op.getAScaling(),
+                                  {segment.firstRow + at[0], first});
+          Value bScale =
+              getScale(op.getBScales(), op.getBScaling(), {at[1], first});
+          Value scale = arith::MulFOp::create(emitter, aScale, bScale);
+          return math::FmaOp::create(emitter, values[0], scale, values[1]);
+        })};
+  };
+  Value step = emitter.index(kPromotionDepth);
+  return emitter.loop(segment.kBegin, segment.kEnd, step, getZeros(), addBlock)
+      .front();
+}
+
+/// `position` is within the segment.
+Value MatmulLowering::applyEpilogue(const Segment &segment, Value totals,
+                                    const Position &position) {
+  SmallVector<Value> arguments{emitter.extract(totals, position)};
+  if (op.getEpilogue().empty())
+    return arguments.front();
+  Int column = position[1];
+  if (op.getGated())
+    arguments.push_back(emitter.extract(totals, {position[0], column + n}));
+  for (auto [index, input] : llvm::enumerate(op.getInputs())) {
+    InputKind kind = op.getInputKind(index);
+    Position at;
+    if (kind == InputKind::Row || kind == InputKind::Element)
+      at.push_back(segment.firstRow + position[0]);
+    if (kind == InputKind::Column || kind == InputKind::Element)
+      at.push_back(column);
+    arguments.push_back(emitter.extract(input, in(input, segment, at)));
+  }
+  Block &block = op.getEpilogue().front();
+  IRMapping mapping;
+  mapping.map(block.getArguments(), arguments);
+  for (Operation &step : block.without_terminator())
+    emitter.clone(step, mapping);
+  return mapping.lookup(block.getTerminator()->getOperand(0));
+}
+
+SmallVector<Value> MatmulLowering::compute(const Segment &segment,
+                                           ValueRange destinations) {
+  Value totals = multiply(segment);
+  auto getValue = [&](const Position &position) {
+    return applyEpilogue(segment, totals, position);
+  };
+  Position origin = in(op.getD(), segment, {segment.firstRow, zero});
+  SmallVector<Value> parts;
+  for (Value destination : destinations)
+    parts.push_back(emitter.slice(
+        destination, origin, {segment.rows, emitter.dim(destination, -1)}));
+
+  if (op.getDScales()) {
+    parts = quantize(emitter, getValue, parts[0], parts[1],
+                     {ScalingAttr::get(op.getContext(), 1, kOutputScaleWidth),
+                      op.getPowerOfTwo(), op.getMinAmax().convertToFloat()});
+  } else {
+    parts[0] =
+        emitter.generate(parts[0], {}, [&](const Position &at, ValueRange old) {
+          Value value = getValue(at);
+          if (op.getAccumulate())
+            value =
+                arith::AddFOp::create(emitter, value, emitter.toF32(old[0]));
+          return emitter.convert(value, old[0].getType());
+        });
+  }
+  for (auto [part, destination] : llvm::zip_equal(parts, destinations))
+    part = emitter.insertSlice(part, destination, origin);
+  return parts;
+}
+
+SmallVector<Value> MatmulLowering::lower() {
+  SmallVector<Value> carried(
+      cast<DestinationStyleOpInterface>(*op).getDpsInits());
+  GroupingAttr grouping = op.getGrouping();
+  if (!grouping)
+    return compute({zero, zero, m, zero, k}, carried);
+  if (op.getZeroPadding())
+    for (Value &destination : carried)
+      destination = emitter.fill(destination, 0);
+
+  if (grouping.getRules().metadata == MetadataPer::Row)
+    return emitter.forEach(zero, m.ceilDiv(kContiguousAlignment), carried,
+                           [&](Int block, ValueRange destinations) {
+                             return compute(readBlock(block), destinations);
+                           });
+  carried.push_back(zero);
+  auto computeGroup = [&](Int group, ValueRange values) {
+    Int carry = emitter.of(values.back());
+    SmallVector<Value> next =
+        compute(readGroup(group, carry), values.drop_back());
+    next.push_back(carry);
+    return next;
+  };
+  return emitter
+      .forEach(zero, emitter.dim(op.getGroups(), 0), carried, computeGroup)
+      .drop_back();
+}
+
+SmallVector<Value> mlir::fp8gemm::toLinalg(TensorEmitter &emitter,
+                                           MatmulOpInterface op) {
+  return MatmulLowering(emitter, op).lower();
+}

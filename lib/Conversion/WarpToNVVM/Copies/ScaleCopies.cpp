@@ -1,0 +1,174 @@
+// Copies of scales. Four bytes to a lane, cp.async takes any strides and any
+// first row, so no layout of scales needs repacking. But it slows a large
+// tile's consumers down, so there, scales that are adjacent and aligned go as
+// one bulk copy. Which applies is decided for each tile, on the device.
+
+#include "ScaleCopies.h"
+
+#include "Conversion/NVVMCommon/Memory.h"
+#include "Conversion/NVVMCommon/Threads.h"
+#include "fp8gemm/Conversion/Passes.h"
+#include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Schedule/Budget.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+namespace {
+class ScaleCopy {
+public:
+  ScaleCopy(Emitter &emitter, CopyScalesOp op)
+      : emitter(emitter), op(op), buffer(op.getBuffer().getType()),
+        scaling(op.getScalingAttr()), scales(emitter, op.getSource()),
+        along(scales.getRank() - (scaling ? 2 : 1)),
+        start(getSharedAddress(emitter,
+                               getSharedOffset(emitter, op.getBuffer()))) {}
+
+  bool mayBeBulk();
+  Value isBulk();
+  void copyInBulk();
+  void copyByLanes();
+
+private:
+  SmallVector<Value> locate(Int entry);
+  void copyEntry(Value own, Int first);
+
+  Emitter &emitter;
+  CopyScalesOp op;
+  BufferType buffer;
+  ScalingAttr scaling;
+  GlobalArray scales;
+  /// The dimension of the source that goes with the rows.
+  int64_t along;
+  Int start;
+};
+} // namespace
+
+/// The indices of an entry of the buffer in the source, or past its end.
+SmallVector<Value> ScaleCopy::locate(Int entry) {
+  SmallVector<Value> indices(op.getIndices());
+  if (indices.empty())
+    return indices;
+  auto toBlock = [&](Int position, int64_t side) {
+    return ShapedType::isDynamic(side) ? emitter.i32(0) : position / side;
+  };
+  int64_t perBlock = buffer.getRows() / op.getBlocks();
+  Int row = emitter.of(indices[along]) +
+            (op.getBlocks() == 1 ? entry : entry % perBlock) * op.getStep();
+  indices[along] = scaling ? toBlock(row, scaling.getRows()) : row;
+  if (scaling)
+    indices.back() = toBlock(emitter.of(indices.back()), scaling.getColumns());
+  if (op.getBlocks() > 1)
+    indices.back() = (emitter.of(indices.back()) + entry / perBlock)
+                         .min(scales.getSize(along + 1) - 1);
+  return indices;
+}
+
+/// Only copies that recur in every block of K repay the second way.
+bool ScaleCopy::mayBeBulk() {
+  return sparesConsumers(op->getParentOfType<LaunchOp>().getSchedule()) &&
+         scaling && scaling.getRows() == 1 && scaling.variesAlongK() &&
+         op.getStep() == 1 && op.getBlocks() == 1 &&
+         buffer.getRows() >= chip::kMmaRows &&
+         buffer.getBytes() % chip::kTmaAlignment == 0;
+}
+
+Value ScaleCopy::isBulk() {
+  // Nothing here changes along K.
+  int64_t unit = chip::kTmaAlignment / buffer.getElementBytes();
+  Int fits = scales.getStride(along) == 1;
+  for (int64_t dimension = 0; dimension < scales.getRank(); ++dimension)
+    if (dimension != along)
+      fits = fits & (scales.getStride(dimension) % unit == 0);
+
+  SmallVector<Value> origin(scales.getRank(), emitter.i32(0));
+  Int base = emitter.of(LLVM::PtrToIntOp::create(emitter, emitter.getI32Type(),
+                                                 scales.getAddress(origin)));
+  Int row = emitter.of(op.getIndices()[along]);
+  Int isAligned = (base % chip::kTmaAlignment | row % unit) == 0;
+  Int isInside = row + buffer.getRows() <= scales.getSize(along);
+  return fits & isAligned & isInside;
+}
+
+void ScaleCopy::copyInBulk() {
+  auto slot = op.getSlot().getDefiningOp<SlotAtOp>();
+  Value barrier = toSharedPointer(
+      emitter,
+      nvgpu::MBarrierGetOp::create(emitter, emitter.getI32Type(),
+                                   slot.getBarriers(), slot.getIndex()));
+  Value from = scales.getAddress(locate(emitter.i32(0)));
+  Value to = toClusterPointer(emitter, start);
+  Value bytes = emitter.i32(buffer.getBytes());
+  onOneLane(emitter, [&] {
+    NVVM::MBarrierExpectTxOp::create(emitter, barrier, bytes);
+    NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(emitter, to, from, barrier,
+                                                     bytes, Value(), Value());
+  });
+}
+
+/// Copies entry `first + lane` to the lane's `own` place, `first` further on.
+void ScaleCopy::copyEntry(Value own, Int first) {
+  SmallVector<Value> indices = locate(getLane(emitter) + first);
+  if (!indices.empty())
+    indices[along] = emitter.of(indices[along]).min(scales.getSize(along) - 1);
+  Value from = scales.getAddress(indices);
+  Value to = LLVM::GEPOp::create(emitter, own.getType(),
+                                 buffer.getElementType(), own, Value(first));
+  if (op.getArrival() == Arrival::ByLanes) {
+    NVVM::CpAsyncOp::create(emitter, to, from, buffer.getElementBytes(),
+                            NVVM::LoadCacheModifierKind::CA, Value());
+    return;
+  }
+  Value narrow = LLVM::LoadOp::create(
+      emitter, op.getSource().getType().getElementType(), from);
+  LLVM::StoreOp::create(
+      emitter, arith::ExtFOp::create(emitter, buffer.getElementType(), narrow),
+      to);
+}
+
+/// Each lane copies every 32nd scale.
+void ScaleCopy::copyByLanes() {
+  // One pointer and constant steps from it take the fewest registers.
+  Int lane = getLane(emitter);
+  Value own = toSharedPointer(emitter, start + lane * buffer.getElementBytes());
+  int64_t count = buffer.getRows();
+  auto copyIfAny = [&](Int first) {
+    emitter.ifThen(lane + first < count, [&] { copyEntry(own, first); });
+  };
+  // Unrolled, a table's addresses would crowd this warp's registers. ptxas then
+  // spills, or splits live ranges all over the kernel, the consumers'
+  // accumulators included.
+  if (op.getBlocks() > 1) {
+    emitter.loop(emitter.i32(0), emitter.i32(count),
+                 emitter.i32(chip::kWarpSize), {}, [&](Int first, ValueRange) {
+                   forbidUnrolling(emitter.getInsertionBlock()->getParentOp());
+                   copyIfAny(first);
+                   return SmallVector<Value>();
+                 });
+    return;
+  }
+  for (int64_t first = 0; first < count; first += chip::kWarpSize) {
+    if (first + chip::kWarpSize <= count)
+      copyEntry(own, emitter.i32(first));
+    else
+      copyIfAny(emitter.i32(first));
+  }
+}
+
+void mlir::fp8gemm::lowerScaleCopy(Emitter &emitter, CopyScalesOp op) {
+  ScaleCopy copy(emitter, op);
+  if (copy.mayBeBulk())
+    emitter.ifThen(
+        copy.isBulk(), [&] { copy.copyInBulk(); }, [&] { copy.copyByLanes(); });
+  else
+    copy.copyByLanes();
+}
+
+void mlir::fp8gemm::awaitScalesAtExit(RoleOp role) {
+  if (!contains<CopyScalesOp>(role))
+    return;
+  Emitter emitter(role);
+  emitter.setInsertionPointToEnd(role.getBody());
+  NVVM::CpAsyncCommitGroupOp::create(emitter);
+  NVVM::CpAsyncWaitGroupOp::create(emitter, 0);
+}

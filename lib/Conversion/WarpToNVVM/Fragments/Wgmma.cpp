@@ -1,0 +1,99 @@
+// Products of pieces, by WGMMA.
+//
+// `nvgpu.warpgroup.mma` will not do: it steps through an FP8 operand wrongly,
+// always accumulates, and includes the wait.
+
+#include "Conversion/NVVMCommon/InlinePtx.h"
+#include "Conversion/NVVMCommon/Memory.h"
+#include "Fragments.h"
+#include "fp8gemm/Conversion/Layout.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+Type mlir::fp8gemm::getAccumulatorType(VectorType piece) {
+  return LLVM::LLVMStructType::getLiteral(
+      piece.getContext(),
+      SmallVector<Type>(countRegisters(piece), piece.getElementType()));
+}
+
+/// The address in a matrix descriptor of `row` of `buffer`. It counts 16-byte
+/// chunks from the start of this CTA's shared memory.
+static Int getStartChunk(Emitter &emitter, TypedValue<BufferType> buffer,
+                         Value row) {
+  constexpr int64_t kAddressMask = (1 << 18) - 1;
+  Int memory = getSharedAddress(emitter, emitter.i32(0)) & kAddressMask;
+  Int offset = getSharedOffset(emitter, buffer) +
+               emitter.of(row) * buffer.getType().getSwizzle();
+  Int firstChunk = memory / chip::kChunkBytes;
+  return firstChunk + offset.divideTerms(chip::kChunkBytes);
+}
+
+/// The descriptor of a K-major operand with a 128-byte swizzle.
+static Value getDescriptor(Emitter &emitter, Int startChunk) {
+  Value low = arith::ExtUIOp::create(emitter, emitter.getI64Type(), startChunk);
+  return emitter.of(low) | layout::kDescriptorFields;
+}
+
+static NVVM::WGMMATypes getMmaType(TypedValue<BufferType> buffer) {
+  return isa<Float8E5M2Type>(buffer.getType().getElementType())
+             ? NVVM::WGMMATypes::e5m2
+             : NVVM::WGMMATypes::e4m3;
+}
+
+static Fragment startProduct(Emitter &emitter, MmaStartOp op,
+                             FragmentsOf<MmaStartOp> operands) {
+  VectorType piece = op.getType().getResult();
+  Value accumulator =
+      LLVM::PoisonOp::create(emitter, getAccumulatorType(piece));
+  for (auto [index, value] : llvm::enumerate(operands.getRegisters()))
+    accumulator =
+        LLVM::InsertValueOp::create(emitter, accumulator, value, index);
+
+  Int lhs = getStartChunk(emitter, op.getLhs(), op.getLhsRow());
+  Int rhs = getStartChunk(emitter, op.getRhs(), op.getRhsRow());
+  auto shape = NVVM::MMAShapeAttr::get(op.getContext(), chip::kMmaRows,
+                                       static_cast<int>(piece.getDimSize(1)),
+                                       chip::kMmaDepth);
+  // LLVM would clear the registers after the fence, and ptxas add another
+  // fence.
+  bool hasAddend =
+      op.getAccumulate() && !matchPattern(op.getRegisters(), m_AnyZeroFloat());
+  NVVM::WgmmaFenceAlignedOp::create(emitter);
+  for (int64_t k = 0; k < kPromotionDepth; k += chip::kMmaDepth) {
+    // The hardware swizzles the sum, so a step along K is a plain addition.
+    Value lhsDescriptor = getDescriptor(emitter, lhs + k / chip::kChunkBytes);
+    Value rhsDescriptor = getDescriptor(emitter, rhs + k / chip::kChunkBytes);
+    bool adds = k > 0 || hasAddend;
+    accumulator = NVVM::WgmmaMmaAsyncOp::create(
+        emitter, accumulator.getType(), accumulator, lhsDescriptor,
+        rhsDescriptor, shape, getMmaType(op.getLhs()), getMmaType(op.getRhs()),
+        NVVM::WGMMATypes::f32,
+        adds ? NVVM::WGMMAScaleOut::one : NVVM::WGMMAScaleOut::zero,
+        NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one, NVVM::MMALayout::row,
+        NVVM::MMALayout::col, NVVM::MMAIntOverflowAttr());
+  }
+  NVVM::WgmmaGroupSyncAlignedOp::create(emitter);
+  return {accumulator};
+}
+
+static Fragment waitForProduct(Emitter &emitter, MmaWaitOp op,
+                               FragmentsOf<MmaWaitOp> operands) {
+  Value accumulator = operands.getPending().front();
+  Fragment registers;
+  int64_t count = countRegisters(op.getType());
+  for (int64_t index = 0; index < count; ++index)
+    registers.push_back(
+        LLVM::ExtractValueOp::create(emitter, accumulator, index));
+  return ptx::waitForProducts(emitter, registers);
+}
+
+void mlir::fp8gemm::populateMmaPatterns(const TypeConverter &types,
+                                        RewritePatternSet &patterns) {
+  patterns.add<FragmentPattern<MmaStartOp, startProduct>,
+               FragmentPattern<MmaWaitOp, waitForProduct>>(
+      types, patterns.getContext());
+}

@@ -1,0 +1,20 @@
+add_fp8gemm_compiler_library(Fp8gemmSchedule
+  SOURCES
+  Budget.cpp
+  Candidates.cpp
+  CostModel.cpp
+  Explanation.cpp
+  Problem.cpp
+  RegisterBudget.cpp
+  RingShapes.cpp
+  ScheduleTable.cpp
+  SelectSchedule.cpp
+  Selector.cpp
+  TuningFile.cpp
+
+  LINK_LIBS
+  Fp8gemmDialect
+  MLIRAsmParser
+  MLIRFuncDialect
+  MLIRPass
+  MLIRTensorDialect)

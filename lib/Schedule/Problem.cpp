@@ -1,0 +1,105 @@
+// What choosing or checking a schedule needs to know of a matmul.
+
+#include "fp8gemm/Schedule/Problem.h"
+
+#include "fp8gemm/Dialect/IR/Chip.h"
+#include "fp8gemm/Dialect/IR/ShapeRules.h"
+#include "fp8gemm/Dialect/Utils/TmaStrides.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+// With no hint, a dynamic size is taken to be large.
+constexpr int64_t kDefaultSize = 4096;
+constexpr int64_t kDefaultGroups = 8;
+
+/// The likely size per group, of a dimension that is divided among `sharers`
+/// groups.
+static int64_t estimate(int64_t size, int64_t sharers,
+                        std::optional<uint64_t> hint) {
+  bool known = ShapedType::isStatic(size);
+  int64_t likely = known ? size / sharers : kDefaultSize;
+  if (hint)
+    likely = static_cast<int64_t>(*hint);
+  return std::max<int64_t>(1, std::min(likely, known ? size : kMaxSize));
+}
+
+Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
+  Problem problem;
+  auto target = TargetAttr::lookUp(op);
+  problem.smCount = target.getSmCount();
+  problem.largeClusterSms = target.getLargeClusterSms();
+  problem.bandwidth = target.getBandwidth();
+  problem.aType = cast<ShapedType>(op.getA().getType()).getElementType();
+  problem.bType = cast<ShapedType>(op.getB().getType()).getElementType();
+  problem.dType = cast<ShapedType>(op.getD().getType()).getElementType();
+  problem.aScaling = op.getAScaling();
+  problem.bScaling = op.getBScaling();
+  problem.grouping = op.getGrouping();
+  problem.accumulate = op.getAccumulate();
+  problem.zeroPadding = op.getZeroPadding();
+  problem.fastAccum = op.getFastAccum();
+  problem.batchInvariant = op.getBatchInvariant();
+  problem.aScaleBlocks =
+      cast<ShapedType>(op.getAScales().getType()).getShape().back();
+  problem.bScaleBlocks =
+      cast<ShapedType>(op.getBScales().getType()).getShape().back();
+  problem.totals = op.getGated() ? 2 : 1;
+  for (unsigned position = 0; position < op.getInputs().size(); ++position)
+    problem.inputs.push_back(op.getInputKind(position));
+
+  auto [m, n, k, groups] = getProblemExtents(op);
+  int64_t rowSharers = 1, depthSharers = 1;
+  if (groups) {
+    problem.groups = ShapedType::isStatic(groups->getSize()) ? groups->getSize()
+                                                             : kDefaultGroups;
+    if (!problem.groupsRows())
+      depthSharers = problem.groups;
+    else if (problem.grouping.getRules().aRank == 2)
+      rowSharers = problem.groups;
+  }
+  problem.m = estimate(m.getSize(), rowSharers,
+                       expectedM > 0 ? expectedM : op.getExpectedM());
+  problem.n = estimate(n.getSize(), 1, std::nullopt);
+  problem.k = estimate(k.getSize(), depthSharers, op.getExpectedK());
+  problem.staticN = ShapedType::isStatic(n.getSize());
+  problem.staticK =
+      ShapedType::isStatic(k.getSize()) && (!groups || problem.groupsRows());
+
+  // With a dynamic N, the runtime checks the stride.
+  int64_t elementBytes = problem.dType.getIntOrFloatBitWidth() / 8;
+  bool raggedRows =
+      problem.staticN && n.getSize() * elementBytes % chip::kTmaAlignment != 0;
+  problem.tmaCanStore = !op.getUnalignedOutput() && !raggedRows &&
+                        mayHaveTmaStrides(op.getD().getType());
+  return problem;
+}
+
+static int64_t getScaleRun(ScalingAttr scaling, int64_t tileRows,
+                           int64_t originAlignment) {
+  if (ShapedType::isDynamic(scaling.getRows()))
+    return tileRows;
+  return std::gcd(scaling.getRows(), std::gcd(tileRows, originAlignment));
+}
+
+int64_t Problem::getAScaleRun(ScheduleAttr schedule) const {
+  bool packed = grouping && grouping.getKind() == GroupingKind::Offsets;
+  return getScaleRun(aScaling, schedule.getTileM(),
+                     packed ? grouping.getAlignment() : schedule.getTileM());
+}
+
+int64_t Problem::getBScaleRun(ScheduleAttr schedule) const {
+  // The second accumulator's rows of B start N further on.
+  int64_t alignment = schedule.getTileN();
+  if (totals > 1)
+    alignment = staticN ? std::gcd(alignment, n) : 1;
+  return getScaleRun(bScaling, schedule.getTileN(), alignment);
+}
+
+int64_t mlir::fp8gemm::countInputValues(InputKind kind, ScheduleAttr schedule) {
+  if (kind == InputKind::Scalar)
+    return 1;
+  return kind == InputKind::Row ? schedule.getTileM() : schedule.getTileN();
+}

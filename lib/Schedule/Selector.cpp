@@ -1,0 +1,135 @@
+// Takes each schedule from the IR, the tuning file or the cost model, and
+// checks those that the cost model did not propose.
+
+#include "fp8gemm/Schedule/Selector.h"
+
+#include "fp8gemm/Dialect/IR/CheckTarget.h"
+#include "fp8gemm/Dialect/IR/ShapeRules.h"
+#include "fp8gemm/Schedule/Budget.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+
+using namespace mlir;
+using namespace mlir::fp8gemm;
+
+FailureOr<Selector> Selector::create(Location location,
+                                     const SelectScheduleOptions &options) {
+  auto emitError = [&] { return mlir::emitError(location); };
+  if (failed(chip::checkTarget(options.target, emitError)))
+    return failure();
+  if (options.smLimit < 0)
+    return emitError() << "the SM limit is " << options.smLimit
+                       << "; pass a positive number, or 0 for all SMs";
+
+  Selector selector;
+  selector.options = options;
+  if (options.tuningFile.empty())
+    return selector;
+  auto entries = readTuningFile(options.tuningFile);
+  if (!entries)
+    return emitError() << llvm::toString(entries.takeError());
+  selector.tuned = std::move(*entries);
+  return selector;
+}
+
+Problem Selector::getProblem(MatmulOpInterface op) const {
+  Problem problem = Problem::get(op, options.expectedM);
+  if (options.smLimit < problem.smCount)
+    problem.smLimit = options.smLimit;
+  return problem;
+}
+
+static LogicalResult check(const Problem &problem, ScheduleAttr schedule,
+                           function_ref<InFlightDiagnostic()> emitError) {
+  if (problem.grouping &&
+      failed(problem.grouping.verifySchedule(schedule, emitError)))
+    return failure();
+  if (llvm::Error error = checkBudget(problem, schedule))
+    return emitError() << llvm::toString(std::move(error));
+  if (problem.smLimit == 0)
+    return success();
+  if (schedule.getClusterSize() > problem.smLimit)
+    return emitError() << "a cluster of " << schedule.getClusterSize()
+                       << " CTAs exceeds the SM limit of " << problem.smLimit;
+  if (schedule.getCtasPerSm() > 1)
+    return emitError() << "under an SM limit ctas_per_sm must be 1, since the "
+                          "GPU spreads CTAs over all its SMs";
+  return success();
+}
+
+/// Overrides the entries of `table`, which are buckets, that have been tuned.
+LogicalResult Selector::applyTuning(MatmulOpInterface op,
+                                    ScheduleTable &table) const {
+  Problem problem = getProblem(op);
+  std::string key = getTuningKey(op, problem);
+  for (const TunedEntry &winner : tuned) {
+    TableEntry *entry = llvm::find_if(table, [&](const TableEntry &entry) {
+      return entry.range.contains(winner.m);
+    });
+    if (winner.key != key || entry == table.end())
+      continue;
+    auto emitError = [&] {
+      InFlightDiagnostic error = op->emitError();
+      error.attachNote() << "tune that problem again, or delete its entry";
+      error << "the entry of " << options.tuningFile << " for '" << key
+            << "' at M = " << winner.m << " no longer fits: ";
+      return error;
+    };
+    auto schedule = dyn_cast_or_null<ScheduleAttr>(
+        parseAttribute(winner.schedule, op->getContext()));
+    if (!schedule)
+      return emitError() << "'" << winner.schedule << "' is not a schedule";
+    if (failed(check(problem, schedule, emitError)))
+      return failure();
+    *entry = {entry->range, schedule, ScheduleSource::TuningFile};
+  }
+  return success();
+}
+
+static ScheduleTable mergeNeighbours(const ScheduleTable &table) {
+  ScheduleTable merged;
+  for (const TableEntry &entry : table) {
+    if (!merged.empty() && merged.back().schedule == entry.schedule &&
+        merged.back().source == entry.source)
+      merged.back().range.last = entry.range.last;
+    else
+      merged.push_back(entry);
+  }
+  return merged;
+}
+
+FailureOr<ScheduleTable> Selector::tabulate(MatmulOpInterface op) const {
+  if (ScheduleAttr given = op.getScheduleAttr()) {
+    auto emitError = [&] { return op->emitError("impossible schedule: "); };
+    if (failed(check(getProblem(op), given, emitError)))
+      return failure();
+    return ScheduleTable{{RangeOfM(), given, ScheduleSource::Ir}};
+  }
+  ScheduleTable table = tabulateSchedules(getProblem(op));
+  if (failed(applyTuning(op, table)))
+    return failure();
+  return mergeNeighbours(table);
+}
+
+FailureOr<ScheduleTable> Selector::select(MatmulOpInterface op) const {
+  Problem problem = getProblem(op);
+  // A static M need not share its kernel, so it can have the very best.
+  if (ShapedType::isStatic(getProblemExtents(op).m.getSize()) &&
+      !op.getScheduleAttr()) {
+    ScheduleTable best{
+        {getBucket(problem.m), rankSchedules(problem).front().schedule}};
+    if (failed(applyTuning(op, best)))
+      return failure();
+    best.front().range = {problem.m, problem.m};
+    return best;
+  }
+
+  // The host cannot see the sizes of groups, so it has nothing to choose by.
+  FailureOr<ScheduleTable> table = tabulate(op);
+  if (succeeded(table) &&
+      (options.expectedM > 0 || op.getExpectedM() || problem.grouping))
+    llvm::erase_if(*table, [&](const TableEntry &entry) {
+      return !entry.range.contains(problem.m);
+    });
+  return table;
+}

@@ -1,0 +1,26 @@
+add_fp8gemm_compiler_library(Fp8gemmTransforms
+  SOURCES
+  Legality.cpp
+  Problem/AssertShapes.cpp
+  Problem/DescribeProblem.cpp
+  Problem/ExpandMath.cpp
+  Tile/ExpandScales.cpp
+  Tile/SplitK.cpp
+  Tile/SwapOperands.cpp
+  Upgrade.cpp
+  Warp/AllocateSmem.cpp
+  Warp/AssignStages.cpp
+  Warp/PartitionTile.cpp
+  Warp/ReuseRegisters.cpp
+  Warp/ShareMaxima.cpp
+  Warp/ShareSums.cpp
+  Warp/SkipEmptyPieces.cpp
+  Warp/StageOutput.cpp
+  Warp/UnrollK.cpp
+
+  LINK_LIBS
+  Fp8gemmExternalModels
+  Fp8gemmSchedule
+  MLIRControlFlowDialect
+  MLIRMathTransforms
+  MLIRSCFUtils)
