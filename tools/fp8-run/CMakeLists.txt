@@ -1,22 +1,25 @@
 find_package(Threads REQUIRED)
 
-# Data, reference and check, apart from the tool so that they have unit tests.
-# From the runtime they take the artifact's parser and the rules for groups.
+# Check uses Reference, which uses Data. They are a library so that they have unit
+# tests. From the runtime they take the artifact's parser and the rules for groups.
 add_library(Fp8gemmWorkload STATIC
-  Check.cpp
-  Compare.cpp
-  Epilogue.cpp
-  FloatFormat.cpp
-  Generate.cpp
-  HostTensor.cpp
-  InputFiles.cpp
-  Npy.cpp
-  QuantizeWorkload.cpp
-  Reference.cpp
-  Routing.cpp
-  ScalarOps.cpp
-  Sizes.cpp
-  Workload.cpp)
+  Check/Check.cpp
+  Check/CheckQuantize.cpp
+  Check/Compare.cpp
+  Data/FloatFormat.cpp
+  Data/Generate.cpp
+  Data/HostTensor.cpp
+  Data/InputFiles.cpp
+  Data/Npy.cpp
+  Data/QuantizeWorkload.cpp
+  Data/Routing.cpp
+  Data/Sizes.cpp
+  Data/Workload.cpp
+  Reference/Epilogue.cpp
+  Reference/Quantize.cpp
+  Reference/Reference.cpp
+  Reference/ScalarOps.cpp)
+target_include_directories(Fp8gemmWorkload PUBLIC .)
 target_link_libraries(Fp8gemmWorkload PUBLIC Fp8gemmToolSupport Fp8gemmRuntime Threads::Threads)
 
 add_executable(fp8-run fp8-run.cpp Options.cpp Report.cpp Runner.cpp)

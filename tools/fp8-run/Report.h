@@ -3,8 +3,7 @@
 #ifndef FP8GEMM_TOOLS_FP8_RUN_REPORT_H
 #define FP8GEMM_TOOLS_FP8_RUN_REPORT_H
 
-#include "Check.h"
-#include "QuantizeWorkload.h"
+#include "Check/Check.h"
 #include "Runner.h"
 
 namespace fp8gemm::tools {

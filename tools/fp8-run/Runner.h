@@ -3,7 +3,7 @@
 #ifndef FP8GEMM_TOOLS_FP8_RUN_RUNNER_H
 #define FP8GEMM_TOOLS_FP8_RUN_RUNNER_H
 
-#include "HostTensor.h"
+#include "Data/HostTensor.h"
 #include "Options.h"
 #include "common/Api.h"
 

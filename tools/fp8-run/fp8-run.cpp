@@ -120,7 +120,7 @@ static int runQuantize(const std::string &text,
   if (options.skipCheck) {
     reportSkippedCheck();
   } else {
-    std::string failure = workload.check(result);
+    std::string failure = checkResult(workload, result);
     reportExactCheck(failure);
     if (!failure.empty())
       return 1;

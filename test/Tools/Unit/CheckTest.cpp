@@ -1,7 +1,7 @@
 // fp8-run's check passes a right result, and fails each kind of wrong one.
 
-#include "fp8-run/Check.h"
-#include "fp8-run/Reference.h"
+#include "Check/Check.h"
+#include "Reference/Reference.h"
 
 #include <gmock/gmock.h>
 
@@ -57,7 +57,7 @@ struct CheckTest : testing::Test {
 
   runtime::Artifact artifact;
   runtime::Problem &problem = artifact.problem.emplace();
-  Options options;
+  DataOptions options;
   Workload workload;
   HostTensor result;
 };

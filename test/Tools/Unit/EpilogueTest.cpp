@@ -1,7 +1,7 @@
 // Bounds through an epilogue hold every value that they should, and few others.
 
-#include "fp8-run/Epilogue.h"
-#include "fp8-run/Random.h"
+#include "Reference/Epilogue.h"
+#include "Data/Random.h"
 
 #include <gmock/gmock.h>
 

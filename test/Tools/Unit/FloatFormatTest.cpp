@@ -1,7 +1,7 @@
 // The reference's number formats, against known values and against themselves.
 
-#include "fp8-run/FloatFormat.h"
-#include "fp8-run/Random.h"
+#include "Data/FloatFormat.h"
+#include "Data/Random.h"
 #include "fp8gemm-c/Runtime.h"
 
 #include <gtest/gtest.h>

@@ -1,8 +1,8 @@
 // The check of a gated matmul passes a right result, and fails each kind of
 // wrong one, in BF16 and in FP8.
 
-#include "fp8-run/Check.h"
-#include "fp8-run/FloatFormat.h"
+#include "Check/Check.h"
+#include "Data/FloatFormat.h"
 
 #include <gmock/gmock.h>
 
@@ -93,7 +93,7 @@ struct FusedCheckTest : testing::Test {
 
   runtime::Artifact artifact;
   runtime::Problem &problem = artifact.problem.emplace();
-  Options options;
+  DataOptions options;
   Workload workload;
   Result result;
   bool swapsHalves = false;

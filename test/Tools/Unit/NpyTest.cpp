@@ -1,6 +1,6 @@
 // .npy files, whole and damaged.
 
-#include "fp8-run/Npy.h"
+#include "Data/Npy.h"
 #include "fp8gemm/Runtime/Error.h"
 
 #include <gmock/gmock.h>

@@ -1,6 +1,6 @@
 // The metadata that fp8-run writes for each grouping.
 
-#include "fp8-run/Routing.h"
+#include "Data/Routing.h"
 
 #include <gmock/gmock.h>
 

@@ -1,0 +1,139 @@
+// Reads and writes .npy files: a magic string, a version, the length of a
+// header that is a Python dictionary, the header, and the elements.
+
+#include "Data/Npy.h"
+
+#include "Data/FloatFormat.h"
+#include "common/Diagnostics.h"
+#include "fp8gemm/Runtime/Tensor.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+
+namespace fp8gemm::tools {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr size_t kLengthOffset = kMagic.size() + 2;
+constexpr size_t kNotFound = std::string_view::npos;
+
+/// The dtype that holds each Fp8gemmElementType's bits unchanged.
+constexpr std::array<std::string_view, 6> kRawDtypes = {"u1", "u1", "u2",
+                                                        "f2", "f4", "i4"};
+
+static uint32_t readLittleEndian(const char *bytes, size_t count) {
+  uint32_t value = 0;
+  std::memcpy(&value, bytes, count);
+  return value;
+}
+
+NpyArray::NpyArray(std::string filePath, std::string fileContents)
+    : path(std::move(filePath)), contents(std::move(fileContents)) {
+  std::string_view text = contents;
+  if (text.size() < kLengthOffset + 4 ||
+      text.substr(0, kMagic.size()) != kMagic)
+    refuse(path, " is not a .npy file");
+  size_t lengthBytes = text[kMagic.size()] == 1 ? 2 : 4;
+  size_t length = readLittleEndian(&text[kLengthOffset], lengthBytes);
+  dataOffset = kLengthOffset + lengthBytes + length;
+  if (dataOffset > text.size())
+    refuse(path, " ends inside its header");
+  parseHeader(text.substr(dataOffset - length, length));
+
+  double bytes = itemBytes;
+  for (int64_t size : shape)
+    bytes *= size;
+  if (bytes != text.size() - dataOffset)
+    refuse(path, " has ", text.size() - dataOffset,
+           " bytes of data, which does not match its shape ",
+           formatShape(shape));
+}
+
+/// The text between `open` and `close` that follows `key`.
+std::string_view NpyArray::findValue(std::string_view header, const char *key,
+                                     char open, char close) const {
+  std::string quoted = concat('\'', key, '\'');
+  size_t begin = header.find(quoted);
+  if (begin != kNotFound)
+    begin = header.find(open, begin + quoted.size());
+  size_t end = begin == kNotFound ? kNotFound : header.find(close, begin + 1);
+  if (end == kNotFound)
+    refuse(path, " has no ", quoted, " in its header");
+  return header.substr(begin + 1, end - begin - 1);
+}
+
+void NpyArray::parseHeader(std::string_view header) {
+  std::string_view descr = findValue(header, "descr", '\'', '\'');
+  if (descr.size() != 3 || descr[0] == '>' ||
+      std::string_view("124").find(descr[2]) == kNotFound)
+    refuse(path, " has dtype '", descr,
+           "'; save it little-endian, with elements of at most 4 bytes");
+  dtype = descr.substr(1);
+  itemBytes = descr[2] - '0';
+  // Extensions such as ml_dtypes save their types as opaque bytes.
+  if (dtype[0] == 'V' || dtype == "f1")
+    dtype[0] = 'u';
+
+  fortranOrder =
+      findValue(header, "fortran_order", ':', ',').find("True") != kNotFound;
+
+  std::string sizes(findValue(header, "shape", '(', ')'));
+  for (size_t at = sizes.find_first_not_of(", "); at != kNotFound;
+       at = sizes.find_first_not_of(", ", at)) {
+    int32_t size = 0;
+    auto [end, error] =
+        std::from_chars(sizes.data() + at, sizes.data() + sizes.size(), size);
+    if (error != std::errc() || size < 0)
+      refuse(path, " has the invalid shape (", sizes, ")");
+    shape.push_back(size);
+    at = end - sizes.data();
+  }
+}
+
+void NpyArray::copyTo(HostTensor &tensor) const {
+  if (shape != tensor.getShape())
+    refuse(path, " has shape ", formatShape(shape), ", but its argument needs ",
+           formatShape(tensor.getShape()));
+  int32_t type = tensor.getType();
+  bool raw = dtype == kRawDtypes[type];
+  if (!raw && (dtype != "f4" || type == FP8GEMM_TYPE_I32))
+    refuse(path, " has dtype '", dtype, "', but an argument of type ",
+           runtime::kElementTypeNames[type], " takes '", kRawDtypes[type],
+           type < FP8GEMM_TYPE_F32 ? "' or 'f4'" : "'");
+
+  const Index &extent = tensor.getExtent();
+  tensor.forEachIndex([&](Index at) {
+    int64_t position =
+        fortranOrder
+            ? (at.column * extent.row + at.row) * extent.group + at.group
+            : (at.group * extent.row + at.row) * extent.column + at.column;
+    uint32_t bits = readLittleEndian(
+        &contents[dataOffset + position * itemBytes], itemBytes);
+    if (raw)
+      tensor.setBits(at, bits);
+    else
+      tensor.set(at, FloatFormat::get(FP8GEMM_TYPE_F32).decode(bits));
+  });
+}
+
+std::string formatNpy(const HostTensor &tensor) {
+  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
+  for (int64_t size : tensor.getShape())
+    header += concat(size, ", ");
+  header += ")}";
+  // The format asks that the elements start on a multiple of 64 bytes.
+  size_t prefix = kLengthOffset + 2;
+  size_t length = runtime::roundUp(prefix + header.size() + 1, 64) - prefix;
+  header.resize(length - 1, ' ');
+
+  std::string file = concat(kMagic, '\1', '\0', char(length & 0xff),
+                            char(length >> 8), header, '\n');
+  tensor.forEachIndex([&](Index index) {
+    auto value = static_cast<float>(tensor.get(index));
+    file.append(reinterpret_cast<const char *>(&value), sizeof(value));
+  });
+  return file;
+}
+
+} // namespace fp8gemm::tools

@@ -1,0 +1,146 @@
+// The four groupings, from the side of someone who calls them.
+
+#include "Data/Routing.h"
+
+#include "common/Diagnostics.h"
+#include "fp8gemm/Runtime/Tensor.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace fp8gemm::tools {
+
+using runtime::ceilDiv;
+using runtime::Grouping;
+using runtime::kBlockK;
+using runtime::Problem;
+using runtime::roundUp;
+
+int64_t getExtentOfGroups(const Problem &problem,
+                          const std::vector<int64_t> &groupSizes) {
+  int64_t extent = 0;
+  for (int64_t size : groupSizes) {
+    if (problem.grouping == Grouping::Masked)
+      extent = std::max(extent, size);
+    else if (problem.grouping == Grouping::KGrouped)
+      extent += size;
+    else if (size != 0)
+      extent = roundUp(extent, problem.alignment) + size;
+  }
+  return extent;
+}
+
+std::vector<int32_t> encodeGroups(const Problem &problem, const Sizes &sizes,
+                                  const std::vector<int64_t> &groupSizes) {
+  bool alongK = problem.grouping == Grouping::KGrouped;
+  int64_t needed = getExtentOfGroups(problem, groupSizes);
+  if (int64_t available = alongK ? sizes.k : sizes.m; needed > available)
+    refuse("these groups need ", alongK ? "K = " : "M = ", needed,
+           ", but it is ", available);
+  if (alongK || problem.grouping == Grouping::Masked)
+    return {groupSizes.begin(), groupSizes.end()};
+
+  std::vector<int32_t> ids(sizes.m, -1);
+  std::vector<int32_t> ends;
+  int64_t end = 0;
+  for (int64_t size : groupSizes) {
+    int64_t begin = std::min(roundUp(end, problem.alignment), sizes.m);
+    end = begin + size;
+    std::fill(ids.begin() + begin, ids.begin() + end, ends.size());
+    ends.push_back(end);
+  }
+  return problem.grouping == Grouping::Contiguous ? ids : ends;
+}
+
+/// Deals `total` out in proportion to `weights`.
+static std::vector<int64_t> deal(int64_t total,
+                                 const std::vector<int64_t> &weights) {
+  int64_t sum = std::accumulate(weights.begin(), weights.end(), int64_t(0));
+  std::vector<int64_t> shares;
+  for (int64_t weight : weights) {
+    shares.push_back(weight == 0 ? 0 : total * weight / sum);
+    total -= shares.back();
+    sum -= weight;
+  }
+  return shares;
+}
+
+/// Sizes for groups that follow each other along M.
+static std::vector<int64_t> drawRowCounts(int64_t rows, int64_t alignment,
+                                          const std::vector<int64_t> &weights,
+                                          Random &random) {
+  // With no alignment to leave padding between groups, leave some at the end.
+  if (alignment == 1)
+    return deal(rows - rows / 16, weights);
+  std::vector<int64_t> counts = deal(ceilDiv(rows, alignment), weights);
+  for (int64_t &count : counts) {
+    int64_t room = count * alignment;
+    if (count != 0)
+      count = std::min(room - random.nextInteger(0, alignment - 1), rows);
+    rows -= room;
+  }
+  return counts;
+}
+
+std::vector<int32_t> drawGroups(const Problem &problem, const Sizes &sizes,
+                                Random random) {
+  constexpr int64_t kMinWeight = 70;
+  constexpr int64_t kMaxWeight = 130;
+  std::vector<int64_t> weights(sizes.groups);
+  for (int64_t &weight : weights)
+    weight = random.nextInteger(kMinWeight, kMaxWeight);
+  if (sizes.groups >= 3)
+    weights[random.nextInteger(0, sizes.groups - 1)] = 0;
+
+  std::vector<int64_t> groupSizes;
+  if (problem.grouping == Grouping::Masked) {
+    for (int64_t weight : weights)
+      groupSizes.push_back(ceilDiv(sizes.m * weight, kMaxWeight));
+  } else if (problem.grouping == Grouping::KGrouped) {
+    for (int64_t blocks : deal(sizes.k / kBlockK, weights))
+      groupSizes.push_back(blocks * kBlockK);
+  } else {
+    groupSizes = drawRowCounts(sizes.m, problem.alignment, weights, random);
+  }
+  std::vector<int32_t> metadata = encodeGroups(problem, sizes, groupSizes);
+
+  // Contiguous groups may come in any order.
+  if (problem.grouping == Grouping::Contiguous) {
+    std::vector<int32_t> order(sizes.groups);
+    std::iota(order.begin(), order.end(), 0);
+    for (int64_t last = sizes.groups - 1; last > 0; --last)
+      std::swap(order[last], order[random.nextInteger(0, last)]);
+    for (int32_t &id : metadata)
+      id = id == -1 ? -1 : order[id];
+  }
+  return metadata;
+}
+
+std::vector<Segment> getSegments(const Problem &problem, const Sizes &sizes,
+                                 const std::vector<int32_t> &metadata) {
+  if (problem.grouping == Grouping::None)
+    return {{0, 0, sizes.m, 0, sizes.k}};
+
+  std::vector<Segment> segments;
+  int64_t end = 0;
+  for (int64_t index = 0; index < int64_t(metadata.size()); ++index) {
+    int64_t value = metadata[index];
+    if (problem.grouping == Grouping::Masked) {
+      segments.push_back({index, 0, value, 0, sizes.k});
+    } else if (problem.grouping == Grouping::KGrouped) {
+      segments.push_back({index, 0, sizes.m, end, end + value});
+      end += value;
+    } else if (problem.grouping == Grouping::Offsets) {
+      int64_t begin = std::min(roundUp(end, problem.alignment), value);
+      segments.push_back({index, begin, value, 0, sizes.k});
+      end = value;
+    } else if (value != -1) {
+      if (index == 0 || value != metadata[index - 1])
+        segments.push_back({value, index, index, 0, sizes.k});
+      ++segments.back().rowEnd;
+    }
+  }
+  return segments;
+}
+
+} // namespace fp8gemm::tools
