@@ -7,6 +7,7 @@
 
 namespace fp8gemm::runtime {
 
+using mlir::fp8gemm::kKGroupAlignment;
 using Values = std::vector<int32_t>;
 
 static void checkContiguous(const std::string &name, const Values &ids,
@@ -53,10 +54,10 @@ static void checkKGrouped(const std::string &name, const Values &sizes,
                           int64_t totalK) {
   int64_t sum = 0;
   for (size_t group = 0; group < sizes.size(); ++group) {
-    if (sizes[group] < 0 || sizes[group] % kBlockK != 0)
+    if (sizes[group] < 0 || sizes[group] % kKGroupAlignment != 0)
       refuseArgument(name, "gives group ", group, " a K of ", sizes[group],
-                     ", but each must be 0 or a positive multiple of ", kBlockK,
-                     "; pad the group with zeros");
+                     ", but each must be 0 or a positive multiple of ",
+                     kKGroupAlignment, "; pad the group with zeros");
     sum += sizes[group];
   }
   if (sum > totalK)

@@ -38,12 +38,15 @@ public:
   getList(size_t minSize = 0,
           size_t maxSize = std::numeric_limits<size_t>::max()) const;
 
-  /// The enumerator whose number is this string's position in `names`.
-  template <typename Enum, typename Names>
-  Enum getEnum(const Names &names) const {
+  /// The enumerator whose number is the row of `table` that this string names.
+  template <typename Enum, typename Table,
+            typename GetName = const char *(*)(const char *)>
+  Enum getEnum(
+      const Table &table,
+      GetName getName = [](const char *row) { return row; }) const {
     std::string name = getString();
-    for (size_t index = 0; index < names.size(); ++index)
-      if (name == names[index])
+    for (size_t index = 0; index < table.size(); ++index)
+      if (name == getName(table[index]))
         return static_cast<Enum>(index);
     refuse("has the unknown value '", name, "'");
   }

@@ -115,25 +115,23 @@ static void parseEpilogue(const JsonField &field, const Arguments &arguments,
 
 static Problem parseMatmul(const JsonField &field, const Arguments &arguments) {
   Problem problem;
-  problem.grouping = field["grouping"].getEnum<Grouping>(kGroupingNames);
-  bool grouped = problem.grouping != Grouping::None;
-  bool masked = problem.grouping == Grouping::Masked;
-  bool kGrouped = problem.grouping == Grouping::KGrouped;
-
+  problem.grouping = field["grouping"].getEnum<Grouping>(
+      mlir::fp8gemm::kGroupings, [](const auto &rules) { return rules.name; });
+  const auto &rules = getRules(problem.grouping);
   problem.a = parseOperand(field["a"], field["a_scales"], field["a_block"],
-                           arguments, masked ? 3 : 2);
+                           arguments, rules.aRank);
   problem.b = parseOperand(field["b"], field["b_scales"], field["b_block"],
-                           arguments, grouped && !kGrouped ? 3 : 2);
+                           arguments, rules.bRank);
   std::optional<JsonField> scales = field.find("d_scales");
-  size_t rank = masked || kGrouped ? 3 : 2;
-  problem.d = parsePosition(field["d"], arguments, rank,
+  problem.d = parsePosition(field["d"], arguments, rules.dRank,
                             scales ? kFp8Types : kWideTypes);
   if (scales)
     problem.quantized = parseScaling(
         field,
-        {problem.d, parsePosition(*scales, arguments, rank, {FP8GEMM_TYPE_F32}),
-         1, kBlockK});
-  if (grouped)
+        {problem.d,
+         parsePosition(*scales, arguments, rules.dRank, {FP8GEMM_TYPE_F32}), 1,
+         mlir::fp8gemm::kOutputScaleWidth});
+  if (problem.grouping != Grouping::None)
     problem.groups =
         parsePosition(field["groups"], arguments, 1, {FP8GEMM_TYPE_I32});
 

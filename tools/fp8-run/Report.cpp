@@ -74,7 +74,7 @@ void reportGroups(const Workload &workload) {
   Grouping grouping = workload.problem.grouping;
   if (grouping == Grouping::None)
     return;
-  bool alongK = grouping == Grouping::KGrouped;
+  bool alongK = getRaggedSize(workload.problem) == &Sizes::k;
   Shape sizes(workload.sizes.groups);
   for (const Segment &segment : workload.segments)
     sizes[segment.group] += alongK ? segment.kEnd - segment.kBegin
@@ -84,8 +84,8 @@ void reportGroups(const Workload &workload) {
     more = concat(" and ", sizes.size() - kMostShown, " more");
     sizes.resize(kMostShown);
   }
-  printLine("groups", runtime::kGroupingNames[static_cast<size_t>(grouping)],
-            alongK ? ", K " : ", rows ", formatShape(sizes), more);
+  printLine("groups", getRules(grouping).name, alongK ? ", K " : ", rows ",
+            formatShape(sizes), more);
 }
 
 void reportSchedules(const std::string &schedules) {

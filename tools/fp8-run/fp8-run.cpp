@@ -37,9 +37,9 @@ static void checkEmulatorIsQuick(const runtime::Problem &problem,
   // However few rows a group has, WGMMA multiplies this many.
   constexpr double kMinRows = mlir::fp8gemm::chip::kMmaRows;
   double rows = sizes.m;
-  if (problem.grouping == runtime::Grouping::Masked)
+  if (getRules(problem.grouping).aRank == 3)
     rows *= sizes.groups;
-  if (problem.grouping != runtime::Grouping::KGrouped)
+  if (getRaggedSize(problem) == &Sizes::m)
     rows = std::max(rows, kMinRows * std::min<double>(rows, sizes.groups));
   if (double work = rows * sizes.n * sizes.k * problem.countTotals();
       work > kMaxMultiplyAdds)

@@ -4,7 +4,8 @@
 #ifndef FP8GEMM_RUNTIME_PROBLEM_H
 #define FP8GEMM_RUNTIME_PROBLEM_H
 
-#include <array>
+#include "fp8gemm/Support/Groupings.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,15 +13,8 @@
 
 namespace fp8gemm::runtime {
 
-enum class Grouping : uint8_t { None, Contiguous, Masked, Offsets, KGrouped };
-
-/// Indexed by Grouping.
-constexpr std::array<const char *, 5> kGroupingNames = {
-    "none", "contiguous", "masked", "offsets", "k_grouped"};
-
-/// Products are promoted to FP32, and K groups are cut, in steps of this much
-/// K.
-constexpr int64_t kBlockK = 128;
+using mlir::fp8gemm::Grouping;
+using mlir::fp8gemm::RaggedSize;
 
 /// An FP8 tensor and its scales.
 struct ScaledOperand {

@@ -16,13 +16,14 @@ using Coordinates = std::array<int32_t, TensorMapSpec::kMaxRank>;
 
 /// The unit that swizzles move, and that TMA aligns to.
 constexpr unsigned kChunkBytes = 16;
+constexpr unsigned kSwizzleLineBytes = 128;
 
 /// Where a swizzle puts a shared-memory address. TMA and WGMMA agree because
 /// both take the pattern from the address, not from the start of the tile.
 inline uint32_t swizzle(uint32_t address, unsigned swizzleBytes) {
   if (swizzleBytes == 0)
     return address;
-  uint32_t line = address / 128;
+  uint32_t line = address / kSwizzleLineBytes;
   return address ^ ((line & (swizzleBytes / kChunkBytes - 1)) * kChunkBytes);
 }
 

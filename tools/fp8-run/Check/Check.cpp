@@ -16,10 +16,9 @@ namespace {
 
 /// A norm of fewer outputs than this is too noisy to bound.
 constexpr int64_t kMinOutputsForNorm = 1024;
-/// The rows and columns of D that a thread takes at a time. Each row is a block
-/// of an FP8 result.
+/// The rows and columns of D that a thread takes at a time.
 constexpr size_t kPatchRows = 32;
-constexpr int64_t kPatchColumns = runtime::kBlockK;
+constexpr int64_t kPatchColumns = 128;
 /// In plain multiply-adds: one of the tensor core's model, and one step of an
 /// epilogue.
 constexpr double kModelCost = 16;
@@ -37,7 +36,7 @@ double getRelativeErrorLimit(int32_t type) {
 struct Patch {
   const Segment *segment;
   std::vector<int64_t> rows;
-  int64_t columnBegin;
+  int64_t columnBegin, columnEnd;
   Tally tally{};
 };
 
@@ -61,6 +60,11 @@ std::vector<Patch> choosePatches(const Workload &workload, double budget,
   double cost =
       workload.countMultiplyAdds() * (problem.fastAccum ? kModelCost : 1) +
       kStepCost * problem.steps.size() * verdict.liveRows * workload.sizes.n;
+  // The elements that have one scale must be compared together.
+  int64_t n = workload.sizes.n;
+  int64_t width = problem.quantized
+                      ? problem.quantized->blockColumns.value_or(n)
+                      : kPatchColumns;
   Random random(0);
   std::vector<Patch> patches;
   for (const Segment &segment : workload.segments) {
@@ -69,10 +73,11 @@ std::vector<Patch> choosePatches(const Workload &workload, double budget,
     verdict.checkedRows += static_cast<int64_t>(rows.size());
     for (size_t first = 0; first < rows.size(); first += kPatchRows) {
       size_t last = std::min(first + kPatchRows, rows.size());
-      for (int64_t column = 0; column < workload.sizes.n;
-           column += kPatchColumns)
-        patches.push_back(
-            {&segment, {rows.begin() + first, rows.begin() + last}, column});
+      for (int64_t column = 0; column < n; column += width)
+        patches.push_back({&segment,
+                           {rows.begin() + first, rows.begin() + last},
+                           column,
+                           std::min(column + width, n)});
     }
   }
   return patches;
@@ -105,12 +110,10 @@ void comparePatch(const Workload &workload, const Reference &reference,
 
   std::vector<std::vector<Expectation>> expected(patch.rows.size());
   std::vector<Expectation> values;
-  int64_t n = workload.sizes.n;
-  for (int64_t column = patch.columnBegin;
-       column < std::min(patch.columnBegin + kPatchColumns, n); ++column) {
+  for (int64_t column = patch.columnBegin; column < patch.columnEnd; ++column) {
     std::vector<OperandRow> rowsOfB = {reference.loadB(segment, column)};
     if (workload.problem.gated)
-      rowsOfB.push_back(reference.loadB(segment, n + column));
+      rowsOfB.push_back(reference.loadB(segment, workload.sizes.n + column));
     for (size_t index = 0; index < patch.rows.size(); ++index) {
       values.clear();
       for (const OperandRow &rowOfB : rowsOfB)

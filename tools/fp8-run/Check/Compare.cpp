@@ -89,7 +89,7 @@ static Interval getAmax(const std::vector<Expectation> &block) {
 static void compareBlock(const Quantizer &quantizer, const Result &result,
                          Index first, const std::vector<Expectation> &block,
                          Tally &tally) {
-  Index place = {first.group, first.row, first.column / runtime::kBlockK};
+  Index place = locateScale(quantizer.result, first);
   double scale = result.scales.get(place);
   Interval scales =
       getAmax(block).map([&](double amax) { return quantizer.getScale(amax); });

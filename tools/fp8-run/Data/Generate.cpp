@@ -8,8 +8,8 @@
 namespace fp8gemm::tools {
 namespace {
 
-// 128 products of such integers sum exactly in the tensor core's 14 bits, and
-// with such scales the total is exact in FP32.
+// kPromotionDepth products of such integers sum exactly in the tensor core's 14
+// bits, and with such scales the FP32 accumulator is exact too.
 constexpr int64_t kMaxInteger = 4;
 constexpr int64_t kMaxScaleExponent = 2;
 

@@ -1,4 +1,4 @@
-// The four groupings, from the side of someone who calls them.
+// Writes and reads each grouping's metadata, as a caller would.
 
 #include "Data/Routing.h"
 
@@ -10,38 +10,60 @@
 
 namespace fp8gemm::tools {
 
+using mlir::fp8gemm::kKGroupAlignment;
 using runtime::ceilDiv;
 using runtime::Grouping;
-using runtime::kBlockK;
 using runtime::Problem;
 using runtime::roundUp;
+
+int64_t Sizes::*getRaggedSize(const Problem &problem) {
+  switch (getRules(problem.grouping).ragged) {
+  case runtime::RaggedSize::K:
+    return &Sizes::k;
+  case runtime::RaggedSize::M:
+  case runtime::RaggedSize::None:
+    break;
+  }
+  return &Sizes::m;
+}
 
 int64_t getExtentOfGroups(const Problem &problem,
                           const std::vector<int64_t> &groupSizes) {
   int64_t extent = 0;
-  for (int64_t size : groupSizes) {
-    if (problem.grouping == Grouping::Masked)
+  for (int64_t size : groupSizes)
+    switch (problem.grouping) {
+    case Grouping::None:
+    case Grouping::Masked:
       extent = std::max(extent, size);
-    else if (problem.grouping == Grouping::KGrouped)
+      break;
+    case Grouping::KGrouped:
       extent += size;
-    else if (size != 0)
-      extent = roundUp(extent, problem.alignment) + size;
-  }
+      break;
+    case Grouping::Contiguous:
+    case Grouping::Offsets:
+      extent = size == 0 ? extent : roundUp(extent, problem.alignment) + size;
+    }
   return extent;
 }
 
 std::vector<int32_t> encodeGroups(const Problem &problem, const Sizes &sizes,
                                   const std::vector<int64_t> &groupSizes) {
-  bool alongK = problem.grouping == Grouping::KGrouped;
-  int64_t needed = getExtentOfGroups(problem, groupSizes);
-  if (int64_t available = alongK ? sizes.k : sizes.m; needed > available)
-    refuse("these groups need ", alongK ? "K = " : "M = ", needed,
-           ", but it is ", available);
-  if (alongK || problem.grouping == Grouping::Masked)
+  int64_t Sizes::*ragged = getRaggedSize(problem);
+  if (int64_t needed = getExtentOfGroups(problem, groupSizes);
+      needed > sizes.*ragged)
+    refuse("these groups need ", ragged == &Sizes::k ? "K = " : "M = ", needed,
+           ", but it is ", sizes.*ragged);
+  switch (problem.grouping) {
+  case Grouping::None:
+  case Grouping::Masked:
+  case Grouping::KGrouped:
     return {groupSizes.begin(), groupSizes.end()};
+  case Grouping::Contiguous:
+  case Grouping::Offsets:
+    break;
+  }
 
-  std::vector<int32_t> ids(sizes.m, -1);
-  std::vector<int32_t> ends;
+  std::vector<int32_t> ids(sizes.m, -1), ends;
   int64_t end = 0;
   for (int64_t size : groupSizes) {
     int64_t begin = std::min(roundUp(end, problem.alignment), sizes.m);
@@ -56,13 +78,13 @@ std::vector<int32_t> encodeGroups(const Problem &problem, const Sizes &sizes,
 static std::vector<int64_t> deal(int64_t total,
                                  const std::vector<int64_t> &weights) {
   int64_t sum = std::accumulate(weights.begin(), weights.end(), int64_t(0));
-  std::vector<int64_t> shares;
+  std::vector<int64_t> parts;
   for (int64_t weight : weights) {
-    shares.push_back(weight == 0 ? 0 : total * weight / sum);
-    total -= shares.back();
+    parts.push_back(weight == 0 ? 0 : total * weight / sum);
+    total -= parts.back();
     sum -= weight;
   }
-  return shares;
+  return parts;
 }
 
 /// Sizes for groups that follow each other along M.
@@ -93,13 +115,19 @@ std::vector<int32_t> drawGroups(const Problem &problem, const Sizes &sizes,
     weights[random.nextInteger(0, sizes.groups - 1)] = 0;
 
   std::vector<int64_t> groupSizes;
-  if (problem.grouping == Grouping::Masked) {
+  switch (problem.grouping) {
+  case Grouping::None:
+    break;
+  case Grouping::Masked:
     for (int64_t weight : weights)
       groupSizes.push_back(ceilDiv(sizes.m * weight, kMaxWeight));
-  } else if (problem.grouping == Grouping::KGrouped) {
-    for (int64_t blocks : deal(sizes.k / kBlockK, weights))
-      groupSizes.push_back(blocks * kBlockK);
-  } else {
+    break;
+  case Grouping::KGrouped:
+    for (int64_t blocks : deal(sizes.k / kKGroupAlignment, weights))
+      groupSizes.push_back(blocks * kKGroupAlignment);
+    break;
+  case Grouping::Contiguous:
+  case Grouping::Offsets:
     groupSizes = drawRowCounts(sizes.m, problem.alignment, weights, random);
   }
   std::vector<int32_t> metadata = encodeGroups(problem, sizes, groupSizes);
@@ -125,16 +153,24 @@ std::vector<Segment> getSegments(const Problem &problem, const Sizes &sizes,
   int64_t end = 0;
   for (int64_t index = 0; index < int64_t(metadata.size()); ++index) {
     int64_t value = metadata[index];
-    if (problem.grouping == Grouping::Masked) {
+    switch (problem.grouping) {
+    case Grouping::None:
+    case Grouping::Masked:
       segments.push_back({index, 0, value, 0, sizes.k});
-    } else if (problem.grouping == Grouping::KGrouped) {
+      break;
+    case Grouping::KGrouped:
       segments.push_back({index, 0, sizes.m, end, end + value});
       end += value;
-    } else if (problem.grouping == Grouping::Offsets) {
-      int64_t begin = std::min(roundUp(end, problem.alignment), value);
-      segments.push_back({index, begin, value, 0, sizes.k});
+      break;
+    case Grouping::Offsets:
+      segments.push_back({index,
+                          std::min(roundUp(end, problem.alignment), value),
+                          value, 0, sizes.k});
       end = value;
-    } else if (value != -1) {
+      break;
+    case Grouping::Contiguous:
+      if (value == -1)
+        break;
       if (index == 0 || value != metadata[index - 1])
         segments.push_back({value, index, index, 0, sizes.k});
       ++segments.back().rowEnd;

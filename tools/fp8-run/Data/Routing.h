@@ -18,7 +18,10 @@ struct Segment {
   int64_t kEnd = 0;
 };
 
-/// The smallest M, or for k_grouped K, that holds groups of these sizes.
+/// The size that groups divide among them: M or K.
+int64_t Sizes::*getRaggedSize(const runtime::Problem &problem);
+
+/// The least value of that size that holds groups of these sizes.
 int64_t getExtentOfGroups(const runtime::Problem &problem,
                           const std::vector<int64_t> &groupSizes);
 

@@ -10,6 +10,7 @@
 
 namespace fp8gemm::tools {
 
+using mlir::fp8gemm::MetadataPer;
 using runtime::Argument;
 using runtime::Artifact;
 using runtime::EpilogueInput;
@@ -33,9 +34,15 @@ Axes getMatmulAxes(const Problem &problem) {
   Axes axes = {{problem.a.data, {kM, kK}},
                {problem.b.data, {{&Sizes::n, problem.countTotals()}, kK}},
                {problem.d, {kM, kN}}};
-  if (problem.grouping != Grouping::None)
-    axes.insert(
-        {problem.groups, {problem.grouping == Grouping::Contiguous ? kM : kG}});
+  switch (getRules(problem.grouping).metadata) {
+  case MetadataPer::Nothing:
+    break;
+  case MetadataPer::Row:
+    axes.insert({problem.groups, {kM}});
+    break;
+  case MetadataPer::Group:
+    axes.insert({problem.groups, {kG}});
+  }
   // Indexed by EpilogueInput::Kind.
   const std::vector<Axis> ofInput[] = {{}, {kM}, {kN}, {kM, kN}};
   for (const EpilogueInput &input : problem.inputs)
@@ -55,7 +62,8 @@ Axes getQuantizeAxes(const runtime::QuantizeProblem &problem) {
   return axes;
 }
 
-/// Of every argument but scales, which follow their operands.
+/// Of every argument but scales, which follow their operands. G is outermost in
+/// those that the grouping gives one more dimension.
 Axes getAxes(const Artifact &artifact) {
   Axes axes = artifact.problem ? getMatmulAxes(*artifact.problem)
                                : getQuantizeAxes(*artifact.quantize);
@@ -167,7 +175,7 @@ Sizes resolveSizes(const Artifact &artifact, const DataOptions &options,
   Sizes sizes = {grouped || isStack ? kDefaultGroups : 1, kDefaultM, kDefaultN,
                  kDefaultK};
   if (sizesGiven)
-    (problem->grouping == Grouping::KGrouped ? sizes.k : sizes.m) =
+    sizes.*getRaggedSize(*problem) =
         getExtentOfGroups(*problem, options.groupSizes);
 
   auto settle = [&](Axis axis, const char *name, std::optional<int64_t> flag) {

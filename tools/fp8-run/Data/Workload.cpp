@@ -117,7 +117,7 @@ Workload makeWorkload(const Artifact &artifact, const Sizes &sizes,
                        random.fork(problem.groups));
   workload.segments = getSegments(problem, sizes, metadata);
 
-  int64_t depth = problem.grouping == Grouping::KGrouped && sizes.groups != 0
+  int64_t depth = getRaggedSize(problem) == &Sizes::k && sizes.groups != 0
                       ? sizes.k / sizes.groups
                       : sizes.k;
   auto generate = [&](const runtime::ScaledOperand &operand,
