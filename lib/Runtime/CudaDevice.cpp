@@ -12,30 +12,15 @@ namespace fp8gemm::runtime {
 namespace cuda {
 namespace {
 
-int getMapType(TensorMapSpec::ElementType type) {
-  switch (type) {
-  case TensorMapSpec::ElementType::BF16:
-    return kMapTypeBF16;
-  case TensorMapSpec::ElementType::F16:
-    return kMapTypeF16;
-  case TensorMapSpec::ElementType::F32:
-    return kMapTypeF32;
-  default:
-    return kMapTypeU8;
-  }
-}
+/// Indexed by TensorMapSpec::ElementType.
+constexpr std::array<int, 4> kMapTypes = {kMapTypeU8, kMapTypeBF16, kMapTypeF16,
+                                          kMapTypeF32};
 
 int getMapSwizzle(unsigned bytes) {
-  switch (bytes) {
-  case 32:
-    return kMapSwizzle32;
-  case 64:
-    return kMapSwizzle64;
-  case 128:
-    return kMapSwizzle128;
-  default:
-    return kMapSwizzleNone;
-  }
+  return bytes == 128  ? kMapSwizzle128
+         : bytes == 64 ? kMapSwizzle64
+         : bytes == 32 ? kMapSwizzle32
+                       : kMapSwizzleNone;
 }
 
 Address toAddress(const void *pointer) {
@@ -100,7 +85,7 @@ public:
     PrimaryContext::Scope scope(*context);
     TensorMap map;
     driver.check(driver.encodeTensorMap(
-                     &map, getMapType(spec.elementType), spec.rank,
+                     &map, kMapTypes[size_t(spec.elementType)], spec.rank,
                      reinterpret_cast<void *>(spec.address), spec.sizes.data(),
                      spec.outerStrides.data(), spec.box.data(),
                      kEveryElement.data(), kMapInterleaveNone,

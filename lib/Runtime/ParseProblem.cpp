@@ -1,5 +1,4 @@
-// Reads an artifact's `problem`, and checks that the arguments can play the
-// parts that it gives them.
+// Reads an artifact's `problem`, and checks its operands' ranks and types.
 
 #include "Parsing.h"
 #include "fp8gemm/Runtime/Tensor.h"
@@ -99,7 +98,7 @@ static void parseEpilogue(const JsonField &field, const Arguments &arguments,
   for (const JsonField &input : field["inputs"].getList())
     problem.inputs.push_back(parseInput(input, arguments, problem));
 
-  size_t values = problem.countTotals() + problem.inputs.size();
+  size_t values = problem.countAccumulators() + problem.inputs.size();
   for (const JsonField &entry : field["steps"].getList()) {
     EpilogueStep step{entry["op"].getString(), entry["type"].getString()};
     for (const JsonField &operand : entry["operands"].getList())
@@ -153,9 +152,9 @@ static QuantizeProblem parseQuantize(const JsonField &field,
   if (std::optional<JsonField> scatter = field.find("scatter"))
     problem.scatter = parsePosition(*scatter, arguments, 2, {FP8GEMM_TYPE_I32});
 
-  bool isStack = getRank(field["x"], arguments) == 3 && !problem.gather &&
-                 !problem.scatter;
-  size_t rank = isStack ? 3 : 2;
+  bool isBatched = getRank(field["x"], arguments) == 3 && !problem.gather &&
+                   !problem.scatter;
+  size_t rank = isBatched ? 3 : 2;
   problem.x = parsePosition(field["x"], arguments, rank, kWideTypes);
   problem.result =
       parseScaling(field, parseOperand(field["data"], field["scales"],

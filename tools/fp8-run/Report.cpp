@@ -22,8 +22,8 @@ static std::string formatError(double error) {
   return concat(std::scientific, std::setprecision(2), error);
 }
 
-static std::string formatShare(double share) {
-  return concat(std::fixed, std::setprecision(2), share);
+static std::string formatRatio(double ratio) {
+  return concat(std::fixed, std::setprecision(2), ratio);
 }
 
 void reportProblem(const runtime::Artifact &artifact, const Sizes &sizes) {
@@ -103,11 +103,11 @@ void reportVerdict(const Workload &workload, const Verdict &verdict) {
     printLine(
         "error", formatError(verdict.relativeError), " relative",
         limit ? " (limit " + formatError(*limit) + ")" : "",
-        verdict.typicalShare
-            ? ", typically " + formatShare(*verdict.typicalShare) +
+        verdict.typicalRatio
+            ? ", typically " + formatRatio(*verdict.typicalRatio) +
                   " of its limit"
             : "",
-        ", worst element at ", formatShare(verdict.worstElement),
+        ", worst element at ", formatRatio(verdict.worstElement),
         " of its bound",
         verdict.unboundedElements
             ? concat("; ", verdict.unboundedElements, " elements have no bound")

@@ -41,7 +41,7 @@ static void checkEmulatorIsQuick(const runtime::Problem &problem,
     rows *= sizes.groups;
   if (getRaggedSize(problem) == &Sizes::m)
     rows = std::max(rows, kMinRows * std::min<double>(rows, sizes.groups));
-  if (double work = rows * sizes.n * sizes.k * problem.countTotals();
+  if (double work = rows * sizes.n * sizes.k * problem.countAccumulators();
       work > kMaxMultiplyAdds)
     refuse("the kernel compiled, but its ", std::setprecision(2), work,
            " multiply-adds are too many for the emulator; use a Hopper GPU or "

@@ -92,11 +92,11 @@ public:
   virtual std::vector<std::unique_ptr<Kernel>>
   loadKernels(const std::string &ptx, const std::vector<KernelSpec> &specs) = 0;
   virtual TensorMap encodeTensorMap(const TensorMapSpec &spec) = 0;
-  /// Why kernels cannot use `address`, and the mend, as words to follow the
+  /// Why kernels cannot use `address`, and what to do, as words to follow the
   /// name of an argument. Empty if they can.
   virtual std::string diagnoseAddress(const void *address) const { return {}; }
-  /// Zeroed memory that no launch shares with those on `stream`, unless it runs
-  /// before or after them. Kernels must leave it zero.
+  /// Zeroed memory for a launch on `stream`. No launch that may run at the same
+  /// time gets the same. Kernels must leave it zero.
   virtual void *lendWorkspace(void *stream) = 0;
 
   // For tools that bring no memory of their own. Launches use none of these.

@@ -1,4 +1,4 @@
-// The checking mode: finds nonsense in group metadata.
+// Validates group metadata on the host, for the launch option `checkGroups`.
 
 #ifndef FP8GEMM_RUNTIME_GROUPS_H
 #define FP8GEMM_RUNTIME_GROUPS_H

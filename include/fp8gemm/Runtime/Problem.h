@@ -26,7 +26,7 @@ struct ScaledOperand {
   std::optional<int64_t> blockColumns;
 };
 
-/// One that a kernel writes, and how it chooses the scales.
+/// An FP8 tensor that a kernel writes, and how it chooses the scales.
 struct QuantizedResult : ScaledOperand {
   double minAmax = 0;
   bool powerOfTwo = false;
@@ -39,8 +39,8 @@ struct EpilogueInput {
   Kind kind = Kind::Scalar;
 };
 
-/// One op of an epilogue. Values are numbered: the totals, the inputs, and then
-/// one for each step.
+/// One op of an epilogue. Values are numbered: the accumulators, the inputs,
+/// and then one for each step.
 struct EpilogueStep {
   /// As MLIR spells them, such as "arith.cmpf olt" and "i1".
   std::string op;
@@ -74,7 +74,7 @@ struct Problem {
   /// The number of the value that D receives.
   unsigned result = 0;
 
-  unsigned countTotals() const { return gated ? 2 : 1; }
+  unsigned countAccumulators() const { return gated ? 2 : 1; }
   bool hasEpilogue() const {
     return gated || !inputs.empty() || !steps.empty();
   }

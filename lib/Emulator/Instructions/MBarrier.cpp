@@ -81,7 +81,7 @@ Action decodeArrive(Statement &s) {
   };
 }
 
-/// A poll that fails twice running is a wait. Stalling it saves the spinning,
+/// A poll that fails twice in a row is a wait. Stalling it saves the spinning,
 /// and lets a deadlock show as warps that have all stopped.
 Action decodeWait(Statement &s) {
   // The state that an arrival returns is its phase, so it serves as a parity.

@@ -26,8 +26,8 @@ Cluster::Cluster(const Launch &launch, unsigned index, Random &random)
 }
 
 void Cluster::run() {
-  // Uniform choices would keep everyone abreast. Paces that differ by orders of
-  // magnitude let a producer run a whole ring ahead, or a copy take very long.
+  // At equal speeds no warp would get far ahead. Speeds that differ by orders
+  // of magnitude let a producer fill a whole ring, or a copy take very long.
   std::vector<Runner> runners;
   for (Block &block : blocks)
     for (Warp &warp : block.warps)

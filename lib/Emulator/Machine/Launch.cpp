@@ -72,8 +72,8 @@ unsigned getInitialRegisters(const LaunchBounds &bounds, unsigned blockSize) {
     return bounds.maxRegisters;
   unsigned threads = std::max(bounds.maxThreads, blockSize) *
                      std::max(bounds.minBlocksPerSm, 1U);
-  unsigned share = std::min(kRegistersPerSm / threads, kMaxRegistersPerThread);
-  return share - share % kRegisterGranule;
+  unsigned count = std::min(kRegistersPerSm / threads, kMaxRegistersPerThread);
+  return count - count % kRegisterGranule;
 }
 
 } // namespace

@@ -59,13 +59,13 @@ public:
   void close(const VectorClock &past);
 
 private:
-  /// Id 0 stands for no access, and for the empty list.
+  /// Id 0 stands for no access, and for no readers.
   using ReaderList = uint32_t;
   struct ReaderNode {
     AccessId reader = 0;
     ReaderList next = 0;
   };
-  /// The last write of a byte, and the reads since. Neighbours share lists.
+  /// The last write of a byte, and a linked list of the reads since.
   struct Cell {
     AccessId writer = 0;
     ReaderList readers = 0;
@@ -80,8 +80,7 @@ private:
   ReaderList addReader(ReaderList list, AccessId reader);
   std::string describe(uint32_t offset) const;
 
-  /// Calls `update` for the first of each run of equal cells, and gives the
-  /// whole run its result.
+  /// Adjacent cells are mostly equal, so `update` is called once for all such.
   template <typename Fn>
   void updateCells(uint32_t offset, uint32_t size, Fn update);
 

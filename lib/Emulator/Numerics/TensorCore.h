@@ -10,7 +10,7 @@
 
 namespace fp8gemm::emulator {
 
-/// The shape of one warp's share of an FP8 WGMMA.
+/// The shape of one warp's part of an FP8 WGMMA.
 constexpr unsigned kMmaRows = 16;
 constexpr unsigned kMmaDepth = 32;
 constexpr unsigned kMaxMmaColumns = 256;

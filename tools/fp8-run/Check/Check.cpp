@@ -40,14 +40,14 @@ struct Patch {
   Tally tally{};
 };
 
-/// Always the first and last rows, where tiles are cut short, and a `share` of
-/// the others.
-std::vector<int64_t> sampleRows(const Segment &segment, double share,
+/// Always the first and last rows, where tiles are cut short, and a `fraction`
+/// of the others.
+std::vector<int64_t> sampleRows(const Segment &segment, double fraction,
                                 Random &random) {
   std::vector<int64_t> rows;
   for (int64_t row = segment.rowBegin; row < segment.rowEnd; ++row)
     if (row == segment.rowBegin || row == segment.rowEnd - 1 ||
-        double(random.next() >> 11) * 0x1p-53 < share)
+        double(random.next() >> 11) * 0x1p-53 < fraction)
       rows.push_back(row);
   return rows;
 }
@@ -83,7 +83,7 @@ std::vector<Patch> choosePatches(const Workload &workload, double budget,
   return patches;
 }
 
-/// `values` holds the element's totals.
+/// `values` holds the element's accumulators.
 Expectation finish(const Workload &workload, const Epilogue &epilogue, Index at,
                    std::vector<Expectation> &values) {
   const runtime::Problem &problem = workload.problem;
@@ -124,9 +124,9 @@ void comparePatch(const Workload &workload, const Reference &reference,
     }
   }
   for (size_t index = 0; index < patch.rows.size(); ++index)
-    compareRun(workload.problem, result,
-               {segment.group, patch.rows[index], patch.columnBegin},
-               expected[index], patch.tally);
+    compareElements(workload.problem, result,
+                    {segment.group, patch.rows[index], patch.columnBegin},
+                    expected[index], patch.tally);
 }
 
 Tally compareWithReference(const Workload &workload, const Result &result,
@@ -158,7 +158,7 @@ void judge(const Workload &workload, const Tally &tally, Verdict &verdict) {
     // A fixed limit holds only for a normal distribution, rounded to 16 bits or
     // more.
     if (problem.hasEpilogue() || problem.quantized)
-      verdict.typicalShare = std::sqrt(tally.typicalSquares / outputs);
+      verdict.typicalRatio = std::sqrt(tally.typicalSquares / outputs);
     else
       verdict.relativeErrorLimit =
           getRelativeErrorLimit(workload.tensors[problem.d].getType());
@@ -172,7 +172,7 @@ void judge(const Workload &workload, const Tally &tally, Verdict &verdict) {
   else if (verdict.relativeError >
            verdict.relativeErrorLimit.value_or(INFINITY))
     verdict.failure = "the relative error is over its limit";
-  else if (verdict.typicalShare.value_or(0) > 1)
+  else if (verdict.typicalRatio.value_or(0) > 1)
     verdict.failure = "the typical error is over its limit";
 }
 

@@ -18,12 +18,12 @@ struct Verdict {
   double relativeError = 0;
   /// No value if the data or the size gives no grounds for one.
   std::optional<double> relativeErrorLimit;
-  /// In its place, after an epilogue or for FP8: the root mean square of each
-  /// error beyond rounding, as a share of the typical. Its limit is 1.
-  std::optional<double> typicalShare;
-  /// The largest error of an element, as a share of what it is allowed.
+  /// Replaces that limit after an epilogue or for FP8. It is the root mean
+  /// square of (error - rounding) / typical error, and must not exceed 1.
+  std::optional<double> typicalRatio;
+  /// The largest error of an element, divided by what it is allowed.
   double worstElement = 0;
-  /// Those that could be anything, as after a division by about zero.
+  /// Elements that could be anything, as after a division by about zero.
   int64_t unboundedElements = 0;
   /// Whether each element had just one right value.
   bool isExact = false;

@@ -10,9 +10,9 @@
 
 namespace fp8gemm::tools {
 
-/// Where an epilogue has a kink or a jump, a usual error in the total can be
-/// any multiple of the typical one. Such elements are few, and count as this.
-constexpr double kMaxTypicalShare = 5;
+/// Where an epilogue has a kink or a jump, a small error in the accumulator can
+/// become any multiple of the typical one. Such elements are few; cap them.
+constexpr double kMaxTypicalRatio = 5;
 
 void Tally::add(const Tally &other) {
   errorSquares += other.errorSquares;
@@ -57,7 +57,7 @@ static void measure(const Expectation &expected, const FloatFormat &format,
     tally.typicalSquares += std::pow(
         std::min((error - rounding) /
                      std::abs(getRadius(expected.typical, expected.value)),
-                 kMaxTypicalShare),
+                 kMaxTypicalRatio),
         2);
 }
 
@@ -123,9 +123,9 @@ static void compareBlock(const Quantizer &quantizer, const Result &result,
               ", which takes no element of its block to ", least);
 }
 
-void compareRun(const runtime::Problem &problem, const Result &result,
-                Index first, const std::vector<Expectation> &expected,
-                Tally &tally) {
+void compareElements(const runtime::Problem &problem, const Result &result,
+                     Index first, const std::vector<Expectation> &expected,
+                     Tally &tally) {
   if (problem.quantized)
     return compareBlock(
         {*problem.quantized, FloatFormat::get(result.data.getType())}, result,

@@ -12,9 +12,9 @@ namespace fp8gemm::tools {
 struct Tally {
   double errorSquares = 0;
   double referenceSquares = 0;
-  /// Of each error beyond the output's rounding, as a share of the typical.
+  /// The sum of the squares of (error - rounding) / typical error.
   double typicalSquares = 0;
-  /// The largest error, as a share of what it is allowed.
+  /// The largest error, divided by what it is allowed.
   double worstElement = 0;
   /// Elements that may have more than one value, may have any, and may be NaN.
   int64_t inexactCount = 0;
@@ -28,9 +28,9 @@ struct Tally {
 
 /// Compares the elements from `first` along its row. For an FP8 result they
 /// are one whole block.
-void compareRun(const runtime::Problem &problem, const Result &result,
-                Index first, const std::vector<Expectation> &expected,
-                Tally &tally);
+void compareElements(const runtime::Problem &problem, const Result &result,
+                     Index first, const std::vector<Expectation> &expected,
+                     Tally &tally);
 
 } // namespace fp8gemm::tools
 

@@ -74,9 +74,9 @@ std::vector<int32_t> encodeGroups(const Problem &problem, const Sizes &sizes,
   return problem.grouping == Grouping::Contiguous ? ids : ends;
 }
 
-/// Deals `total` out in proportion to `weights`.
-static std::vector<int64_t> deal(int64_t total,
-                                 const std::vector<int64_t> &weights) {
+/// Splits `total` in proportion to `weights`.
+static std::vector<int64_t> split(int64_t total,
+                                  const std::vector<int64_t> &weights) {
   int64_t sum = std::accumulate(weights.begin(), weights.end(), int64_t(0));
   std::vector<int64_t> parts;
   for (int64_t weight : weights) {
@@ -93,8 +93,8 @@ static std::vector<int64_t> drawRowCounts(int64_t rows, int64_t alignment,
                                           Random &random) {
   // With no alignment to leave padding between groups, leave some at the end.
   if (alignment == 1)
-    return deal(rows - rows / 16, weights);
-  std::vector<int64_t> counts = deal(ceilDiv(rows, alignment), weights);
+    return split(rows - rows / 16, weights);
+  std::vector<int64_t> counts = split(ceilDiv(rows, alignment), weights);
   for (int64_t &count : counts) {
     int64_t room = count * alignment;
     if (count != 0)
@@ -123,7 +123,7 @@ std::vector<int32_t> drawGroups(const Problem &problem, const Sizes &sizes,
       groupSizes.push_back(ceilDiv(sizes.m * weight, kMaxWeight));
     break;
   case Grouping::KGrouped:
-    for (int64_t blocks : deal(sizes.k / kKGroupAlignment, weights))
+    for (int64_t blocks : split(sizes.k / kKGroupAlignment, weights))
       groupSizes.push_back(blocks * kKGroupAlignment);
     break;
   case Grouping::Contiguous:

@@ -27,12 +27,12 @@ struct Axis {
 };
 constexpr Axis kG{&Sizes::groups}, kM{&Sizes::m}, kN{&Sizes::n}, kK{&Sizes::k};
 
-/// By position. An argument may have several parts.
+/// By position. One argument may be several operands, such as both A and B.
 using Axes = std::multimap<unsigned, std::vector<Axis>>;
 
 Axes getMatmulAxes(const Problem &problem) {
   Axes axes = {{problem.a.data, {kM, kK}},
-               {problem.b.data, {{&Sizes::n, problem.countTotals()}, kK}},
+               {problem.b.data, {{&Sizes::n, problem.countAccumulators()}, kK}},
                {problem.d, {kM, kN}}};
   switch (getRules(problem.grouping).metadata) {
   case MetadataPer::Nothing:
@@ -67,19 +67,19 @@ Axes getQuantizeAxes(const runtime::QuantizeProblem &problem) {
 Axes getAxes(const Artifact &artifact) {
   Axes axes = artifact.problem ? getMatmulAxes(*artifact.problem)
                                : getQuantizeAxes(*artifact.quantize);
-  for (auto &[position, list] : axes)
-    if (artifact.arguments[position].shape.size() > list.size())
-      list.insert(list.begin(), kG);
+  for (auto &[position, inner] : axes)
+    if (artifact.arguments[position].shape.size() > inner.size())
+      inner.insert(inner.begin(), kG);
   return axes;
 }
 
 std::vector<ScaledOperand> getScaledOperands(const Artifact &artifact) {
   if (artifact.quantize)
     return {artifact.quantize->result};
-  std::vector<ScaledOperand> list = {artifact.problem->a, artifact.problem->b};
+  std::vector<ScaledOperand> all = {artifact.problem->a, artifact.problem->b};
   if (artifact.problem->quantized)
-    list.push_back(*artifact.problem->quantized);
-  return list;
+    all.push_back(*artifact.problem->quantized);
+  return all;
 }
 
 /// Gathers what each source says of one size.
@@ -161,10 +161,10 @@ Sizes resolveSizes(const Artifact &artifact, const DataOptions &options,
                    const InputFiles &files) {
   const std::optional<Problem> &problem = artifact.problem;
   bool grouped = problem && problem->grouping != Grouping::None;
-  bool isStack = artifact.quantize &&
-                 artifact.arguments[artifact.quantize->x].shape.size() == 3;
+  bool isBatched = artifact.quantize &&
+                   artifact.arguments[artifact.quantize->x].shape.size() == 3;
   bool sizesGiven = !options.groupSizes.empty();
-  if (!grouped && ((options.groups && !isStack) || sizesGiven))
+  if (!grouped && ((options.groups && !isBatched) || sizesGiven))
     refuse("'", artifact.name, "' has no groups to give sizes to");
   if (options.n && artifact.quantize && !artifact.quantize->gather &&
       !artifact.quantize->scatter)
@@ -172,8 +172,8 @@ Sizes resolveSizes(const Artifact &artifact, const DataOptions &options,
   if (sizesGiven && files.count(problem->groups))
     refuse("give the groups by --group-sizes or by --input, not both");
 
-  Sizes sizes = {grouped || isStack ? kDefaultGroups : 1, kDefaultM, kDefaultN,
-                 kDefaultK};
+  Sizes sizes = {grouped || isBatched ? kDefaultGroups : 1, kDefaultM,
+                 kDefaultN, kDefaultK};
   if (sizesGiven)
     sizes.*getRaggedSize(*problem) =
         getExtentOfGroups(*problem, options.groupSizes);

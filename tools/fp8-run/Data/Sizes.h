@@ -8,7 +8,8 @@
 namespace fp8gemm::tools {
 
 /// A gated B has 2N rows. A quantisation reads [M,K], and gathers or scatters
-/// to N rows; G counts the matrices of a stack, or the columns of `scatter`.
+/// to N rows; G is the batch size of a rank-3 input, or the columns of
+/// `scatter`.
 struct Sizes {
   int64_t groups = 1;
   int64_t m = 0;

@@ -28,7 +28,7 @@ double Workload::countMultiplyAdds() const {
   double count = 0;
   for (const Segment &segment : segments)
     count += double(segment.rowEnd - segment.rowBegin) * sizes.n *
-             problem.countTotals() * (segment.kEnd - segment.kBegin);
+             problem.countAccumulators() * (segment.kEnd - segment.kBegin);
   return count;
 }
 
@@ -63,8 +63,7 @@ static void generateInput(Workload &workload, const EpilogueInput &input,
   }
 }
 
-/// Fills the metadata unless a file has, and returns it once it has passed the
-/// runtime's checking mode.
+/// Fills the metadata unless a file has, and validates it, and returns it.
 static std::vector<int32_t> settleMetadata(const Artifact &artifact,
                                            Workload &workload,
                                            const DataOptions &options,

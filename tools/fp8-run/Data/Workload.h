@@ -1,4 +1,4 @@
-// A problem with all its data, ready to run and to check.
+// A matmul or a quantisation with all its data, ready to run and to check.
 
 #ifndef FP8GEMM_TOOLS_FP8_RUN_DATA_WORKLOAD_H
 #define FP8GEMM_TOOLS_FP8_RUN_DATA_WORKLOAD_H

@@ -67,7 +67,8 @@ static const FloatFormat *findFormat(const std::string &name) {
 }
 
 Epilogue::Epilogue(const runtime::Problem &problem) : result(problem.result) {
-  std::vector<bool> isBoolean(problem.countTotals() + problem.inputs.size());
+  std::vector<bool> isBoolean(problem.countAccumulators() +
+                              problem.inputs.size());
   for (const runtime::EpilogueStep &step : problem.steps) {
     const ScalarOp *op = findScalarOp(step.op, !step.operands.empty() &&
                                                    isBoolean[step.operands[0]]);

@@ -1,4 +1,4 @@
-// Runs an epilogue in FP64, and carries the bounds on the totals through it.
+// Runs an epilogue in FP64, and carries the accumulators' bounds through it.
 
 #ifndef FP8GEMM_TOOLS_FP8_RUN_REFERENCE_EPILOGUE_H
 #define FP8GEMM_TOOLS_FP8_RUN_REFERENCE_EPILOGUE_H
@@ -15,7 +15,7 @@ public:
   /// Throws if it has an op that there is no reference for.
   explicit Epilogue(const runtime::Problem &problem);
 
-  /// `values` holds the totals and the inputs. The steps' values are appended.
+  /// `values` holds the accumulators and the inputs. Each step appends one.
   Expectation apply(std::vector<Expectation> &values) const;
 
 private:

@@ -54,7 +54,7 @@ struct Expectation {
   double value = 0;
   /// Where it must lie.
   Interval bound;
-  /// Where it lies if the totals are off by no more than is usual.
+  /// Where it lies if the accumulators have only their typical error.
   Interval typical;
 
   static Expectation exactly(double value) {

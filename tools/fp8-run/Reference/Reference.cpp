@@ -9,7 +9,7 @@
 
 namespace fp8gemm::tools {
 
-/// A kernel may be off by this share of the sum of absolute products.
+/// A kernel may be off by this fraction of the sum of absolute products.
 constexpr double kPromotedTolerance = 0x1p-8;
 /// The tensor core's sum is known exactly, which leaves the FP32 roundings of
 /// applying two scales.
@@ -64,11 +64,12 @@ double Reference::sumAsTensorCore(const OperandRow &left,
 
   const std::vector<double> &x = left.values;
   const std::vector<double> &y = right.values;
-  double total = 0;
+  double accumulator = 0;
   for (size_t begin = 0; begin < x.size(); begin += kInstructionK) {
     size_t end = std::min(begin + kInstructionK, x.size());
-    double exact = total;
-    int exponent = std::isnormal(total) ? std::ilogb(total) : SHRT_MIN;
+    double exact = accumulator;
+    int exponent =
+        std::isnormal(accumulator) ? std::ilogb(accumulator) : SHRT_MIN;
     for (size_t k = begin; k < end; ++k) {
       exact += x[k] * y[k];
       if (std::isnormal(x[k] * y[k]))
@@ -76,16 +77,16 @@ double Reference::sumAsTensorCore(const OperandRow &left,
                                           b.format.getExponent(y[k]));
     }
     if (!std::isfinite(exact)) {
-      total = exact;
+      accumulator = exact;
       continue;
     }
-    total = truncate(total, exponent);
+    accumulator = truncate(accumulator, exponent);
     for (size_t k = begin; k < end; ++k)
-      total += truncate(x[k] * y[k], exponent);
-    if (total != 0)
-      total = truncate(total, std::ilogb(total));
+      accumulator += truncate(x[k] * y[k], exponent);
+    if (accumulator != 0)
+      accumulator = truncate(accumulator, std::ilogb(accumulator));
   }
-  return total;
+  return accumulator;
 }
 
 Expectation Reference::multiply(const OperandRow &left,

@@ -1,4 +1,4 @@
-// What each total should be, worked out in FP64.
+// What a matmul's accumulators should hold, and what a quantisation gives.
 
 #ifndef FP8GEMM_TOOLS_FP8_RUN_REFERENCE_REFERENCE_H
 #define FP8GEMM_TOOLS_FP8_RUN_REFERENCE_REFERENCE_H
@@ -17,7 +17,7 @@ struct OperandRow {
   double scale = 1;
 };
 
-/// On normal data, a kernel's totals are within this of the reference's norm.
+/// On normal data, the accumulators' relative error in norm is below this.
 constexpr double kTypicalError = 2e-4;
 
 class Reference {
