@@ -106,6 +106,16 @@ TEST(Device, LoadsOnlyTheEntryThatItIsAskedFor) {
       mentions(launch.run(other), "kernel test: the PTX has no such entry"));
 }
 
+TEST(Device, RunsPtxWithLineInformation) {
+  Words out(4);
+  TestLaunch launch;
+  launch.blockSize = out.size();
+  launch.addValue(getAddress(out));
+  launch.allow(out, /*writable=*/true);
+  EXPECT_EQ(launch.run(readInput("line-info.ptx")), "");
+  EXPECT_EQ(out, (Words{0, 1, 3, 7}));
+}
+
 TEST(Device, NamesWhatItDoesNotKnow) {
   expectReport("add.cc.u32 d, 1, 2;", 1,
                "unknown instruction: add.cc.u32, because of .cc");
