@@ -9,41 +9,20 @@
 namespace fp8gemm::runtime::cuda {
 namespace {
 
-/// Options for the driver's compiler, and the log that it writes.
-class JitOptions {
-public:
-  JitOptions() = default;
-  JitOptions(const JitOptions &) = delete;
-  JitOptions &operator=(const JitOptions &) = delete;
-
-  static constexpr unsigned kCount = 2;
-
-  int *getKeys() { return keys.data(); }
-  void **getValues() { return values.data(); }
-
-  void check(const Driver &driver, Result result) const {
-    if (result != kSuccess)
-      fail(FP8GEMM_ERROR_DEVICE, "the NVIDIA driver cannot compile the PTX: ",
-           driver.describe(result), log[0] ? "\n" : "", log.data());
-  }
-
-private:
-  std::array<char, 8192> log{};
-  std::array<int, kCount> keys = {kJitErrorLog, kJitErrorLogSize};
-  std::array<void *, kCount> values = {
-      log.data(), reinterpret_cast<void *>(log.size() - 1)};
-};
-
 class LoadedModule {
 public:
   LoadedModule(std::shared_ptr<const PrimaryContext> owner,
                const std::string &ptx)
       : context(std::move(owner)) {
     const Driver &driver = context->getDriver();
-    JitOptions options;
-    options.check(driver,
-                  driver.loadModule(&handle, ptx.c_str(), JitOptions::kCount,
-                                    options.getKeys(), options.getValues()));
+    std::array<char, 8192> log{};
+    std::array<int, 2> keys = {kJitErrorLog, kJitErrorLogSize};
+    std::array<void *, 2> values = {log.data(),
+                                    reinterpret_cast<void *>(log.size() - 1)};
+    if (Result result = driver.loadModule(&handle, ptx.c_str(), keys.size(),
+                                          keys.data(), values.data()))
+      fail(FP8GEMM_ERROR_DEVICE, "the NVIDIA driver cannot compile the PTX: ",
+           driver.describe(result), log[0] ? "\n" : "", log.data());
   }
   ~LoadedModule() {
     PrimaryContext::Scope scope(*context);

@@ -11,7 +11,6 @@ add_library(Fp8gemmWorkload STATIC
   Data/HostTensor.cpp
   Data/InputFiles.cpp
   Data/Npy.cpp
-  Data/QuantizeWorkload.cpp
   Data/Routing.cpp
   Data/Sizes.cpp
   Data/Workload.cpp

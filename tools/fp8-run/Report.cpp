@@ -96,7 +96,14 @@ void reportSchedules(const std::string &schedules) {
     printLine("schedule", line.empty() ? "written by hand" : line);
 }
 
-void reportVerdict(const Workload &workload, const Verdict &verdict) {
+template <typename... Parts>
+static bool reportCheck(const std::string &failure, const Parts &...success) {
+  printLine("check", failure.empty() ? concat("passed: ", success...)
+                                     : "FAILED: " + failure);
+  return failure.empty();
+}
+
+bool reportVerdict(const Workload &workload, const Verdict &verdict) {
   bool exact = verdict.isExact;
   const std::optional<double> &limit = verdict.relativeErrorLimit;
   if (!exact)
@@ -113,34 +120,29 @@ void reportVerdict(const Workload &workload, const Verdict &verdict) {
             ? concat("; ", verdict.unboundedElements, " elements have no bound")
             : "");
 
-  if (!verdict.failure.empty())
-    return printLine("check", "FAILED: ", verdict.failure);
-  printLine("check", "passed: ",
-            verdict.checkedRows == verdict.liveRows
-                ? "all "
-                : concat("a sample of ", verdict.checkedRows, " of "),
-            verdict.liveRows, " rows ", exact ? "exactly equal " : "match ",
-            workload.problem.fastAccum ? "the tensor core's bit-level model"
-                                       : "the FP64 reference");
+  return reportCheck(
+      verdict.failure,
+      verdict.checkedRows == verdict.liveRows
+          ? "all "
+          : concat("a sample of ", verdict.checkedRows, " of "),
+      verdict.liveRows, " rows ", exact ? "exactly equal " : "match ",
+      workload.problem.fastAccum ? "the tensor core's bit-level model"
+                                 : "the FP64 reference");
 }
 
-void reportExactCheck(const std::string &failure) {
-  if (!failure.empty())
-    return printLine("check", "FAILED: ", failure);
-  printLine("check", "passed: data and scales exactly equal the reference");
+bool reportExactCheck(const std::string &failure) {
+  return reportCheck(failure, "data and scales exactly equal the reference");
 }
 
 void reportSkippedCheck() { printLine("check", "skipped"); }
 
-void reportSpeed(const Workload &workload, double seconds) {
-  printLine("time", std::fixed, std::setprecision(1), seconds * 1e6, " us, ",
-            2 * workload.countMultiplyAdds() / seconds * 1e-12,
-            " TFLOPS (back-to-back launches, warm L2)");
-}
-
-void reportTime(double seconds) {
-  printLine("time", std::fixed, std::setprecision(1), seconds * 1e6,
-            " us (back-to-back launches, warm L2)");
+void reportTime(double seconds, double multiplyAdds) {
+  double teraflops = 2 * multiplyAdds / seconds * 1e-12;
+  printLine("time", std::fixed, std::setprecision(1), seconds * 1e6, " us",
+            multiplyAdds ? concat(", ", std::fixed, std::setprecision(1),
+                                  teraflops, " TFLOPS")
+                         : "",
+            " (back-to-back launches, warm L2)");
 }
 
 } // namespace fp8gemm::tools

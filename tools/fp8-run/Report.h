@@ -13,12 +13,11 @@ void reportProblem(const std::string &name, const QuantizeWorkload &workload);
 void reportDevice(const ChosenDevice &device, const Options &options);
 void reportGroups(const Workload &workload);
 void reportSchedules(const std::string &schedules);
-void reportVerdict(const Workload &workload, const Verdict &verdict);
-/// `failure` is empty if it passed.
-void reportExactCheck(const std::string &failure);
+/// These two return whether the check passed.
+bool reportVerdict(const Workload &workload, const Verdict &verdict);
+bool reportExactCheck(const std::string &failure);
 void reportSkippedCheck();
-void reportSpeed(const Workload &workload, double seconds);
-void reportTime(double seconds);
+void reportTime(double seconds, double multiplyAdds = 0);
 
 } // namespace fp8gemm::tools
 

@@ -68,6 +68,8 @@ static Result launch(const Runner &runner, const runtime::Artifact &artifact,
   if (!options.output.empty())
     writeFile(options.output,
               formatNpy(scaled ? dequantize(*scaled, result) : result.data));
+  if (options.skipCheck)
+    reportSkippedCheck();
   return result;
 }
 
@@ -89,16 +91,11 @@ static int runMatmul(const std::string &text, const runtime::Artifact &artifact,
       launch(runner, artifact, problem.d,
              problem.quantized ? &*problem.quantized : nullptr, options);
 
-  if (options.skipCheck) {
-    reportSkippedCheck();
-  } else {
-    Verdict verdict = checkResult(workload, result);
-    reportVerdict(workload, verdict);
-    if (!verdict.failure.empty())
-      return 1;
-  }
+  if (!options.skipCheck &&
+      !reportVerdict(workload, checkResult(workload, result)))
+    return 1;
   if (device.isGpu && workload.countMultiplyAdds() != 0)
-    reportSpeed(workload, runner.time());
+    reportTime(runner.time(), workload.countMultiplyAdds());
   return 0;
 }
 
@@ -117,14 +114,8 @@ static int runQuantize(const std::string &text,
   const runtime::ScaledOperand &scaled = workload.problem.result;
   Result result = launch(runner, artifact, scaled.data, &scaled, options);
 
-  if (options.skipCheck) {
-    reportSkippedCheck();
-  } else {
-    std::string failure = checkResult(workload, result);
-    reportExactCheck(failure);
-    if (!failure.empty())
-      return 1;
-  }
+  if (!options.skipCheck && !reportExactCheck(checkResult(workload, result)))
+    return 1;
   if (device.isGpu)
     reportTime(runner.time());
   return 0;

@@ -14,7 +14,6 @@
 namespace fp8gemm::runtime {
 
 using mlir::fp8gemm::Grouping;
-using mlir::fp8gemm::RaggedSize;
 
 /// An FP8 tensor and its scales.
 struct ScaledOperand {

@@ -9,21 +9,17 @@
 
 namespace fp8gemm::tools {
 
-using runtime::Argument;
-using runtime::Artifact;
-
-InputFiles readInputFiles(const Artifact &artifact,
+InputFiles readInputFiles(const runtime::Artifact &artifact,
                           const DataOptions &options) {
   InputFiles files;
-  const std::vector<Argument> &arguments = artifact.arguments;
+  const auto &arguments = artifact.arguments;
   for (const auto &input : options.inputs) {
-    auto argument = std::find_if(arguments.begin(), arguments.end(),
-                                 [&](const Argument &candidate) {
-                                   return candidate.name == input.first;
-                                 });
+    auto argument = std::find_if(
+        arguments.begin(), arguments.end(),
+        [&](const auto &candidate) { return candidate.name == input.first; });
     if (argument == arguments.end()) {
       std::string names;
-      for (const Argument &candidate : arguments)
+      for (const auto &candidate : arguments)
         names += " " + candidate.name;
       refuse("there is no argument '", input.first, "'; the arguments are",
              names);

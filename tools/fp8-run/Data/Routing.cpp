@@ -11,6 +11,7 @@
 namespace fp8gemm::tools {
 
 using mlir::fp8gemm::kKGroupAlignment;
+using mlir::fp8gemm::RaggedSize;
 using runtime::ceilDiv;
 using runtime::Grouping;
 using runtime::Problem;
@@ -18,10 +19,10 @@ using runtime::roundUp;
 
 int64_t Sizes::*getRaggedSize(const Problem &problem) {
   switch (getRules(problem.grouping).ragged) {
-  case runtime::RaggedSize::K:
+  case RaggedSize::K:
     return &Sizes::k;
-  case runtime::RaggedSize::M:
-  case runtime::RaggedSize::None:
+  case RaggedSize::M:
+  case RaggedSize::None:
     break;
   }
   return &Sizes::m;

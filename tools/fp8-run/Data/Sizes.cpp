@@ -6,8 +6,6 @@
 #include "common/Diagnostics.h"
 #include "fp8gemm/Runtime/Tensor.h"
 
-#include <algorithm>
-
 namespace fp8gemm::tools {
 
 using mlir::fp8gemm::MetadataPer;
@@ -82,45 +80,23 @@ std::vector<ScaledOperand> getScaledOperands(const Artifact &artifact) {
   return all;
 }
 
-/// Gathers what each source says of one size.
-class SizeClaims {
-public:
-  explicit SizeClaims(const char *name) : name(name) {}
-
-  void add(std::optional<int64_t> claim, const std::string &claimant) {
-    if (!claim)
-      return;
-    if (size && *size != *claim)
-      refuse(source, " has ", name, " = ", *size, ", but ", claimant, " has ",
-             *claim);
-    if (*claim > INT32_MAX)
-      refuse(claimant, " has ", name, " = ", *claim, ", which is too large");
-    size = claim;
-    source = claimant;
-  }
-
-  std::optional<int64_t> get() const { return size; }
-
-private:
-  const char *name;
-  std::optional<int64_t> size;
-  std::string source;
-};
+/// A value for a size, and who gives it.
+using Claim = std::pair<int64_t, std::string>;
 
 /// What the artifact and the files say of `axis`.
-SizeClaims gatherClaims(const Artifact &artifact, const InputFiles &files,
-                        Axis axis, const char *name) {
-  SizeClaims claims(name);
+std::vector<Claim> gatherClaims(const Artifact &artifact,
+                                const InputFiles &files, Axis axis) {
+  std::vector<Claim> claims;
   for (const auto &[position, axes] : getAxes(artifact))
     for (size_t dim = 0; dim < axes.size(); ++dim) {
       if (axes[dim].size != axis.size)
         continue;
       int64_t multiple = axes[dim].multiple;
       if (std::optional<int64_t> size = artifact.arguments[position].shape[dim])
-        claims.add(*size / multiple, "the function");
+        claims.emplace_back(*size / multiple, "the function");
       if (auto file = files.find(position); file != files.end())
-        claims.add(file->second.getShape()[dim] / multiple,
-                   file->second.getPath());
+        claims.emplace_back(file->second.getShape()[dim] / multiple,
+                            file->second.getPath());
     }
   return claims;
 }
@@ -179,11 +155,20 @@ Sizes resolveSizes(const Artifact &artifact, const DataOptions &options,
         getExtentOfGroups(*problem, options.groupSizes);
 
   auto settle = [&](Axis axis, const char *name, std::optional<int64_t> flag) {
-    SizeClaims claims = gatherClaims(artifact, files, axis, name);
-    claims.add(flag, "the command line");
+    std::vector<Claim> claims = gatherClaims(artifact, files, axis);
+    if (flag)
+      claims.emplace_back(*flag, "the command line");
     if (axis.size == kG.size && sizesGiven)
-      claims.add(options.groupSizes.size(), "--group-sizes");
-    sizes.*axis.size = claims.get().value_or(sizes.*axis.size);
+      claims.emplace_back(options.groupSizes.size(), "--group-sizes");
+    for (size_t i = 0; i < claims.size(); ++i) {
+      const auto &[size, source] = claims[i];
+      if (i != 0 && size != claims[i - 1].first)
+        refuse(claims[i - 1].second, " has ", name, " = ", claims[i - 1].first,
+               ", but ", source, " has ", size);
+      if (size > INT32_MAX)
+        refuse(source, " has ", name, " = ", size, ", which is too large");
+      sizes.*axis.size = size;
+    }
   };
   settle(kG, "G", options.groups);
   settle(kM, "M", options.m);
