@@ -10,7 +10,7 @@
 
 namespace fp8gemm::runtime {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 constexpr const char *kTarget = "sm_90a";
 
 // What the driver's interface can express. The compiler's target description
@@ -84,8 +84,19 @@ static TensorMapPlan parseTensorMap(const JsonField &field,
   return map;
 }
 
+static uint32_t parseWorkspaceOffset(const JsonField &field, int64_t version) {
+  int64_t offset = field.getInteger(0, INT32_MAX);
+  if (offset % kCounterBytes != 0)
+    field.refuse("is ", offset, ", not a multiple of ", kCounterBytes);
+  // A runtime that reads only version 1 would ignore it.
+  if (offset != 0 && version < 2)
+    field.refuse("needs format version 2");
+  return offset;
+}
+
 static Parameter parseParameter(const JsonField &field,
-                                const std::vector<Argument> &arguments) {
+                                const std::vector<Argument> &arguments,
+                                int64_t version) {
   using Kind = Parameter::Kind;
   Parameter parameter;
   parameter.kind = field["kind"].getEnum<Kind>(kParameterKindNames);
@@ -96,11 +107,15 @@ static Parameter parseParameter(const JsonField &field,
   if (parameter.kind == Kind::TensorMap)
     parameter.map =
         parseTensorMap(field, arguments, arguments[parameter.argument].type);
+  if (parameter.kind == Kind::Workspace)
+    if (std::optional<JsonField> offset = field.find("offset"))
+      parameter.offset = parseWorkspaceOffset(*offset, version);
   return parameter;
 }
 
 static Launch parseLaunch(const JsonField &field,
-                          const std::vector<Argument> &arguments) {
+                          const std::vector<Argument> &arguments,
+                          int64_t version) {
   Launch launch;
   launch.when = parseExpression(field["when"], arguments);
   launch.kernel = field["kernel"].getString();
@@ -111,7 +126,7 @@ static Launch parseLaunch(const JsonField &field,
   launch.schedule = field["schedule"].getString();
   for (const JsonField &parameter :
        field["parameters"].getList(0, kMaxParameters))
-    launch.parameters.push_back(parseParameter(parameter, arguments));
+    launch.parameters.push_back(parseParameter(parameter, arguments, version));
   return launch;
 }
 
@@ -140,7 +155,8 @@ Artifact parseArtifact(std::string_view text) {
       parseExpression(workspace["zeroed_bytes"], arguments);
 
   for (const JsonField &field : root["launches"].getList()) {
-    artifact.launches.push_back(parseLaunch(field, arguments));
+    artifact.launches.push_back(
+        parseLaunch(field, arguments, root["version"].getInteger()));
     checkKernelSignature(artifact.launches.back(), artifact.ptx);
   }
   if (std::optional<JsonField> problem = root.find("problem"))

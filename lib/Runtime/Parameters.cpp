@@ -57,7 +57,7 @@ ParameterValues::ParameterValues(const Launch &launch,
       append(reinterpret_cast<uint64_t>(arguments[parameter.argument].data));
       break;
     case Parameter::Kind::Workspace:
-      append(reinterpret_cast<uint64_t>(workspace));
+      append(reinterpret_cast<uint64_t>(workspace) + parameter.offset);
       break;
     case Parameter::Kind::TensorMap:
       // TMA cannot describe an empty tensor, and no kernel loads from one.

@@ -66,6 +66,14 @@ WorkspaceSize Program::getWorkspaceSize(const BoundArguments &arguments) const {
   if (zeroedBytes < 0 || zeroedBytes > bytes)
     refuseArtifact("a workspace of ", bytes, " bytes cannot start with ",
                    zeroedBytes, " zeroed bytes");
+  for (const Launch &launch : artifact.launches)
+    for (const Parameter &parameter : launch.parameters)
+      if (parameter.offset != 0 &&
+          int64_t(parameter.offset + kCounterBytes) > bytes &&
+          getGridSize(launch, arguments) != 0)
+        refuseArtifact("kernel '", launch.kernel, "' has a counter at offset ",
+                       parameter.offset, " of a workspace of ", bytes,
+                       " bytes");
   return {static_cast<size_t>(bytes), static_cast<size_t>(zeroedBytes)};
 }
 

@@ -40,7 +40,7 @@ TEST_F(ArtifactTest, NamesTheDamagedField) {
   const Damage damages[] = {
     {"", "[]", "the document must be an object"},
     {"/format", R"("elf")", "format must be 'fp8gemm-artifact'"},
-    {"/version", "2", "format version 2, but this runtime reads up to 1"},
+    {"/version", "3", "format version 3, but this runtime reads up to 2"},
     {"/target", R"("sm_100a")", "is for sm_100a, but this runtime runs only sm_90a"},
     {"/ptx", "null", "a launch plan with no PTX"},
     {"/name", "null", "the document has no 'name'"},
@@ -66,6 +66,9 @@ TEST_F(ArtifactTest, NamesTheDamagedField) {
     {"/launches/0/parameters/0/box/1", "24", "24 bytes, not a multiple of 16"},
     {"/launches/0/parameters/0/box/1", "256", "wider than the swizzle"},
     {"/launches/0/parameters/0/swizzle", "16", "must be 0, 32, 64 or 128"},
+    {"/launches/0/parameters/6/offset", "-4", "parameters[6].offset is -4"},
+    {"/launches/0/parameters/6/offset", "2", "offset is 2, not a multiple of 4"},
+    {"/launches/0/parameters/6/offset", "4", "offset needs format version 2"},
     {"/problem/b", "0", "problem.b names 'a', whose rank is not 3"},
     {"/problem/d", "0", "problem.d names 'a', whose type cannot be f8E4M3FN"},
     {"/problem/a_block/0", "0", "a_block[0] is 0"},

@@ -163,6 +163,21 @@ TEST_F(LaunchTest, Workspace) {
   EXPECT_ERROR(launch(), ARGUMENT, "has 999 bytes");
 }
 
+TEST_F(LaunchTest, TwoCountersStayTwo) {
+  artifact["version"] = 2;
+  artifact["workspace"] = {{"bytes", 8}, {"zeroed_bytes", 8}};
+  plan["parameters"][kScalesPointer] = {{"kind", "workspace"}, {"offset", 4}};
+  Owned<Fp8gemmProgram> program = load();
+  launch(program);
+  auto *first = getParameter<int32_t *>(kWorkspacePointer);
+  EXPECT_EQ(getParameter<int32_t *>(kScalesPointer), first + 1);
+  EXPECT_EQ(first[1], 0);
+
+  artifact["workspace"] = {{"bytes", 7}, {"zeroed_bytes", 7}};
+  EXPECT_ERROR(launch(), ARTIFACT,
+               "has a counter at offset 4 of a workspace of 7 bytes");
+}
+
 TEST_F(LaunchTest, LendsAWorkspaceToEachStreamAndGraph) {
   artifact["workspace"] = {{"bytes", 4}, {"zeroed_bytes", 4}};
   Owned<Fp8gemmProgram> program = load();

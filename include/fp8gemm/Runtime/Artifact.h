@@ -18,6 +18,9 @@ namespace fp8gemm::runtime {
 constexpr size_t kMaxArguments = 16;
 constexpr size_t kMaxParameters = 64;
 
+/// An offset into the workspace addresses a 32-bit counter.
+constexpr size_t kCounterBytes = 4;
+
 struct Argument {
   std::string name;
   Fp8gemmElementType type = FP8GEMM_TYPE_F32;
@@ -51,6 +54,8 @@ struct Parameter {
   /// For pointers and tensor maps.
   unsigned argument = 0;
   TensorMapPlan map;
+  /// For a workspace: the bytes from its start.
+  uint32_t offset = 0;
 };
 
 struct Launch {
