@@ -13,8 +13,9 @@ extern "C" {
 
 /* Devices and programs may be used from several threads at once. No function
  * changes the calling thread's current CUDA context. A `stream` is a CUstream
- * of the device's primary context, or NULL; the emulator ignores it. Destroying
- * or freeing NULL does nothing. */
+ * of the device's primary context or of a green context, or NULL for the
+ * current context's default stream; the emulator ignores it. Destroying or
+ * freeing NULL does nothing. */
 
 /*===-- Devices -----------------------------------------------------------===*/
 

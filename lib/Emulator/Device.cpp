@@ -77,7 +77,9 @@ public:
     return emulator::encodeTensorMap(spec);
   }
 
-  void *lendWorkspace(void *stream) override { return lentWorkspace.data(); }
+  runtime::LentWorkspace lendWorkspace(void *stream) override {
+    return {lentWorkspace.data(), [](void *) {}};
+  }
 
   void *allocate(size_t size) override {
     return ::operator new(size, kAllocationAlignment);

@@ -112,7 +112,7 @@ BoundArguments::BoundArguments(const Artifact &artifact,
       throw Error(FP8GEMM_ERROR_ARGUMENT, requirement.message);
 }
 
-void BoundArguments::checkPointers(const Device &device) const {
+void BoundArguments::checkPointers(const Device &device, void *stream) const {
   for (size_t position = 0; position < declarations.size(); ++position) {
     const Fp8gemmTensor &tensor = tensors[position];
     const std::string &name = getName(position);
@@ -125,7 +125,8 @@ void BoundArguments::checkPointers(const Device &device) const {
     if (reinterpret_cast<uintptr_t>(tensor.data) % elementBytes != 0)
       refuseArgument(name, "is not aligned to its ", elementBytes,
                      "-byte elements; pass a fresh copy");
-    if (std::string fault = device.diagnoseAddress(tensor.data); !fault.empty())
+    if (std::string fault = device.diagnoseAddress(tensor.data, stream);
+        !fault.empty())
       refuseArgument(name, fault);
   }
 }

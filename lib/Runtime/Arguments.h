@@ -22,7 +22,7 @@ public:
                  size_t count, int64_t smCount);
 
   /// Throws unless `device` can use every data pointer.
-  void checkPointers(const Device &device) const;
+  void checkPointers(const Device &device, void *stream) const;
 
   const Fp8gemmTensor &operator[](size_t position) const {
     return tensors[position];

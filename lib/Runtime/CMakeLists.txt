@@ -8,6 +8,7 @@ add_library(Fp8gemmRuntime STATIC
   CudaDevice.cpp
   CudaDriver.cpp
   CudaKernels.cpp
+  CudaStreams.cpp
   CudaWorkspaces.cpp
   Expression.cpp
   Groups.cpp

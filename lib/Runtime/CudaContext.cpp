@@ -43,6 +43,14 @@ int PrimaryContext::getAttribute(int attribute) const {
   return value;
 }
 
+bool PrimaryContext::isSiblingCurrent() const {
+  Context current = nullptr;
+  int owner = 0;
+  driver.getCurrentContext(&current);
+  return current && current != handle &&
+         driver.getContextDevice(&owner) == kSuccess && owner == device;
+}
+
 PrimaryContext::Scope::Scope(const PrimaryContext &context) noexcept
     : driver(context.driver) {
   Context current = nullptr;

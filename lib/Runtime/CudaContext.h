@@ -19,6 +19,8 @@ public:
   int getOrdinal() const { return ordinal; }
   const std::string &getName() const { return name; }
   unsigned getSmCount() const { return smCount; }
+  /// Whether this thread's current context is another one of the same GPU.
+  bool isSiblingCurrent() const;
 
   /// Makes the context current on this thread, and then restores the caller's.
   /// Destructors use it, so it never throws: if it fails, the next call does.

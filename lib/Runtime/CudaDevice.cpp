@@ -3,10 +3,13 @@
 #include "fp8gemm/Runtime/CudaDevice.h"
 
 #include "CudaKernels.h"
+#include "CudaStreams.h"
 #include "CudaWorkspaces.h"
 #include "fp8gemm/Runtime/Messages.h"
 
 #include <algorithm>
+#include <sys/uio.h>
+#include <unistd.h>
 
 namespace fp8gemm::runtime {
 namespace cuda {
@@ -27,6 +30,13 @@ Address toAddress(const void *pointer) {
   return reinterpret_cast<Address>(pointer);
 }
 
+/// Asks the kernel, so that an address with no memory behind it is no fault.
+bool canHostRead(const void *address) {
+  char byte = 0;
+  iovec to = {&byte, 1}, from = {const_cast<void *>(address), 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
+}
+
 class EventTimer final : public Timer {
 public:
   explicit EventTimer(std::shared_ptr<const PrimaryContext> owner)
@@ -34,12 +44,12 @@ public:
         begin(createEvent()), end(createEvent()) {}
 
   void start(void *stream) override {
-    PrimaryContext::Scope scope(*context);
+    StreamScope scope(*context, stream);
     driver.check(driver.recordEvent(begin.get(), stream), "start the timer");
   }
 
   double stop(void *stream) override {
-    PrimaryContext::Scope scope(*context);
+    StreamScope scope(*context, stream);
     driver.check(driver.recordEvent(end.get(), stream), "stop the timer");
     driver.check(driver.synchronizeEvent(end.get()), "finish the timed work");
     float milliseconds = 0;
@@ -95,7 +105,8 @@ public:
     return map;
   }
 
-  std::string diagnoseAddress(const void *address) const override {
+  std::string diagnoseAddress(const void *address,
+                              void *stream) const override {
     // For memory that the driver has never seen, the type stays 0.
     unsigned memoryType = 0;
     unsigned managed = 0;
@@ -103,14 +114,25 @@ public:
     std::array<int, 3> keys = {kPointerMemoryType, kPointerIsManaged,
                                kPointerDeviceOrdinal};
     std::array<void *, 3> values = {&memoryType, &managed, &owner};
-    PrimaryContext::Scope scope(*context);
-    driver.check(driver.getPointerAttributes(keys.size(), keys.data(),
-                                             values.data(), toAddress(address)),
-                 "look up a pointer");
+    {
+      PrimaryContext::Scope scope(*context);
+      driver.check(driver.getPointerAttributes(keys.size(), keys.data(),
+                                               values.data(),
+                                               toAddress(address)),
+                   "look up a pointer");
+    }
 
     int ordinal = context->getOrdinal();
     if (managed)
       return {};
+    if (memoryType == 0 && !canHostRead(address)) {
+      // What a graph allocates is only an address until the graph is launched.
+      StreamScope scope(*context, stream);
+      if (isCapturing(stream))
+        return {};
+      return "points to no memory; it may have been freed, or belong to a CUDA "
+             "graph that has not been launched";
+    }
     if (memoryType != kMemoryTypeDevice)
       return concat("is in host memory, but the program runs on GPU ", ordinal,
                     "; move it to that GPU");
@@ -120,7 +142,9 @@ public:
     return {};
   }
 
-  void *lendWorkspace(void *stream) override { return workspaces.lend(stream); }
+  LentWorkspace lendWorkspace(void *stream) override {
+    return workspaces.lend(stream);
+  }
 
   void *allocate(size_t size) override { return allocate(size, false); }
   void *allocateManaged(size_t size) override { return allocate(size, true); }
@@ -132,7 +156,7 @@ public:
   }
 
   void copy(void *to, const void *from, size_t size, void *stream) override {
-    PrimaryContext::Scope scope(*context);
+    StreamScope scope(*context, stream);
     refuseCapture(stream, "cannot wait for a copy while the stream is being "
                           "captured; check groups outside the CUDA graph");
     driver.check(driver.copyAsync(toAddress(to), toAddress(from), size, stream),
@@ -141,7 +165,7 @@ public:
   }
 
   void synchronize(void *stream) override {
-    PrimaryContext::Scope scope(*context);
+    StreamScope scope(*context, stream);
     refuseCapture(stream, "cannot wait for a stream that is being captured");
     driver.check(driver.synchronizeStream(stream), "finish the stream's work");
   }
@@ -166,11 +190,15 @@ private:
     return reinterpret_cast<void *>(address);
   }
 
-  /// Waiting on a stream would ruin its capture; asking first does not.
-  void refuseCapture(void *stream, const char *message) {
+  bool isCapturing(void *stream) const {
     int status = kCaptureStatusNone;
     driver.check(driver.getCaptureStatus(stream, &status), "query the stream");
-    if (status != kCaptureStatusNone)
+    return status != kCaptureStatusNone;
+  }
+
+  /// Waiting on a stream would ruin its capture; asking first does not.
+  void refuseCapture(void *stream, const char *message) const {
+    if (isCapturing(stream))
       fail(FP8GEMM_ERROR_ARGUMENT, message);
   }
 

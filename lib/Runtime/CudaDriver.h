@@ -18,6 +18,8 @@ using Module = void *;
 using Function = void *;
 using Stream = void *;
 using Event = void *;
+using Graph = void *;
+using UserObject = void *;
 using Address = unsigned long long;
 
 constexpr Result kSuccess = 0;
@@ -45,7 +47,11 @@ constexpr int kLaunchProgrammaticSerialization = 6;
 constexpr int kCaptureStatusNone = 0;
 constexpr int kCaptureModeRelaxed = 2;
 constexpr unsigned kStreamNonBlocking = 1;
+/// The last of the handles that stand for a context's default streams.
 constexpr uintptr_t kStreamPerThread = 2;
+constexpr unsigned kEventDisableTiming = 2;
+constexpr unsigned kUserObjectNoDestructorSync = 1;
+constexpr unsigned kGraphUserObjectMove = 1;
 
 constexpr int kMapTypeU8 = 0;
 constexpr int kMapTypeF16 = 6;
@@ -86,6 +92,8 @@ struct LaunchConfig {
   X(retainPrimaryContext, cuDevicePrimaryCtxRetain, Context *, int)            \
   X(releasePrimaryContext, cuDevicePrimaryCtxRelease_v2, int)                  \
   X(getCurrentContext, cuCtxGetCurrent, Context *)                             \
+  X(getContextDevice, cuCtxGetDevice, int *)                                   \
+  X(getGreenContext, cuStreamGetGreenCtx, Stream, void **)                     \
   X(pushContext, cuCtxPushCurrent_v2, Context)                                 \
   X(popContext, cuCtxPopCurrent_v2, Context *)                                 \
   X(loadModule, cuModuleLoadDataEx,                                            \
@@ -103,15 +111,23 @@ struct LaunchConfig {
   X(allocate, cuMemAlloc_v2, Address *, size_t)                                \
   X(allocateManaged, cuMemAllocManaged, Address *, size_t, unsigned)           \
   X(deallocate, cuMemFree_v2, Address)                                         \
+  X(allocateAsync, cuMemAllocAsync, Address *, size_t, Stream)                 \
+  X(deallocateAsync, cuMemFreeAsync, Address, Stream)                          \
   X(copyAsync, cuMemcpyAsync, Address, Address, size_t, Stream)                \
   X(fillAsync, cuMemsetD8Async, Address, unsigned char, size_t, Stream)        \
   X(createStream, cuStreamCreate, Stream *, unsigned)                          \
   X(destroyStream, cuStreamDestroy_v2, Stream)                                 \
   X(synchronizeStream, cuStreamSynchronize, Stream)                            \
+  X(waitForEvent, cuStreamWaitEvent, Stream, Event, unsigned)                  \
+  X(getStreamId, cuStreamGetId, Stream, unsigned long long *)                  \
   X(getCaptureStatus, cuStreamIsCapturing, Stream, int *)                      \
   X(getCaptureInfo, cuStreamGetCaptureInfo_v3,                                 \
-    Stream, int *, uint64_t *, void *, void *, void *, size_t *)               \
+    Stream, int *, uint64_t *, Graph *, void *, void *, size_t *)              \
   X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode, int *)             \
+  X(createUserObject, cuUserObjectCreate,                                      \
+    UserObject *, void *, void (*)(void *), unsigned, unsigned)                \
+  X(retainUserObject, cuGraphRetainUserObject,                                 \
+    Graph, UserObject, unsigned, unsigned)                                     \
   X(createEvent, cuEventCreate, Event *, unsigned)                             \
   X(destroyEvent, cuEventDestroy_v2, Event)                                    \
   X(recordEvent, cuEventRecord, Event, Stream)                                 \

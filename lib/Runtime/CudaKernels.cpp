@@ -2,6 +2,7 @@
 
 #include "CudaKernels.h"
 
+#include "CudaStreams.h"
 #include "fp8gemm/Runtime/Messages.h"
 
 #include <algorithm>
@@ -70,12 +71,13 @@ public:
 
     const PrimaryContext &context = module->getContext();
     const Driver &driver = context.getDriver();
-    PrimaryContext::Scope scope(context);
+    StreamScope scope(context, config.stream);
     Result result =
         driver.launchKernel(&launch, function, config.parameters, nullptr);
     if (result == kErrorInvalidHandle && config.stream)
       fail(FP8GEMM_ERROR_ARGUMENT, "the stream does not belong to GPU ",
-           context.getOrdinal(), "; pass a stream of that GPU");
+           context.getOrdinal(),
+           "; pass a stream of its primary context, or of a green context");
     driver.check(result, "launch the kernel");
   }
 

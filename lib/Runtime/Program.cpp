@@ -91,13 +91,8 @@ std::string Program::getSchedules(const Call &call) const {
   return schedules;
 }
 
-void *Program::getWorkspace(WorkspaceSize size,
-                            const Fp8gemmLaunchOptions &options) const {
-  size_t bytes = size.bytes;
-  if (bytes == 0)
-    return options.workspace;
-  if (!options.workspace && canBeLent(size))
-    return device->lendWorkspace(options.stream);
+void Program::checkWorkspace(size_t bytes,
+                             const Fp8gemmLaunchOptions &options) const {
   size_t given = options.workspace ? options.workspaceSize : 0;
   if (given < bytes)
     fail(FP8GEMM_ERROR_ARGUMENT, "the workspace has ", given,
@@ -106,10 +101,10 @@ void *Program::getWorkspace(WorkspaceSize size,
   if (reinterpret_cast<uintptr_t>(options.workspace) % kWorkspaceAlignment != 0)
     fail(FP8GEMM_ERROR_ARGUMENT, "the workspace must be aligned to ",
          kWorkspaceAlignment, " bytes");
-  if (std::string fault = device->diagnoseAddress(options.workspace);
+  if (std::string fault =
+          device->diagnoseAddress(options.workspace, options.stream);
       !fault.empty())
     fail(FP8GEMM_ERROR_ARGUMENT, "the workspace ", fault);
-  return options.workspace;
 }
 
 void Program::checkGroupsOnHost(const BoundArguments &arguments,
@@ -133,9 +128,16 @@ void Program::checkGroupsOnHost(const BoundArguments &arguments,
 void Program::launch(const Call &call) const {
   const Fp8gemmLaunchOptions &options = call.options;
   BoundArguments arguments = bind(call);
-  arguments.checkPointers(*device);
+  arguments.checkPointers(*device, options.stream);
   WorkspaceSize workspaceSize = getWorkspaceSize(arguments);
-  void *workspace = getWorkspace(workspaceSize, options);
+  LentWorkspace lent;
+  if (workspaceSize.bytes != 0) {
+    if (!options.workspace && canBeLent(workspaceSize))
+      lent = device->lendWorkspace(options.stream);
+    else
+      checkWorkspace(workspaceSize.bytes, options);
+  }
+  void *workspace = lent ? lent.get() : options.workspace;
   if (options.checkGroups)
     checkGroupsOnHost(arguments, options.stream);
 

@@ -20,7 +20,8 @@ add_executable(RuntimeTests
   Fixture.cpp
   GroupsTest.cpp
   HostTest.cpp
-  LaunchTest.cpp)
+  LaunchTest.cpp
+  StreamTest.cpp)
 target_link_libraries(RuntimeTests PRIVATE
   Fp8gemmRuntimeCAPI Fp8gemmToolSupport MockCuda
   GTest::gmock_main nlohmann_json::nlohmann_json)

@@ -34,6 +34,9 @@ static_assert(kLaunchProgrammaticSerialization ==
               CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 static_assert(kCaptureStatusNone == CU_STREAM_CAPTURE_STATUS_NONE);
 static_assert(kCaptureModeRelaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
+static_assert(kEventDisableTiming == CU_EVENT_DISABLE_TIMING);
+static_assert(kUserObjectNoDestructorSync == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+static_assert(kGraphUserObjectMove == CU_GRAPH_USER_OBJECT_MOVE);
 static_assert(kMapTypeU8 == CU_TENSOR_MAP_DATA_TYPE_UINT8);
 static_assert(kMapTypeF16 == CU_TENSOR_MAP_DATA_TYPE_FLOAT16);
 static_assert(kMapTypeF32 == CU_TENSOR_MAP_DATA_TYPE_FLOAT32);

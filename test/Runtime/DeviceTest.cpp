@@ -52,7 +52,8 @@ TEST_F(DeviceTest, TwoGpusLeaveTheCallersContextAlone) {
   EXPECT_STREQ(fp8gemmDeviceGetName(open(1).get()), "H20");
   EXPECT_EQ(fp8gemmDeviceGetSmCount(open(1).get()), 78);
 
-  cuda::Context callers = &options;
+  mock::MockContext other = {0, mock::MockContext::Other};
+  cuda::Context callers = &other;
   mock::getContextStack() = {callers};
   Owned<Fp8gemmProgram> first = load(0);
   Owned<Fp8gemmProgram> second = load(1);

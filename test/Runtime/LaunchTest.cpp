@@ -199,7 +199,8 @@ TEST_F(LaunchTest, LendsAWorkspaceToEachStreamAndGraph) {
   driver.capturing = true;
   for (driver.captureId = 0; driver.captureId < 5000; ++driver.captureId) {
     ASSERT_TRUE(getsANewOne());
-    ASSERT_FALSE(getsANewOne());
+    // One handle may serve two branches of a graph.
+    ASSERT_TRUE(getsANewOne());
   }
   driver.capturing = false;
   for (uintptr_t stream :

@@ -4,10 +4,12 @@
 #include "MockCuda.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 
 using namespace fp8gemm::mock;
@@ -43,11 +45,26 @@ thread_local int captureMode = 0;
 /// Its address is the one stream that the runtime can create.
 char ownStream = 0;
 
-/// A context is its GPU's ordinal plus one. -1 if there is none.
-int getCurrentGpu() {
+std::array<MockContext, 2> primaryContexts = {{{0}, {1}}};
+
+struct MockEvent {
+  Context context;
+  int launchCount = 0;
+};
+
+struct MockUserObject {
+  void *data;
+  void (*destroy)(void *);
+};
+std::vector<std::unique_ptr<MockUserObject>> graphObjects;
+
+MockContext *getCurrent() {
   std::vector<Context> &stack = getContextStack();
-  return stack.empty() ? -1 : int(reinterpret_cast<intptr_t>(stack.back())) - 1;
+  return stack.empty() ? nullptr : static_cast<MockContext *>(stack.back());
 }
+
+/// -1 if there is no context.
+int getCurrentGpu() { return getCurrent() ? getCurrent()->gpu : -1; }
 
 void *findOption(unsigned count, const int *keys, void **values, int key) {
   const int *found = std::find(keys, keys + count, key);
@@ -85,7 +102,14 @@ State &fp8gemm::mock::getState() {
   return state;
 }
 
+void fp8gemm::mock::destroyGraphs() {
+  for (const auto &object : graphObjects)
+    object->destroy(object->data);
+  graphObjects.clear();
+}
+
 void fp8gemm::mock::reset() {
+  destroyGraphs();
   getState() = State();
   getContextStack().clear();
   ranges.clear();
@@ -146,7 +170,7 @@ Result cuDeviceGetAttribute(int *value, int attribute, int device) {
 
 Result cuDevicePrimaryCtxRetain(Context *context, int device) {
   ++getState().gpus.at(device).retainCount;
-  *context = reinterpret_cast<Context>(intptr_t(device) + 1);
+  *context = &primaryContexts.at(device);
   return kSuccess;
 }
 
@@ -156,7 +180,17 @@ Result cuDevicePrimaryCtxRelease_v2(int device) {
 }
 
 Result cuCtxGetCurrent(Context *context) {
-  *context = getContextStack().empty() ? nullptr : getContextStack().back();
+  *context = getCurrent();
+  return kSuccess;
+}
+
+Result cuCtxGetDevice(int *device) {
+  *device = getCurrentGpu();
+  return getCurrent() ? kSuccess : kInvalidContext;
+}
+
+Result cuStreamGetGreenCtx(Stream, void **green) {
+  *green = getCurrent()->kind == MockContext::Green ? getCurrent() : nullptr;
   return kSuccess;
 }
 
@@ -206,7 +240,8 @@ Result cuFuncSetAttribute(Function function, int attribute, int value) {
 Result cuLaunchKernelEx(const LaunchConfig *config, Function function,
                         void **parameters, void **) {
   const auto *module = static_cast<MockModule *>(function);
-  if (module->gpu != getCurrentGpu())
+  if (module->gpu != getCurrentGpu() ||
+      getCurrent()->kind == MockContext::Other)
     return kInvalidContext;
   if (config->sharedBytes > module->sharedLimit)
     return kInvalidValue;
@@ -216,6 +251,7 @@ Result cuLaunchKernelEx(const LaunchConfig *config, Function function,
   Launch &launch = state.lastLaunch;
   launch.config = *config;
   launch.gpu = module->gpu;
+  launch.context = getCurrent();
   launch.dependent =
       config->attributeCount == 1 &&
       config->attributes[0].id == kLaunchProgrammaticSerialization &&
@@ -282,6 +318,7 @@ Result cuMemAlloc_v2(Address *address, size_t size) {
   void *memory = std::aligned_alloc(256, (size + 255) / 256 * 256);
   std::memset(memory, 0xff, size);
   registerMemory(memory, size, Memory::Device, getCurrentGpu());
+  getState().allocatedBytes += size;
   *address = reinterpret_cast<Address>(memory);
   return kSuccess;
 }
@@ -295,9 +332,23 @@ Result cuMemAllocManaged(Address *address, size_t size, unsigned flags) {
 }
 
 Result cuMemFree_v2(Address address) {
+  getState().allocatedBytes -= ranges[address].size;
   ranges.erase(address);
   std::free(reinterpret_cast<void *>(address));
   return kSuccess;
+}
+
+Result cuMemAllocAsync(Address *address, size_t size, Stream) {
+  return cuMemAlloc_v2(address, size);
+}
+
+Result cuMemFreeAsync(Address address, Stream) {
+  Launch &launch = getState().lastLaunch;
+  for (const auto &parameter : launch.parameters)
+    if (std::memcmp(parameter.data(), &address, sizeof(address)) == 0 &&
+        *reinterpret_cast<int *>(address) == 0)
+      ++getState().freesAfterUse;
+  return cuMemFree_v2(address);
 }
 
 Result cuMemcpyAsync(Address to, Address from, size_t size, Stream) {
@@ -326,13 +377,49 @@ Result cuStreamDestroy_v2(Stream) { return kSuccess; }
 Result cuStreamSynchronize(Stream stream) {
   if (stream == &ownStream && captureMode == kCaptureModeRelaxed)
     return kSuccess;
+  getState().lastSynchronized = getCurrent();
   return waitForGpu();
 }
 
-Result cuStreamGetCaptureInfo_v3(Stream, int *status, uint64_t *id, void *,
-                                 void *, void *, size_t *) {
+Result cuStreamWaitEvent(Stream, Event event, unsigned) {
+  getState().streamWaits.push_back(
+      {getCurrent(), static_cast<MockEvent *>(event)->context,
+       static_cast<MockEvent *>(event)->launchCount});
+  return kSuccess;
+}
+
+Result cuStreamGetId(Stream stream, unsigned long long *id) {
+  static std::atomic<unsigned long long> lastThreadStream = 1ULL << 60;
+  thread_local unsigned long long threadStream = ++lastThreadStream;
+  auto handle = reinterpret_cast<uintptr_t>(stream);
+  if (getState().streamIds.count(stream))
+    *id = getState().streamIds[stream];
+  else if (handle == kStreamPerThread)
+    *id = threadStream;
+  else
+    *id = stream ? handle : reinterpret_cast<uintptr_t>(getCurrent());
+  return getState().capturing ? kForbiddenInCapture : kSuccess;
+}
+
+Result cuStreamGetCaptureInfo_v3(Stream, int *status, uint64_t *id,
+                                 Graph *graph, void *, void *, size_t *) {
   *status = getState().capturing;
   *id = getState().captureId;
+  *graph = &graphObjects;
+  return kSuccess;
+}
+
+Result cuUserObjectCreate(UserObject *object, void *data,
+                          void (*destroy)(void *), unsigned, unsigned) {
+  *object = new MockUserObject{data, destroy};
+  return kSuccess;
+}
+
+Result cuGraphRetainUserObject(Graph graph, UserObject object, unsigned,
+                               unsigned flags) {
+  if (graph != &graphObjects || flags != kGraphUserObjectMove)
+    return kInvalidValue;
+  graphObjects.emplace_back(static_cast<MockUserObject *>(object));
   return kSuccess;
 }
 
@@ -351,27 +438,27 @@ Result cuThreadExchangeStreamCaptureMode(int *mode) {
 Result cuEventCreate(Event *event, unsigned) {
   if (getCurrentGpu() < 0)
     return kInvalidContext;
-  *event = new int(0);
+  *event = new MockEvent{getCurrent()};
   ++getState().liveEvents;
   return kSuccess;
 }
 
 Result cuEventDestroy_v2(Event event) {
-  delete static_cast<int *>(event);
+  delete static_cast<MockEvent *>(event);
   --getState().liveEvents;
   return kSuccess;
 }
 
 Result cuEventRecord(Event event, Stream) {
-  *static_cast<int *>(event) = getState().launchCount;
+  *static_cast<MockEvent *>(event) = {getCurrent(), getState().launchCount};
   return kSuccess;
 }
 
 Result cuEventSynchronize(Event) { return waitForGpu(); }
 
 Result cuEventElapsedTime(float *milliseconds, Event begin, Event end) {
-  *milliseconds =
-      0.01F * (*static_cast<int *>(end) - *static_cast<int *>(begin));
+  *milliseconds = 0.01F * (static_cast<MockEvent *>(end)->launchCount -
+                           static_cast<MockEvent *>(begin)->launchCount);
   return kSuccess;
 }
 

@@ -6,6 +6,7 @@
 #include "CudaDriver.h"
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -30,10 +31,19 @@ struct TensorMap {
   uint8_t type, rank, swizzle, l2Promotion, fill;
 };
 
+/// Contexts are pointers to these.
+struct MockContext {
+  enum Kind : uint8_t { Primary, Green, Other };
+  int gpu = 0;
+  Kind kind = Primary;
+};
+
 struct Launch {
   cuda::LaunchConfig config;
   bool dependent;
   int gpu;
+  /// The one that was current.
+  cuda::Context context;
   /// The first bytes of each parameter, as many as `State::parameterBytes`
   /// says.
   std::array<std::array<unsigned char, 128>, 8> parameters;
@@ -50,6 +60,8 @@ struct State {
   std::string compileErrors;
   bool capturing = false;
   uint64_t captureId = 0;
+  /// The id of the stream behind a handle, if that is not the handle's value.
+  std::map<cuda::Stream, unsigned long long> streamIds;
   std::vector<size_t> parameterBytes;
 
   // What was asked of it.
@@ -58,6 +70,17 @@ struct State {
   int waits = 0;
   int launchCount = 0;
   Launch lastLaunch{};
+  size_t allocatedBytes = 0;
+  /// Stream-ordered frees of zeroed memory that the last launch was given.
+  int freesAfterUse = 0;
+  /// The current context at the last wait of the host for a stream.
+  cuda::Context lastSynchronized = nullptr;
+  struct StreamWait {
+    /// Whose stream waits, for whose, and after how many launches.
+    cuda::Context waiter, awaited;
+    int launchCount;
+  };
+  std::vector<StreamWait> streamWaits;
 };
 
 enum class Memory : uint8_t { Device, Pinned, Managed };
@@ -67,6 +90,8 @@ State &getState();
 void reset();
 /// Makes the driver claim a range of addresses, which need not be real memory.
 void registerMemory(const void *begin, size_t size, Memory kind, int gpu);
+/// Runs the destructors of the objects that captured graphs own.
+void destroyGraphs();
 /// This thread's contexts, the current one last.
 std::vector<cuda::Context> &getContextStack();
 #pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -80,6 +81,8 @@ public:
 
 /// The size of a workspace that a device lends.
 constexpr size_t kLentWorkspaceBytes = 64;
+/// To be kept until the kernels that use it have been launched.
+using LentWorkspace = std::unique_ptr<void, std::function<void(void *)>>;
 
 class Device {
 public:
@@ -92,12 +95,14 @@ public:
   virtual std::vector<std::unique_ptr<Kernel>>
   loadKernels(const std::string &ptx, const std::vector<KernelSpec> &specs) = 0;
   virtual TensorMap encodeTensorMap(const TensorMapSpec &spec) = 0;
-  /// Why kernels cannot use `address`, and what to do, as words to follow the
-  /// name of an argument. Empty if they can.
-  virtual std::string diagnoseAddress(const void *address) const { return {}; }
+  /// Why kernels on `stream` cannot use `address`, and what to do, as words to
+  /// follow the name of an argument. Empty if they can.
+  virtual std::string diagnoseAddress(const void *address, void *stream) const {
+    return {};
+  }
   /// Zeroed memory for a launch on `stream`. No launch that may run at the same
   /// time gets the same. Kernels must leave it zero.
-  virtual void *lendWorkspace(void *stream) = 0;
+  virtual LentWorkspace lendWorkspace(void *stream) = 0;
 
   // For tools that bring no memory of their own. Launches use none of these.
   virtual void *allocate(size_t size) = 0;

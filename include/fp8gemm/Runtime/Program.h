@@ -34,15 +34,13 @@ public:
   /// The schedule of each kernel that the call would run, one a line.
   std::string getSchedules(const Call &call) const;
   /// Allocates nothing unless it fails, is asked to check groups, or borrows a
-  /// stream's first workspace.
+  /// new workspace.
   void launch(const Call &call) const;
 
 private:
   BoundArguments bind(const Call &call) const;
   WorkspaceSize getWorkspaceSize(const BoundArguments &arguments) const;
-  /// The caller's, once checked, or one that the device lends.
-  void *getWorkspace(WorkspaceSize size,
-                     const Fp8gemmLaunchOptions &options) const;
+  void checkWorkspace(size_t bytes, const Fp8gemmLaunchOptions &options) const;
   void checkGroupsOnHost(const BoundArguments &arguments, void *stream) const;
 
   /// Declared first, so that it outlives the kernels.

@@ -1,0 +1,36 @@
+// The context in which to queue work on a caller's stream.
+
+#ifndef FP8GEMM_LIB_RUNTIME_CUDASTREAMS_H
+#define FP8GEMM_LIB_RUNTIME_CUDASTREAMS_H
+
+#include "CudaContext.h"
+
+#include <optional>
+
+namespace fp8gemm::runtime::cuda {
+
+/// Within this scope, work on `stream` is ordered with the caller's work on it.
+///
+/// The handle of a default stream, such as NULL, means that of whichever
+/// context is current, so making the primary context current can change it.
+class StreamScope {
+public:
+  StreamScope(const PrimaryContext &context, Stream stream);
+  ~StreamScope();
+  StreamScope(const StreamScope &) = delete;
+  StreamScope &operator=(const StreamScope &) = delete;
+
+private:
+  /// Enters the primary context or leaves it. The default stream of the new
+  /// context waits for that of the old.
+  Result switchContext() noexcept;
+
+  const PrimaryContext &context;
+  Stream stream;
+  std::optional<PrimaryContext::Scope> primary;
+  bool isFromOtherContext = false;
+};
+
+} // namespace fp8gemm::runtime::cuda
+
+#endif // FP8GEMM_LIB_RUNTIME_CUDASTREAMS_H
