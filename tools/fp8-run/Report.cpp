@@ -69,6 +69,14 @@ void reportDevice(const ChosenDevice &device, const Options &options) {
     printLine("because", device.whyNoGpu);
 }
 
+void reportInputs(const runtime::Artifact &artifact, const InputFiles &files) {
+  for (const auto &[position, file] : files)
+    if (file.isUntypedBytes())
+      printLine("input", file.getPath(),
+                " does not name its FP8 type; reading it as ",
+                runtime::kElementTypeNames[artifact.arguments[position].type]);
+}
+
 void reportGroups(const Workload &workload) {
   constexpr size_t kMostShown = 16;
   Grouping grouping = workload.problem.grouping;
@@ -120,6 +128,9 @@ bool reportVerdict(const Workload &workload, const Verdict &verdict) {
             ? concat("; ", verdict.unboundedElements, " elements have no bound")
             : "");
 
+  if (verdict.failure.empty() && verdict.nonFiniteElements)
+    printLine("warning", verdict.nonFiniteElements,
+              " elements are NaN or infinite, in the reference too");
   return reportCheck(
       verdict.failure,
       verdict.checkedRows == verdict.liveRows

@@ -11,6 +11,8 @@ namespace fp8gemm::tools {
 void reportProblem(const runtime::Artifact &artifact, const Sizes &sizes);
 void reportProblem(const std::string &name, const QuantizeWorkload &workload);
 void reportDevice(const ChosenDevice &device, const Options &options);
+/// Names the type that was assumed for each file that does not give its own.
+void reportInputs(const runtime::Artifact &artifact, const InputFiles &files);
 void reportGroups(const Workload &workload);
 void reportSchedules(const std::string &schedules);
 /// These two return whether the check passed.

@@ -84,6 +84,7 @@ static int runMatmul(const std::string &text, const runtime::Artifact &artifact,
     checkEmulatorIsQuick(problem, sizes);
 
   Workload workload = makeWorkload(artifact, sizes, options, files);
+  reportInputs(artifact, files);
   reportGroups(workload);
   Runner runner(device.handle.get(), text, workload.tensors, options);
   reportSchedules(runner.getSchedules());

@@ -1,4 +1,4 @@
-"""Writes inputs for examples/moe.mlir and for a scatter, with no NumPy, into the given folder."""
+"""Writes inputs for examples/moe.mlir and for quantisations, with no NumPy, into the given folder."""
 
 import math
 import struct
@@ -23,3 +23,11 @@ fill("b_scales", (4, 2, 4), 0.25)
 write("ends", "<i4", (4,), struct.pack("<4i", 1, 1, 3, 3))
 write("nonsense", "<i4", (4,), struct.pack("<4i", 2, 1, 3, 3))
 write("repeats", "<i4", (1, 3), struct.pack("<3i", 1, 0, 1))
+
+fill("ones", (3, 4), 1.0)
+fill("large", (3, 512), 1000.0)
+fill("huge", (3, 4), 1e38)
+fill("infinite", (3, 4), math.inf)
+fill("x", (2, 1024), math.inf)
+write("nan_bits", "|u1", (3, 512), b"\x7f" * 3 * 512)
+write("one_nan", "|u1", (3, 512), b"\x7f" + b"\x38" * (3 * 512 - 1))

@@ -5,6 +5,8 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 namespace fp8gemm::tools {
 namespace {
 
@@ -57,6 +59,35 @@ TEST(NpyTest, SaysWhatIsWrong) {
   for (const auto &each : cases)
     EXPECT_THAT([&] { read(each.first); },
                 ThrowsMessage<runtime::Error>(HasSubstr(each.second)));
+}
+
+TEST(NpyTest, KeepsTheFp8TypesApart) {
+  auto file = [](const char *descr) {
+    return makeFile(descr, "2, 3", "<<<<<<");
+  };
+  for (const char *descr : {"<f1", "|f1", "|u1", "|V1"})
+    EXPECT_EQ(read(file(descr), FP8GEMM_TYPE_F8E5M2).get({}), 1);
+  for (const char *descr : {"<V1", "|u1", "|V1"})
+    EXPECT_EQ(read(file(descr)).get({}), 1.5);
+  for (const char *descr : {"<f1", "|f1"})
+    EXPECT_THAT([&] { read(file(descr)); },
+                ThrowsMessage<runtime::Error>(HasSubstr("holds E5M2")));
+  EXPECT_THAT(
+      [&] { read(file("<V1"), FP8GEMM_TYPE_F8E5M2); },
+      ThrowsMessage<runtime::Error>(HasSubstr("that is not float8_e5m2")));
+}
+
+TEST(NpyTest, RefusesValuesThatOverflow) {
+  HostTensor values(FP8GEMM_TYPE_F32, {2, 3});
+  values.forEachIndex([&](Index at) { values.set(at, 460); });
+  values.set({0, 1, 1}, NAN);
+  EXPECT_EQ(read(formatNpy(values)).get({}), 448);
+  values.set({0, 1, 2}, -70000);
+  for (int32_t type :
+       {FP8GEMM_TYPE_F8E4M3FN, FP8GEMM_TYPE_F8E5M2, FP8GEMM_TYPE_F16})
+    EXPECT_THAT(
+        [&] { read(formatNpy(values), type); },
+        ThrowsMessage<runtime::Error>(HasSubstr("has the value -70000")));
 }
 
 TEST(NpyTest, RefusesEveryTruncation) {

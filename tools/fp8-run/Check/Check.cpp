@@ -147,6 +147,7 @@ void judge(const Workload &workload, const Tally &tally, Verdict &verdict) {
   const runtime::Problem &problem = workload.problem;
   verdict.worstElement = tally.worstElement;
   verdict.unboundedElements = tally.unboundedCount;
+  verdict.nonFiniteElements = tally.nonFiniteCount;
   verdict.isExact =
       workload.dataKind == DataKind::Exact && tally.inexactCount == 0;
   if (tally.errorSquares != 0)
@@ -169,6 +170,10 @@ void judge(const Workload &workload, const Tally &tally, Verdict &verdict) {
                              " elements are wrong; ", tally.firstWrong);
   else if (outputs != 0 && tally.unboundedCount == outputs)
     verdict.failure = "no element has a bound, so any result would pass";
+  else if (outputs != 0 && tally.boundedCount == 0)
+    verdict.failure = "every element with a bound is NaN or infinite, in the "
+                      "reference too, so nothing was checked; look for "
+                      "overflow or NaNs in the inputs and scales";
   else if (verdict.relativeError >
            verdict.relativeErrorLimit.value_or(INFINITY))
     verdict.failure = "the relative error is over its limit";

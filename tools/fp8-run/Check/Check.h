@@ -25,6 +25,7 @@ struct Verdict {
   double worstElement = 0;
   /// Elements that could be anything, as after a division by about zero.
   int64_t unboundedElements = 0;
+  int64_t nonFiniteElements = 0;
   /// Whether each element had just one right value.
   bool isExact = false;
 };

@@ -4,6 +4,7 @@
 #include "Reference/Reference.h"
 #include "common/Diagnostics.h"
 
+#include <cmath>
 #include <iomanip>
 
 namespace fp8gemm::tools {
@@ -31,6 +32,15 @@ static std::string compare(const char *name, const HostTensor &before,
 std::string checkResult(const QuantizeWorkload &workload,
                         const Result &result) {
   const runtime::ScaledOperand &at = workload.problem.result;
+  const HostTensor &x = workload.tensors[workload.problem.x];
+  bool isEmpty = true, hasNumber = false;
+  x.forEachIndex([&](Index index) {
+    isEmpty = false;
+    hasNumber |= std::isfinite(x.get(index));
+  });
+  if (!isEmpty && !hasNumber)
+    return "every input is NaN or infinite, so nothing was checked";
+
   Result reference = computeReference(workload);
   std::string failure = compare("scales", workload.tensors[at.scales],
                                 reference.scales, result.scales);

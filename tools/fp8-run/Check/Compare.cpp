@@ -22,6 +22,8 @@ void Tally::add(const Tally &other) {
   inexactCount += other.inexactCount;
   unboundedCount += other.unboundedCount;
   nanCount += other.nanCount;
+  nonFiniteCount += other.nonFiniteCount;
+  boundedCount += other.boundedCount;
   wrongCount += other.wrongCount;
   if (firstWrong.empty())
     firstWrong = other.firstWrong;
@@ -42,7 +44,10 @@ static void measure(const Expectation &expected, const FloatFormat &format,
                     double stored, double scale, Tally &tally) {
   const Interval &bound = expected.bound;
   tally.inexactCount += bound.low < bound.high;
-  tally.unboundedCount += bound.low == -INFINITY && bound.high == INFINITY;
+  bool isUnbounded = bound.low == -INFINITY && bound.high == INFINITY;
+  tally.unboundedCount += isUnbounded;
+  tally.nonFiniteCount += !std::isfinite(stored);
+  tally.boundedCount += std::isfinite(stored) && !isUnbounded;
   tally.nanCount += !bound.isFinite();
   if (!std::isfinite(stored * scale) || !std::isfinite(expected.value))
     return;

@@ -20,6 +20,10 @@ struct Tally {
   int64_t inexactCount = 0;
   int64_t unboundedCount = 0;
   int64_t nanCount = 0;
+  /// Elements that are NaN or infinite, and those that are neither and have a
+  /// bound.
+  int64_t nonFiniteCount = 0;
+  int64_t boundedCount = 0;
   int64_t wrongCount = 0;
   std::string firstWrong;
 

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstring>
 
 namespace fp8gemm::tools {
@@ -71,8 +72,11 @@ void NpyArray::parseHeader(std::string_view header) {
            "'; save it little-endian, with elements of at most 4 bytes");
   dtype = descr.substr(1);
   itemBytes = descr[2] - '0';
-  // Extensions such as ml_dtypes save their types as opaque bytes.
-  if (dtype[0] == 'V' || dtype == "f1")
+  // ml_dtypes saves E5M2 as 'f1', and all its other types as opaque bytes. It
+  // gives those a byte order, which NumPy's own opaque bytes lack.
+  isE5M2 = dtype == "f1";
+  isOtherFp8 = descr == "<V1";
+  if (dtype[0] == 'V' || isE5M2)
     dtype[0] = 'u';
 
   fortranOrder =
@@ -100,7 +104,17 @@ void NpyArray::copyTo(HostTensor &tensor) const {
   if (!raw && (dtype != "f4" || type == FP8GEMM_TYPE_I32))
     refuse(path, " has dtype '", dtype, "', but an argument of type ",
            runtime::kElementTypeNames[type], " takes '", kRawDtypes[type],
-           type < FP8GEMM_TYPE_F32 ? "' or 'f4'" : "'");
+           type < FP8GEMM_TYPE_F32 ? "' or 'f4'; save its bits with view(), or "
+                                     "its values with astype('f4')"
+                                   : "'");
+  if (isE5M2 && type != FP8GEMM_TYPE_F8E5M2)
+    refuse(path, " holds E5M2, but its argument has type f8E4M3FN; declare the "
+                 "argument as f8E5M2, or quantise to E4M3");
+  if (isOtherFp8 && type == FP8GEMM_TYPE_F8E5M2)
+    refuse(path,
+           " holds a type of ml_dtypes that is not float8_e5m2, but its "
+           "argument has type f8E5M2; declare the argument as f8E4M3FN if that "
+           "is the file's type, or save the values with astype('f4')");
 
   const Index &extent = tensor.getExtent();
   tensor.forEachIndex([&](Index at) {
@@ -111,9 +125,15 @@ void NpyArray::copyTo(HostTensor &tensor) const {
     uint32_t bits = readLittleEndian(
         &contents[dataOffset + position * itemBytes], itemBytes);
     if (raw)
-      tensor.setBits(at, bits);
-    else
-      tensor.set(at, FloatFormat::get(FP8GEMM_TYPE_F32).decode(bits));
+      return tensor.setBits(at, bits);
+    double value = FloatFormat::get(FP8GEMM_TYPE_F32).decode(bits);
+    tensor.set(at, value);
+    if (std::isfinite(value) && !std::isfinite(tensor.get(at)))
+      refuse(path, " has the value ", value, ", but ",
+             runtime::kElementTypeNames[type], " ends at ",
+             FloatFormat::get(type).getMax(),
+             "; scale the values into that range, or declare a type that holds "
+             "them");
   });
 }
 

@@ -16,10 +16,12 @@ public:
 
   const std::string &getPath() const { return path; }
   const Shape &getShape() const { return shape; }
+  /// Whether it holds bytes, and does not say which FP8 type they are.
+  bool isUntypedBytes() const { return itemBytes == 1 && !isE5M2; }
 
   /// Throws unless the shapes are equal and the dtype suits the tensor. NumPy
   /// has no FP8 or BF16, so those come as unsigned bits, or as float32 values
-  /// that are rounded.
+  /// that are rounded and must not overflow.
   void copyTo(HostTensor &tensor) const;
 
 private:
@@ -32,6 +34,8 @@ private:
   size_t dataOffset = 0;
   /// The dtype without its byte order, such as "f4".
   std::string dtype;
+  /// What the file says of bytes that are FP8, if anything.
+  bool isE5M2 = false, isOtherFp8 = false;
   size_t itemBytes = 0;
   bool fortranOrder = false;
   Shape shape;
