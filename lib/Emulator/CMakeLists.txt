@@ -21,6 +21,7 @@ add_library(Fp8gemmEmulator STATIC
   Machine/BulkTransfer.cpp
   Machine/Cluster.cpp
   Machine/Divergence.cpp
+  Machine/Interrupt.cpp
   Machine/Launch.cpp
   Machine/Rendezvous.cpp
   Machine/SharedMemory.cpp

@@ -5,6 +5,7 @@ add_executable(emulator-tests
   CopyTest.cpp
   DeviceTest.cpp
   Harness.cpp
+  InterruptTest.cpp
   RingTest.cpp
   SynchronizationTest.cpp
   WarpTest.cpp

@@ -64,6 +64,7 @@ void Cluster::defer(const Site &site, std::function<void()> work,
 }
 
 void Cluster::countInstruction(bool isVisible) {
+  launch.interrupts.check();
   invisibleInstructions = isVisible ? 0 : invisibleInstructions + 1;
   if (invisibleInstructions > kMaxInvisibleInstructions)
     fail("endless loop: ", kMaxInvisibleInstructions,

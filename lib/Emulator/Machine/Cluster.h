@@ -27,7 +27,7 @@ public:
              const AsyncStream *owner = nullptr);
 
   Agent addAgent() { return ++lastAgent; }
-  /// Reports a loop that nothing could ever end.
+  /// Reports a loop that nothing could ever end, and Ctrl-C.
   void countInstruction(bool isVisible);
 
   const Launch &launch;

@@ -4,6 +4,7 @@
 #define FP8GEMM_LIB_EMULATOR_MACHINE_LAUNCH_H
 
 #include "Machine/GlobalMemory.h"
+#include "Machine/Interrupt.h"
 #include "Machine/Program.h"
 #include "fp8gemm/Runtime/Device.h"
 
@@ -48,6 +49,7 @@ public:
   unsigned registersPerThread = 0;
   const GlobalMemory global;
   std::vector<uint8_t> parameters;
+  const InterruptWatch interrupts;
 };
 
 } // namespace fp8gemm::emulator
