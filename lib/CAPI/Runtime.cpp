@@ -8,6 +8,8 @@
 #include "fp8gemm/Runtime/Messages.h"
 #include "fp8gemm/Runtime/Program.h"
 
+#include <cstdlib>
+
 using namespace fp8gemm;
 using namespace fp8gemm::runtime;
 
@@ -75,6 +77,8 @@ Fp8gemmError *fp8gemmDeviceOpenEmulator(int smCount, uint64_t seed,
            " SMs; pass a positive number, or 0 for the default");
     emulator::Options options;
     options.seed = seed;
+    const char *strict = std::getenv("FP8GEMM_EMULATOR_STRICT");
+    options.strict = strict && std::string_view(strict) == "1";
     if (smCount != 0)
       options.smCount = smCount;
     *device = new Fp8gemmDevice(emulator::createDevice(options));

@@ -23,16 +23,16 @@ alignas(runtime::kLentWorkspaceBytes) thread_local Workspace lentWorkspace;
 class EmulatedKernel final : public runtime::Kernel {
 public:
   EmulatedKernel(const std::string &ptx, std::string entry,
-                 unsigned dynamicSharedBytes, uint64_t seed)
+                 unsigned dynamicSharedBytes, const Options &options)
       : name(std::move(entry)), dynamicSharedBytes(dynamicSharedBytes),
-        seed(seed) {
+        seed(options.seed), warnings(name, options.strict) {
     runNamed([&] { program = decode(parseKernel(ptx, name)); });
   }
 
   void launch(const runtime::LaunchConfig &config) override {
     runNamed([&] {
       lentWorkspace = {};
-      Launch(program, dynamicSharedBytes, config).run(seed);
+      Launch(program, dynamicSharedBytes, config, warnings).run(seed);
       if (lentWorkspace != Workspace())
         fail("it did not leave its zeroed workspace zero");
     });
@@ -52,6 +52,7 @@ private:
   std::string name;
   unsigned dynamicSharedBytes;
   uint64_t seed;
+  Warnings warnings;
   Program program;
 };
 
@@ -69,7 +70,7 @@ public:
     kernels.reserve(specs.size());
     for (const runtime::KernelSpec &spec : specs)
       kernels.push_back(std::make_unique<EmulatedKernel>(
-          ptx, spec.entry, spec.dynamicSharedBytes, options.seed));
+          ptx, spec.entry, spec.dynamicSharedBytes, options));
     return kernels;
   }
 

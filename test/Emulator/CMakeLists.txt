@@ -6,6 +6,7 @@ add_executable(emulator-tests
   DeviceTest.cpp
   Harness.cpp
   InterruptTest.cpp
+  RefillTest.cpp
   RingTest.cpp
   SynchronizationTest.cpp
   WarpTest.cpp

@@ -34,6 +34,7 @@ std::string TestLaunch::run(const std::string &ptx) {
 
   Options options;
   options.seed = seed;
+  options.strict = strict;
   try {
     createDevice(options)
         ->loadKernels(ptx, {{"test", sharedBytes}})

@@ -47,6 +47,7 @@ public:
   unsigned blockSize = 1;
   unsigned sharedBytes = 4096;
   uint64_t seed = 0;
+  bool strict = true;
   std::vector<runtime::MemoryRange> ranges;
 
 private:

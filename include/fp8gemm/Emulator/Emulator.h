@@ -15,6 +15,8 @@ struct Options {
   unsigned smCount = 4;
   /// Varies the order of warps and of asynchronous completions.
   uint64_t seed = 0;
+  /// Makes a fault of what is otherwise a warning on standard error.
+  bool strict = false;
 };
 
 /// Its global memory is host memory, and a launch returns when it is complete.

@@ -10,7 +10,7 @@ namespace fp8gemm::emulator {
 
 Block::Block(Cluster &cluster, unsigned index, unsigned rank)
     : cluster(cluster), index(index), rank(rank),
-      shared(index, cluster.launch.sharedEnd) {
+      shared(index, cluster.launch.sharedEnd, cluster.launch.warnings) {
   unsigned threads = cluster.launch.blockSize;
   for (unsigned first = 0; first < threads; first += kWarpSize)
     warps.emplace_back(*this, first / kWarpSize,

@@ -79,8 +79,9 @@ unsigned getInitialRegisters(const LaunchBounds &bounds, unsigned blockSize) {
 } // namespace
 
 Launch::Launch(const Program &program, unsigned dynamicSharedBytes,
-               const runtime::LaunchConfig &config)
-    : program(program), gridSize(config.gridSize), blockSize(config.blockSize),
+               const runtime::LaunchConfig &config, Warnings &warnings)
+    : program(program), warnings(warnings), gridSize(config.gridSize),
+      blockSize(config.blockSize),
       sharedEnd(uint64_t{program.dynamicSharedStart} + dynamicSharedBytes),
       global(config), parameters(program.parameterBytes) {
   verify(*this);

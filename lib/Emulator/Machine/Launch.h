@@ -6,6 +6,7 @@
 #include "Machine/GlobalMemory.h"
 #include "Machine/Interrupt.h"
 #include "Machine/Program.h"
+#include "Warnings.h"
 #include "fp8gemm/Runtime/Device.h"
 
 #include <random>
@@ -36,12 +37,13 @@ class Launch {
 public:
   /// Refuses what the driver would.
   Launch(const Program &program, unsigned dynamicSharedBytes,
-         const runtime::LaunchConfig &config);
+         const runtime::LaunchConfig &config, Warnings &warnings);
 
   /// Runs the clusters one after another, in an order that `seed` chooses.
   void run(uint64_t seed) const;
 
   const Program &program;
+  Warnings &warnings;
   const unsigned gridSize;
   const unsigned blockSize;
   const uint64_t sharedEnd;

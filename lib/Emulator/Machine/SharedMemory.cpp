@@ -6,8 +6,8 @@
 
 namespace fp8gemm::emulator {
 
-SharedMemory::SharedMemory(unsigned block, uint32_t end)
-    : block(block), bytes(end), cells(end) {}
+SharedMemory::SharedMemory(unsigned block, uint32_t end, Warnings &warnings)
+    : block(block), warnings(warnings), bytes(end), cells(end) {}
 
 template <typename Fn>
 void SharedMemory::updateCells(uint32_t offset, uint32_t size, Fn update) {
@@ -105,6 +105,7 @@ void SharedMemory::checkWritable(uint32_t offset, const Access &access,
       fail("shared memory overwritten while being read: nothing orders this "
            "write of ",
            describe(offset), " after ", read.site);
+    checkFenceBeforeWrite(offset, access, read, past);
   }
   const Access &write = accesses[cell.writer];
   if (access.kind == Access::Atomic) {
@@ -115,6 +116,19 @@ void SharedMemory::checkWritable(uint32_t offset, const Access &access,
          "write of ",
          describe(offset), " after ", write.site);
   }
+  if (cell.writer != 0)
+    checkFenceBeforeWrite(offset, access, write, past);
+}
+
+void SharedMemory::checkFenceBeforeWrite(uint32_t offset, const Access &write,
+                                         const Access &earlier,
+                                         const VectorClock &past) const {
+  if (write.usesAsyncProxy() && !earlier.usesAsyncProxy() &&
+      !past.coversWithFence(earlier.epoch))
+    warnings.warn(write.site,
+                  "missing proxy fence: no fence.proxy.async lies between this "
+                  "write of address ",
+                  Hex{offset}, " of block ", block, " and ", earlier.site);
 }
 
 SharedMemory::AccessId SharedMemory::record(const Access &access) {

@@ -5,6 +5,7 @@
 
 #include "Machine/Ordering.h"
 #include "Machine/Site.h"
+#include "Warnings.h"
 
 #include <cstdint>
 #include <vector>
@@ -40,7 +41,7 @@ class SharedMemory {
 public:
   using AccessId = uint32_t;
 
-  SharedMemory(unsigned block, uint32_t end);
+  SharedMemory(unsigned block, uint32_t end, Warnings &warnings);
 
   const uint8_t *read(uint32_t offset, uint32_t size, const Access &access,
                       const VectorClock &past);
@@ -76,6 +77,9 @@ private:
                      const VectorClock &past) const;
   void checkWritable(uint32_t offset, const Access &access,
                      const VectorClock &past) const;
+  void checkFenceBeforeWrite(uint32_t offset, const Access &write,
+                             const Access &earlier,
+                             const VectorClock &past) const;
   AccessId record(const Access &access);
   ReaderList addReader(ReaderList list, AccessId reader);
   std::string describe(uint32_t offset) const;
@@ -85,6 +89,7 @@ private:
   void updateCells(uint32_t offset, uint32_t size, Fn update);
 
   unsigned block;
+  Warnings &warnings;
   bool isClosed = false;
   std::vector<uint8_t> bytes;
   std::vector<Cell> cells;
