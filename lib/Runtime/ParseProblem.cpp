@@ -1,5 +1,4 @@
-// Reads an artifact's `problem`, and checks that the arguments can play the
-// parts that it gives them.
+// Reads an artifact's `problem`, and checks its operands' ranks and types.
 
 #include "Parsing.h"
 #include "fp8gemm/Runtime/Tensor.h"
@@ -99,7 +98,7 @@ static void parseEpilogue(const JsonField &field, const Arguments &arguments,
   for (const JsonField &input : field["inputs"].getList())
     problem.inputs.push_back(parseInput(input, arguments, problem));
 
-  size_t values = problem.countTotals() + problem.inputs.size();
+  size_t values = problem.countAccumulators() + problem.inputs.size();
   for (const JsonField &entry : field["steps"].getList()) {
     EpilogueStep step{entry["op"].getString(), entry["type"].getString()};
     for (const JsonField &operand : entry["operands"].getList())
@@ -115,25 +114,23 @@ static void parseEpilogue(const JsonField &field, const Arguments &arguments,
 
 static Problem parseMatmul(const JsonField &field, const Arguments &arguments) {
   Problem problem;
-  problem.grouping = field["grouping"].getEnum<Grouping>(kGroupingNames);
-  bool grouped = problem.grouping != Grouping::None;
-  bool masked = problem.grouping == Grouping::Masked;
-  bool kGrouped = problem.grouping == Grouping::KGrouped;
-
+  problem.grouping = field["grouping"].getEnum<Grouping>(
+      mlir::fp8gemm::kGroupings, [](const auto &rules) { return rules.name; });
+  const auto &rules = getRules(problem.grouping);
   problem.a = parseOperand(field["a"], field["a_scales"], field["a_block"],
-                           arguments, masked ? 3 : 2);
+                           arguments, rules.aRank);
   problem.b = parseOperand(field["b"], field["b_scales"], field["b_block"],
-                           arguments, grouped && !kGrouped ? 3 : 2);
+                           arguments, rules.bRank);
   std::optional<JsonField> scales = field.find("d_scales");
-  size_t rank = masked || kGrouped ? 3 : 2;
-  problem.d = parsePosition(field["d"], arguments, rank,
+  problem.d = parsePosition(field["d"], arguments, rules.dRank,
                             scales ? kFp8Types : kWideTypes);
   if (scales)
     problem.quantized = parseScaling(
         field,
-        {problem.d, parsePosition(*scales, arguments, rank, {FP8GEMM_TYPE_F32}),
-         1, kBlockK});
-  if (grouped)
+        {problem.d,
+         parsePosition(*scales, arguments, rules.dRank, {FP8GEMM_TYPE_F32}), 1,
+         mlir::fp8gemm::kOutputScaleWidth});
+  if (problem.grouping != Grouping::None)
     problem.groups =
         parsePosition(field["groups"], arguments, 1, {FP8GEMM_TYPE_I32});
 
@@ -155,9 +152,9 @@ static QuantizeProblem parseQuantize(const JsonField &field,
   if (std::optional<JsonField> scatter = field.find("scatter"))
     problem.scatter = parsePosition(*scatter, arguments, 2, {FP8GEMM_TYPE_I32});
 
-  bool isStack = getRank(field["x"], arguments) == 3 && !problem.gather &&
-                 !problem.scatter;
-  size_t rank = isStack ? 3 : 2;
+  bool isBatched = getRank(field["x"], arguments) == 3 && !problem.gather &&
+                   !problem.scatter;
+  size_t rank = isBatched ? 3 : 2;
   problem.x = parsePosition(field["x"], arguments, rank, kWideTypes);
   problem.result =
       parseScaling(field, parseOperand(field["data"], field["scales"],

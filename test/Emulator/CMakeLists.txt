@@ -5,6 +5,8 @@ add_executable(emulator-tests
   CopyTest.cpp
   DeviceTest.cpp
   Harness.cpp
+  InterruptTest.cpp
+  RefillTest.cpp
   RingTest.cpp
   SynchronizationTest.cpp
   WarpTest.cpp

@@ -24,8 +24,8 @@ TEST(Device, AllocatesAlignedMemoryAndCopies) {
 }
 
 TEST(Device, ReportsALentWorkspaceThatIsNotLeftZero) {
-  auto address =
-      reinterpret_cast<uint64_t>(createDevice({})->lendWorkspace(nullptr));
+  auto address = reinterpret_cast<uint64_t>(
+      createDevice({})->lendWorkspace(nullptr).get());
   TestLaunch launch;
   launch.addValue(address);
   launch.ranges.push_back({address, 4, true});
@@ -104,6 +104,16 @@ TEST(Device, LoadsOnlyTheEntryThatItIsAskedFor) {
   EXPECT_EQ(launch.run(other + ".visible .entry test() { /* } */ ret; }"), "");
   EXPECT_TRUE(
       mentions(launch.run(other), "kernel test: the PTX has no such entry"));
+}
+
+TEST(Device, RunsPtxWithLineInformation) {
+  Words out(4);
+  TestLaunch launch;
+  launch.blockSize = out.size();
+  launch.addValue(getAddress(out));
+  launch.allow(out, /*writable=*/true);
+  EXPECT_EQ(launch.run(readInput("line-info.ptx")), "");
+  EXPECT_EQ(out, (Words{0, 1, 3, 7}));
 }
 
 TEST(Device, NamesWhatItDoesNotKnow) {

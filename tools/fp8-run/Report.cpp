@@ -22,8 +22,8 @@ static std::string formatError(double error) {
   return concat(std::scientific, std::setprecision(2), error);
 }
 
-static std::string formatShare(double share) {
-  return concat(std::fixed, std::setprecision(2), share);
+static std::string formatRatio(double ratio) {
+  return concat(std::fixed, std::setprecision(2), ratio);
 }
 
 void reportProblem(const runtime::Artifact &artifact, const Sizes &sizes) {
@@ -69,12 +69,20 @@ void reportDevice(const ChosenDevice &device, const Options &options) {
     printLine("because", device.whyNoGpu);
 }
 
+void reportInputs(const runtime::Artifact &artifact, const InputFiles &files) {
+  for (const auto &[position, file] : files)
+    if (file.isUntypedBytes())
+      printLine("input", file.getPath(),
+                " does not name its FP8 type; reading it as ",
+                runtime::kElementTypeNames[artifact.arguments[position].type]);
+}
+
 void reportGroups(const Workload &workload) {
   constexpr size_t kMostShown = 16;
   Grouping grouping = workload.problem.grouping;
   if (grouping == Grouping::None)
     return;
-  bool alongK = grouping == Grouping::KGrouped;
+  bool alongK = getRaggedSize(workload.problem) == &Sizes::k;
   Shape sizes(workload.sizes.groups);
   for (const Segment &segment : workload.segments)
     sizes[segment.group] += alongK ? segment.kEnd - segment.kBegin
@@ -84,8 +92,8 @@ void reportGroups(const Workload &workload) {
     more = concat(" and ", sizes.size() - kMostShown, " more");
     sizes.resize(kMostShown);
   }
-  printLine("groups", runtime::kGroupingNames[static_cast<size_t>(grouping)],
-            alongK ? ", K " : ", rows ", formatShape(sizes), more);
+  printLine("groups", getRules(grouping).name, alongK ? ", K " : ", rows ",
+            formatShape(sizes), more);
 }
 
 void reportSchedules(const std::string &schedules) {
@@ -96,51 +104,56 @@ void reportSchedules(const std::string &schedules) {
     printLine("schedule", line.empty() ? "written by hand" : line);
 }
 
-void reportVerdict(const Workload &workload, const Verdict &verdict) {
+template <typename... Parts>
+static bool reportCheck(const std::string &failure, const Parts &...success) {
+  printLine("check", failure.empty() ? concat("passed: ", success...)
+                                     : "FAILED: " + failure);
+  return failure.empty();
+}
+
+bool reportVerdict(const Workload &workload, const Verdict &verdict) {
   bool exact = verdict.isExact;
   const std::optional<double> &limit = verdict.relativeErrorLimit;
   if (!exact)
     printLine(
         "error", formatError(verdict.relativeError), " relative",
         limit ? " (limit " + formatError(*limit) + ")" : "",
-        verdict.typicalShare
-            ? ", typically " + formatShare(*verdict.typicalShare) +
+        verdict.typicalRatio
+            ? ", typically " + formatRatio(*verdict.typicalRatio) +
                   " of its limit"
             : "",
-        ", worst element at ", formatShare(verdict.worstElement),
+        ", worst element at ", formatRatio(verdict.worstElement),
         " of its bound",
         verdict.unboundedElements
             ? concat("; ", verdict.unboundedElements, " elements have no bound")
             : "");
 
-  if (!verdict.failure.empty())
-    return printLine("check", "FAILED: ", verdict.failure);
-  printLine("check", "passed: ",
-            verdict.checkedRows == verdict.liveRows
-                ? "all "
-                : concat("a sample of ", verdict.checkedRows, " of "),
-            verdict.liveRows, " rows ", exact ? "exactly equal " : "match ",
-            workload.problem.fastAccum ? "the tensor core's bit-level model"
-                                       : "the FP64 reference");
+  if (verdict.failure.empty() && verdict.nonFiniteElements)
+    printLine("warning", verdict.nonFiniteElements,
+              " elements are NaN or infinite, in the reference too");
+  return reportCheck(
+      verdict.failure,
+      verdict.checkedRows == verdict.liveRows
+          ? "all "
+          : concat("a sample of ", verdict.checkedRows, " of "),
+      verdict.liveRows, " rows ", exact ? "exactly equal " : "match ",
+      workload.problem.fastAccum ? "the tensor core's bit-level model"
+                                 : "the FP64 reference");
 }
 
-void reportExactCheck(const std::string &failure) {
-  if (!failure.empty())
-    return printLine("check", "FAILED: ", failure);
-  printLine("check", "passed: data and scales exactly equal the reference");
+bool reportExactCheck(const std::string &failure) {
+  return reportCheck(failure, "data and scales exactly equal the reference");
 }
 
 void reportSkippedCheck() { printLine("check", "skipped"); }
 
-void reportSpeed(const Workload &workload, double seconds) {
-  printLine("time", std::fixed, std::setprecision(1), seconds * 1e6, " us, ",
-            2 * workload.countMultiplyAdds() / seconds * 1e-12,
-            " TFLOPS (back-to-back launches, warm L2)");
-}
-
-void reportTime(double seconds) {
-  printLine("time", std::fixed, std::setprecision(1), seconds * 1e6,
-            " us (back-to-back launches, warm L2)");
+void reportTime(double seconds, double multiplyAdds) {
+  double teraflops = 2 * multiplyAdds / seconds * 1e-12;
+  printLine("time", std::fixed, std::setprecision(1), seconds * 1e6, " us",
+            multiplyAdds ? concat(", ", std::fixed, std::setprecision(1),
+                                  teraflops, " TFLOPS")
+                         : "",
+            " (back-to-back launches, warm L2)");
 }
 
 } // namespace fp8gemm::tools

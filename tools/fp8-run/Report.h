@@ -3,8 +3,7 @@
 #ifndef FP8GEMM_TOOLS_FP8_RUN_REPORT_H
 #define FP8GEMM_TOOLS_FP8_RUN_REPORT_H
 
-#include "Check.h"
-#include "QuantizeWorkload.h"
+#include "Check/Check.h"
 #include "Runner.h"
 
 namespace fp8gemm::tools {
@@ -12,14 +11,15 @@ namespace fp8gemm::tools {
 void reportProblem(const runtime::Artifact &artifact, const Sizes &sizes);
 void reportProblem(const std::string &name, const QuantizeWorkload &workload);
 void reportDevice(const ChosenDevice &device, const Options &options);
+/// Names the type that was assumed for each file that does not give its own.
+void reportInputs(const runtime::Artifact &artifact, const InputFiles &files);
 void reportGroups(const Workload &workload);
 void reportSchedules(const std::string &schedules);
-void reportVerdict(const Workload &workload, const Verdict &verdict);
-/// `failure` is empty if it passed.
-void reportExactCheck(const std::string &failure);
+/// These two return whether the check passed.
+bool reportVerdict(const Workload &workload, const Verdict &verdict);
+bool reportExactCheck(const std::string &failure);
 void reportSkippedCheck();
-void reportSpeed(const Workload &workload, double seconds);
-void reportTime(double seconds);
+void reportTime(double seconds, double multiplyAdds = 0);
 
 } // namespace fp8gemm::tools
 

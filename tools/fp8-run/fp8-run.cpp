@@ -37,11 +37,11 @@ static void checkEmulatorIsQuick(const runtime::Problem &problem,
   // However few rows a group has, WGMMA multiplies this many.
   constexpr double kMinRows = mlir::fp8gemm::chip::kMmaRows;
   double rows = sizes.m;
-  if (problem.grouping == runtime::Grouping::Masked)
+  if (getRules(problem.grouping).aRank == 3)
     rows *= sizes.groups;
-  if (problem.grouping != runtime::Grouping::KGrouped)
+  if (getRaggedSize(problem) == &Sizes::m)
     rows = std::max(rows, kMinRows * std::min<double>(rows, sizes.groups));
-  if (double work = rows * sizes.n * sizes.k * problem.countTotals();
+  if (double work = rows * sizes.n * sizes.k * problem.countAccumulators();
       work > kMaxMultiplyAdds)
     refuse("the kernel compiled, but its ", std::setprecision(2), work,
            " multiply-adds are too many for the emulator; use a Hopper GPU or "
@@ -68,6 +68,8 @@ static Result launch(const Runner &runner, const runtime::Artifact &artifact,
   if (!options.output.empty())
     writeFile(options.output,
               formatNpy(scaled ? dequantize(*scaled, result) : result.data));
+  if (options.skipCheck)
+    reportSkippedCheck();
   return result;
 }
 
@@ -82,6 +84,7 @@ static int runMatmul(const std::string &text, const runtime::Artifact &artifact,
     checkEmulatorIsQuick(problem, sizes);
 
   Workload workload = makeWorkload(artifact, sizes, options, files);
+  reportInputs(artifact, files);
   reportGroups(workload);
   Runner runner(device.handle.get(), text, workload.tensors, options);
   reportSchedules(runner.getSchedules());
@@ -89,16 +92,11 @@ static int runMatmul(const std::string &text, const runtime::Artifact &artifact,
       launch(runner, artifact, problem.d,
              problem.quantized ? &*problem.quantized : nullptr, options);
 
-  if (options.skipCheck) {
-    reportSkippedCheck();
-  } else {
-    Verdict verdict = checkResult(workload, result);
-    reportVerdict(workload, verdict);
-    if (!verdict.failure.empty())
-      return 1;
-  }
+  if (!options.skipCheck &&
+      !reportVerdict(workload, checkResult(workload, result)))
+    return 1;
   if (device.isGpu && workload.countMultiplyAdds() != 0)
-    reportSpeed(workload, runner.time());
+    reportTime(runner.time(), workload.countMultiplyAdds());
   return 0;
 }
 
@@ -117,14 +115,8 @@ static int runQuantize(const std::string &text,
   const runtime::ScaledOperand &scaled = workload.problem.result;
   Result result = launch(runner, artifact, scaled.data, &scaled, options);
 
-  if (options.skipCheck) {
-    reportSkippedCheck();
-  } else {
-    std::string failure = workload.check(result);
-    reportExactCheck(failure);
-    if (!failure.empty())
-      return 1;
-  }
+  if (!options.skipCheck && !reportExactCheck(checkResult(workload, result)))
+    return 1;
   if (device.isGpu)
     reportTime(runner.time());
   return 0;

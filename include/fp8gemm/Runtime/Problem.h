@@ -4,7 +4,8 @@
 #ifndef FP8GEMM_RUNTIME_PROBLEM_H
 #define FP8GEMM_RUNTIME_PROBLEM_H
 
-#include <array>
+#include "fp8gemm/Support/Groupings.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,15 +13,7 @@
 
 namespace fp8gemm::runtime {
 
-enum class Grouping : uint8_t { None, Contiguous, Masked, Offsets, KGrouped };
-
-/// Indexed by Grouping.
-constexpr std::array<const char *, 5> kGroupingNames = {
-    "none", "contiguous", "masked", "offsets", "k_grouped"};
-
-/// Products are promoted to FP32, and K groups are cut, in steps of this much
-/// K.
-constexpr int64_t kBlockK = 128;
+using mlir::fp8gemm::Grouping;
 
 /// An FP8 tensor and its scales.
 struct ScaledOperand {
@@ -32,7 +25,7 @@ struct ScaledOperand {
   std::optional<int64_t> blockColumns;
 };
 
-/// One that a kernel writes, and how it chooses the scales.
+/// An FP8 tensor that a kernel writes, and how it chooses the scales.
 struct QuantizedResult : ScaledOperand {
   double minAmax = 0;
   bool powerOfTwo = false;
@@ -45,8 +38,8 @@ struct EpilogueInput {
   Kind kind = Kind::Scalar;
 };
 
-/// One op of an epilogue. Values are numbered: the totals, the inputs, and then
-/// one for each step.
+/// One op of an epilogue. Values are numbered: the accumulators, the inputs,
+/// and then one for each step.
 struct EpilogueStep {
   /// As MLIR spells them, such as "arith.cmpf olt" and "i1".
   std::string op;
@@ -80,7 +73,7 @@ struct Problem {
   /// The number of the value that D receives.
   unsigned result = 0;
 
-  unsigned countTotals() const { return gated ? 2 : 1; }
+  unsigned countAccumulators() const { return gated ? 2 : 1; }
   bool hasEpilogue() const {
     return gated || !inputs.empty() || !steps.empty();
   }

@@ -72,15 +72,16 @@ unsigned getInitialRegisters(const LaunchBounds &bounds, unsigned blockSize) {
     return bounds.maxRegisters;
   unsigned threads = std::max(bounds.maxThreads, blockSize) *
                      std::max(bounds.minBlocksPerSm, 1U);
-  unsigned share = std::min(kRegistersPerSm / threads, kMaxRegistersPerThread);
-  return share - share % kRegisterGranule;
+  unsigned count = std::min(kRegistersPerSm / threads, kMaxRegistersPerThread);
+  return count - count % kRegisterGranule;
 }
 
 } // namespace
 
 Launch::Launch(const Program &program, unsigned dynamicSharedBytes,
-               const runtime::LaunchConfig &config)
-    : program(program), gridSize(config.gridSize), blockSize(config.blockSize),
+               const runtime::LaunchConfig &config, Warnings &warnings)
+    : program(program), warnings(warnings), gridSize(config.gridSize),
+      blockSize(config.blockSize),
       sharedEnd(uint64_t{program.dynamicSharedStart} + dynamicSharedBytes),
       global(config), parameters(program.parameterBytes) {
   verify(*this);

@@ -4,7 +4,9 @@
 #define FP8GEMM_LIB_EMULATOR_MACHINE_LAUNCH_H
 
 #include "Machine/GlobalMemory.h"
+#include "Machine/Interrupt.h"
 #include "Machine/Program.h"
+#include "Warnings.h"
 #include "fp8gemm/Runtime/Device.h"
 
 #include <random>
@@ -35,12 +37,13 @@ class Launch {
 public:
   /// Refuses what the driver would.
   Launch(const Program &program, unsigned dynamicSharedBytes,
-         const runtime::LaunchConfig &config);
+         const runtime::LaunchConfig &config, Warnings &warnings);
 
   /// Runs the clusters one after another, in an order that `seed` chooses.
   void run(uint64_t seed) const;
 
   const Program &program;
+  Warnings &warnings;
   const unsigned gridSize;
   const unsigned blockSize;
   const uint64_t sharedEnd;
@@ -48,6 +51,7 @@ public:
   unsigned registersPerThread = 0;
   const GlobalMemory global;
   std::vector<uint8_t> parameters;
+  const InterruptWatch interrupts;
 };
 
 } // namespace fp8gemm::emulator

@@ -5,6 +5,7 @@
 
 #include "Machine/Ordering.h"
 #include "Machine/Site.h"
+#include "Warnings.h"
 
 #include <cstdint>
 #include <vector>
@@ -40,7 +41,7 @@ class SharedMemory {
 public:
   using AccessId = uint32_t;
 
-  SharedMemory(unsigned block, uint32_t end);
+  SharedMemory(unsigned block, uint32_t end, Warnings &warnings);
 
   const uint8_t *read(uint32_t offset, uint32_t size, const Access &access,
                       const VectorClock &past);
@@ -59,13 +60,13 @@ public:
   void close(const VectorClock &past);
 
 private:
-  /// Id 0 stands for no access, and for the empty list.
+  /// Id 0 stands for no access, and for no readers.
   using ReaderList = uint32_t;
   struct ReaderNode {
     AccessId reader = 0;
     ReaderList next = 0;
   };
-  /// The last write of a byte, and the reads since. Neighbours share lists.
+  /// The last write of a byte, and a linked list of the reads since.
   struct Cell {
     AccessId writer = 0;
     ReaderList readers = 0;
@@ -76,16 +77,19 @@ private:
                      const VectorClock &past) const;
   void checkWritable(uint32_t offset, const Access &access,
                      const VectorClock &past) const;
+  void checkFenceBeforeWrite(uint32_t offset, const Access &write,
+                             const Access &earlier,
+                             const VectorClock &past) const;
   AccessId record(const Access &access);
   ReaderList addReader(ReaderList list, AccessId reader);
   std::string describe(uint32_t offset) const;
 
-  /// Calls `update` for the first of each run of equal cells, and gives the
-  /// whole run its result.
+  /// Adjacent cells are mostly equal, so `update` is called once for all such.
   template <typename Fn>
   void updateCells(uint32_t offset, uint32_t size, Fn update);
 
   unsigned block;
+  Warnings &warnings;
   bool isClosed = false;
   std::vector<uint8_t> bytes;
   std::vector<Cell> cells;

@@ -1,0 +1,207 @@
+// Which dimension of which argument is G, M, N or K.
+
+#include "Data/Sizes.h"
+
+#include "Data/Routing.h"
+#include "common/Diagnostics.h"
+#include "fp8gemm/Runtime/Tensor.h"
+
+namespace fp8gemm::tools {
+
+using mlir::fp8gemm::MetadataPer;
+using runtime::Argument;
+using runtime::Artifact;
+using runtime::EpilogueInput;
+using runtime::Grouping;
+using runtime::Problem;
+using runtime::ScaledOperand;
+
+namespace {
+
+/// A dimension that is a `multiple` of one of the sizes.
+struct Axis {
+  int64_t Sizes::*size;
+  int64_t multiple = 1;
+};
+constexpr Axis kG{&Sizes::groups}, kM{&Sizes::m}, kN{&Sizes::n}, kK{&Sizes::k};
+
+/// By position. One argument may be several operands, such as both A and B.
+using Axes = std::multimap<unsigned, std::vector<Axis>>;
+
+Axes getMatmulAxes(const Problem &problem) {
+  Axes axes = {{problem.a.data, {kM, kK}},
+               {problem.b.data, {{&Sizes::n, problem.countAccumulators()}, kK}},
+               {problem.d, {kM, kN}}};
+  switch (getRules(problem.grouping).metadata) {
+  case MetadataPer::Nothing:
+    break;
+  case MetadataPer::Row:
+    axes.insert({problem.groups, {kM}});
+    break;
+  case MetadataPer::Group:
+    axes.insert({problem.groups, {kG}});
+  }
+  // Indexed by EpilogueInput::Kind.
+  const std::vector<Axis> ofInput[] = {{}, {kM}, {kN}, {kM, kN}};
+  for (const EpilogueInput &input : problem.inputs)
+    axes.emplace(input.argument, ofInput[static_cast<size_t>(input.kind)]);
+  return axes;
+}
+
+Axes getQuantizeAxes(const runtime::QuantizeProblem &problem) {
+  Axis rows = problem.gather || problem.scatter ? kN : kM;
+  Axes axes = {{problem.x, {kM, kK}}};
+  axes.insert({problem.result.data,
+               {problem.transpose ? kK : rows, problem.transpose ? rows : kK}});
+  if (problem.gather)
+    axes.insert({*problem.gather, {kN}});
+  if (problem.scatter)
+    axes.insert({*problem.scatter, {kM, kG}});
+  return axes;
+}
+
+/// Of every argument but scales, which follow their operands. G is outermost in
+/// those that the grouping gives one more dimension.
+Axes getAxes(const Artifact &artifact) {
+  Axes axes = artifact.problem ? getMatmulAxes(*artifact.problem)
+                               : getQuantizeAxes(*artifact.quantize);
+  for (auto &[position, inner] : axes)
+    if (artifact.arguments[position].shape.size() > inner.size())
+      inner.insert(inner.begin(), kG);
+  return axes;
+}
+
+std::vector<ScaledOperand> getScaledOperands(const Artifact &artifact) {
+  if (artifact.quantize)
+    return {artifact.quantize->result};
+  std::vector<ScaledOperand> all = {artifact.problem->a, artifact.problem->b};
+  if (artifact.problem->quantized)
+    all.push_back(*artifact.problem->quantized);
+  return all;
+}
+
+/// A value for a size, and who gives it.
+using Claim = std::pair<int64_t, std::string>;
+
+/// What the artifact and the files say of `axis`.
+std::vector<Claim> gatherClaims(const Artifact &artifact,
+                                const InputFiles &files, Axis axis) {
+  std::vector<Claim> claims;
+  for (const auto &[position, axes] : getAxes(artifact))
+    for (size_t dim = 0; dim < axes.size(); ++dim) {
+      if (axes[dim].size != axis.size)
+        continue;
+      int64_t multiple = axes[dim].multiple;
+      if (std::optional<int64_t> size = artifact.arguments[position].shape[dim])
+        claims.emplace_back(*size / multiple, "the function");
+      if (auto file = files.find(position); file != files.end())
+        claims.emplace_back(file->second.getShape()[dim] / multiple,
+                            file->second.getPath());
+    }
+  return claims;
+}
+
+Shape getScalesShape(const ScaledOperand &operand, Shape shape) {
+  auto divide = [](int64_t &size, std::optional<int64_t> block) {
+    size = block ? runtime::ceilDiv(size, *block) : 1;
+  };
+  divide(shape[shape.size() - 2], operand.blockRows);
+  divide(shape.back(), operand.blockColumns);
+  return shape;
+}
+
+std::map<unsigned, Shape> getShapes(const Artifact &artifact,
+                                    const Sizes &sizes) {
+  std::map<unsigned, Shape> shapes;
+  auto assign = [&](unsigned position, const Shape &shape) {
+    const Shape &first = shapes.emplace(position, shape).first->second;
+    if (first != shape)
+      refuse("argument '", artifact.arguments[position].name,
+             "' would need both the shapes ", formatShape(first), " and ",
+             formatShape(shape), "; give sizes that agree");
+  };
+  for (const auto &[position, axes] : getAxes(artifact)) {
+    Shape shape;
+    for (Axis axis : axes)
+      shape.push_back(sizes.*axis.size * axis.multiple);
+    assign(position, shape);
+  }
+  for (const ScaledOperand &operand : getScaledOperands(artifact))
+    assign(operand.scales, getScalesShape(operand, shapes[operand.data]));
+  return shapes;
+}
+
+} // namespace
+
+Sizes resolveSizes(const Artifact &artifact, const DataOptions &options,
+                   const InputFiles &files) {
+  const std::optional<Problem> &problem = artifact.problem;
+  bool grouped = problem && problem->grouping != Grouping::None;
+  bool isBatched = artifact.quantize &&
+                   artifact.arguments[artifact.quantize->x].shape.size() == 3;
+  bool sizesGiven = !options.groupSizes.empty();
+  if (!grouped && ((options.groups && !isBatched) || sizesGiven))
+    refuse("'", artifact.name, "' has no groups to give sizes to");
+  if (options.n && artifact.quantize && !artifact.quantize->gather &&
+      !artifact.quantize->scatter)
+    refuse("'", artifact.name, "' has no N; it reads [M,K]");
+  if (sizesGiven && files.count(problem->groups))
+    refuse("give the groups by --group-sizes or by --input, not both");
+
+  Sizes sizes = {grouped || isBatched ? kDefaultGroups : 1, kDefaultM,
+                 kDefaultN, kDefaultK};
+  if (sizesGiven)
+    sizes.*getRaggedSize(*problem) =
+        getExtentOfGroups(*problem, options.groupSizes);
+
+  auto settle = [&](Axis axis, const char *name, std::optional<int64_t> flag) {
+    std::vector<Claim> claims = gatherClaims(artifact, files, axis);
+    if (flag)
+      claims.emplace_back(*flag, "the command line");
+    if (axis.size == kG.size && sizesGiven)
+      claims.emplace_back(options.groupSizes.size(), "--group-sizes");
+    for (size_t i = 0; i < claims.size(); ++i) {
+      const auto &[size, source] = claims[i];
+      if (i != 0 && size != claims[i - 1].first)
+        refuse(claims[i - 1].second, " has ", name, " = ", claims[i - 1].first,
+               ", but ", source, " has ", size);
+      if (size > INT32_MAX)
+        refuse(source, " has ", name, " = ", size, ", which is too large");
+      sizes.*axis.size = size;
+    }
+  };
+  settle(kG, "G", options.groups);
+  settle(kM, "M", options.m);
+  settle(kN, "N", options.n);
+  settle(kK, "K", options.k);
+  return sizes;
+}
+
+std::vector<HostTensor> allocateTensors(const Artifact &artifact,
+                                        const Sizes &sizes,
+                                        const DataOptions &options,
+                                        const InputFiles &files) {
+  std::map<unsigned, Shape> shapes = getShapes(artifact, sizes);
+  std::vector<HostTensor> tensors;
+  for (const Argument &argument : artifact.arguments) {
+    unsigned position = tensors.size();
+    if (!shapes.count(position))
+      refuse("argument '", argument.name, "' has no part in the ",
+             artifact.problem ? "matmul" : "quantisation",
+             ", so there is no data to give it");
+    // Kernels read a column of per-row scales at a time.
+    bool byColumns = false;
+    for (const ScaledOperand &operand : getScaledOperands(artifact))
+      byColumns |= position == operand.scales && operand.blockRows == 1;
+    tensors.emplace_back(argument.type, shapes[position],
+                         byColumns && !options.rowMajorScales
+                             ? HostTensor::Order::ColumnMajor
+                             : HostTensor::Order::RowMajor,
+                         argument.strides);
+  }
+  for (const auto &[position, file] : files)
+    file.copyTo(tensors[position]);
+  return tensors;
+}
+
+} // namespace fp8gemm::tools
