@@ -2,7 +2,7 @@
 
     torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2 examples/expert_parallel.py
 
-Each process has tokens of its own, and a share of the experts. It sends each token to the
+Each process has tokens of its own, and some of the experts. It sends each token to the
 processes that hold its experts, runs `fp8gemm.moe` on those that arrive, and returns the results.
 
 With FP8GEMM_DEVICE=emulator it uses gloo and the CPU, which is how it is tested. It has not been
@@ -21,10 +21,10 @@ import fp8gemm
 
 
 def expert_parallel(x: Tensor, ids: Tensor, weights: Tensor, experts: list[Tensor]) -> Tensor:
-    """`experts` are w1, its scales, w2 and its scales, for this process's share."""
-    share, ranks = len(experts[0]), torch.arange(dist.get_world_size(), device=x.device)
+    """`experts` are w1, its scales, w2 and its scales, for the experts of this process."""
+    per_rank, ranks = len(experts[0]), torch.arange(dist.get_world_size(), device=x.device)
     # A token goes to a process once, however many of its experts live there.
-    wanted = (ids // share == ranks[:, None, None]).any(2)
+    wanted = (ids // per_rank == ranks[:, None, None]).any(2)
     tokens = wanted.nonzero()[:, 1]
 
     # The sizes of an all-to-all must be known to the host, so this waits for the device.
@@ -35,7 +35,7 @@ def expert_parallel(x: Tensor, ids: Tensor, weights: Tensor, experts: list[Tenso
 
     arrived = [exchange(rows[tokens], sent, received) for rows in (x, ids, weights)]
     # The ids of experts that live elsewhere are skipped.
-    parts = fp8gemm.moe(*arrived, *experts, first_expert=dist.get_rank() * share)
+    parts = fp8gemm.moe(*arrived, *experts, first_expert=dist.get_rank() * per_rank)
     returned = exchange(parts, received, sent)
 
     # One process at a time: no token repeats within a step, so the order of the sum is fixed.
@@ -60,7 +60,7 @@ def main() -> int:
     if "RANK" not in os.environ:
         parser.error("start this with torchrun")
     rank = int(os.environ["RANK"])
-    share, uneven = divmod(options.experts, int(os.environ["WORLD_SIZE"]))
+    per_rank, uneven = divmod(options.experts, int(os.environ["WORLD_SIZE"]))
     if uneven:
         parser.error("--experts must be a multiple of the number of processes")
 
@@ -76,7 +76,7 @@ def main() -> int:
     experts: list[Tensor] = []
     for n, k in (2 * options.intermediate, options.hidden), (options.hidden, options.intermediate):
         experts += fp8gemm.quantize(torch.randn(options.experts, n, k) / k**0.5, "128x128")
-    mine = [tensor[rank * share : (rank + 1) * share] for tensor in experts]
+    mine = [tensor[rank * per_rank : (rank + 1) * per_rank] for tensor in experts]
 
     torch.manual_seed(1 + rank)
     x = torch.randn(options.tokens, options.hidden, dtype=torch.bfloat16)

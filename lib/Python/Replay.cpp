@@ -1,8 +1,8 @@
 // The Python extension that replays a call's plan. Python takes longer to look
 // at five tensors than the driver takes to launch a kernel.
 //
-// It decides nothing: python/fp8gemm/_shortcuts.py writes the recipes, and
-// whatever none of them fits goes back to Python.
+// It decides nothing: python/fp8gemm/_dispatch/replay.py writes the recipes,
+// and whatever none of them fits goes back to Python.
 
 #include <Python.h>
 
@@ -22,7 +22,7 @@ namespace {
 constexpr size_t kMaxTensors = 24;
 constexpr int kMaxRank = 6;
 
-// These mirror _shortcuts.py.
+// These mirror replay.py.
 
 enum Variation : uint8_t { kRows = 1, kLength = 2, kStrides = 4 };
 

@@ -3,16 +3,19 @@
 Importing this package loads neither PyTorch, the native library nor the CUDA driver.
 """
 
-from fp8gemm._array import Array
-from fp8gemm._call import use_tuning_file
-from fp8gemm._devices import configure_emulator
-from fp8gemm._epilogue import Activation
-from fp8gemm._explain import explain, explain_all
-from fp8gemm._kernels import Kernel
+import sys
+
+from fp8gemm._compile.kernels import Kernel
+from fp8gemm._compile.tuning import default_tuning_file
+from fp8gemm._dispatch.explain import explain, explain_all
+from fp8gemm._dispatch.operation import use_tuning_file
+from fp8gemm._dispatch.warmup import warm_up
+from fp8gemm._interop.arrays import Array
+from fp8gemm._ir.epilogue import Activation
+from fp8gemm._ir.problem import Schedule
+from fp8gemm._ir.shapes import Grouping, Scaling
+from fp8gemm._native.devices import configure_emulator
 from fp8gemm._ops import grouped_matmul, matmul, moe, quantize
-from fp8gemm._problem import Grouping, Scaling, Schedule
-from fp8gemm._tuning import default_tuning_file
-from fp8gemm._warmup import warm_up
 from fp8gemm.errors import (
     ArgumentError,
     ArtifactError,
@@ -54,3 +57,18 @@ __all__ = [
     "use_tuning_file",
     "warm_up",
 ]
+
+# Pickles name the module that defined a class or a function. These are release 0.1's.
+for _old, _new in {
+    "_array": "_interop.arrays",
+    "_call": "_dispatch.operation",
+    "_devices": "_native.devices",
+    "_epilogue": "_ir.epilogue",
+    "_explain": "_dispatch.explain",
+    "_kernels": "_compile.kernels",
+    "_problem": "_ir.problem",
+    "_tensors": "_native.devices",
+    "_tuning": "_compile.tuning",
+    "_warmup": "_dispatch.warmup",
+}.items():
+    sys.modules[f"{__name__}.{_old}"] = sys.modules[f"{__name__}.{_new}"]

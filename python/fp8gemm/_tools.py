@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from fp8gemm._native import find_native_file
+from fp8gemm._native.files import find_native_file
 from fp8gemm.errors import LibraryError
 
 

@@ -6,7 +6,7 @@ class Error(Exception):
 
 
 class ArgumentError(Error, ValueError):
-    """An argument breaks a rule. The message names both, and the mend."""
+    """An argument breaks a rule. The message names both, and says what to do."""
 
 
 class CompileError(Error):

@@ -2,8 +2,8 @@
 
 import torch
 
-from fp8gemm._selection import rank_schedules
-from fp8gemm._tuning import store_entry
+from fp8gemm._compile.selection import rank_schedules
+from fp8gemm._compile.tuning import store_entry
 from fp8gemm.testing import Case, grouped_case
 from fp8gemm.testing.running import query_of
 

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import fp8gemm
-from fp8gemm import _capi
+from fp8gemm._native import capi
 
 
 @functools.cache
@@ -83,13 +83,13 @@ def _own_cache_folder(monkeypatch, tmp_path):
 @pytest.fixture
 def compilations(monkeypatch):
     """The kinds of output that the compiler has been asked for."""
-    kinds, compile_ir = [], _capi.compile_ir
+    kinds, compile_ir = [], capi.compile_ir
 
     def record(ir, output, **fields):
         kinds.append(output.name)
         return compile_ir(ir, output, **fields)
 
-    monkeypatch.setattr(_capi, "compile_ir", record)
+    monkeypatch.setattr(capi, "compile_ir", record)
     return kinds
 
 

@@ -1,6 +1,8 @@
-"""Importing, inspecting and caching."""
+"""Importing, unpickling, inspecting and caching."""
 
+import io
 import json
+import pickle
 import subprocess
 import sys
 import warnings
@@ -12,7 +14,7 @@ import torch
 
 import fp8gemm
 from common import ONE_OF_EACH
-from fp8gemm import _plan
+from fp8gemm._dispatch import plan
 from fp8gemm.testing import Case, Output, kernel_of, make_inputs, run, run_and_check
 from fp8gemm.testing.inputs import allocate_inputs
 
@@ -27,6 +29,25 @@ def test_importing_loads_neither_torch_nor_native_code():
     folder = Path(fp8gemm.__file__).parent.parent
     output = subprocess.check_output([sys.executable, "-c", script], cwd=folder, text=True)
     assert output.split() == ["False"] * 3
+
+
+def test_pickles_of_release_0_1_still_load(device):
+    stored = pickle.loads(Path(__file__).with_name("release-0.1.pickle").read_bytes())
+    assert len(stored["public"]) == 22
+    assert all(value is getattr(fp8gemm, name) for name, value in stored["public"].items())
+    assert repr(stored["error"]) == "ArgumentError('a is wrong')"
+    assert stored["device"] == fp8gemm.Array(torch.ones(1).numpy()).device
+    assert stored["kernel"]._problem.epilogue.inputs[0].name == "bias"
+    assert "wgmma" in stored["kernel"].ptx
+    model = torch.load(io.BytesIO(stored["model"]), weights_only=False)
+    y = model.to(device)(torch.full((1, 16), 7.0, device=device))
+    assert y.tolist() == [[16 * 7 * 3.5] * 8]
+
+
+def test_a_pickle_may_be_the_first_to_import_the_package():
+    script = "import pickle; print(pickle.loads(b'cfp8gemm._kernels\\nKernel\\n.').__name__)"
+    folder = Path(fp8gemm.__file__).parent.parent
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=folder) == b"Kernel\n"
 
 
 def test_explain_gives_ir_schedule_and_ptx():
@@ -81,8 +102,8 @@ def test_threads_compile_a_kernel_once(compilations):
 
 def test_only_the_first_large_repacking_warns(device, monkeypatch):
     case = ONE_OF_EACH["dense"].but(a_storage="column", b_storage="column")
-    monkeypatch.setattr(_plan, "_LARGE_COPY_BYTES", case.m * case.k)
-    monkeypatch.setattr(_plan, "_warned_operands", set())
+    monkeypatch.setattr(plan, "_LARGE_COPY_BYTES", case.m * case.k)
+    monkeypatch.setattr(plan, "_warned_operands", set())
     inputs = make_inputs(case, "exact", device)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import torch
 
 import fp8gemm
-from fp8gemm import _capi
+from fp8gemm._native import capi
 from fp8gemm.bench import contenders, models, overheads, quantization, workloads
 from fp8gemm.bench.measure import Contest, Outcome, open_gpu, release_spare_memory, seconds_to_load
 from fp8gemm.bench.moe import measure_layer
@@ -67,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
         help="default: all that are installed",
     )
     add("--schedules", type=Path, help="JSON, from patterns to lists of schedules to time as well")
-    add("--workloads", type=Path, default=workloads.DEFAULT_LIST, help="another list of cases")
+    add("--workloads", type=Path, default=workloads.DEFAULT_LIST, help="a CSV of other cases")
     add("--models", type=int, metavar="SEED", help="draw the suite 'models': 20 other shapes")
     add("--candidates", type=int, metavar="N", help="time the model's best N too, or all if 0")
     add("--batch-invariant", action="store_true", help="time batch_invariant too")
@@ -143,7 +143,7 @@ def _describe_environment(card: str, peers: Sequence[str]) -> dict[str, str]:
         "card": card,
         "cuda": str(torch.version.cuda),
         "torch": str(torch.__version__),
-        "fp8gemm": _capi.version(),
+        "fp8gemm": capi.version(),
     }
     if "deepgemm" in peers:
         # A broken installation is reported with each case, like any failure of a peer.

@@ -10,8 +10,9 @@ from typing import Any
 
 import torch
 
-from fp8gemm._problem import BLOCK_K, Schedule, round_up, schedule_attribute
-from fp8gemm._selection import rank_schedules
+from fp8gemm._compile.selection import rank_schedules
+from fp8gemm._ir.problem import Schedule, schedule_attribute
+from fp8gemm._ir.shapes import SCALE_BLOCK_WIDTH, round_up
 from fp8gemm.bench.workloads import Workload
 from fp8gemm.testing import Case, Fusion, Inputs, run
 from fp8gemm.testing.running import query_of
@@ -61,7 +62,9 @@ def contenders_for(
         arrange = _flatten_k_groups if case.grouping == "k_grouped" else _unchanged
         contenders.append(Contender("deepgemm", peer_case, _launch_deepgemm, arrange))
     # cuBLASLt reads B's scales in rows of a multiple of four, and takes only such an M.
-    if "cublaslt" in peers and not (case.grouping or case.accumulate or case.k % (4 * BLOCK_K)):
+    if "cublaslt" in peers and not (
+        case.grouping or case.accumulate or case.k % (4 * SCALE_BLOCK_WIDTH)
+    ):
         contenders.append(Contender("cublaslt", case.but(m=round_up(case.m, 4)), _launch_cublaslt))
     return contenders
 
@@ -103,7 +106,7 @@ def _launch_deepgemm(case: Case, inputs: Inputs, out: torch.Tensor) -> None:
     elif case.grouping == "k_grouped":
         peer.k_grouped_fp8_gemm_nt_contiguous(a, b, out, list(case.metadata), inputs.groups, c=out)
     elif case.accumulate:
-        peer.fp8_gemm_nt(a, b, out, c=out, recipe=(1, 1, BLOCK_K))
+        peer.fp8_gemm_nt(a, b, out, c=out, recipe=(1, 1, SCALE_BLOCK_WIDTH))
     else:
         peer.fp8_gemm_nt(a, b, out)
 

@@ -11,9 +11,8 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from fp8gemm import _capi
-from fp8gemm._devices import Gpu, open_device, select_device
-from fp8gemm._tensors import Location
+from fp8gemm._native import capi
+from fp8gemm._native.devices import Gpu, Location, open_device, select_device
 from fp8gemm.bench.contenders import EPILOGUES, Contender
 from fp8gemm.bench.timing import Graph, take_turns, weight_rotation
 from fp8gemm.errors import CompileError
@@ -175,5 +174,5 @@ def seconds_to_load(case: Case, device: torch.device) -> float:
     # The driver keeps what it has assembled on disk, so give it a kernel that it has never seen.
     ir = kernel_of(case).ir.replace("@fp8gemm_", f"@cold_{uuid.uuid4().hex}_")
     start = time.perf_counter()
-    _capi.load_program(handle, _capi.compile_ir(ir, _capi.OutputKind.ARTIFACT))
+    capi.load_program(handle, capi.compile_ir(ir, capi.OutputKind.ARTIFACT))
     return time.perf_counter() - start

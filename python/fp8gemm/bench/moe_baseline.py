@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import torch
 
-from fp8gemm._problem import BLOCK_K, ceil_div, round_up
+from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, SCALE_BLOCK_WIDTH, ceil_div, round_up
 from fp8gemm.bench import contenders
 from fp8gemm.bench.moe_layers import LayerInputs
 
@@ -48,9 +48,9 @@ BASELINES = [
     baseline
     for dependent in (False, True)
     for baseline in (
-        Baseline("psum", 128, dependent),
+        Baseline("psum", CONTIGUOUS_ALIGNMENT, dependent),
         Baseline("psum", 64, dependent),
-        Baseline("masked", 128, dependent),
+        Baseline("masked", CONTIGUOUS_ALIGNMENT, dependent),
     )
 ]
 
@@ -96,7 +96,7 @@ class _Pass:
 
         masked = self._baseline.layout == "masked"
         groups = counts if masked else torch.empty_like(counts)
-        gathered, blocks = self._allocate(x.shape[1]), x.shape[1] // BLOCK_K
+        gathered, blocks = self._allocate(x.shape[1]), x.shape[1] // SCALE_BLOCK_WIDTH
         step = math.gcd(blocks, 8)
         self._glue.gather_and_quantize[(self._tokens * blocks // step + (not masked),)](
             *(x, ids, ranks, counts, self._rows, groups, *gathered),
@@ -121,7 +121,7 @@ class _Pass:
 
     def _activate(self, gate_and_up: torch.Tensor) -> _Quantized:
         width = gate_and_up.shape[-1] // 2
-        activated, blocks = self._allocate(width), width // BLOCK_K
+        activated, blocks = self._allocate(width), width // SCALE_BLOCK_WIDTH
         step = math.gcd(self._pairs * blocks, 16)
         self._glue.swiglu_and_quantize[(self._pairs * blocks // step,)](
             gate_and_up, self._rows, *activated, blocks, step, self._shape[-1], **self._launch
@@ -139,4 +139,4 @@ class _Pass:
         """With scales in the layout that DeepGEMM reads in place."""
         x, (*slabs, rows) = self._inputs.x, self._shape
         data = x.new_empty(*slabs, rows, width, dtype=torch.float8_e4m3fn)
-        return data, x.new_empty(*slabs, width // BLOCK_K, rows, dtype=torch.float32).mT
+        return data, x.new_empty(*slabs, width // SCALE_BLOCK_WIDTH, rows, dtype=torch.float32).mT

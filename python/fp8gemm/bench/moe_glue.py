@@ -1,4 +1,4 @@
-"""The Triton kernels around the baseline's matmuls. Each reads and writes live rows only, once.
+"""The Triton kernels around the baseline's matmuls. Each touches a row once, and no padding.
 
 A *pair* is a token and one of its experts, and `rows` holds each pair's row in the experts' input.
 That input is cut into slabs of SLAB rows, each with column-major scales: a slab for each expert in

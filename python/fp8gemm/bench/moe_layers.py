@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import torch
 
-from fp8gemm._problem import BLOCK_K, scale_shape
+from fp8gemm._ir.shapes import SCALE_BLOCK_HEIGHT, SCALE_BLOCK_WIDTH, scale_shape
 from fp8gemm.testing import CheckError, reference_quantize
 
 # A contender that rounds before it quantises lands some values on the next FP8 step, which comes
@@ -51,7 +51,7 @@ class Layer:
     def bytes(self) -> int:
         """The weights of the experts in use, the tokens and the output. Nothing in between."""
         in_use = len({expert for chosen in self.route() for expert in chosen})
-        scales = 4 * self._weights_per_expert // BLOCK_K**2
+        scales = 4 * self._weights_per_expert // (SCALE_BLOCK_HEIGHT * SCALE_BLOCK_WIDTH)
         return in_use * (self._weights_per_expert + scales) + 4 * self.tokens * self.hidden
 
     @property
@@ -83,7 +83,7 @@ class Layer:
         )
 
 
-# DeepSeek-V3's share of one GPU in eight, and Qwen3-30B-A3B.
+# The eighth of DeepSeek-V3's experts that one GPU holds, and Qwen3-30B-A3B.
 LAYERS = [
     Layer(experts, tokens, hidden, intermediate)
     for experts, hidden, intermediate in ((32, 7168, 2048), (128, 2048, 768))

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import torch
 
 import fp8gemm
-from fp8gemm._problem import Scaling
+from fp8gemm._ir.shapes import Scaling
 from fp8gemm.bench.measure import open_gpu
 from fp8gemm.bench.timing import Graph, count_copies, take_turns
 from fp8gemm.testing import CheckError, reference_quantize

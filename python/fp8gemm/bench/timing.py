@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from fp8gemm._problem import ceil_div
+from fp8gemm._ir.shapes import ceil_div
 from fp8gemm.testing import Inputs
 from fp8gemm.testing.storage import clone_with_surroundings
 

@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 
 import torch
 
-from fp8gemm._problem import BLOCK_K, CONTIGUOUS_ALIGNMENT, round_up, scale_shape
+from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, K_GROUP_ALIGNMENT, round_up, scale_shape
 from fp8gemm.testing import Case, grouped_case
 
 DEFAULT_LIST = Path(__file__).with_name("workloads.csv")
@@ -65,7 +65,7 @@ class Workload:
 
     @property
     def bytes(self) -> int:
-        """What must cross the memory bus: live operands and their scales, and the output."""
+        """What must cross the memory bus: operands, scales and output, without padding."""
         case, total = self.case, 0
         for _, rows, columns in case.pieces():
             m, k = rows.stop - rows.start, columns.stop - columns.start
@@ -105,7 +105,7 @@ def make_workload(suite: str, layout: str, groups: int, m: int, n: int, k: int) 
 
 
 def make_case(layout: str, groups: int, *, m: int, n: int, k: int) -> Case:
-    """Groups vary around `m` rows, or around `k` columns if they share out K."""
+    """Groups vary around `m` rows, or around `k` columns if they lie along K."""
     draws = random.Random(_name_shape(layout, groups, m, n, k))
     spread = [draws.uniform(0.7, 1.3) for _ in range(groups)]
     rows = [round(m * factor) for factor in spread]
@@ -115,7 +115,7 @@ def make_case(layout: str, groups: int, *, m: int, n: int, k: int) -> Case:
     if layout == "wgrad":
         return Case(m, n, k, **_WEIGHT_GRADIENT)
     if layout == "k_grouped":
-        sizes = [round(k * factor / BLOCK_K) * BLOCK_K for factor in spread]
+        sizes = [round(k * factor / K_GROUP_ALIGNMENT) * K_GROUP_ALIGNMENT for factor in spread]
         return grouped_case("k_grouped", sizes, m=m, n=n, **_WEIGHT_GRADIENT)
     if layout == "masked":
         return grouped_case("masked", rows, m=max(_MAX_M, *rows), n=n, k=k, expected_m=m)

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 import fp8gemm
-from fp8gemm._problem import BLOCK_K
+from fp8gemm._ir.shapes import K_GROUP_ALIGNMENT, WEIGHT_SCALING
 from fp8gemm.errors import ArgumentError
 
 _Quantized = tuple[Tensor, Tensor]
@@ -75,7 +75,7 @@ def _forward(
     ends: Tensor | None,
     out_dtype: torch.dtype,
 ) -> Tensor:
-    b = fp8gemm.quantize(weight, "128x128") if scales is None else (weight, scales)
+    b = fp8gemm.quantize(weight, WEIGHT_SCALING) if scales is None else (weight, scales)
     return _multiply(fp8gemm.quantize(x), b, ends, bias=bias, out_dtype=out_dtype)
 
 
@@ -119,7 +119,7 @@ class _Linear(torch.autograd.Function):
         dx = dw = dbias = None
         if ctx.needs_input_grad[0]:
             if scales is None:
-                b = fp8gemm.quantize(weight, "128x128", transpose=True)
+                b = fp8gemm.quantize(weight, WEIGHT_SCALING, transpose=True)
             else:
                 b = weight.mT.contiguous(), scales.mT
             dx = _multiply(fp8gemm.quantize(dy), b, ends, out_dtype=ctx.x_dtype)
@@ -149,11 +149,11 @@ def _pad_groups(ends: Tensor, m: int) -> tuple[Tensor, Tensor]:
     """
     starts, ends = _spans(ends, m)
     count = ends.shape[0]
-    sizes = (ends - starts + BLOCK_K - 1) // BLOCK_K * BLOCK_K
+    sizes = ends - starts + (starts - ends) % K_GROUP_ALIGNMENT
     padded_ends = sizes.cumsum(0, dtype=torch.int32)
     # The most blocks that any routing needs.
-    blocks = (m + count * (BLOCK_K - 1)) // BLOCK_K
-    places = torch.arange(blocks * BLOCK_K, dtype=torch.int32, device=ends.device)
+    blocks = (m + count * (K_GROUP_ALIGNMENT - 1)) // K_GROUP_ALIGNMENT
+    places = torch.arange(blocks * K_GROUP_ALIGNMENT, dtype=torch.int32, device=ends.device)
     groups = torch.searchsorted(padded_ends, places, right=True).clamp_max(count - 1)
     sources = places + (starts + sizes - padded_ends)[groups]
     return torch.where(sources < ends[groups], sources, -1), sizes

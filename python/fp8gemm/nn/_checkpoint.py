@@ -9,9 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from fp8gemm._dtypes import FP8_TYPES, dtype_name
-from fp8gemm._problem import BLOCK_K, scale_shape
-from fp8gemm._torch_quantize import reference_quantize
+from fp8gemm._ir.dtypes import FP8_TYPES, dtype_name
+from fp8gemm._ir.shapes import SCALE_BLOCK_HEIGHT, WEIGHT_SCALING, scale_shape
+from fp8gemm._torch.quantization import reference_quantize
 from fp8gemm.errors import ArgumentError
 
 State = dict[str, Tensor]
@@ -29,12 +29,12 @@ def quantize_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
         # One group at a time bounds the FP32 temporaries.
         groups = [quantize_weight(matrix) for matrix in weight]
         return torch.stack([data for data, _ in groups]), torch.stack([s for _, s in groups])
-    data, scales = reference_quantize(weight.detach(), "128x128")
+    data, scales = reference_quantize(weight.detach(), WEIGHT_SCALING)
     return data.contiguous(), scales
 
 
 def check_scales(name: str, weight: Tensor, scales: Tensor | None) -> Tensor:
-    shape = scale_shape(weight.shape, "128x128")
+    shape = scale_shape(weight.shape, WEIGHT_SCALING)
     if scales is None or scales.shape != shape or not scales.is_floating_point():
         found = "missing" if scales is None else f"{scales.dtype} of shape {list(scales.shape)}"
         raise ArgumentError(
@@ -45,7 +45,7 @@ def check_scales(name: str, weight: Tensor, scales: Tensor | None) -> Tensor:
 
 
 def read_layers(path: str | os.PathLike[str], layers: Sequence[Sequence[str]]) -> list[State]:
-    """For each list of names, the state of those layers with their output features joined.
+    """For each sequence of names, the state of those layers with their output features joined.
 
     `path` is a safetensors file, or a folder of them. Only the named tensors are read.
     """
@@ -73,10 +73,12 @@ def stack(states: Sequence[State]) -> State:
 
 def _join(states: Sequence[State]) -> State:
     _check_alike(states, -1)
-    if SCALES in states[0] and any(state["weight"].shape[-2] % BLOCK_K for state in states[:-1]):
+    if SCALES in states[0] and any(
+        state["weight"].shape[-2] % SCALE_BLOCK_HEIGHT for state in states[:-1]
+    ):
         raise ArgumentError(
-            f"names are of FP8 layers whose output features are no multiple of {BLOCK_K}, so "
-            "their scales cannot be joined; load them one by one"
+            f"names are of FP8 layers whose output features are no multiple of "
+            f"{SCALE_BLOCK_HEIGHT}, so their scales cannot be joined; load them one by one"
         )
     return {
         field: torch.cat([state[field] for state in states], -1 if field == "bias" else -2)

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from fp8gemm._problem import MAX_GROUPS, scale_shape
-from fp8gemm._torch_quantize import dequantize
+from fp8gemm._ir.shapes import MAX_GROUPS, WEIGHT_SCALING, scale_shape
+from fp8gemm._torch.quantization import dequantize
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn import _checkpoint
 from fp8gemm.nn._autograd import linear
@@ -46,7 +46,7 @@ class _Fp8Layer(torch.nn.Module):
         self.register_parameter(SCALES, None)
         self.register_parameter("bias", None)
         if frozen:
-            scales = weight.new_empty(scale_shape(shape, "128x128"), dtype=torch.float32)
+            scales = weight.new_empty(scale_shape(shape, WEIGHT_SCALING), dtype=torch.float32)
             self.weight_scale_inv = Parameter(scales, requires_grad=False)
         if bias:
             self.bias = Parameter(torch.empty(shape[:-1], device=device, dtype=dtype))
@@ -122,7 +122,7 @@ class _Fp8Layer(torch.nn.Module):
         if weight is not None and weight.shape == self.weight.shape:
             if is_fp8(weight) and weight.dtype != self.weight.dtype:
                 scales = check_scales(prefix, weight, state_dict.pop(prefix + SCALES, None))
-                weight = dequantize(weight, scales, "128x128")
+                weight = dequantize(weight, scales, WEIGHT_SCALING)
                 weight = weight if self.frozen else weight.to(self.weight.dtype)
             if self.frozen and not is_fp8(weight):
                 weight, state_dict[prefix + SCALES] = quantize_weight(weight)

@@ -3,7 +3,7 @@
 Unlike the rest of the package, this imports PyTorch.
 """
 
-from fp8gemm._torch_quantize import dequantize, reference_quantize
+from fp8gemm._torch.quantization import dequantize, reference_quantize
 from fp8gemm.testing.cases import Case, Piece, grouped_case
 from fp8gemm.testing.checks import CheckError, Output, run_and_check
 from fp8gemm.testing.experts import reference_moe

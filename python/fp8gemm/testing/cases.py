@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from fp8gemm._problem import BLOCK_K, CONTIGUOUS_ALIGNMENT, Grouping, Scaling, Schedule, round_up
+from fp8gemm._ir import shapes
+from fp8gemm._ir.problem import Schedule
+from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, GROUPINGS, Grouping, Scaling, Shape, round_up
 from fp8gemm.testing.storage import Storage
 
 
@@ -64,19 +66,19 @@ class Case:
         return dataclasses.replace(self, **changes)
 
     @property
-    def a_shape(self) -> tuple[int, ...]:
-        return self._shape(self.m, self.k, grouped=self.grouping == "masked")
+    def a_shape(self) -> Shape:
+        return self._shape(GROUPINGS[self.grouping].a)
 
     @property
-    def b_shape(self) -> tuple[int, ...]:
-        return self._shape(self.n, self.k, grouped=self.grouping not in (None, "k_grouped"))
+    def b_shape(self) -> Shape:
+        return self._shape(GROUPINGS[self.grouping].b)
 
     @property
-    def out_shape(self) -> tuple[int, ...]:
-        return self._shape(self.m, self.n, grouped=self.grouping in ("masked", "k_grouped"))
+    def out_shape(self) -> Shape:
+        return self._shape(GROUPINGS[self.grouping].out)
 
-    def _shape(self, rows: int, columns: int, *, grouped: bool) -> tuple[int, ...]:
-        return (self.group_count, rows, columns) if grouped else (rows, columns)
+    def _shape(self, dimensions: str) -> Shape:
+        return shapes.shape_of(dimensions, self.group_count, self.m, self.n, self.k)
 
     def pieces(self) -> list[Piece]:
         """The matmuls that have rows, once nonsense in the metadata has been clamped."""
@@ -104,9 +106,9 @@ class Case:
         spans: list[tuple[int, int, int]] = []
         for start in range(0, self.m, CONTIGUOUS_ALIGNMENT):
             ids = self.metadata[start : start + CONTIGUOUS_ALIGNMENT]
-            group, leading_run = next(itertools.groupby(ids))
+            group, first_rows = next(itertools.groupby(ids))
             if 0 <= group < self.group_count:
-                end = start + len(list(leading_run))
+                end = start + len(list(first_rows))
                 continues_last = spans and (spans[-1][0], spans[-1][2]) == (group, start)
                 spans.append((group, spans.pop()[1] if continues_last else start, end))
         return spans
@@ -114,7 +116,7 @@ class Case:
     def _k_spans(self) -> Iterator[tuple[int, int, int]]:
         end = 0
         for group, size in enumerate(self.metadata):
-            start, end = end, min(end + max(size, 0) // BLOCK_K * BLOCK_K, self.k)
+            start, end = end, min(end + max(size - size % shapes.K_GROUP_ALIGNMENT, 0), self.k)
             yield group, start, end
 
 
@@ -129,7 +131,7 @@ def grouped_case(
 ) -> Case:
     """A case whose groups have these numbers of rows, or of columns if it is `k_grouped`.
 
-    The size that the groups share out defaults to just enough to hold them.
+    The size that the groups lie along defaults to just enough to hold them.
     """
     metadata = list(sizes)
     needed = max(sizes) if grouping == "masked" else sum(sizes)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from fp8gemm._problem import SCALE_BLOCKS, Scaling
+from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling
 from fp8gemm.testing.cases import Case, Piece
 from fp8gemm.testing.inputs import Data, Inputs, make_inputs
 from fp8gemm.testing.running import run

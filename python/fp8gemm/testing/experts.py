@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch.nn.functional import silu
 
-from fp8gemm._torch_quantize import dequantize, reference_quantize
+from fp8gemm._torch.quantization import dequantize, reference_quantize
 
 
 def reference_moe(

@@ -11,8 +11,8 @@ from typing import Any, Literal
 import torch
 from torch.nn import functional
 
-from fp8gemm._epilogue import Activation
-from fp8gemm._problem import BLOCK_K, ceil_div
+from fp8gemm._ir.epilogue import Activation
+from fp8gemm._ir.shapes import OUTPUT_SCALE_WIDTH, ceil_div
 from fp8gemm.testing.cases import Case, Piece
 from fp8gemm.testing.checks import Band, CheckError, Output, check_elements
 from fp8gemm.testing.inputs import Inputs, make_inputs
@@ -51,14 +51,14 @@ class FusedCall:
     def __init__(self, case: Case, fusion: Fusion, device: torch.device, seed: int = 0) -> None:
         self.case, self.fusion = case, fusion
         self.inputs: Inputs = make_inputs(case, "exact", device, seed)
-        # Totals of a few units reach the curved part of an activation.
+        # Accumulators of a few units reach the curved part of an activation.
         self.inputs.a_scales.mul_(2.0 ** -round(math.log2(8 * math.sqrt(max(case.k, 1)))))
 
         narrow = case.but(n=case.n // 2) if fusion.activation == "swiglu" else case
         self.output = Output(narrow, device)
         self.scales = None
         if case.out_dtype.itemsize == 1:
-            blocks, storage = ceil_div(narrow.n, BLOCK_K), fusion.out_scale_storage
+            blocks, storage = ceil_div(narrow.n, OUTPUT_SCALE_WIDTH), fusion.out_scale_storage
             self.scales = Output(
                 narrow.but(n=blocks, out_dtype=torch.float32, out_storage=storage), device
             )
@@ -72,14 +72,14 @@ class FusedCall:
     def check(self) -> None:
         """Raises CheckError unless the result is right and nothing else was written."""
         plain = Output(self.case.but(accumulate=False), torch.device("meta"))
-        for piece, totals, _ in plain.compute_reference(self.inputs, "exact"):
-            expected, error = self._apply_steps(piece, totals)
+        for piece, accumulator, _ in plain.compute_reference(self.inputs, "exact"):
+            expected, error = self._apply_steps(piece, accumulator)
             actual = piece.of_output(self.output.tensor).double()
             scales = torch.ones_like(actual)
             if self.scales:
                 block_scales = piece.of_output(self.scales.tensor).double()
                 self._check_scales(block_scales, expected, error)
-                scales = block_scales.repeat_interleave(BLOCK_K, 1)[:, : actual.shape[1]]
+                scales = block_scales.repeat_interleave(OUTPUT_SCALE_WIDTH, 1)[:, : actual.shape[1]]
             info = torch.finfo(self.case.out_dtype)
             rounded = (expected.abs() + error).clamp_min(info.smallest_normal * scales)
             band = Band(piece, expected, error + rounded * (info.eps / 2))
@@ -151,8 +151,8 @@ class FusedCall:
         self, scales: torch.Tensor, values: torch.Tensor, error: torch.Tensor
     ) -> None:
         def scale_for(sizes: torch.Tensor) -> torch.Tensor:
-            blocks = functional.pad(sizes, (0, -sizes.shape[1] % BLOCK_K)).view(
-                *scales.shape, BLOCK_K
+            blocks = functional.pad(sizes, (0, -sizes.shape[1] % OUTPUT_SCALE_WIDTH)).view(
+                *scales.shape, OUTPUT_SCALE_WIDTH
             )
             return blocks.amax(2) / torch.finfo(self.case.out_dtype).max
 

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import torch
 from torch.nn.functional import pad
 
-from fp8gemm._problem import SCALE_BLOCKS, Scaling, scale_shape
-from fp8gemm._torch_quantize import reference_quantize
+from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling, scale_shape
+from fp8gemm._torch.quantization import reference_quantize
 from fp8gemm.testing.cases import Case
 from fp8gemm.testing.storage import POISON, Storage, poisoned
 

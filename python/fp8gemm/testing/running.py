@@ -9,12 +9,11 @@ from typing import Any
 import torch
 
 import fp8gemm
-from fp8gemm._call import find_plans
-from fp8gemm._devices import select_device
-from fp8gemm._plan import Plan
-from fp8gemm._selection import Query
-from fp8gemm._tensors import Location
-from fp8gemm._warmup import load_in_parallel
+from fp8gemm._compile.selection import Query
+from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.plan import Plan
+from fp8gemm._dispatch.warmup import load_in_parallel
+from fp8gemm._native.devices import Location, select_device
 from fp8gemm.testing.cases import Case
 from fp8gemm.testing.inputs import Inputs, allocate_inputs
 from fp8gemm.testing.storage import poisoned

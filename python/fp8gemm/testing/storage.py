@@ -6,8 +6,8 @@ from typing import Literal
 
 import torch
 
-from fp8gemm._problem import round_up
-from fp8gemm._tensors import TMA_ALIGNMENT
+from fp8gemm._interop.layout import TMA_ALIGNMENT
+from fp8gemm._ir.shapes import round_up
 
 Storage = Literal[
     "dense",  # Row-major with no gaps.

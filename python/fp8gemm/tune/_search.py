@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import torch
 
-from fp8gemm._call import forget_choices
-from fp8gemm._selection import Ranking, rank_schedules, select_kernel
-from fp8gemm._tuning import default_tuning_file, read_entries, store_entry
+from fp8gemm._compile.selection import Ranking, rank_schedules, select_kernel
+from fp8gemm._compile.tuning import default_tuning_file, read_entries, store_entry
+from fp8gemm._dispatch.operation import forget_choices
 from fp8gemm.bench.contenders import Contender
 from fp8gemm.bench.measure import Contest, open_gpu, release_spare_memory
 from fp8gemm.errors import ArgumentError, TuningError
@@ -20,7 +20,7 @@ from fp8gemm.testing import Case, precompile, run
 from fp8gemm.testing.running import query_of
 
 DEFAULT_TOP = 24
-# Timings repeat to about this, so a smaller lead over the model's choice is no reason to differ.
+# Timings repeat to about this, so a smaller gain over the model's choice does not count.
 _NOISE = 0.005
 
 

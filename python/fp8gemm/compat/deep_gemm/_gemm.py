@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 import fp8gemm
-from fp8gemm._problem import BLOCK_K, CONTIGUOUS_ALIGNMENT, Scaling
+from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, SCALE_BLOCK_WIDTH, SCALE_BLOCKS, Scaling
 from fp8gemm.compat.deep_gemm._settings import settings
 from fp8gemm.errors import ArgumentError
 
@@ -38,7 +38,7 @@ __all__ = [
 
 _Operand = tuple[torch.Tensor, torch.Tensor]
 _Recipe = Sequence[int] | None
-_SCALINGS: dict[tuple[int, ...], Scaling] = {(1, BLOCK_K): "1x128", (128, BLOCK_K): "128x128"}
+_SCALINGS: dict[object, Scaling] = {block: x for x, block in SCALE_BLOCKS.items() if all(block)}
 
 
 def fp8_gemm_nt(
@@ -156,7 +156,7 @@ def k_grouped_fp8_gemm_nt_contiguous(
     ks_cpu: Sequence[int],
     grouped_layout: torch.Tensor,
     c: torch.Tensor | None = None,
-    recipe: Sequence[int] = (1, 1, BLOCK_K),
+    recipe: Sequence[int] = (1, 1, SCALE_BLOCK_WIDTH),
     compiled_dims: str = "mn",
     use_psum_layout: bool = False,
 ) -> None:
@@ -168,8 +168,10 @@ def k_grouped_fp8_gemm_nt_contiguous(
     """
     keywords = _keywords(recipe, None, None)
     a_data, a_scales, b_data, b_scales = _unpack(a, b)
-    if ks_cpu is None or any(k < 0 or k % BLOCK_K for k in ks_cpu):
-        raise ArgumentError(f"ks_cpu is {ks_cpu}; pass a multiple of {BLOCK_K} for each group")
+    if ks_cpu is None or any(k < 0 or k % SCALE_BLOCK_WIDTH for k in ks_cpu):
+        raise ArgumentError(
+            f"ks_cpu is {ks_cpu}; pass a multiple of {SCALE_BLOCK_WIDTH} for each group"
+        )
     if d.ndim != 3 or len(d) != len(ks_cpu):
         raise ArgumentError(f"d has shape {list(d.shape)}; pass [{len(ks_cpu)}, M, N]")
     if c is not None and c.shape != d.shape:
@@ -260,13 +262,13 @@ def _split_k_groups(
     name: str, data: torch.Tensor, scales: torch.Tensor, rows: int, ks: Sequence[int]
 ) -> list[_Operand]:
     """Views of each group's data and scales."""
-    total = sum(ks)
-    if data.numel() != rows * total or scales.shape[1:] != (total // BLOCK_K,):
+    total, width = sum(ks), SCALE_BLOCK_WIDTH
+    if data.numel() != rows * total or scales.shape[1:] != (total // width,):
         raise ArgumentError(
             f"{name} has {data.numel()} elements and scales of shape {list(scales.shape)}, which "
-            f"do not fit d and ks_cpu; pass {rows} x {total} elements, and {total // BLOCK_K} "
+            f"do not fit d and ks_cpu; pass {rows} x {total} elements, and {total // width} "
             "columns of scales"
         )
     blocks = torch.split(data.reshape(-1), [rows * k for k in ks])
-    columns = torch.split(scales, [k // BLOCK_K for k in ks], 1)
+    columns = torch.split(scales, [k // width for k in ks], 1)
     return [(block.view(rows, k), s) for block, s, k in zip(blocks, columns, ks, strict=True)]

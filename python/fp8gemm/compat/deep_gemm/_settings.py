@@ -6,10 +6,9 @@ import dataclasses
 
 import torch
 
-from fp8gemm import _capi
-from fp8gemm._devices import open_device, select_device
-from fp8gemm._problem import CONTIGUOUS_ALIGNMENT
-from fp8gemm._tensors import Location
+from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT
+from fp8gemm._native import capi
+from fp8gemm._native.devices import Location, open_device, select_device
 from fp8gemm.errors import ArgumentError
 
 __all__ = ["get_num_sms", "get_pdl", "set_batch_invariant", "set_num_sms", "set_pdl"]
@@ -39,7 +38,7 @@ def get_num_sms() -> int:
         return settings.max_sms
     ordinal = torch.cuda.current_device() if torch.cuda.is_available() else None
     device = select_device(Location("cpu" if ordinal is None else "cuda", ordinal), "PyTorch")
-    return int(_capi.library().fp8gemmDeviceGetSmCount(open_device(device)))
+    return int(capi.library().fp8gemmDeviceGetSmCount(open_device(device)))
 
 
 def set_pdl(new_enable_pdl: bool) -> None:

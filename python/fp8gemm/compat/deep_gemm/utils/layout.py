@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import torch
 
-from fp8gemm._problem import CONTIGUOUS_ALIGNMENT, ceil_div, round_up
-from fp8gemm._tensors import TMA_ALIGNMENT
+from fp8gemm._interop.layout import TMA_ALIGNMENT
+from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, ceil_div, round_up
 from fp8gemm.compat.deep_gemm._settings import settings
 from fp8gemm.errors import ArgumentError
 

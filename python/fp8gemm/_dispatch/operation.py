@@ -1,0 +1,194 @@
+"""Finds the plan for a call's arguments, and runs it. Every public op goes through here."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import numbers
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fp8gemm._compile.selection import forget_tables, set_tuning_file
+from fp8gemm._dispatch import replay
+from fp8gemm._dispatch.plan import Plan, Planner
+from fp8gemm._interop.arrays import Array
+from fp8gemm._interop.frameworks import adopt, framework_of, is_torch_tensor
+from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
+from fp8gemm._ir.dtypes import dtype_name
+from fp8gemm._native.devices import select_device
+from fp8gemm.errors import ArgumentError
+
+# Each takes about 10 KB.
+_MAX_PLANS = 8192
+
+_plans: dict[tuple[object, ...], Plan] = {}
+_tables: dict[tuple[object, ...], replay.Table] = {}
+# While `find_plans` runs, what it has found.
+_found: contextvars.ContextVar[list[Plan] | None] = contextvars.ContextVar("found", default=None)
+
+
+class Operation:
+    """An op, as the names of its tensors and a function that plans a call.
+
+    The planner is called as `planner(plan, options, **layouts)`, and returns the layout of the
+    result, or a tuple of them. It runs once for each combination of options, shapes, strides,
+    types, devices and alignments, and must depend on nothing else.
+
+    Args:
+        optional: The names of those tensors that may be None, as their layouts then are.
+        variations: For a planner that sets `Plan.rows`, what may then differ from call to call.
+    """
+
+    def __init__(
+        self,
+        planner: Planner,
+        names: Sequence[str],
+        optional: Sequence[str] = (),
+        variations: Mapping[str, replay.Varies] | None = None,
+    ) -> None:
+        self._planner = planner
+        self._names = (*names, *optional)
+        self._optional = frozenset(optional)
+        self._variations = bytes(variations.get(x, 0) for x in self._names) if variations else b""
+
+    def __call__(self, options: tuple[object, ...], *arguments: Any) -> Any:
+        """`options` is a plain tuple, which is much quicker to build than a named one."""
+        try:
+            table = _tables.get((self, options))
+        except TypeError:
+            table = None
+        found = _found.get()
+        if table and found is None:
+            result = replay.extension().replay(table, self._variations, arguments)
+            if result is not None:
+                return result
+
+        try:
+            key, tensors, addresses = _read(self, options, arguments)
+            plan = _plans.get(key)
+        except (AttributeError, TypeError, RuntimeError):
+            plan = None
+        if plan is None:
+            plan, arguments = self._find_or_make_plan(options, arguments)
+            _, tensors, addresses = _read(self, options, arguments)
+        if found is not None:
+            found.append(plan)
+            return plan.rehearse(tensors)
+        result = plan.run(tensors, addresses)
+        if plan.offered != (device := select_device(plan.location)):
+            plan.offered = device
+            if is_torch_tensor(arguments[0]) and replay.extension():
+                table = _tables.setdefault((self, options), {})
+                replay.add(table, plan, self._variations, arguments)
+        return result
+
+    def _find_or_make_plan(
+        self, options: tuple[object, ...], arguments: Sequence[Any]
+    ) -> tuple[Plan, tuple[Any, ...]]:
+        """The slow path, which checks the arguments. It also returns them, as `adopt` does."""
+        given = {
+            name: adopt(name, value)
+            for name, value in zip(self._names, arguments, strict=True)
+            if value is not None or name not in self._optional
+        }
+        _check_hashable(options)
+        adopted = tuple(given.get(name) for name in self._names)
+        key, _, _ = _read(self, options, adopted)
+        arrays = {name: x for name, x in given.items() if isinstance(x, Array)}
+        # The quick lookup leaves these out, and so never finds a plan for arrays.
+        key += tuple((x._memory.writable, x._follows_cupy) for x in arrays.values())
+        plan = _plans.get(key)
+        if plan is None:
+            read_only = {name for name, x in arrays.items() if not x._memory.writable}
+            plan = self._plan(options, given, read_only)
+            if len(_plans) >= _MAX_PLANS:
+                _forget_plans()
+            _plans[key] = plan
+        return plan, adopted
+
+    def _plan(
+        self, options: tuple[object, ...], given: dict[str, Any], read_only: set[str]
+    ) -> Plan:
+        layouts: dict[str, Layout] = {}
+        for slot, (name, x) in enumerate(given.items()):
+            dtype, misalignment = dtype_name(x.dtype), x.data_ptr() % TMA_ALIGNMENT
+            layouts[name] = Layout(name, tuple(x.shape), x.stride(), dtype, misalignment, slot)
+        plan = Plan(framework_of(given), list(layouts.values()), read_only)
+        options = tuple(map(_plain, options))
+        plan.results = self._planner(plan, options, **dict.fromkeys(self._names) | layouts)
+        return plan
+
+
+def _read(
+    operation: Operation, options: object, arguments: Sequence[Any]
+) -> tuple[tuple[object, ...], list[Any], list[int]]:
+    """All that a plan depends on, then the tensors that were given, and their addresses."""
+    key: list[object] = [operation, options]
+    tensors, addresses = [], []
+    for x in arguments:
+        if x is None:
+            key.append(None)
+        else:
+            address = x.data_ptr()
+            key += x.shape, x.stride(), x.dtype, x.device, x.is_neg(), address % TMA_ALIGNMENT
+            tensors.append(x)
+            addresses.append(address)
+    return tuple(key), tensors, addresses
+
+
+def _check_hashable(options: tuple[object, ...]) -> None:
+    for value in options:
+        # A tensor hashes by identity, so a later change of its value would go unseen.
+        if type(value).__hash__ is None or is_torch_tensor(value):
+            raise ArgumentError(
+                f"a keyword is the {type(value).__name__} {value!r}, but must be a plain value; "
+                "pass a bool, a number or a name"
+            )
+
+
+def _plain(option: object) -> object:
+    """NumPy's integers as Python's, whose plans they share."""
+    if isinstance(option, numbers.Integral) and not isinstance(option, int):
+        return int(option)
+    return option
+
+
+def find_plans(function: Callable[[], object]) -> list[Plan]:
+    """Runs `function` with its ops planned but not launched, and returns their plans."""
+    plans: list[Plan] = []
+    with contextlib.ExitStack() as stack:
+        stack.callback(_found.reset, _found.set(plans))
+        if torch := sys.modules.get("torch"):
+            # A GPU's backward pass would run on another thread, and so for real.
+            stack.enter_context(torch.autograd.set_multithreading_enabled(False))
+        function()
+    if not plans:
+        raise ArgumentError("function made no call of fp8gemm; pass one such as fp8gemm.matmul")
+    return plans
+
+
+def use_tuning_file(path: str | os.PathLike[str] | None) -> None:
+    """Has later calls take tuned schedules from `path`, or from no file if it is None.
+
+    Until this is called, `default_tuning_file()` is used if it exists.
+    """
+    set_tuning_file(None if path is None else Path(path))
+    forget_choices()
+
+
+def forget_choices() -> None:
+    """Makes later calls choose their schedules anew. Kernels stay compiled."""
+    forget_tables()
+    _forget_plans()
+
+
+def _forget_plans() -> None:
+    _plans.clear()
+    _tables.clear()
+
+
+# A child cannot use its parent's GPU, which opening the device again will tell it.
+os.register_at_fork(after_in_child=_forget_plans)

@@ -1,0 +1,1 @@
+"""Other libraries' tensors: their layouts, memory and streams."""

@@ -1,0 +1,1 @@
+"""The native library: where it is, its C API, and its devices."""

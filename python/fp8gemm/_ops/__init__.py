@@ -1,0 +1,258 @@
+"""The public ops. The modules of this folder check their arguments and plan their launches."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fp8gemm._interop.layout import Tensor
+from fp8gemm._interop.scalars import scalar_beside
+from fp8gemm._ir.epilogue import Activation
+from fp8gemm._ir.problem import Schedule, schedule_attribute
+from fp8gemm._ir.shapes import MIN_AMAX, Grouping, Scaling
+from fp8gemm._ops.keywords import check_number
+from fp8gemm._ops.matmul_planner import DENSE, GROUPED
+from fp8gemm._ops.moe_planner import MOE
+from fp8gemm._ops.quantize_planner import QUANTIZE
+from fp8gemm._torch.tracing import traceable
+
+
+@traceable
+def matmul(
+    a: Tensor,
+    a_scales: Tensor,
+    b: Tensor,
+    b_scales: Tensor,
+    *,
+    out: Tensor | tuple[Tensor, Tensor] | None = None,
+    out_dtype: object = None,
+    alpha: float | Tensor | None = None,
+    bias: Tensor | None = None,
+    activation: Activation | None = None,
+    clamp: float | None = None,
+    row_weights: Tensor | None = None,
+    residual: Tensor | None = None,
+    power_of_two: bool = False,
+    a_scaling: Scaling | None = None,
+    b_scaling: Scaling | None = None,
+    accumulate: bool = False,
+    fast_accum: bool = False,
+    batch_invariant: bool = False,
+    schedule: Schedule | None = None,
+    max_sms: int | None = None,
+    dependent_launch: bool = False,
+    dynamic_k: bool = False,
+) -> Any:
+    """Computes `(a * a_scales) @ (b * b_scales).T` on the current stream.
+
+    Args:
+        a: [M, K], in E4M3 or E5M2.
+        a_scales: One for each block of `a`, in FP32, BF16, FP16 or E8M0, with any strides.
+        b: [N, K], in E4M3 or E5M2.
+        b_scales: Likewise, for `b`.
+        out: [M, N], or (data, 1x128 scales) if it is FP8. It is allocated if omitted.
+        out_dtype: BF16 (the default), FP16, FP32, E4M3 or E5M2.
+        alpha: Multiplies the product. This and the next five are applied in this order, in FP32.
+        bias: [N], added to each row.
+        activation: Under "swiglu", `b` and `bias` hold the gate's N/2 rows and then as many up
+            rows, and the result is `silu(gate) * up`, of shape [M, N/2].
+        clamp: For "swiglu": first limits the gate from above, and up from both sides.
+        row_weights: [M], such as routing weights. Each multiplies its row.
+        residual: Added to the result, whose shape it has. It may be `out`.
+        power_of_two: Rounds the scales of an FP8 result up to powers of two.
+        a_scaling: The block that one scale covers. By default the shape of `a_scales` decides.
+        b_scaling: Likewise, for `b`.
+        accumulate: Adds the result to `out`.
+        fast_accum: Sums all of K on the tensor core, which is less accurate.
+        batch_invariant: Makes a row's bits independent of M, the other rows and the SM count.
+        schedule: Overrides the compiler's choice, as a mapping of fields or as IR text.
+        max_sms: Leaves the other SMs free for concurrent work.
+        dependent_launch: Lets the kernel start up while the stream's previous one ends.
+        dynamic_k: Shares kernels among all K, as a weight gradient's changing token count needs.
+
+    Returns:
+        `out`, in PyTorch tensors if the arguments are such, and otherwise in `Array`s.
+    """
+    options = (
+        out_dtype,
+        a_scaling,
+        b_scaling,
+        accumulate,
+        fast_accum,
+        batch_invariant,
+        None if schedule is None else schedule_attribute(schedule),
+        max_sms,
+        dependent_launch,
+        activation,
+        clamp,
+        power_of_two,
+        dynamic_k,
+    )
+    epilogue = _as_tensor(alpha, a), bias, row_weights, residual
+    return DENSE(options, a, a_scales, b, b_scales, *_unpack(out), *epilogue)
+
+
+@traceable
+def grouped_matmul(
+    a: Tensor,
+    a_scales: Tensor,
+    b: Tensor,
+    b_scales: Tensor,
+    groups: Tensor,
+    *,
+    grouping: Grouping,
+    alignment: int = 1,
+    zero_padding: bool = False,
+    expected_m: int | None = None,
+    check_groups: bool = False,
+    out: Tensor | tuple[Tensor, Tensor] | None = None,
+    out_dtype: object = None,
+    alpha: float | Tensor | None = None,
+    bias: Tensor | None = None,
+    activation: Activation | None = None,
+    clamp: float | None = None,
+    row_weights: Tensor | None = None,
+    residual: Tensor | None = None,
+    power_of_two: bool = False,
+    a_scaling: Scaling | None = None,
+    b_scaling: Scaling | None = None,
+    accumulate: bool = False,
+    fast_accum: bool = False,
+    batch_invariant: bool = False,
+    schedule: Schedule | None = None,
+    max_sms: int | None = None,
+    dependent_launch: bool = False,
+) -> Any:
+    """Computes one `matmul` for each of G groups, in a single launch.
+
+    ==========  =============  =========  =============  ===============================
+    grouping    a              b          out            groups
+    ==========  =============  =========  =============  ===============================
+    contiguous  [M, K]         [G, N, K]  [M, N]         [M] each row's group, or -1
+    masked      [G, max_m, K]  [G, N, K]  [G, max_m, N]  [G] each group's number of rows
+    offsets     [M, K]         [G, N, K]  [M, N]         [G] the row at which each ends
+    k_grouped   [M, K]         [N, K]     [G, M, N]      [G] each group's columns of K
+    ==========  =============  =========  =============  ===============================
+
+    Args:
+        groups: In int32, on the device. Only the kernel reads it.
+        grouping: What `groups` means.
+        alignment: For "offsets": each group starts on the next multiple of this.
+        zero_padding: Clears the rows of `out` that belong to no group, which otherwise keep
+            their values. It is implied if `out` is omitted.
+        expected_m: The usual number of rows in a group. It only guides the choice of schedule.
+        check_groups: Refuses nonsense in `groups` instead of clamping it. This waits for the GPU.
+
+    The other arguments are those of `matmul`. Here `alpha` may also be [G], and `bias` [G, N].
+    """
+    options = (
+        out_dtype,
+        a_scaling,
+        b_scaling,
+        accumulate,
+        fast_accum,
+        batch_invariant,
+        None if schedule is None else schedule_attribute(schedule),
+        max_sms,
+        dependent_launch,
+        activation,
+        clamp,
+        power_of_two,
+        False,
+        grouping,
+        alignment,
+        zero_padding,
+        expected_m,
+        check_groups,
+    )
+    epilogue = _as_tensor(alpha, a), bias, row_weights, residual
+    return GROUPED(options, a, a_scales, b, b_scales, groups, *_unpack(out), *epilogue)
+
+
+@traceable
+def quantize(
+    x: Tensor,
+    scaling: Scaling = "1x128",
+    *,
+    dtype: object = None,
+    power_of_two: bool = False,
+    transpose: bool = False,
+    gather: Tensor | None = None,
+    min_amax: float = MIN_AMAX,
+    out: tuple[Tensor, Tensor] | None = None,
+    dependent_launch: bool = False,
+) -> Any:
+    """Converts `x` to FP8, with scales that take each block's largest value to the type's.
+
+    An infinity or a NaN becomes NaN, and has no effect on the rest of its block.
+
+    Args:
+        x: [M, K] or [G, M, K], in BF16, FP16 or FP32, with any strides.
+        scaling: The block of the result that one scale covers. "tensor" is each matrix.
+        dtype: E4M3 (the default) or E5M2.
+        power_of_two: Rounds the scales up to powers of two.
+        transpose: Quantises `x.mT`, so that a matmul can sum over M.
+        gather: [R] in int32. Quantises `x[gather]`, with zeros for an index that is no row of `x`.
+        min_amax: The least that a block's largest magnitude counts as.
+        out: The data, and its FP32 scales. They are allocated if omitted.
+        dependent_launch: Lets the kernel start up while the stream's previous one ends.
+
+    Returns:
+        (data, scales), laid out as `matmul` reads them fastest.
+    """
+    options = scaling, dtype, power_of_two, transpose, min_amax, dependent_launch
+    return QUANTIZE(options, x, gather, *_unpack(out))
+
+
+@traceable
+def moe(
+    x: Tensor,
+    topk_ids: Tensor,
+    topk_weights: Tensor,
+    w1: Tensor,
+    w1_scales: Tensor,
+    w2: Tensor,
+    w2_scales: Tensor,
+    *,
+    first_expert: int = 0,
+    clamp: float | None = None,
+    out: Tensor | None = None,
+    expected_m: int | None = None,
+    batch_invariant: bool = False,
+    max_sms: int | None = None,
+    dependent_launch: bool = False,
+) -> Any:
+    """A layer of SwiGLU experts: each token's weighted sum of those that it has chosen.
+
+    It is five launches. The host never reads the routing, so a CUDA graph can replay with another.
+
+    Args:
+        x: [T, H], in BF16, FP16 or FP32.
+        topk_ids: [T, k] in int32 or int64. An id that is not one of the G experts' adds nothing.
+        topk_weights: [T, k], in BF16, FP16 or FP32.
+        w1: [G, 2I, H] in FP8: each expert's gate rows, then its up rows.
+        w1_scales: As for `matmul`'s `b`.
+        w2: [G, H, I] in FP8.
+        w2_scales: Likewise.
+        first_expert: The id of `w1[0]`, where other experts live elsewhere.
+        clamp: Limits the gate from above, and up from both sides.
+        out: [T, H]. It may be `x`. If omitted, it is allocated in the type of `x`.
+        expected_m: The usual number of rows for an expert, if not T * k / G.
+        batch_invariant: Makes a token's bits independent of the other tokens and the SM count.
+        max_sms: Limits the two matmuls, as in `matmul`.
+        dependent_launch: Lets the first kernel start up while the stream's previous one ends.
+    """
+    options = first_expert, clamp, expected_m, batch_invariant, max_sms, dependent_launch
+    return MOE(options, x, topk_ids, topk_weights, w1, w1_scales, w2, w2_scales, out)
+
+
+def _unpack(out: Any) -> tuple[object, object]:
+    """The result's data, and its scales."""
+    return (out[0], out[1]) if isinstance(out, (tuple, list)) and len(out) == 2 else (out, None)
+
+
+def _as_tensor(alpha: object, a: Tensor) -> object:
+    """None where it changes nothing."""
+    if alpha is None or hasattr(alpha, "__dlpack__"):
+        return alpha
+    number = check_number("alpha", alpha, "a finite float, or a tensor on the device")
+    return None if number == 1 else scalar_beside(a, number)

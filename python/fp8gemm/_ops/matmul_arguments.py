@@ -1,0 +1,315 @@
+"""The rules for a matmul's arguments, and the problem that valid arguments describe."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, get_args
+
+from fp8gemm._compile.selection import Query
+from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
+from fp8gemm._ir import shapes
+from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name, itemsize, mlir_type
+from fp8gemm._ir.epilogue import Activation, Epilogue, Input
+from fp8gemm._ir.problem import Problem
+from fp8gemm._ir.shapes import GROUPINGS, MAX_GROUPS, Grouping, Scaling, Shape, scale_shape
+from fp8gemm._ops.keywords import check_choice, check_number
+from fp8gemm.errors import ArgumentError
+
+_MAX_INT32 = 2**31 - 1
+
+# Below this, K does not change the choice of schedule.
+_LEAST_EXPECTED_K = 128
+
+
+class Operands(NamedTuple):
+    """The tensors of a call. It lacks `groups` if it is dense, and `out` if it allocates."""
+
+    a: Layout
+    a_scales: Layout
+    b: Layout
+    b_scales: Layout
+    groups: Layout | None = None
+    out: Layout | None = None
+    out_scales: Layout | None = None
+    alpha: Layout | None = None
+    bias: Layout | None = None
+    row_weights: Layout | None = None
+    residual: Layout | None = None
+
+
+class Options(NamedTuple):
+    """The other arguments of a call."""
+
+    out_dtype: object = None
+    a_scaling: Scaling | None = None
+    b_scaling: Scaling | None = None
+    accumulate: bool = False
+    fast_accum: bool = False
+    batch_invariant: bool = False
+    schedule: str | None = None
+    max_sms: int | None = None
+    dependent_launch: bool = False
+    activation: Activation | None = None
+    clamp: float | None = None
+    power_of_two: bool = False
+    dynamic_k: bool = False
+    grouping: Grouping | None = None
+    alignment: int = 1
+    zero_padding: bool = False
+    expected_m: int | None = None
+    check_groups: bool = False
+
+
+class Description(NamedTuple):
+    query: Query
+    expected_m: int
+    out_shape: Shape
+    out_dtype: str
+
+
+def describe(operands: Operands, options: Options) -> Description:
+    """Checks a call."""
+    a, a_scales, b, b_scales, groups, out, *_ = operands
+    grouping = options.grouping
+    if groups:
+        check_choice("grouping", grouping, get_args(Grouping))
+    rule = GROUPINGS[grouping]
+    _check_options(options, allocates=out is None)
+    _check_operands(a, b, grouping)
+    (m, k), n = a.shape[-2:], b.shape[-2]
+    group_count = _count_groups(a, b, groups, grouping) if groups and grouping else 1
+
+    check_choice("activation", options.activation, (*get_args(Activation), None))
+    if (gated := options.activation == "swiglu") and n % 2:
+        raise ArgumentError(
+            f"b has N = {n}, but 'swiglu' needs an even N; pass gate rows, then as many up rows"
+        )
+    out_shape = shapes.shape_of(rule.out, group_count, m, n // 2 if gated else n, k)
+    out_dtype = _output_dtype(out, options.out_dtype)
+    if out is not None:
+        _check_output(out, out_shape)
+    _check_quantization(out, operands.out_scales, out_dtype, options)
+    whole_rows = out_shape[-1] * itemsize(out_dtype) % TMA_ALIGNMENT == 0
+
+    problem = Problem(
+        n=n,
+        k=None if rule.along == "K" or options.dynamic_k else k,
+        a_type=mlir_type(a.dtype),
+        b_type=mlir_type(b.dtype),
+        out_type=mlir_type(out_dtype),
+        a_scaling=_scaling("a", a, a_scales, options.a_scaling, options.fast_accum),
+        b_scaling=_scaling("b", b, b_scales, options.b_scaling, options.fast_accum),
+        grouping=grouping,
+        group_count=group_count,
+        alignment=options.alignment,
+        accumulate=options.accumulate,
+        fast_accum=options.fast_accum,
+        batch_invariant=options.batch_invariant,
+        zero_padding=options.zero_padding or (out is None and rule.has_padding),
+        unaligned_output=not (whole_rows and (out is None or out.is_tma_addressable)),
+        power_of_two=options.power_of_two,
+        epilogue=_describe_epilogue(operands, options, out_shape, group_count),
+    )
+    rows_per_group = shapes.ceil_div(m, group_count) if rule.along == "M" else m
+    expected_m = options.expected_m or max(rows_per_group, 1)
+    expected_k = None
+    if problem.k is None:
+        # K changes from step to step, and each new value would cost a table and its kernels.
+        expected_k = 1 << round(math.log2(max(k / group_count, _LEAST_EXPECTED_K)))
+    query = Query(problem, options.schedule, expected_k, options.max_sms or 0)
+    return Description(query, expected_m, out_shape, out_dtype)
+
+
+def _check_options(options: Options, *, allocates: bool) -> None:
+    for name in ("a_scaling", "b_scaling"):
+        check_choice(name, getattr(options, name), (*get_args(Scaling), None))
+    for name in ("max_sms", "expected_m", "alignment"):
+        value = getattr(options, name)
+        if value is not None and not (isinstance(value, int) and 0 < value <= _MAX_INT32):
+            raise ArgumentError(f"{name} is {value!r}; pass a positive int below 2**31, or omit it")
+    if options.alignment and options.alignment > shapes.MAX_ALIGNMENT:
+        raise ArgumentError(f"alignment is {options.alignment}; pass 1 to {shapes.MAX_ALIGNMENT}")
+    if options.accumulate and allocates:
+        raise ArgumentError("accumulate adds to out, but there is none; pass out=")
+    if options.alignment != 1 and not GROUPINGS[options.grouping].takes_alignment:
+        raise ArgumentError(
+            f"alignment applies to the grouping 'offsets', not {options.grouping!r}; omit it"
+        )
+    if options.zero_padding and not GROUPINGS[options.grouping].has_padding:
+        raise ArgumentError(
+            f"zero_padding clears padding rows, but {options.grouping!r} has none; omit it"
+        )
+    if options.zero_padding and options.accumulate:
+        raise ArgumentError("zero_padding would erase rows that accumulate keeps; omit one of them")
+
+
+def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
+    rule = GROUPINGS[grouping]
+    for name, operand, dimensions in (("a", a, rule.a), ("b", b, rule.b)):
+        if operand.dtype not in FP8_TYPES:
+            raise ArgumentError(
+                f"{name} is {operand.dtype}, but must be float8_e4m3fn or float8_e5m2; "
+                "quantise it, or .view() bytes that are FP8 already"
+            )
+        if len(operand.shape) != len(dimensions.split()):
+            user = f"the grouping {grouping!r}" if grouping else "matmul"
+            raise ArgumentError(
+                f"{name} has shape {list(operand.shape)}, but {user} needs [{dimensions}]; "
+                "reshape it"
+            )
+        if max(operand.shape[-2:]) > shapes.MAX_SIZE:
+            raise ArgumentError(
+                f"{name} has shape {list(operand.shape)}, but M, N and K are at most 2**30; "
+                "split the problem"
+            )
+    if a.shape[-1] != b.shape[-1]:
+        raise ArgumentError(
+            f"a has K = {a.shape[-1]} and b has K = {b.shape[-1]}, but they must agree; "
+            "K is the last dimension of both, so pass a [K, N] matrix as b.mT"
+        )
+    if rule.along == "K" and a.shape[-1] % shapes.K_GROUP_ALIGNMENT:
+        raise ArgumentError(
+            f"a has K = {a.shape[-1]}, but {grouping!r} needs a multiple of "
+            f"{shapes.K_GROUP_ALIGNMENT}; pad each group with zeros"
+        )
+
+
+def _count_groups(a: Layout, b: Layout, groups: Layout, grouping: Grouping) -> int:
+    if groups.dtype != "int32":
+        raise ArgumentError(f"groups is {groups.dtype}, but must be int32; pass groups.int()")
+    if len(groups.shape) != 1:
+        raise ArgumentError(f"groups has shape {list(groups.shape)}, but must be 1-D; flatten it")
+
+    rule = GROUPINGS[grouping]
+    owner, count = ("b", b.shape[0]) if "G" in rule.b else ("groups", groups.shape[0])
+    if not 1 <= count <= MAX_GROUPS:
+        raise ArgumentError(
+            f"{owner} has {count} groups, but a call takes 1 to {MAX_GROUPS}; "
+            "make several calls for more, and none for none"
+        )
+    if "G" in rule.a and a.shape[0] != count:
+        raise ArgumentError(
+            f"a has {a.shape[0]} groups and b has {count}, but they must agree; "
+            "give an idle group a count of 0"
+        )
+    length, unit = (a.shape[0], "row of a") if rule.groups == "M" else (count, "group of b")
+    if groups.shape[0] != length:
+        raise ArgumentError(
+            f"groups has {groups.shape[0]} entries, but {grouping!r} needs {length}; "
+            f"pass one for each {unit}"
+        )
+    return count
+
+
+def _output_dtype(out: Layout | None, requested: object) -> str:
+    name, dtype = "out_dtype", "bfloat16" if requested is None else dtype_name(requested)
+    if out is not None:
+        if requested is not None and dtype != out.dtype:
+            raise ArgumentError(f"out is {out.dtype}, but out_dtype is {dtype}; omit out_dtype")
+        name, dtype = "out", out.dtype
+    if dtype not in (choices := (*WIDE_FLOAT_TYPES, *FP8_TYPES)):
+        raise ArgumentError(f"{name} is {dtype}; pass one of {', '.join(choices)}")
+    return dtype
+
+
+def _check_output(out: Layout, shape: Shape) -> None:
+    if out.shape != shape:
+        raise ArgumentError(
+            f"out has shape {list(out.shape)}, but the result has {list(shape)}; "
+            "pass a tensor of that shape, or omit out"
+        )
+
+
+def _check_quantization(
+    out: Layout | None, scales: Layout | None, dtype: str, options: Options
+) -> None:
+    if scales and not out:
+        raise ArgumentError("out has scales but no data; pass both, or omit out")
+    if dtype not in FP8_TYPES:
+        if scales:
+            raise ArgumentError(f"out is a pair, but {dtype} has no scales; pass its data alone")
+        if options.power_of_two:
+            raise ArgumentError(
+                f"power_of_two rounds the scales of an FP8 result, but {dtype} has none; omit it"
+            )
+    elif options.accumulate:
+        raise ArgumentError(f"accumulate cannot add to {dtype}; pass residual= instead")
+    elif out:
+        shape = scale_shape(out.shape, shapes.OUTPUT_SCALING)
+        if not scales or (scales.shape, scales.dtype) != (shape, "float32"):
+            raise ArgumentError(
+                f"out is {dtype}, and so needs float32 scales of shape {list(shape)}; "
+                "pass out=(data, scales)"
+            )
+
+
+def _scaling(
+    name: str, operand: Layout, scales: Layout, stated: Scaling | None, fast_accum: bool
+) -> Scaling:
+    if scales.dtype not in (*WIDE_FLOAT_TYPES, "float8_e8m0fnu"):
+        raise ArgumentError(
+            f"{scales.name} is {scales.dtype}, but must be FP32, BF16, FP16 or E8M0; "
+            "convert it with .float(), or .view(torch.float8_e8m0fnu) if it holds exponents"
+        )
+    usual = [shapes.WEIGHT_SCALING] if name == "b" else []
+    candidates = [stated] if stated else dict.fromkeys([*usual, *shapes.SCALE_BLOCKS])
+    matches = [
+        s for s in candidates if scales.shape in shapes.accepted_scale_shapes(operand.shape, s)
+    ]
+    if not matches:
+        fits = ", ".join(f"{list(scale_shape(operand.shape, s))} for {s!r}" for s in candidates)
+        raise ArgumentError(
+            f"{scales.name} has shape {list(scales.shape)}, which does not fit {operand.name} "
+            f"of shape {list(operand.shape)}; pass {fits}"
+        )
+    if not fast_accum:
+        return matches[0]
+    for scaling in matches:
+        if shapes.SCALE_BLOCKS[scaling][1] is None:
+            return scaling
+    raise ArgumentError(
+        f"fast_accum needs scales that are constant along K, but {scales.name} is "
+        f"{matches[0]!r}; omit fast_accum, or scale by row or by tensor"
+    )
+
+
+def _describe_epilogue(
+    operands: Operands, options: Options, out_shape: Shape, group_count: int
+) -> Epilogue:
+    n, clamp = operands.b.shape[-2], options.clamp
+    per_group: list[Shape] = [(group_count,)] if options.grouping else []
+    inputs = []
+    if alpha := operands.alpha:
+        type_ = _check_input(alpha, [(), (1,), *per_group])
+        inputs.append(Input("alpha", "scalar", type_, alpha.size > 1))
+    if bias := operands.bias:
+        type_ = _check_input(bias, [(n,), *((*groups, n) for groups in per_group)])
+        names = ("bias", "up_bias") if options.activation == "swiglu" else ("bias",)
+        inputs += [Input(name, "column", type_, len(bias.shape) == 2) for name in names]
+    if weights := operands.row_weights:
+        inputs.append(Input("row_weights", "row", _check_input(weights, [out_shape[:-1]])))
+    if residual := operands.residual:
+        inputs.append(Input("residual", "element", _check_input(residual, [out_shape])))
+
+    if clamp is not None:
+        if options.activation != "swiglu":
+            raise ArgumentError(
+                f"clamp applies to the activation 'swiglu', not {options.activation!r}; omit it"
+            )
+        clamp = check_number("clamp", clamp, "a positive, finite float", above=0)
+    return Epilogue(tuple(inputs), options.activation, clamp)
+
+
+def _check_input(tensor: Layout, allowed: list[Shape]) -> str:
+    """Returns its type in MLIR."""
+    if tensor.dtype not in WIDE_FLOAT_TYPES:
+        raise ArgumentError(
+            f"{tensor.name} is {tensor.dtype}, but must be FP32, BF16 or FP16; "
+            "convert it with .float()"
+        )
+    if tensor.shape not in allowed:
+        choices = " or ".join(str(list(shape)) for shape in dict.fromkeys(allowed))
+        raise ArgumentError(
+            f"{tensor.name} has shape {list(tensor.shape)}, which does not fit; pass {choices}"
+        )
+    return mlir_type(tensor.dtype)

@@ -1,0 +1,132 @@
+"""Plans `matmul` and `grouped_matmul`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from fp8gemm._compile.selection import Query, rows_with_kernel_of, select_kernel
+from fp8gemm._dispatch.operation import Operation
+from fp8gemm._dispatch.plan import Plan
+from fp8gemm._dispatch.replay import Varies
+from fp8gemm._interop.layout import Layout, padded_columns, padded_rows, row_major
+from fp8gemm._ir import shapes
+from fp8gemm._ir.dtypes import FP8_TYPES
+from fp8gemm._ir.epilogue import Input
+from fp8gemm._ir.shapes import MAX_SIZE, Scaling, Shape, scale_shape
+from fp8gemm._ops.matmul_arguments import Description, Operands, Options, describe
+
+
+def plan_matmul(plan: Plan, operands: Operands, options: Options) -> Layout | tuple[Layout, Layout]:
+    """Checks a matmul, dense or grouped, and adds it to `plan`. An FP8 result is a pair."""
+    description = describe(operands, options)
+    plan.matmuls.append((description.query, description.expected_m))
+    problem = description.query.problem
+    out, *out_scales = _destination(plan, operands, description)
+
+    arguments = [
+        *_readable(plan, operands.a, operands.a_scales, problem.a_scaling),
+        *_readable(plan, operands.b, operands.b_scales, problem.b_scaling),
+    ]
+    if operands.groups:
+        arguments.append(plan.converted(operands.groups, "int32"))
+    arguments += [_epilogue_input(plan, x, operands, options) for x in problem.epilogue.inputs]
+    plan.launch(
+        lambda: select_kernel(description.query, description.expected_m),
+        [*arguments, out, *out_scales],
+        max_sms=options.max_sms,
+        dependent_launch=bool(options.dependent_launch),
+        check_groups=bool(options.check_groups),
+        skip=out.size == 0,
+    )
+    return (out, out_scales[0]) if out_scales else out
+
+
+def _destination(plan: Plan, operands: Operands, description: Description) -> list[Layout]:
+    """The result, followed by its scales if it is FP8."""
+    shape, dtype = description.out_shape, description.out_dtype
+    if operands.out:
+        given = [x for x in (operands.out, operands.out_scales) if x]
+        for tensor in given:
+            if tensor in plan.inputs:
+                plan.writes(tensor, may_be=operands.residual)
+        return given
+    if dtype not in FP8_TYPES:
+        return [_allocate(plan, "out", shape, dtype, lambda shape, _: row_major(shape))]
+    # Both are laid out for the next matmul.
+    blocks = scale_shape(shape, shapes.OUTPUT_SCALING)
+    return [
+        _allocate(plan, "out", shape, dtype, padded_rows),
+        _allocate(plan, "out_scales", blocks, "float32", padded_columns),
+    ]
+
+
+def _allocate(
+    plan: Plan, name: str, shape: Shape, dtype: str, lay_out: Callable[[Shape, str], Shape]
+) -> Layout:
+    """A tensor that has as many rows as `a`."""
+    strides, columns = lay_out(shape, dtype), shape[-1]
+
+    def resize(rows: int) -> tuple[Shape, Shape]:
+        resized = (*shape[:-2], rows, columns)
+        return resized, lay_out(resized, dtype)
+
+    def resize_matrix(rows: int) -> tuple[Shape, Shape]:
+        return (rows, columns), strides
+
+    same_strides = len(shape) == 2 and lay_out is not padded_columns
+    return plan.allocate(
+        name, shape, dtype, strides, resize=resize_matrix if same_strides else resize
+    )
+
+
+def _epilogue_input(plan: Plan, wanted: Input, operands: Operands, options: Options) -> Layout:
+    given: Layout = getattr(operands, wanted.name.removeprefix("up_"))
+    tensor = plan.converted(given, given.dtype)
+    if wanted.kind == "scalar" and not wanted.per_group:
+        return tensor.view(())
+    if wanted.kind == "column" and options.activation == "swiglu":
+        *groups, n = tensor.shape
+        start = n // 2 * tensor.strides[-1] * tensor.itemsize if wanted.name == "up_bias" else 0
+        return tensor.view((*groups, n // 2), tensor.strides, offset=start)
+    return tensor
+
+
+def _readable(plan: Plan, data: Layout, scales: Layout, scaling: Scaling) -> tuple[Layout, Layout]:
+    """An operand and its scales, as the kernel takes them."""
+    shape = scale_shape(data.shape, scaling)
+    scales = plan.converted(scales, "float32")
+    return plan.tma_addressable(data), scales if scales.shape == shape else scales.broadcast(shape)
+
+
+def _plan_call(plan: Plan, options: tuple[Any, ...], **layouts: Any) -> Layout | tuple[Layout, ...]:
+    operands, named = Operands(**layouts), Options(*options)
+    result = plan_matmul(plan, operands, named)
+    plan.rows = functools.partial(_rows_served, operands.a, named, *plan.matmuls[0])
+    return result
+
+
+def _rows_served(a: Layout, options: Options, query: Query, expected_m: int) -> range:
+    """The values of M that `plan_matmul` would plan alike, given the same strides."""
+    m, problem = a.shape[-2], query.problem
+    # A single row's strides mean nothing. With it, or with taller blocks, the same scales may fit
+    # another scaling at another M.
+    if m == 1 or shapes.SCALE_BLOCKS[problem.a_scaling][0] not in (1, None):
+        return range(m, m + 1)
+    if options.expected_m:
+        return range(2, MAX_SIZE + 1)
+    rows = rows_with_kernel_of(query, expected_m)
+    groups = problem.group_count if shapes.GROUPINGS[problem.grouping].along == "M" else 1
+    return range(max((rows[0] - 1) * groups + 1, 2), min(rows[-1] * groups, MAX_SIZE) + 1)
+
+
+_OPERANDS = ("a", "a_scales", "b", "b_scales")
+_OPTIONAL = ("out", "out_scales", "alpha", "bias", "row_weights", "residual")
+_VARIATIONS = {
+    **dict.fromkeys(("a", "out", "residual"), Varies.ROWS),
+    **dict.fromkeys(("a_scales", "out_scales"), Varies.ROWS | Varies.STRIDES),
+    **dict.fromkeys(("groups", "row_weights"), Varies.LENGTH),
+}
+DENSE = Operation(_plan_call, _OPERANDS, _OPTIONAL, _VARIATIONS)
+GROUPED = Operation(_plan_call, (*_OPERANDS, "groups"), _OPTIONAL, _VARIATIONS)

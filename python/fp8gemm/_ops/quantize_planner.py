@@ -1,0 +1,146 @@
+"""Checks and plans `quantize`."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from typing import Any, NamedTuple, get_args
+
+from fp8gemm._dispatch.operation import Operation
+from fp8gemm._dispatch.plan import Plan
+from fp8gemm._dispatch.replay import Varies
+from fp8gemm._interop.layout import Layout, padded_rows, scale_strides
+from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name
+from fp8gemm._ir.problem import dimensions
+from fp8gemm._ir.shapes import MAX_SIZE, MIN_AMAX, SCALE_BLOCKS, Scaling, Shape, scale_shape
+from fp8gemm._ops.keywords import check_choice
+from fp8gemm._ops.memory_bound import Clause, launch_op
+from fp8gemm.errors import ArgumentError
+
+
+class Options(NamedTuple):
+    scaling: Scaling = "1x128"
+    dtype: object = None
+    power_of_two: bool = False
+    transpose: bool = False
+    min_amax: float = MIN_AMAX
+    dependent_launch: bool = False
+
+
+def launch_quantize(
+    plan: Plan,
+    x: Layout,
+    data: Layout,
+    scales: Layout,
+    options: Options,
+    *,
+    gather: Layout | None = None,
+    scatter: Layout | None = None,
+) -> None:
+    """Adds `fp8gemm.quantize` to `plan`. The arguments have been checked."""
+    x, transpose = plan.converted(x, x.dtype), bool(options.transpose)
+    if x.strides[-2] == 1 != x.strides[-1] and min(x.shape[-2:]) > 1 and not (gather or scatter):
+        # The kernel is fast only along the last dimension, so it transposes such a view itself.
+        x = x.view(_swap(x.shape), _swap(x.strides))
+        transpose = not transpose
+
+    clauses = [Clause("x", "x", x)]
+    if gather:
+        clauses.append(Clause("gather", "gather", plan.converted(gather, "int32")))
+    if scatter:
+        clauses.append(Clause("scatter", "scatter", scatter, static_width=True))
+    # A row is divided among as many threads as its length calls for.
+    by_row = options.scaling == "row" and not transpose
+    clauses += [
+        Clause("outs", "out", data, static_width=by_row),
+        Clause(f"scales<{dimensions(SCALE_BLOCKS[options.scaling])}>", "out_scales", scales),
+    ]
+    attributes = ["power_of_two"] * bool(options.power_of_two) + ["transpose"] * transpose
+    if options.min_amax != MIN_AMAX:
+        attributes.append(f"min_amax = {options.min_amax:.17e} : f32")
+    launch_op(plan, "quantize", clauses, attributes, dependent_launch=options.dependent_launch)
+
+
+def _swap(values: Shape) -> Shape:
+    return (*values[:-2], values[-1], values[-2])
+
+
+def _check_options(options: Options) -> None:
+    check_choice("scaling", options.scaling, get_args(Scaling))
+    if not (isinstance(options.min_amax, numbers.Real) and MIN_AMAX <= options.min_amax <= 1):
+        raise ArgumentError(f"min_amax is {options.min_amax!r}; pass a float from 1e-30 to 1")
+
+
+def _result_shape(x: Layout, gather: Layout | None, transpose: bool) -> Shape:
+    if x.dtype not in WIDE_FLOAT_TYPES:
+        raise ArgumentError(f"x is {x.dtype}, but must be BF16, FP16 or FP32; pass x.float()")
+    if len(x.shape) not in ((2,) if gather else (2, 3)):
+        wanted = "[M, K] to be gathered from" if gather else "[M, K] or [G, M, K]"
+        raise ArgumentError(f"x has shape {list(x.shape)}, but must be {wanted}; reshape it")
+    if gather and (gather.dtype != "int32" or len(gather.shape) != 1):
+        raise ArgumentError(
+            f"gather is {gather.dtype} of shape {list(gather.shape)}, but must be row indices "
+            "in 1-D int32; pass gather.flatten().int()"
+        )
+    for tensor in filter(None, (x, gather)):
+        if max(tensor.shape) > MAX_SIZE:
+            raise ArgumentError(
+                f"{tensor.name} has shape {list(tensor.shape)}, but each size is at most 2**30; "
+                "split it"
+            )
+    shape = (*gather.shape, x.shape[1]) if gather else x.shape
+    return _swap(shape) if transpose else shape
+
+
+def _data_type(out: Layout | None, requested: object) -> str:
+    dtype = dtype_name(requested or (out.dtype if out else "float8_e4m3fn"))
+    if out and out.dtype != dtype:
+        raise ArgumentError(f"out is {out.dtype}, but dtype is {dtype}; omit dtype")
+    if dtype not in FP8_TYPES:
+        raise ArgumentError(
+            f"{'out' if out else 'dtype'} is {dtype}; pass {' or '.join(FP8_TYPES)}"
+        )
+    return dtype
+
+
+def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Layout, Layout]:
+    options = Options(*values)
+    x, gather, data, scales = (layouts[name] for name in ("x", "gather", "out", "out_scales"))
+    _check_options(options)
+    shape = _result_shape(x, gather, options.transpose)
+    blocks, dtype = scale_shape(shape, options.scaling), _data_type(data, options.dtype)
+
+    def lay_out_data(rows: int) -> tuple[Shape, Shape]:
+        resized = (*shape[:-2], rows, shape[-1])
+        return resized, padded_rows(resized, dtype)
+
+    def lay_out_scales(rows: int) -> tuple[Shape, Shape]:
+        resized = scale_shape((*shape[:-2], rows, shape[-1]), options.scaling)
+        return resized, scale_strides(resized, options.scaling)
+
+    # A single row's strides say nothing of whether `x` is a transposed view.
+    serves_any_m = not gather and not options.transpose and shape[-2] > 1
+    if serves_any_m:
+        plan.rows = lambda: range(2, MAX_SIZE + 1)
+
+    def allocate(name: str, dtype: str, lay_out: Callable[[int], tuple[Shape, Shape]]) -> Layout:
+        sizes, strides = lay_out(shape[-2])
+        return plan.allocate(name, sizes, dtype, strides, resize=lay_out if serves_any_m else None)
+
+    if not data and not scales:
+        data = allocate("out", dtype, lay_out_data)
+        scales = allocate("out_scales", "float32", lay_out_scales)
+    elif data and scales and (data.shape, scales.shape, scales.dtype) == (shape, blocks, "float32"):
+        plan.writes(data)
+        plan.writes(scales)
+    else:
+        raise ArgumentError(
+            f"out must be a pair: data of shape {list(shape)}, and float32 scales of shape "
+            f"{list(blocks)}; pass such a pair, or omit out"
+        )
+    launch_quantize(plan, x, data, scales, options, gather=gather)
+    return data, scales
+
+
+_VARIATIONS = {"x": Varies.ROWS, "out": Varies.ROWS, "out_scales": Varies.ROWS | Varies.STRIDES}
+QUANTIZE = Operation(_plan_call, ("x",), ("gather", "out", "out_scales"), _VARIATIONS)

@@ -1,0 +1,170 @@
+"""The public functions as PyTorch ops, in `torch.ops.fp8gemm`.
+
+Each function has two: `name` returns a list of new tensors, and `name_out` writes to the list
+`out`. Their schemas follow from the function's signature, with None for an omitted keyword.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import torch
+
+from fp8gemm._interop.frameworks import check_needs_no_gradient
+from fp8gemm._interop.layout import padded_rows, scale_strides
+from fp8gemm._ir import shapes
+from fp8gemm._ir.dtypes import FP8_TYPES, dtype_name
+from fp8gemm._ir.problem import schedule_attribute
+from fp8gemm._ir.shapes import Grouping, Scaling, Shape, scale_shape
+from fp8gemm._torch import TRACEABLE
+from fp8gemm.errors import ArgumentError
+
+_Result = TypeVar("_Result")
+_Fake = Callable[..., list[torch.Tensor]]
+
+# By a word of a parameter's annotation, in order of preference. All else is a name, or IR.
+_SCHEMA_TYPES = {
+    "Tensor": "Tensor",
+    "bool": "bool",
+    "int": "SymInt",
+    "float": "float",
+    "object": "ScalarType",
+}
+
+_library: Any = torch.library.Library("fp8gemm", "DEF")  # type: ignore[no-untyped-call]
+# For each function, the schema's type of each parameter but `out`.
+_parameters: dict[str, dict[str, str]] = {}
+
+
+def call(
+    function: Callable[..., _Result], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> _Result:
+    """Does what `function(*args, **kwargs)` does, in a way that can be traced."""
+    types = _parameters[function.__name__]
+    given = {**dict(zip(types, args, strict=False)), **kwargs}
+    out, first = given.pop("out", None), given.get(next(iter(types)))
+    # Tracing is a state of the whole process, and another thread may be passing other arrays.
+    if not isinstance(first, torch.Tensor):
+        return function(*args, **kwargs)
+    for name in given:
+        if name not in types:
+            raise ArgumentError(f"{function.__name__} has no keyword {name!r}; omit it")
+    values = [_convert(given.get(name), type_, first.device) for name, type_ in types.items()]
+    if out is None:
+        results = getattr(torch.ops.fp8gemm, function.__name__)(*values)
+        out = results[0] if len(results) == 1 else tuple(results)
+    else:
+        for name, tensor in zip(("out", "out_scales"), _as_list(out), strict=False):
+            check_needs_no_gradient(name, tensor)
+        getattr(torch.ops.fp8gemm, f"{function.__name__}_out")(_as_list(out), *values)
+    return out  # type: ignore[no-any-return]
+
+
+def _convert(value: Any, type_: str, device: torch.device) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, torch.Tensor):
+        # As in an eager call, no gradient flows.
+        return value.detach()
+    if type_ == "Tensor":
+        return torch.full((), value, dtype=torch.float32, device=device)
+    if type_ == "ScalarType" and not isinstance(value, torch.dtype):
+        return getattr(torch, dtype_name(value))
+    return schedule_attribute(value) if isinstance(value, Mapping) else value
+
+
+def _as_list(tensors: torch.Tensor | Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    return [tensors] if isinstance(tensors, torch.Tensor) else list(tensors)
+
+
+def _define(function: Callable[..., Any], fake: _Fake) -> None:
+    """`fake` takes the same arguments by name, and only allocates the results."""
+    name = function.__name__
+    types = _parameters[name] = {}
+    declarations = []
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.name != "out":
+            words = parameter.annotation.split()
+            type_ = next((type_ for word, type_ in _SCHEMA_TYPES.items() if word in words), "str")
+            types[parameter.name] = type_
+            required = parameter.default is parameter.empty and type_ == "Tensor"
+            declarations.append(
+                f"{type_} {parameter.name}" if required else f"{type_}? {parameter.name}=None"
+            )
+
+    def by_name(target: Callable[..., Any], *values: Any, **keywords: Any) -> Any:
+        pairs = zip(types, values, strict=False)
+        return target(**{name: value for name, value in pairs if value is not None}, **keywords)
+
+    def allocating(*values: Any) -> list[torch.Tensor]:
+        return _as_list(by_name(function, *values))
+
+    def writing(out: list[torch.Tensor], *values: Any) -> None:
+        by_name(function, *values, out=out[0] if len(out) == 1 else tuple(out))
+
+    schema = ", ".join(declarations)
+    _register(name, f"({schema}) -> Tensor[]", allocating, functools.partial(by_name, fake))
+    _register(f"{name}_out", f"(Tensor(a!)[] out, {schema}) -> ()", writing, lambda *_: None)
+
+
+def _register(name: str, schema: str, real: Callable[..., Any], fake: Callable[..., Any]) -> None:
+    _library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
+    _library.impl(name, real, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"fp8gemm::{name}", fake, lib=_library)
+
+
+def _fake_matmul(
+    a: torch.Tensor,
+    b: torch.Tensor,
+    groups: torch.Tensor | None = None,
+    grouping: Grouping | None = None,
+    out_dtype: torch.dtype = torch.bfloat16,
+    activation: str | None = None,
+    **_: object,
+) -> list[torch.Tensor]:
+    count = 1 if groups is None else groups.shape[0]
+    n = b.shape[-2] // 2 if activation == "swiglu" else b.shape[-2]
+    shape = shapes.shape_of(shapes.GROUPINGS[grouping].out, count, a.shape[-2], n, a.shape[-1])
+    if dtype_name(out_dtype) in FP8_TYPES:
+        return _fake_quantized(a, shape, out_dtype, shapes.OUTPUT_SCALING)
+    return [a.new_empty(shape, dtype=out_dtype)]
+
+
+def _fake_quantized(
+    like: torch.Tensor, shape: Shape, dtype: torch.dtype, scaling: Scaling
+) -> list[torch.Tensor]:
+    def nonzero(sizes: Shape) -> Shape:
+        """Otherwise the strides would ask whether a symbolic size is zero."""
+        larger: Any = torch.sym_max
+        return tuple(larger(size, 1) for size in sizes)
+
+    blocks = scale_shape(shape, scaling)
+    strides = padded_rows(nonzero(shape), dtype_name(dtype))
+    data = like.new_empty_strided(shape, strides, dtype=dtype)
+    strides = scale_strides(nonzero(blocks), scaling)
+    return [data, like.new_empty_strided(blocks, strides, dtype=torch.float32)]
+
+
+def _fake_quantize(
+    x: torch.Tensor,
+    scaling: Scaling = "1x128",
+    dtype: torch.dtype = torch.float8_e4m3fn,
+    transpose: bool = False,
+    gather: torch.Tensor | None = None,
+    **_: object,
+) -> list[torch.Tensor]:
+    source = x if gather is None else x.new_empty(gather.shape[0], x.shape[-1])
+    return _fake_quantized(x, (source.mT if transpose else source).shape, dtype, scaling)
+
+
+_FAKES: dict[str, _Fake] = {
+    "matmul": _fake_matmul,
+    "grouped_matmul": _fake_matmul,
+    "quantize": _fake_quantize,
+    "moe": lambda x, **_: [x.new_empty(x.shape)],
+}
+for _function in TRACEABLE:
+    _define(_function, _FAKES[_function.__name__])

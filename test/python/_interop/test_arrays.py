@@ -1,0 +1,173 @@
+"""Arrays that are not PyTorch's, on the host and on a GPU."""
+
+import gc
+import re
+import sys
+import types
+import weakref
+
+import numpy as np
+import pytest
+import torch
+
+import fp8gemm
+from common import E4M3, E5M2, ONE_OF_EACH, same_bits, short_name
+from fp8gemm._interop import dlpack
+from fp8gemm.testing import Case, Inputs, Output, make_inputs, run
+
+
+class Foreign:
+    """A tensor that shows nothing but DLPack."""
+
+    def __init__(self, tensor):
+        self.__dlpack__, self.__dlpack_device__ = tensor.__dlpack__, tensor.__dlpack_device__
+
+
+class Unversioned(Foreign):
+    def __init__(self, tensor):
+        super().__init__(tensor)
+        self.__dlpack__ = lambda stream=None: tensor.__dlpack__(stream=stream)
+
+
+def wrap(inputs, kind=Foreign):
+    return Inputs(*(tensor if tensor is None else kind(tensor) for tensor in inputs))
+
+
+@pytest.mark.parametrize("kind", [Foreign, Unversioned])
+@pytest.mark.parametrize("name", ["dense", "masked"])
+def test_dlpack_arrays_give_what_tensors_give(device, name, kind):
+    case = ONE_OF_EACH[name]
+    inputs = make_inputs(case, "exact", device)
+    result = run(case, wrap(inputs, kind))
+    assert (type(result), result.shape, result.dtype) == (fp8gemm.Array, case.out_shape, "bfloat16")
+    assert same_bits(torch.from_dlpack(result), run(case, inputs))
+
+    output = Output(case, device)
+    run(case, wrap(inputs, kind), kind(output.tensor))
+    output.check(inputs, "exact")
+
+
+def test_arrays_are_repacked_and_their_scales_converted(device):
+    case = Case(20, 40, 200, a_storage="dense", b_storage="column")
+    inputs, output = make_inputs(case, "exact", device), Output(case, device)
+    narrow = inputs._replace(
+        a_scales=inputs.a_scales.bfloat16(), b_scales=inputs.b_scales.to(torch.float8_e8m0fnu)
+    )
+    run(case, wrap(narrow), Foreign(output.tensor))
+    output.check(inputs, "exact")
+
+
+@pytest.mark.emulator
+def test_numpy_arrays_that_run_backward(device):
+    case = Case(20, 40, 256, out_dtype=torch.float32)
+    a, a_scales, b, b_scales, _ = inputs = make_inputs(case, "exact", device)
+    a_bytes, b_bytes = (x.view(torch.uint8).numpy() for x in (a, b))
+    result = fp8gemm.matmul(
+        fp8gemm.Array(a_bytes[::-1], "float8_e4m3fn"),
+        a_scales.numpy()[::-1],
+        fp8gemm.Array(b_bytes, E4M3),
+        b_scales.numpy(),
+        out_dtype=np.float32,
+    )
+    assert np.array_equal(np.from_dlpack(result)[::-1], run(case, inputs).numpy())
+
+
+@pytest.mark.emulator
+def test_numpy_arrays_of_ml_dtypes(device):
+    ml_dtypes = pytest.importorskip("ml_dtypes")
+    a = np.arange(-4, 4).repeat(16)[None].astype(ml_dtypes.float8_e4m3fn)
+    scale = np.full((), 0.5, ml_dtypes.bfloat16)
+    assert fp8gemm.matmul(a, scale, a, scale).numpy().tolist() == [[44 * 16 / 4]]
+
+
+@pytest.mark.parametrize(
+    "dtype", [E4M3, E5M2, torch.float8_e8m0fnu, torch.bfloat16, torch.float16], ids=short_name
+)
+def test_every_value_reaches_numpy(device, dtype):
+    bits = torch.arange(256**dtype.itemsize).to({1: torch.uint8, 2: torch.int16}[dtype.itemsize])
+    values = fp8gemm.Array(Foreign(bits.to(device)), dtype).numpy()
+    assert np.array_equal(values, bits.view(dtype).float().numpy(), equal_nan=True)
+
+
+def test_shared_memory_lives_as_long_as_its_last_user():
+    source = np.arange(6.0).reshape(2, 3).copy()
+    alive = weakref.ref(source)
+    shared = np.from_dlpack(fp8gemm.Array(source.T))
+    del source
+    gc.collect()
+    assert alive() is not None
+    assert shared.tolist() == [[0, 3], [1, 4], [2, 5]]
+    with pytest.raises(IndexError):
+        np.from_dlpack(fp8gemm.Array(shared))[9]
+    del shared
+    gc.collect()
+    assert alive() is None
+
+
+@pytest.mark.emulator
+def test_refusals(device):
+    a, scale = fp8gemm.Array(np.zeros((4, 16), np.uint8), E4M3), np.ones((), np.float32)
+    frozen = np.zeros((4, 4), np.float32)
+    fp8gemm.matmul(a, scale, a, scale, out=frozen)
+    frozen.flags.writeable = False
+    jax_array = type("ArrayImpl", (Foreign,), {"__module__": "jaxlib._jax"})
+    for arguments, message in [
+        ({"out": frozen}, "out is read-only"),
+        ({"out": jax_array(frozen.copy())}, "out is read-only"),
+        ({"out": frozen.copy()[::-1]}, "out has strides [-4, 1]"),
+        ({"b_scales": torch.ones(())}, "b_scales is a torch.Tensor and a is not"),
+        ({"b_scales": scale.astype(complex)}, "b_scales is complex128, but must be FP32"),
+        ({"b_scales": scale.astype(object)}, "b_scales cannot be shared through DLPack"),
+    ]:
+        with pytest.raises(fp8gemm.ArgumentError, match=re.escape(message)):
+            fp8gemm.matmul(**{"a": a, "a_scales": scale, "b": a, "b_scales": scale} | arguments)
+    with pytest.raises(fp8gemm.ArgumentError, match="cannot take the bits of float32"):
+        fp8gemm.Array(scale, E4M3)
+    with pytest.raises(BufferError, match="is only shared"):
+        a.__dlpack__(copy=True)
+
+
+def test_a_later_version_of_dlpack_is_refused():
+    array = Foreign(np.zeros(1))
+    capsule = array.__dlpack__(max_version=(1, 0))
+    address = dlpack._capsule_pointer(capsule, b"dltensor_versioned")
+    dlpack._VersionedTensor.from_address(address).version[0] = 2
+    array.__dlpack__ = lambda **_: capsule
+    with pytest.raises(fp8gemm.ArgumentError, match="it has version 2 of DLPack"):
+        fp8gemm.quantize(array)
+
+
+@pytest.mark.gpu
+def test_cupy_arrays_use_its_stream_and_its_pool(device, monkeypatch):
+    """CuPy is played by PyTorch."""
+
+    def alloc(size):
+        memory = torch.empty(size, dtype=torch.uint8, device=device)
+        return types.SimpleNamespace(ptr=memory.data_ptr(), memory=memory)
+
+    def get_current_stream(ordinal):
+        return types.SimpleNamespace(ptr=torch.cuda.current_stream(ordinal).cuda_stream)
+
+    cuda = types.SimpleNamespace(
+        alloc=alloc, get_current_stream=get_current_stream, Device=torch.cuda.device
+    )
+    monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(cuda=cuda))
+    ndarray = type("ndarray", (Foreign,), {"__module__": "cupy"})
+
+    case = ONE_OF_EACH["dense"]
+    inputs = make_inputs(case, "exact", device)
+    expected, graph = run(case, inputs), torch.cuda.CUDAGraph()
+    # Any other stream, a wait or the driver's allocator would ruin the capture.
+    with torch.cuda.graph(graph):
+        result = run(case, wrap(inputs, ndarray))
+    graph.replay()
+    assert same_bits(torch.from_dlpack(result), expected)
+
+    # Among other libraries' arrays, the call must wait for what CuPy's stream still has to write.
+    others, late = wrap(inputs, fp8gemm.Array), torch.zeros_like(inputs.a_scales)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(100_000_000)
+        late.copy_(inputs.a_scales)
+        result = run(case, others._replace(a_scales=ndarray(late)))
+    assert same_bits(torch.from_dlpack(result), expected)
