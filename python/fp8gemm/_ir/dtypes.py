@@ -68,3 +68,15 @@ def decode(bits: NDArray[Any], dtype: str) -> NDArray[Any]:
         powers = numpy.where(bits == 0xFF, numpy.nan, numpy.exp2(wide - 127.0))
         return powers.astype(numpy.float32)
     return bits.view(dtype)
+
+
+def advice_for_scales(name: str, dtype: str) -> str:
+    """How scales of another type become floats. Converting stored exponents would give garbage."""
+    if dtype in ("uint8", "int8"):
+        return f"if its bytes are UE8M0 exponents, pass {name}.view(torch.float8_e8m0fnu)"
+    if dtype in ("int32", "uint32"):
+        return (
+            f"if each packs four UE8M0 exponents, pass {name}.clone(memory_format="
+            "torch.contiguous_format).view(torch.float8_e8m0fnu)[..., :(K + 127) // 128]"
+        )
+    return f"pass {name}.float()" if "float" in dtype else "pass the scales themselves, as floats"

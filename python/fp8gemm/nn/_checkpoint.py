@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Collection, Sequence
-from pathlib import Path
+import re
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 
-from fp8gemm._ir.dtypes import FP8_TYPES, dtype_name
+from fp8gemm._ir.dtypes import FP8_TYPES, advice_for_scales, dtype_name
 from fp8gemm._ir.shapes import SCALE_BLOCK_HEIGHT, WEIGHT_SCALING, scale_shape
 from fp8gemm._torch.quantization import reference_quantize
 from fp8gemm.errors import ArgumentError
 
 State = dict[str, Tensor]
 SCALES = "weight_scale_inv"
-_FIELDS = ("weight", SCALES, "bias")
+FIELDS = ("weight", SCALES, "bias")
+
+_SCALE_NAME = re.compile(r"scale|zero_?point|zeros$|absmax|^SCB$|^weight_offset$")
+# Scales that were calibrated for activations or a KV cache. A layer finds its input's own.
+_ACTIVATION_NAME = re.compile(r"(input|output|act|activation|[qkv]|kv|prob)_|scale_input$")
 
 
 def is_fp8(weight: Tensor) -> bool:
-    return dtype_name(weight.dtype) in FP8_TYPES
+    """Of any kind, even one that the kernels do not take."""
+    return dtype_name(weight.dtype).startswith("float8_")
 
 
 def quantize_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -33,36 +37,75 @@ def quantize_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
     return data.contiguous(), scales
 
 
-def check_scales(name: str, weight: Tensor, scales: Tensor | None) -> Tensor:
-    shape = scale_shape(weight.shape, WEIGHT_SCALING)
-    if scales is None or scales.shape != shape or not scales.is_floating_point():
-        found = "missing" if scales is None else f"{scales.dtype} of shape {list(scales.shape)}"
+def check_scales(prefix: str, weight: Tensor, scales: Tensor | None) -> Tensor:
+    if scales is not None and not scales.is_floating_point():
+        dtype = dtype_name(scales.dtype)
         raise ArgumentError(
-            f"{name}weight is FP8, but {name}{SCALES} is {found}; load it together with floats "
-            f"of shape {list(shape)}, one for each 128x128 block"
+            f"{prefix}{SCALES} is {dtype}, but must hold floats; {advice_for_scales(SCALES, dtype)}"
+        )
+    shape = scale_shape(weight.shape, WEIGHT_SCALING)
+    if scales is None or scales.shape != shape:
+        found = "missing" if scales is None else f"of shape {list(scales.shape)}"
+        raise ArgumentError(
+            f"{prefix}weight is FP8, but {prefix}{SCALES} is {found}; load it together with floats "
+            f"of shape {list(shape)}, one for each 128x128 block, or dequantise it first"
         )
     return scales
 
 
-def read_layers(path: str | os.PathLike[str], layers: Sequence[Sequence[str]]) -> list[State]:
-    """For each sequence of names, the state of those layers with their output features joined.
+def scale_names(fields: Iterable[str]) -> list[str]:
+    """Those among a layer's tensors that its weight's values depend on, in the usual formats."""
+    return [x for x in fields if _SCALE_NAME.search(x) and not _ACTIVATION_NAME.match(x)]
 
-    `path` is a safetensors file, or a folder of them. Only the named tensors are read.
-    """
-    wanted = {_key(name, field) for names in layers for name in names for field in _FIELDS}
-    tensors = _read_tensors(Path(path), wanted)
 
-    def state_of(name: str) -> State:
-        if _key(name, "weight") not in tensors:
-            raise ArgumentError(f"{path} has no {_key(name, 'weight')}; pass the name of a layer")
-        state = {f: tensors[_key(name, f)] for f in _FIELDS if _key(name, f) in tensors}
-        if state["weight"].ndim < 2:
-            raise ArgumentError(f"{_key(name, 'weight')} is not a matrix; name a linear layer")
-        if is_fp8(state["weight"]):
-            check_scales(_key(name, ""), state["weight"], state.get(SCALES))
-        return state
+def find_scales(prefix: str, state: State) -> Tensor | None:
+    """The scales among a layer's tensors, if any. Refuses those that it could not apply."""
+    for name in scale_names(state):
+        if name != SCALES:
+            raise ArgumentError(
+                f"{prefix}{name} belongs to a quantised weight, but a layer reads only {SCALES}; "
+                "give it that name if it multiplies each 128x128 block of an FP8 weight, or else "
+                "dequantise the weight and pass it alone"
+            )
+    weight, scales = state.get("weight"), state.get(SCALES)
+    if weight is None or scales is None:
+        return scales
+    if is_fp8(weight):
+        return check_scales(prefix, weight, scales)
+    # Nothing in the tensors says which of these is so, and a wrong guess is off by the scales.
+    if weight.is_floating_point():
+        advice = (
+            "if it holds FP8 values that were widened, pass weight.to(torch.float8_e4m3fn) or the "
+            "type that they had, and if it has been multiplied by the scales, pass it alone"
+        )
+    else:
+        advice = (
+            "if it holds FP8's bytes, pass weight.view(torch.float8_e4m3fn) or the type that they "
+            "had, and if it holds integers, multiply them by their scales and pass the result alone"
+        )
+    raise ArgumentError(
+        f"{prefix}weight is {dtype_name(weight.dtype)}, but {prefix}{SCALES} goes with an FP8 "
+        f"weight; {advice}"
+    )
 
-    return [_join([state_of(name) for name in names]) for names in layers]
+
+def split_key(key: str) -> tuple[str, str]:
+    """The name of a tensor's layer, and its name within it, such as "bias" or "weight.absmax"."""
+    layer, _, field = key.rpartition(".")
+    if f".{layer}".endswith(".weight") and field not in FIELDS:
+        return layer.rpartition(".")[0], f"weight.{field}"
+    return layer, field
+
+
+def checked_state(name: str, tensors: State) -> State:
+    """What a layer loads of the tensors that are stored under `name`."""
+    prefix = name and f"{name}."
+    scales, weight = find_scales(prefix, tensors), tensors["weight"]
+    if weight.ndim < 2:
+        raise ArgumentError(f"{prefix}weight is not a matrix; name a linear layer")
+    if dtype_name(weight.dtype) in FP8_TYPES:
+        check_scales(prefix, weight, scales)
+    return {field: tensors[field] for field in FIELDS if field in tensors}
 
 
 def stack(states: Sequence[State]) -> State:
@@ -71,7 +114,8 @@ def stack(states: Sequence[State]) -> State:
     return {field: torch.stack([state[field] for state in states]) for field in states[0]}
 
 
-def _join(states: Sequence[State]) -> State:
+def join(states: Sequence[State]) -> State:
+    """The state of one layer that has the output features of each in turn."""
     _check_alike(states, -1)
     if SCALES in states[0] and any(
         state["weight"].shape[-2] % SCALE_BLOCK_HEIGHT for state in states[:-1]
@@ -92,22 +136,3 @@ def _check_alike(states: Sequence[State], first_dimension: int) -> None:
         raise ArgumentError(
             "the layers differ in size, type or bias, or there are none; pass layers of one kind"
         )
-
-
-def _key(name: str, field: str) -> str:
-    return f"{name}.{field}" if name else field
-
-
-def _read_tensors(path: Path, wanted: Collection[str]) -> State:
-    try:
-        from safetensors import SafetensorError, safe_open
-    except ImportError:
-        raise ImportError("reading a checkpoint needs `pip install safetensors`") from None
-    tensors: State = {}
-    for file in sorted(path.glob("*.safetensors")) if path.is_dir() else [path]:
-        try:
-            with safe_open(file, "pt") as shard:
-                tensors |= {key: shard.get_tensor(key) for key in shard.keys() if key in wanted}  # noqa: SIM118
-        except SafetensorError as error:
-            raise ArgumentError(f"{file} is damaged ({error}); pass a safetensors file") from None
-    return tensors

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from torch import nn
 
 from fp8gemm.errors import ArgumentError
+from fp8gemm.nn._checkpoint import SCALES
 from fp8gemm.nn._layers import Fp8Linear, check_replaceable
 
 
@@ -50,7 +51,11 @@ def _check(name: str, original: nn.Module) -> None:
 def _successor(original: nn.Linear) -> Fp8Linear:
     """It takes over the hooks, whose handles still work, and all else that they may use."""
     layer = Fp8Linear.from_linear(original)
-    vars(layer).update(vars(original), _parameters=layer._parameters | original._parameters)
+    parameters = layer._parameters | original._parameters | {SCALES: layer.weight_scale_inv}
+    vars(layer).update(vars(original), _parameters=parameters)
+    # Scales that the original had as a buffer or a plain attribute are now a parameter.
+    layer._buffers = {name: x for name, x in layer._buffers.items() if name != SCALES}
+    vars(layer).pop(SCALES, None)
     # After `original.compile()`, this would call the original.
     layer._compiled_call_impl = None
     return layer

@@ -15,7 +15,8 @@ from fp8gemm._torch.quantization import dequantize
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn import _checkpoint
 from fp8gemm.nn._autograd import linear
-from fp8gemm.nn._checkpoint import SCALES, State, check_scales, is_fp8, quantize_weight
+from fp8gemm.nn._checkpoint import SCALES, State, check_scales, is_fp8, quantize_weight, split_key
+from fp8gemm.nn._safetensors import read_layers
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -30,6 +31,8 @@ class _Fp8Layer(torch.nn.Module):
     weight: Parameter
     weight_scale_inv: Parameter | None
     bias: Parameter | None
+    # What the last `load_state_dict` brought of the weight, unless that completed a pair.
+    _unpaired: str | None = None
 
     def __init__(
         self,
@@ -116,21 +119,60 @@ class _Fp8Layer(torch.nn.Module):
         return self
 
     def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
-        """Either kind of layer takes either kind of weight."""
-        weight = state_dict.get(prefix + "weight")
+        """Takes a plain weight or an FP8 one, and never drops a scale, even if not `strict`."""
+        keys = {
+            key: split_key(key.removeprefix(prefix)) for key in state_dict if key.startswith(prefix)
+        }
+        # `convert` may have carried over a tensor that the model itself calls a scale.
+        own = {*self._parameters, *self._buffers} - set(_checkpoint.FIELDS)
+        state = {
+            field: state_dict[key]
+            for key, (child, field) in keys.items()
+            if not child and field not in own
+        }
+        weight, scales = state.get("weight"), _checkpoint.find_scales(prefix, state)
         # PyTorch reports a wrong shape.
-        if weight is not None and weight.shape == self.weight.shape:
-            if is_fp8(weight) and weight.dtype != self.weight.dtype:
-                scales = check_scales(prefix, weight, state_dict.pop(prefix + SCALES, None))
-                weight = dequantize(weight, scales, WEIGHT_SCALING)
-                weight = weight if self.frozen else weight.to(self.weight.dtype)
-            if self.frozen and not is_fp8(weight):
-                weight, state_dict[prefix + SCALES] = quantize_weight(weight)
-            state_dict[prefix + "weight"] = weight
-        if self.frozen and prefix + SCALES in state_dict:
-            scales = state_dict[prefix + SCALES]
-            state_dict[prefix + SCALES] = check_scales(prefix, self.weight, scales).float()
+        if weight is None or weight.shape == self.weight.shape:
+            self._check_pairing(prefix, weight, scales)
+            state_dict.pop(prefix + SCALES, None)
+            for field, tensor in self._converted(prefix, weight, scales).items():
+                state_dict[prefix + field] = tensor
         super()._load_from_state_dict(state_dict, prefix, *args)
+
+    def _converted(self, prefix: str, weight: Tensor | None, scales: Tensor | None) -> State:
+        """What was loaded, in the form that this layer keeps."""
+        if weight is not None and is_fp8(weight) and weight.dtype != self.weight.dtype:
+            weight = dequantize(weight, check_scales(prefix, weight, scales), WEIGHT_SCALING)
+            weight, scales = weight if self.frozen else weight.to(self.weight.dtype), None
+        if weight is not None and self.frozen and not is_fp8(weight):
+            weight, scales = quantize_weight(weight)
+        state = {} if weight is None else {"weight": weight}
+        if scales is not None:
+            if not self.frozen:
+                raise ArgumentError(
+                    f"{prefix}weight has been cast to FP8, but the layer is not frozen, and so has "
+                    f"no place for {SCALES}; freeze it before loading"
+                )
+            state[SCALES] = check_scales(prefix, self.weight, scales).float()
+        return state
+
+    def _check_pairing(self, prefix: str, weight: Tensor | None, scales: Tensor | None) -> None:
+        """Shards may bring a weight and its scales in separate calls, if neither is converted."""
+        if weight is None and scales is None:
+            return
+        if weight is None:
+            part = "scales"
+        elif scales is None:
+            part = "fp8" if is_fp8(weight) else "plain"
+        else:
+            part = "both"
+        pair = {self._unpaired, part}
+        if pair == {"plain", "scales"} or (part == "scales" and not self.frozen):
+            raise ArgumentError(
+                f"{prefix}{SCALES} came apart from its weight, and this layer could not apply it; "
+                "load an FP8 weight and its scales in one call"
+            )
+        self._unpaired = None if pair == {"fp8", "scales"} else part
 
     @classmethod
     def _from_state(
@@ -143,7 +185,7 @@ class _Fp8Layer(torch.nn.Module):
                 "dimensions; pass the name of such a layer"
             )
         stored = state.get("bias", weight)
-        dtype = dtype or (torch.bfloat16 if is_fp8(stored) else stored.dtype)
+        dtype = dtype or (torch.bfloat16 if stored.itemsize == 1 else stored.dtype)
         *groups, n, k = weight.shape
         construct: Callable[..., Self] = cls
         layer = construct(*groups, k, n, "bias" in state, frozen=frozen, device="meta", dtype=dtype)
@@ -164,6 +206,20 @@ def check_replaceable(name: str, original: torch.nn.Module) -> None:
             f"{name} has a forward of its own, which an Fp8Linear would not run; wrap the layer "
             "after converting it, or leave it as it is"
         )
+    _state_of(name, original)
+
+
+def _state_of(name: str, original: torch.nn.Module) -> State:
+    """The weight and bias of an `nn.Linear`, with the scales that a loader may have given it."""
+    found = {**original.state_dict(keep_vars=True), **original._buffers, **vars(original)}
+    tensors = {
+        key: x for key, x in found.items() if isinstance(x, Tensor) and not split_key(key)[0]
+    }
+    if tensors["weight"].itemsize > 1:
+        # Beside a plain weight, a name such as "scale" is the model's own business.
+        tensors = {key: x for key, x in tensors.items() if key == "bias" or "weight" in key}
+    _checkpoint.find_scales(f"{name}: ", tensors)
+    return {field: tensors[field] for field in _checkpoint.FIELDS if field in tensors}
 
 
 class Fp8Linear(_Fp8Layer):
@@ -196,6 +252,8 @@ class Fp8Linear(_Fp8Layer):
         check_replaceable("original", original)
         layer = cls(original.in_features, original.out_features, False, "meta")
         layer.weight, layer.bias = original.weight, original.bias  # type: ignore[assignment]
+        if (scales := _state_of("original", original).get(SCALES)) is not None:
+            layer.weight_scale_inv = Parameter(scales.detach().float(), requires_grad=False)
         return layer.train(original.training)
 
     @classmethod
@@ -207,12 +265,12 @@ class Fp8Linear(_Fp8Layer):
         device: _Device = None,
         dtype: torch.dtype | None = None,
     ) -> Self:
-        """Reads a layer from a file, or from a folder of shards, whether it is FP8 or not.
+        """Reads a layer, FP8 or not, from a file, or from a folder of shards or its index.
 
         Args:
             names: Such as "model.layers.0.mlp.down_proj". Several are joined along their outputs.
         """
-        (state,) = _checkpoint.read_layers(path, [names or [""]])
+        (state,) = read_layers(path, [names or [""]])
         return cls._from_state(state, 2, frozen, device, dtype)
 
 
@@ -251,7 +309,9 @@ class Fp8GroupedLinear(_Fp8Layer):
     @classmethod
     def from_linears(cls, originals: Sequence[torch.nn.Linear]) -> Self:
         """Copies their parameters."""
-        state = _checkpoint.stack([original.state_dict() for original in originals])
+        state = _checkpoint.stack(
+            [_state_of(f"originals[{i}]", x) for i, x in enumerate(originals)]
+        )
         return cls._from_state(state, 3, False, state["weight"].device, None)
 
     @classmethod
@@ -269,10 +329,10 @@ class Fp8GroupedLinear(_Fp8Layer):
         Without `experts`, the names are of layers whose weight is [G, N, K] already.
         """
         if experts is None:
-            (state,) = _checkpoint.read_layers(path, [names or [""]])
+            (state,) = read_layers(path, [names or [""]])
         elif all("{}" in name for name in names or [""]):
             layers = [[name.format(expert) for name in names] for expert in experts]
-            state = _checkpoint.stack(_checkpoint.read_layers(path, layers))
+            state = _checkpoint.stack(read_layers(path, layers))
         else:
             raise ArgumentError("names have no place for experts; put {} where the number goes")
         return cls._from_state(state, 3, frozen, device, dtype)

@@ -1,5 +1,7 @@
 """How the layers store, convert and load their weights. No kernel runs here."""
 
+import json
+
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -7,7 +9,7 @@ from torch import nn
 
 import fp8gemm
 from common import E4M3, E5M2
-from fp8gemm.nn import Fp8GroupedLinear, Fp8Linear
+from fp8gemm.nn import Fp8GroupedLinear, Fp8Linear, convert
 
 
 def stored(prefix="", n=256, k=200, dtype=E4M3):
@@ -121,3 +123,187 @@ def test_bad_checkpoints(tmp_path, load, message):
     save_file(state, tmp_path / "model.safetensors")
     with pytest.raises(fp8gemm.ArgumentError, match=message):
         load(tmp_path)
+
+
+def carrying(state, attach=nn.Module.register_buffer):
+    """An nn.Linear to which some loader has given these tensors."""
+    layer = nn.Linear(200, 256)
+    for name, tensor in state.items():
+        if name in ("weight", "bias"):
+            setattr(layer, name, nn.Parameter(tensor, requires_grad=False))
+        else:
+            attach(layer, name, tensor)
+    return layer
+
+
+@pytest.fixture(params=["strict", "lenient", "safetensors", "convert", "from_linears"])
+def load(request, tmp_path):
+    """Each way to make a layer of stored tensors. It returns the layer's state."""
+
+    def load(state, frozen):
+        if request.param == "safetensors":
+            save_file({f"a.{name}": x for name, x in state.items()}, tmp_path / "a.safetensors")
+            return Fp8Linear.from_safetensors(tmp_path, "a", frozen=frozen).state_dict()
+        if request.param == "from_linears":
+            layer = Fp8GroupedLinear.from_linears([carrying(state)])
+            return {name: x[0] for name, x in layer.state_dict().items()}
+        if request.param == "convert":
+            convert(model := nn.Sequential(carrying(state)), frozen=frozen)
+        else:
+            model = nn.Sequential(Fp8Linear(200, 256, frozen=frozen))
+            named = {f"0.{name}": x for name, x in state.items()}
+            model.load_state_dict(named, strict=request.param == "strict")
+        return model[0].state_dict()
+
+    return load
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("dtype", [E4M3, E5M2, torch.float8_e4m3fnuz, torch.float8_e5m2fnuz])
+def test_every_fp8_type_is_loaded_with_its_scales(load, dtype, frozen):
+    state = stored()
+    state["weight"] = (state["weight"].float() / 2).to(dtype)
+    assert torch.equal(values(load(state, frozen)), values(state))
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize(
+    ("store", "advice", "follow"),
+    [
+        (lambda w: w.bfloat16(), r"weight\.to\(torch.float8_e4m3fn", lambda w: w.to(E4M3)),
+        (lambda w: w.float(), r"weight\.to\(torch.float8_e4m3fn", lambda w: w.to(E4M3)),
+        (lambda w: w.view(torch.uint8), r"weight\.view\(torch.float8", lambda w: w.view(E4M3)),
+        (lambda w: w.view(torch.int8), "if it holds integers, multiply", lambda w: w.view(E4M3)),
+    ],
+)
+def test_scales_beside_a_weight_that_is_not_fp8(load, store, advice, follow, frozen):
+    state = stored()
+    weight = store(state["weight"])
+    with pytest.raises(fp8gemm.ArgumentError, match=advice):
+        load(state | {"weight": weight}, frozen)
+    assert torch.equal(values(load(state | {"weight": follow(weight)}, frozen)), values(state))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        *((name, E4M3) for name in ("weight_scale", "scale", "scale_weight", "weight_scale_2")),
+        *((name, torch.int8) for name in ("weight_scale", "scales", "SCB", "weight_zero_point")),
+        ("weight_scale", torch.bfloat16),
+    ],
+)
+def test_scales_under_other_names_are_not_dropped(load, name, dtype):
+    state = stored(dtype=dtype)
+    state[name] = state.pop("weight_scale_inv")
+    with pytest.raises(fp8gemm.ArgumentError, match=f"{name} belongs to a quantised weight"):
+        load(state, frozen=True)
+
+
+def test_scales_stored_under_the_weight_are_not_dropped(tmp_path):
+    state = {"a.weight": torch.ones(8, 8, dtype=torch.uint8), "a.weight.absmax": torch.ones(1)}
+    save_file(state, tmp_path / "a.safetensors")
+    with pytest.raises(fp8gemm.ArgumentError, match=r"a\.weight\.absmax belongs"):
+        Fp8Linear.from_safetensors(tmp_path, "a")
+    with pytest.raises(fp8gemm.ArgumentError, match=r"a\.weight\.absmax belongs"):
+        nn.ModuleDict({"a": Fp8Linear(8, 8)}).load_state_dict(state, strict=False)
+
+
+def test_scales_that_are_not_the_weights_are_no_obstacle(tmp_path):
+    state = stored("a.") | {"a.input_scale": torch.ones(()), "a.norm.scale": torch.ones(8)}
+    save_file(state, tmp_path / "a.safetensors")
+    model = nn.ModuleDict({"a": Fp8Linear(200, 256, frozen=True)})
+    model.load_state_dict(state, strict=False)
+    for layer in (model.a, Fp8Linear.from_safetensors(tmp_path, "a")):
+        assert torch.equal(values(layer.state_dict()), values(state, "a."))
+
+    model = nn.Sequential(carrying({"scale": torch.ones(())}))
+    convert(model, frozen=True)
+    model.load_state_dict(model.state_dict() | {"0.scale": torch.tensor(2.0)})
+    assert model[0].scale == 2
+
+
+@pytest.mark.parametrize(
+    "attach", [setattr, lambda layer, name, x: setattr(layer, name, nn.Parameter(x))]
+)
+def test_convert_finds_scales_however_they_are_attached(attach):
+    state = stored()
+    convert(model := nn.Sequential(carrying(state, attach)), frozen=True)
+    assert torch.equal(values(model[0].state_dict()), values(state))
+    assert model[0].weight_scale_inv is dict(model.named_parameters())["0.weight_scale_inv"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_weight_and_its_scales_in_separate_calls(order):
+    def load_each(layer, state):
+        for name in ("weight", "weight_scale_inv")[::order]:
+            layer.load_state_dict({name: state[name]}, strict=False)
+
+    layer, state = Fp8Linear(200, 256, frozen=True), stored()
+    load_each(layer, state)
+    assert torch.equal(values(layer.state_dict()), values(state))
+    layer.load_state_dict({"weight": 2 * values(state), "bias": state["bias"]})
+    assert torch.equal(values(layer.state_dict()), 2 * values(state))
+
+    for frozen in (False, True):
+        with pytest.raises(fp8gemm.ArgumentError, match="came apart from its weight"):
+            load_each(Fp8Linear(200, 256, frozen=frozen), stored(dtype=torch.bfloat16))
+
+
+def save_shards(folder, shards, index=None):
+    for name, state in shards.items():
+        save_file(state, folder / f"{name}.safetensors")
+    if index is not None:
+        files = {key: f"{name}.safetensors" for key, name in index.items()}
+        text = json.dumps({"metadata": {}, "weight_map": files})
+        (folder / "model.safetensors.index.json").write_text(text, encoding="utf-8-sig")
+
+
+@pytest.mark.parametrize("stale", ["1", "3"])
+@pytest.mark.parametrize("name", ["", "model.safetensors.index.json"])
+def test_the_index_says_which_copy_counts(tmp_path, stale, name):
+    new = stored("a.")
+    plain = {"b.weight": values(stored())}
+    shards = {"2": new | plain, stale: stored("a.") | stored("b.") | stored("c.")}
+    index = dict.fromkeys(new | plain, "2") | dict.fromkeys(stored("c."), stale)
+    save_shards(tmp_path, shards, index | {"d.weight": "not downloaded"})
+    a, b = (Fp8Linear.from_safetensors(tmp_path / name, layer) for layer in "ab")
+    assert torch.equal(values(a.state_dict()), values(new, "a."))
+    assert torch.equal(a.bias, new["a.bias"])
+    assert torch.equal(values(b.state_dict()), plain["b.weight"])
+    assert b.bias is None
+
+
+def test_what_the_index_omits_is_still_found(tmp_path):
+    a, b = stored("a."), stored("b.")
+    save_shards(tmp_path, {"1": a, "extra": b}, {"a.weight": "1"})
+    for name, state in (("a", a), ("b", b)):
+        layer = Fp8Linear.from_safetensors(tmp_path, name)
+        assert torch.equal(values(layer.state_dict()), values(state, f"{name}."))
+
+
+def test_without_an_index_copies_must_agree(tmp_path):
+    a = stored("a.")
+    save_shards(tmp_path, {"1": a | stored("b."), "2": a | stored("b.")})
+    assert torch.equal(Fp8Linear.from_safetensors(tmp_path, "a").bias, a["a.bias"])
+    with pytest.raises(fp8gemm.ArgumentError, match=r"b\.\w+ differs between .*1\.safet.* and "):
+        Fp8Linear.from_safetensors(tmp_path, "b")
+
+
+def test_an_index_that_does_not_fit_its_shards(tmp_path):
+    index = {"a.weight": "2", "b.weight": "3"}
+    save_shards(tmp_path, {"1": stored("a.") | stored("b."), "2": stored("c.")}, index)
+    with pytest.raises(fp8gemm.ArgumentError, match=r"puts a\.weight in .*2\.safetensors, which"):
+        Fp8Linear.from_safetensors(tmp_path, "a")
+    with pytest.raises(FileNotFoundError, match=r"3\.safetensors"):
+        Fp8Linear.from_safetensors(tmp_path, "b")
+    (tmp_path / "model.safetensors.index.json").write_text("[]")
+    with pytest.raises(fp8gemm.ArgumentError, match=r"index\.json is damaged"):
+        Fp8Linear.from_safetensors(tmp_path, "c")
+
+
+def test_a_master_weight_that_was_cast_to_fp8_does_not_drop_scales():
+    layer, state = Fp8Linear(200, 256).to(E4M3), stored()
+    with pytest.raises(fp8gemm.ArgumentError, match="freeze it before loading"):
+        layer.load_state_dict(state, strict=False)
+    layer.freeze().load_state_dict(state)
+    assert torch.equal(values(layer.state_dict()), values(state))
