@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from fp8gemm.nn import _checkpoint
 from fp8gemm.nn._autograd import linear
 from fp8gemm.nn._checkpoint import SCALES, State, check_scales, is_fp8, quantize_weight, split_key
 from fp8gemm.nn._safetensors import read_layers
+from fp8gemm.nn._unscaled import guarded
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -95,7 +97,9 @@ class _Fp8Layer(torch.nn.Module):
         kind = x.device.type
         autocasts = kind != "meta" and torch.is_autocast_enabled(kind)
         dtype = torch.get_autocast_dtype(kind) if autocasts else x.dtype
-        weight: Tensor = self.weight
+        # Past the guard on `Fp8Linear.weight`. Some wrappers make the weight a plain attribute.
+        weight: Any = self._parameters.get("weight")
+        weight = self.weight if weight is None else weight
         scales: Tensor | None = self.weight_scale_inv
         if scales is not None and weight.requires_grad:
             # model.requires_grad_() reaches every parameter.
@@ -230,6 +234,9 @@ class Fp8Linear(_Fp8Layer):
         dtype: That of the master weight and the bias. The output has the input's.
     """
 
+    # Whether it stands where code may expect an `nn.Linear`'s weight.
+    _replaces_linear = False
+
     def __init__(
         self,
         in_features: int,
@@ -241,6 +248,14 @@ class Fp8Linear(_Fp8Layer):
         frozen: bool = False,
     ) -> None:
         super().__init__((out_features, in_features), bias, frozen, device, dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        value: Any = super().__getattr__(name)
+        if name == "weight" and self._replaces_linear and self.frozen:
+            return guarded(
+                value, None if torch.compiler.is_dynamo_compiling() else sys._getframe(1)
+            )
+        return value
 
     def forward(self, x: Tensor) -> Tensor:
         """From [..., in_features] to [..., out_features]."""
@@ -254,6 +269,7 @@ class Fp8Linear(_Fp8Layer):
         layer.weight, layer.bias = original.weight, original.bias  # type: ignore[assignment]
         if (scales := _state_of("original", original).get(SCALES)) is not None:
             layer.weight_scale_inv = Parameter(scales.detach().float(), requires_grad=False)
+        layer._replaces_linear = True
         return layer.train(original.training)
 
     @classmethod
