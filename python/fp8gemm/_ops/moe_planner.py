@@ -133,7 +133,9 @@ def _allocate_scratch(plan: Plan, operands: _Operands) -> _Scratch:
     shared = end
     tokens = place_quantized("tokens", width)
     size, end = end, shared
-    outputs = place("outputs", (count, width), operands.x.dtype)
+    # An expert's output may be beyond FP16's range until its routing weight has been applied.
+    dtype = "bfloat16" if operands.x.dtype == "bfloat16" else "float32"
+    outputs = place("outputs", (count, width), dtype)
 
     slot = plan.allocate("scratch", (max(size, end),), "uint8").slot
     return _Scratch(*(x._replace(slot=slot) for x in (rows, ends, *tokens, *hidden, outputs)))

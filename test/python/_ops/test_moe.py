@@ -86,6 +86,14 @@ def test_other_types(device, dtype):
     check(layer)
 
 
+@pytest.mark.parametrize("weights", [[2**-6, 2**-7], [1, -63 / 64]], ids=["small", "cancelling"])
+def test_only_the_weighted_sum_need_fit_fp16(device, weights):
+    layer = make_layer(device, experts=1)
+    layer["x"], layer["w2_scales"] = layer["x"].half(), layer["w2_scales"] * 2**17
+    layer["topk_weights"][:] = torch.tensor(weights)
+    assert check(layer).abs().max().item() / sum(weights) > torch.finfo(torch.float16).max
+
+
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=short_name)
 def test_other_experts_are_skipped(device, dtype):
     layer, limits = make_layer(device, tokens=6), torch.iinfo(dtype)
