@@ -35,7 +35,8 @@ def expert_parallel(x: Tensor, ids: Tensor, weights: Tensor, experts: list[Tenso
 
     arrived = [exchange(rows[tokens], sent, received) for rows in (x, ids, weights)]
     # The ids of experts that live elsewhere are skipped.
-    parts = fp8gemm.moe(*arrived, *experts, first_expert=dist.get_rank() * per_rank)
+    first = dist.get_rank() * per_rank
+    parts = fp8gemm.moe(*arrived, *experts, first_expert=first, w1_scaling="128x128")
     returned = exchange(parts, received, sent)
 
     # One process at a time: no token repeats within a step, so the order of the sum is fixed.
@@ -84,7 +85,7 @@ def main() -> int:
     routing = ids.int(), logits.softmax(1)
 
     y = expert_parallel(x, *routing, mine).float()
-    alone = fp8gemm.moe(x, *routing, *experts).float()
+    alone = fp8gemm.moe(x, *routing, *experts, w1_scaling="128x128").float()
     dist.destroy_process_group()
 
     # Each process rounds its part of the sum to BF16.

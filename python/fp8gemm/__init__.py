@@ -26,6 +26,7 @@ from fp8gemm.errors import (
     LibraryError,
     NoDeviceError,
     RepackWarning,
+    ScalingWarning,
     TuningError,
 )
 
@@ -44,6 +45,7 @@ __all__ = [
     "NoDeviceError",
     "RepackWarning",
     "Scaling",
+    "ScalingWarning",
     "Schedule",
     "TuningError",
     "configure_emulator",

@@ -39,3 +39,7 @@ class CacheWarning(UserWarning):
 
 class RepackWarning(UserWarning):
     """A large operand is copied on every call, because TMA cannot read it in place."""
+
+
+class ScalingWarning(UserWarning):
+    """The shape of some scales has two readings, and the call does not say which is meant."""

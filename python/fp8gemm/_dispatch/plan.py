@@ -232,11 +232,11 @@ def _warn_of_repacking(operand: Layout) -> None:
         "is copied on every call, because TMA needs unit stride along K and rows that start on "
         "16-byte boundaries; store it that way, padding the rows and slicing [..., :K] if need be",
         RepackWarning,
-        stacklevel=_callers_level(),
+        stacklevel=callers_level(),
     )
 
 
-def _callers_level() -> int:
+def callers_level() -> int:
     """The `stacklevel` of the first frame outside the package."""
     package, level = Path(__file__).parents[1], 1
     while Path(sys._getframe(level).f_code.co_filename).is_relative_to(package):

@@ -220,6 +220,7 @@ def moe(
     batch_invariant: bool = False,
     max_sms: int | None = None,
     dependent_launch: bool = False,
+    w1_scaling: Scaling | None = None,
 ) -> Any:
     """A layer of SwiGLU experts: each token's weighted sum of those that it has chosen.
 
@@ -240,8 +241,17 @@ def moe(
         batch_invariant: Makes a token's bits independent of the other tokens and the SM count.
         max_sms: Limits the two matmuls, as in `matmul`.
         dependent_launch: Lets the first kernel start up while the stream's previous one ends.
+        w1_scaling: As `b_scaling` is for `matmul`.
     """
-    options = first_expert, clamp, expected_m, batch_invariant, max_sms, dependent_launch
+    options = (
+        first_expert,
+        clamp,
+        expected_m,
+        batch_invariant,
+        max_sms,
+        dependent_launch,
+        w1_scaling,
+    )
     return MOE(options, x, topk_ids, topk_weights, w1, w1_scales, w2, w2_scales, out)
 
 

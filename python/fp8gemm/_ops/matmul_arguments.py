@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import warnings
 from typing import NamedTuple, get_args
 
 from fp8gemm._compile.selection import Query
+from fp8gemm._dispatch.plan import callers_level
 from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name, itemsize, mlir_type
@@ -13,7 +15,7 @@ from fp8gemm._ir.epilogue import Activation, Epilogue, Input
 from fp8gemm._ir.problem import Problem
 from fp8gemm._ir.shapes import GROUPINGS, MAX_GROUPS, Grouping, Scaling, Shape, scale_shape
 from fp8gemm._ops.keywords import check_choice, check_number
-from fp8gemm.errors import ArgumentError
+from fp8gemm.errors import ArgumentError, ScalingWarning
 
 _MAX_INT32 = 2**31 - 1
 
@@ -84,6 +86,8 @@ def describe(operands: Operands, options: Options) -> Description:
         raise ArgumentError(
             f"b has N = {n}, but 'swiglu' needs an even N; pass gate rows, then as many up rows"
         )
+    if gated:
+        _check_halves(b, b_scales, options.b_scaling)
     out_shape = shapes.shape_of(rule.out, group_count, m, n // 2 if gated else n, k)
     out_dtype = _output_dtype(out, options.out_dtype)
     if out is not None:
@@ -241,6 +245,34 @@ def _check_quantization(
                 f"out is {dtype}, and so needs float32 scales of shape {list(shape)}; "
                 "pass out=(data, scales)"
             )
+
+
+def _check_halves(b: Layout, scales: Layout, stated: Scaling | None) -> None:
+    """Gate and up may have been quantised apart and then joined, each with blocks of its own."""
+    *groups, n, k = b.shape
+    half, height = n // 2, shapes.SCALE_BLOCK_HEIGHT
+    *_, down, across = scale_shape((half, k), shapes.WEIGHT_SCALING)
+    # With one row in each half, these are the right scales for each row.
+    if half % height == 0 or half == 1 or scales.shape != (*groups, 2 * down, across):
+        return
+    advice = (
+        f"give each row its own scales, with torch.cat([s.repeat_interleave({height}, -2)"
+        f"[..., :{half}, :] for s in {scales.name}.chunk(2, -2)], -2)"
+    )
+    if scales.shape != scale_shape(b.shape, shapes.WEIGHT_SCALING):
+        raise ArgumentError(
+            f"{scales.name} has {down} rows for each half of {b.name}, but blocks are laid over "
+            f"all of its {n} rows; {advice}"
+        )
+    if not stated:
+        warnings.warn(
+            f"{scales.name} is read as {2 * down} blocks over all {n} rows of {b.name}, but would "
+            f"also fit gate and up halves of {down} blocks each. If they were quantised as one "
+            f"matrix, pass {b.name}_scaling={shapes.WEIGHT_SCALING!r}. If they were quantised "
+            f"apart, this result is wrong: {advice}",
+            ScalingWarning,
+            stacklevel=callers_level(),
+        )
 
 
 def _scaling(

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from fp8gemm._dispatch.operation import Operation
 from fp8gemm._dispatch.plan import Plan
 from fp8gemm._interop.layout import Layout, padded_columns, padded_rows
 from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES
-from fp8gemm._ir.shapes import MAX_GROUPS, MAX_SIZE, OUTPUT_SCALING, Shape, round_up, scale_shape
+from fp8gemm._ir.shapes import (
+    MAX_GROUPS,
+    MAX_SIZE,
+    OUTPUT_SCALING,
+    Scaling,
+    Shape,
+    round_up,
+    scale_shape,
+)
 from fp8gemm._ops import quantize_planner
+from fp8gemm._ops.keywords import check_choice
 from fp8gemm._ops.matmul_arguments import Operands, Options
 from fp8gemm._ops.matmul_planner import plan_matmul
 from fp8gemm._ops.memory_bound import Clause, launch_op
@@ -38,6 +47,7 @@ class _Options(NamedTuple):
     batch_invariant: bool
     max_sms: int | None
     dependent_launch: bool
+    w1_scaling: Scaling | None
 
 
 class _Scratch(NamedTuple):
@@ -68,6 +78,7 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> Layout:
     operands, options = _Operands(**layouts), _Options(*values)
     _check_types(operands)
     _check_shapes(operands)
+    check_choice("w1_scaling", options.w1_scaling, (*get_args(Scaling), None))
     first = options.first_expert
     if not (isinstance(first, int) and 0 <= first <= MAX_SIZE):
         raise ArgumentError(f"first_expert is {first!r}; pass an int from 0 to 2**30")
@@ -98,7 +109,7 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> Layout:
         plan, x, *tokens, quantize_planner.Options(dependent_launch=True), scatter=scratch.rows
     )
     hidden, hidden_scales = scratch.hidden, scratch.hidden_scales
-    gating = {"activation": "swiglu", "clamp": options.clamp}
+    gating = {"activation": "swiglu", "clamp": options.clamp, "b_scaling": options.w1_scaling}
     multiply(*tokens, w1, w1_scales, out=hidden, out_scales=hidden_scales, **gating)
     multiply(hidden, hidden_scales, w2, w2_scales, out=scratch.outputs, out_scales=None)
     weights = plan.converted(weights, weights.dtype)

@@ -1,6 +1,7 @@
 """`moe` against FP64, and its routing against a stable sort."""
 
 import math
+import warnings
 
 import pytest
 import torch
@@ -72,7 +73,12 @@ def test_has_the_bits_of_its_parts(device, tokens):
 
 
 def test_ragged_sizes(device):
-    check(make_layer(device, choices=3, hidden=203, inner=72))
+    layer = make_layer(device, choices=3, hidden=203, inner=72)
+    with pytest.warns(fp8gemm.ScalingWarning, match="pass w1_scaling='128x128'"):
+        out = check(layer)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", fp8gemm.ScalingWarning)
+        assert same_bits(fp8gemm.moe(**layer, w1_scaling="128x128"), out)
 
 
 def test_clamp(device):
@@ -192,6 +198,7 @@ def test_routing_is_a_stable_sort(device, tokens, choices, experts):
         ("w2", lambda x: x.mT, r"w2 has shape \[3, 128, 256\]"),
         ("w2_scales", lambda x: x[1:], "w2_scales has shape .* does not fit w2"),
         ("first_expert", lambda _: -1, "first_expert is -1"),
+        ("w1_scaling", lambda _: "64x64", "w1_scaling is '64x64'"),
         ("clamp", lambda _: 0, "clamp is 0"),
         ("out", lambda _: torch.empty(9, 128), r"out has shape \[9, 128\]"),
     ],

@@ -1,0 +1,61 @@
+"""Following a message's advice, as it is written, gives the right result."""
+
+import re
+
+import pytest
+import torch
+
+import fp8gemm
+from common import E4M3
+from fp8gemm.testing import dequantize
+
+pytestmark = pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
+
+
+def operand(device, *shape, height=128):
+    """Small integers, and a power of two for each block."""
+    *groups, rows, columns = shape
+    blocks = *groups, -(-rows // height), -(-columns // 128)
+    scales = 2.0 ** -(torch.arange(torch.Size(blocks).numel()).view(blocks) % 5 + 2)
+    return torch.randint(-3, 4, shape).to(device, E4M3), scales.to(device)
+
+
+def follow(message, **names):
+    """The value of the expression that ends a message."""
+    expression = re.search(r"(?:, with|, pass) ((?:torch|\w_scales)\.[^ ]*\(.*)$", str(message))[1]
+    return eval(expression, {"torch": torch, **names})
+
+
+@pytest.mark.parametrize("groups", [(), (2,)])
+@pytest.mark.parametrize("half", [40, 72, 160, 352])
+def test_halves_that_were_quantised_apart(device, half, groups):
+    a, gate = operand(device, 5, 256, height=1), operand(device, *groups, half, 256)
+    up = operand(device, *groups, half, 256)[0], gate[1] / 8
+    b, b_scales = (torch.cat(pair, -2) for pair in zip(gate, up, strict=True))
+
+    def multiply(scales):
+        options = {"activation": "swiglu", "out_dtype": torch.float32}
+        if not groups:
+            return fp8gemm.matmul(*a, b, scales, **options)
+        ends = torch.tensor([0, 5], dtype=torch.int32, device=device)
+        return fp8gemm.grouped_matmul(*a, b, scales, ends, grouping="offsets", **options)
+
+    with pytest.raises(
+        fp8gemm.ScalingWarning if half % 128 > 64 else fp8gemm.ArgumentError
+    ) as said:
+        multiply(b_scales)
+    x = dequantize(*a, "1x128").double()
+    g, u = (x @ dequantize(*w, "128x128").double().view(-1, half, 256)[-1].T for w in (gate, up))
+    actual = multiply(follow(said.value, b_scales=b_scales))
+    torch.testing.assert_close(actual, (torch.nn.functional.silu(g) * u).float())
+
+
+def test_halves_that_were_quantised_together(device):
+    a, b = operand(device, 5, 256, height=1), operand(device, 704, 256)
+    with pytest.warns(fp8gemm.ScalingWarning, match="pass b_scaling='128x128'") as said:
+        guessed = fp8gemm.matmul(*a, *b, activation="swiglu", out_dtype=torch.float32)
+    assert said[0].filename == __file__
+    stated = fp8gemm.matmul(*a, *b, activation="swiglu", out_dtype="float32", b_scaling="128x128")
+    g, u = (dequantize(*a, "1x128").double() @ dequantize(*b, "128x128").double().T).chunk(2, 1)
+    torch.testing.assert_close(stated, (torch.nn.functional.silu(g) * u).float())
+    assert torch.equal(guessed, stated)
