@@ -10,7 +10,14 @@ from fp8gemm._compile.selection import Query
 from fp8gemm._dispatch.plan import callers_level
 from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
 from fp8gemm._ir import shapes
-from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name, itemsize, mlir_type
+from fp8gemm._ir.dtypes import (
+    FP8_TYPES,
+    WIDE_FLOAT_TYPES,
+    advice_for_scales,
+    dtype_name,
+    itemsize,
+    mlir_type,
+)
 from fp8gemm._ir.epilogue import Activation, Epilogue, Input
 from fp8gemm._ir.problem import Problem
 from fp8gemm._ir.shapes import GROUPINGS, MAX_GROUPS, Grouping, Scaling, Shape, scale_shape
@@ -153,7 +160,7 @@ def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
         if operand.dtype not in FP8_TYPES:
             raise ArgumentError(
                 f"{name} is {operand.dtype}, but must be float8_e4m3fn or float8_e5m2; "
-                "quantise it, or .view() bytes that are FP8 already"
+                "quantise its values, with any scales applied, or .view() bytes that are one of those"
             )
         if len(operand.shape) != len(dimensions.split()):
             user = f"the grouping {grouping!r}" if grouping else "matmul"
@@ -281,7 +288,7 @@ def _scaling(
     if scales.dtype not in (*WIDE_FLOAT_TYPES, "float8_e8m0fnu"):
         raise ArgumentError(
             f"{scales.name} is {scales.dtype}, but must be FP32, BF16, FP16 or E8M0; "
-            "convert it with .float(), or .view(torch.float8_e8m0fnu) if it holds exponents"
+            + advice_for_scales(scales.name, scales.dtype)
         )
     usual = [shapes.WEIGHT_SCALING] if name == "b" else []
     candidates = [stated] if stated else dict.fromkeys([*usual, *shapes.SCALE_BLOCKS])

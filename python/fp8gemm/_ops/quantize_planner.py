@@ -73,7 +73,10 @@ def _check_options(options: Options) -> None:
 
 def _result_shape(x: Layout, gather: Layout | None, transpose: bool) -> Shape:
     if x.dtype not in WIDE_FLOAT_TYPES:
-        raise ArgumentError(f"x is {x.dtype}, but must be BF16, FP16 or FP32; pass x.float()")
+        raise ArgumentError(
+            f"x is {x.dtype}, but must be BF16, FP16 or FP32; pass x.float(), times its scales if "
+            "it is quantised already"
+        )
     if len(x.shape) not in ((2,) if gather else (2, 3)):
         wanted = "[M, K] to be gathered from" if gather else "[M, K] or [G, M, K]"
         raise ArgumentError(f"x has shape {list(x.shape)}, but must be {wanted}; reshape it")

@@ -7,6 +7,7 @@ import torch
 
 import fp8gemm
 from common import E4M3
+from fp8gemm.compat import deep_gemm
 from fp8gemm.testing import dequantize
 
 pytestmark = pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
@@ -59,3 +60,20 @@ def test_halves_that_were_quantised_together(device):
     g, u = (dequantize(*a, "1x128").double() @ dequantize(*b, "128x128").double().T).chunk(2, 1)
     torch.testing.assert_close(stated, (torch.nn.functional.silu(g) * u).float())
     assert torch.equal(guessed, stated)
+
+
+@pytest.mark.parametrize(("m", "k"), [(5, 256), (1, 1024), (5, 700)])
+@pytest.mark.parametrize("packed", [False, True])
+def test_exponents_stored_as_integers(device, packed, m, k):
+    (a, scales), b = operand(device, m, k, height=1), operand(device, 32, k)
+    stored = (scales.log2().round() + 127).to(torch.uint8)
+    if packed:
+        words = torch.nn.functional.pad(stored, (0, -stored.shape[1] % 4)).view(torch.int32)
+        stored = deep_gemm.get_mn_major_tma_aligned_tensor(words)
+    with pytest.raises(fp8gemm.ArgumentError) as said:
+        fp8gemm.matmul(a, stored, *b)
+    assert ".float()" not in str(said.value)
+    unpacked = follow(said.value, a_scales=stored, K=k)
+    assert torch.equal(fp8gemm.matmul(a, unpacked, *b), fp8gemm.matmul(a, scales, *b))
+    with pytest.raises(fp8gemm.ArgumentError, match="UE8M0 exponents, pass sf"):
+        deep_gemm.transform_sf_into_required_layout(stored, m, k, (1, 128))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import torch
 
 from fp8gemm._interop.layout import TMA_ALIGNMENT
+from fp8gemm._ir.dtypes import advice_for_scales, dtype_name
 from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, ceil_div, round_up
 from fp8gemm.compat.deep_gemm._settings import settings
 from fp8gemm.errors import ArgumentError
@@ -73,7 +74,10 @@ def transform_sf_into_required_layout(
         recipe = (recipe[0 if is_sfa else 1], recipe[2])
     groups = () if num_groups is None else (num_groups,)
     shape = (*groups, ceil_div(mn, recipe[0]), ceil_div(k, recipe[1]))
-    if sf.shape != shape or not sf.is_floating_point():
+    if not sf.is_floating_point():
+        advice = advice_for_scales("sf", dtype_name(sf.dtype))
+        raise ArgumentError(f"sf is {sf.dtype}, but must hold floats; {advice}")
+    if sf.shape != shape:
         raise ArgumentError(
             f"sf is {sf.dtype} of shape {list(sf.shape)}, which does not fit blocks of "
             f"{recipe[0]}x{recipe[1]}; pass floats of shape {list(shape)}"
