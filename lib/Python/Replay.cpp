@@ -21,6 +21,9 @@ namespace {
 
 constexpr size_t kMaxTensors = 24;
 constexpr int kMaxRank = 6;
+/// A tensor with no memory, as under torch.func, has its offset for an address.
+/// Real ones lie so low too rarely for a closer look to cost time.
+constexpr uintptr_t kLowAddress = uintptr_t(1) << 33;
 
 // These mirror replay.py.
 
@@ -114,6 +117,8 @@ struct Slot {
     address = view.data + view.byteOffset;
     rank = view.rank;
     elementBytes = view.bits / 8;
+    if (reinterpret_cast<uintptr_t>(address) < kLowAddress && lacksMemory())
+      return false;
     std::copy_n(view.sizes, rank, sizes.begin());
     std::copy_n(view.strides, rank, strides.begin());
     std::array<uint8_t, sizeof(kind)> traits = {
@@ -126,6 +131,16 @@ struct Slot {
         uint8_t(reinterpret_cast<uintptr_t>(address) % runtime::kTmaAlignment)};
     std::memcpy(&kind, traits.data(), sizeof(kind));
     return true;
+  }
+
+  bool lacksMemory() const {
+    Owned offset(PyObject_CallMethod(object, "storage_offset", nullptr));
+    if (!offset) {
+      PyErr_Clear();
+      return true;
+    }
+    return reinterpret_cast<intptr_t>(address) ==
+           PyLong_AsLongLong(offset.get()) * elementBytes;
   }
 
   /// Past the last byte. PyTorch has no negative strides.

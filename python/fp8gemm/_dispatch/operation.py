@@ -15,14 +15,18 @@ from fp8gemm._compile.selection import forget_tables, set_tuning_file
 from fp8gemm._dispatch import replay
 from fp8gemm._dispatch.plan import Plan, Planner
 from fp8gemm._interop.arrays import Array
-from fp8gemm._interop.frameworks import adopt, framework_of, is_torch_tensor
+from fp8gemm._interop.frameworks import adopt, framework_of
 from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
+from fp8gemm._interop.torch_tensors import is_torch_tensor, lacks_memory
 from fp8gemm._ir.dtypes import dtype_name
 from fp8gemm._native.devices import select_device
 from fp8gemm.errors import ArgumentError
 
 # Each takes about 10 KB.
 _MAX_PLANS = 8192
+# A tensor with no memory has its offset for an address. Real ones lie so low too rarely for a
+# closer look to cost time. Replay.cpp does the same.
+_LOW_ADDRESS = 2**33
 
 _plans: dict[tuple[object, ...], Plan] = {}
 _tables: dict[tuple[object, ...], replay.Table] = {}
@@ -133,7 +137,11 @@ def _read(
             key.append(None)
         else:
             address = x.data_ptr()
-            key += x.shape, x.stride(), x.dtype, x.device, x.is_neg(), address % TMA_ALIGNMENT
+            # No plan is made for a subclass that `adopt` unwraps or refuses, so it finds none.
+            misalignment = address % TMA_ALIGNMENT
+            key += type(x), x.shape, x.stride(), x.dtype, x.device, x.is_neg(), misalignment
+            if address < _LOW_ADDRESS and lacks_memory(x):
+                key.append("no memory")
             tensors.append(x)
             addresses.append(address)
     return tuple(key), tensors, addresses

@@ -144,7 +144,10 @@ class Plan:
         `may_be` is an input that it may be the very same view as.
         """
         if out.name in self._read_only:
-            raise ArgumentError(f"{out.name} is read-only; pass a writable array, or omit it")
+            raise ArgumentError(
+                f"{out.name} is read-only, or DLPack gave a copy of it; "
+                "pass a writable array, or omit it"
+            )
         if out.may_overlap_itself:
             raise ArgumentError(
                 f"{out.name} has strides {list(out.strides)}, so its elements may share memory or "

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fp8gemm._interop import dlpack
 from fp8gemm._interop.dlpack import Memory
 from fp8gemm._interop.layout import Tensor, byte_range
+from fp8gemm._interop.torch_tensors import is_torch_tensor, plain_tensor
 from fp8gemm._ir.dtypes import ELEMENT_TYPES, decode, dtype_name, itemsize
 from fp8gemm._ir.shapes import Shape
 from fp8gemm._native import capi
@@ -41,6 +42,8 @@ class Array:
         if isinstance(array, Array):
             self._memory, self._follows_cupy = array._memory, array._follows_cupy
         else:
+            if is_torch_tensor(array):
+                array = plain_tensor("array", array)
             library = type(array).__module__.partition(".")[0]
             self._follows_cupy = library == "cupy"
             self._memory = _borrow(array, self._follows_cupy)

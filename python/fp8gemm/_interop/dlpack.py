@@ -13,7 +13,7 @@ from fp8gemm._ir.shapes import Shape
 from fp8gemm._native.devices import Location
 
 _CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
-_READ_ONLY = 1
+_READ_ONLY, _IS_COPIED = 1, 2
 _DTYPES = {(t.dlpack_code, 8 * t.itemsize, 1): name for name, t in ELEMENT_TYPES.items()}
 
 
@@ -88,8 +88,9 @@ def borrow(array: Any, stream: int) -> Memory:
     code = tensor.code, tensor.bits, tensor.lanes
     dtype = _DTYPES.get(code) or str(getattr(array, "dtype", f"DLPack's type {code}"))
     address = (tensor.data or 0) + tensor.byte_offset
+    writable = not flags & (_READ_ONLY | _IS_COPIED)
     # The capsule is left unconsumed, so that its own destructor releases the memory.
-    return Memory(address, shape, strides, dtype, location, not flags & _READ_ONLY, capsule)
+    return Memory(address, shape, strides, dtype, location, writable, capsule)
 
 
 class _Keeper:

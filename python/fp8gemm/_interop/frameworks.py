@@ -9,6 +9,7 @@ from typing import Any
 
 from fp8gemm._interop import arrays
 from fp8gemm._interop.arrays import Array
+from fp8gemm._interop.torch_tensors import check_needs_no_gradient, is_torch_tensor, plain_tensor
 from fp8gemm._ir.shapes import Shape
 from fp8gemm._native.devices import Location
 from fp8gemm.errors import ArgumentError
@@ -98,48 +99,32 @@ class _Arrays(Framework):
         )
 
 
-def is_torch_tensor(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
-
-
-def check_needs_no_gradient(name: str, tensor: Any) -> None:
-    """Autograd would go on differentiating the values that the kernel has replaced."""
-    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
-        raise ArgumentError(
-            f"{name} requires grad, but no gradient flows through what a kernel writes; "
-            f"call under torch.no_grad(), pass {name}.detach(), or use fp8gemm.nn"
-        )
-
-
 def adopt(name: str, value: Any) -> Any:
     """A PyTorch tensor whose memory holds its values, and anything else as an Array."""
+    is_written = name in ("out", "out_scales")
     if is_torch_tensor(value):
-        try:
-            value.stride(), value.data_ptr()
-        except RuntimeError:
-            raise ArgumentError(
-                f"{name} is a tensor with no strided memory of its own; pass a plain, dense one"
-            ) from None
-        if not value.is_neg():
-            return value
-        if name in ("out", "out_scales"):
-            raise ArgumentError(
-                f"{name} is a negative view, such as z.conj().imag, which a kernel cannot write; "
-                "pass a plain tensor"
-            )
-        return value.resolve_neg()
+        return plain_tensor(name, value, is_written=is_written)
     if not hasattr(value, "__dlpack__"):
         raise ArgumentError(
             f"{name} is of type {type(value).__name__}, but must be a torch.Tensor or a DLPack "
             "array; convert it with torch.as_tensor() or numpy.asarray()"
         )
     try:
-        return Array(value)
+        array = Array(value)
+        # Not every producer flags its copies. While the first lives, a second must lie elsewhere.
+        is_copy = (
+            is_written and 0 not in array.shape and Array(value).data_ptr() != array.data_ptr()
+        )
     except (BufferError, RuntimeError) as error:
         raise ArgumentError(
             f"{name} cannot be shared through DLPack ({error}); pass a plain copy on one device"
         ) from None
+    if is_copy:
+        raise ArgumentError(
+            f"{name} gives DLPack a copy of itself, so the result would never reach it; omit out, "
+            "and copy the result into it"
+        )
+    return array
 
 
 def framework_of(tensors: Mapping[str, Any]) -> Framework:

@@ -8,8 +8,9 @@ import sys
 from typing import Any
 
 from fp8gemm._interop import arrays
-from fp8gemm._interop.frameworks import Framework, adopt, framework_of, is_torch_tensor, torch_on
+from fp8gemm._interop.frameworks import Framework, adopt, framework_of, torch_on
 from fp8gemm._interop.layout import TMA_ALIGNMENT
+from fp8gemm._interop.torch_tensors import is_torch_tensor
 from fp8gemm.errors import NoDeviceError
 
 _KEPT_VALUES = 1024

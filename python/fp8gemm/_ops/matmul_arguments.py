@@ -160,7 +160,7 @@ def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
         if operand.dtype not in FP8_TYPES:
             raise ArgumentError(
                 f"{name} is {operand.dtype}, but must be float8_e4m3fn or float8_e5m2; "
-                "quantise its values, with any scales applied, or .view() bytes that are one of those"
+                "quantise its values, times any scales, or .view() bytes that are one of those"
             )
         if len(operand.shape) != len(dimensions.split()):
             user = f"the grouping {grouping!r}" if grouping else "matmul"
@@ -274,7 +274,7 @@ def _check_halves(b: Layout, scales: Layout, stated: Scaling | None) -> None:
     if not stated:
         warnings.warn(
             f"{scales.name} is read as {2 * down} blocks over all {n} rows of {b.name}, but would "
-            f"also fit gate and up halves of {down} blocks each. If they were quantised as one "
+            f"also fit gate and up halves with {down} each. If they were quantised as one "
             f"matrix, pass {b.name}_scaling={shapes.WEIGHT_SCALING!r}. If they were quantised "
             f"apart, this result is wrong: {advice}",
             ScalingWarning,

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 import torch
 
-from fp8gemm._interop.frameworks import check_needs_no_gradient
 from fp8gemm._interop.layout import padded_rows, scale_strides
+from fp8gemm._interop.torch_tensors import check_needs_no_gradient
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES, dtype_name
 from fp8gemm._ir.problem import schedule_attribute

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
+from fp8gemm._interop.torch_tensors import check_is_dense
 from fp8gemm._ir.shapes import MAX_GROUPS, WEIGHT_SCALING, scale_shape
 from fp8gemm._torch.quantization import dequantize
 from fp8gemm.errors import ArgumentError
@@ -84,6 +85,7 @@ class _Fp8Layer(torch.nn.Module):
         return f"{list(self.weight.shape)}, bias={self.bias is not None}, frozen={self.frozen}"
 
     def _linear(self, x: Tensor, ends: Tensor | None) -> Tensor:
+        check_is_dense("x", x)
         if x.shape[-1:] != (self.in_features,):
             raise ArgumentError(
                 f"x has shape {list(x.shape)}, but the layer has {self.in_features} input "

@@ -127,6 +127,30 @@ def test_refusals(device):
         a.__dlpack__(copy=True)
 
 
+@pytest.mark.emulator
+@pytest.mark.parametrize("says_so", [False, True])
+def test_an_array_that_exports_a_copy_cannot_be_out(device, says_so):
+    class Copying(Foreign):
+        def __init__(self, array):
+            super().__init__(array)
+            if says_so:
+                self.__dlpack__ = lambda **options: array.__dlpack__(**options, copy=True)
+            else:
+                self.__dlpack__ = lambda: array.copy().__dlpack__()
+
+    a, scale = fp8gemm.Array(np.full((4, 16), 0x38, np.uint8), E4M3), np.ones((), np.float32)
+    out, scales = np.zeros((4, 4), np.float32), np.zeros((4, 1), np.float32)
+    fp8gemm.matmul(a, Copying(scale), a, scale, out=out)
+    assert (out == 16).all()
+    with pytest.raises(fp8gemm.ArgumentError, match="out gives DLPack a copy"):
+        fp8gemm.matmul(a, scale, a, scale, out=Copying(out))
+    with pytest.raises(fp8gemm.ArgumentError, match="out_scales gives DLPack a copy"):
+        fp8gemm.quantize(np.ones((4, 16), np.float32), out=(a, Copying(scales)))
+    if says_so:
+        with pytest.raises(fp8gemm.ArgumentError, match="DLPack gave a copy"):
+            fp8gemm.matmul(a, scale, a, scale, out=fp8gemm.Array(Copying(out)))
+
+
 def test_a_later_version_of_dlpack_is_refused():
     array = Foreign(np.zeros(1))
     capsule = array.__dlpack__(max_version=(1, 0))

@@ -104,6 +104,7 @@ REFUSALS = [
 
 
 @pytest.mark.parametrize(("arguments", "message"), REFUSALS, ids=[text for _, text in REFUSALS])
+@pytest.mark.filterwarnings("ignore::fp8gemm.ScalingWarning")
 def test_refusal(arguments, message):
     function = fp8gemm.grouped_matmul if "groups" in arguments else fp8gemm.matmul
     with pytest.raises(fp8gemm.ArgumentError, match=re.escape(message)):
