@@ -15,6 +15,13 @@
 #include <cstring>
 #include <memory>
 
+// From 3.12 on these take no reference, even under the stable ABI of 3.10.
+// There and in 3.11, None and the booleans would then be freed.
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+
 using namespace fp8gemm;
 
 namespace {
@@ -211,7 +218,7 @@ public:
   /// The result, None to decline, or null for an exception.
   PyObject *run(PyObject *recipe) {
     if (mayOverlap(recipe) || mayNeedGradient(recipe))
-      Py_RETURN_NONE;
+      return Py_NewRef(Py_None);
     Owned stream(PyObject_CallNoArgs(PyTuple_GetItem(recipe, kStream)));
     if (!stream || stream.get() == Py_None)
       return stream.release();
@@ -341,7 +348,7 @@ PyObject *connect(PyObject *, PyObject *arguments) {
   while (api && api->majorVersion != 1)
     api = api->previous;
   if (!api || !api->describe)
-    Py_RETURN_FALSE;
+    return PyBool_FromLong(0);
   requiresGradName = PyUnicode_InternFromString("requires_grad");
   if (!requiresGradName)
     return nullptr;
@@ -350,20 +357,20 @@ PyObject *connect(PyObject *, PyObject *arguments) {
   incrementVersions = Py_NewRef(increment);
   exchange = api;
   launchProgram = reinterpret_cast<decltype(launchProgram)>(launch);
-  Py_RETURN_TRUE;
+  return PyBool_FromLong(1);
 }
 
 PyObject *sign(PyObject *, PyObject *const *arguments, Py_ssize_t) {
   Call call;
   if (!call.read(arguments[1]))
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
   return call.sign(arguments[0]).release();
 }
 
 PyObject *replay(PyObject *, PyObject *const *arguments, Py_ssize_t) {
   Call call;
   if (!call.read(arguments[2]))
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
   Owned recipe = call.find(arguments[0], arguments[1]);
   if (!recipe && !PyErr_Occurred() && PyBytes_Size(arguments[1]) != 0)
     recipe =

@@ -203,6 +203,15 @@ def test_no_reference_leaks(device):
     assert [sys.getrefcount(x) for x in (inputs.a, out)] == before
 
 
+def test_declining_a_call_takes_a_reference_to_none():
+    """Before Python 3.12, None is freed once its count has drained."""
+    extension, not_tensors = replay.extension(), (1,)
+    before = sys.getrefcount(None)
+    for _ in range(1000):
+        assert extension.sign(b"", not_tensors) is extension.replay({}, b"", not_tensors) is None
+    assert abs(sys.getrefcount(None) - before) < 100
+
+
 def test_python_alone_does_the_same(device, python_runs, monkeypatch):
     monkeypatch.setattr(replay, "extension", lambda: None)
     run_and_check(CASE, device)
