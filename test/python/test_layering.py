@@ -16,7 +16,7 @@ LAYERS = [
     {"_ops"},
     {""},
     {"nn", "compat", "testing"},
-    {"bench"},
+    {"bench", "torch_ops"},
     {"tune"},
 ]
 MODULES = {

@@ -1,6 +1,9 @@
 """The public functions under torch.compile and torch.export."""
 
 import importlib
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -131,7 +134,7 @@ def test_opcheck(device, monkeypatch, name, writes):
     # It looks for mutations with allclose, which PyTorch lacks for FP8.
     allclose = torch.allclose
     monkeypatch.setattr(torch, "allclose", lambda x, y, **k: allclose(x.float(), y.float(), **k))
-    importlib.import_module("fp8gemm.nn")
+    importlib.import_module("fp8gemm.torch_ops")
     x, *_, w2, w2_scales = layer = Layer(2, 5, 128, 128, top_k=2).make_inputs(device)
     a, ends = fp8gemm.quantize(x), torch.tensor([2, 5], dtype=torch.int32, device=device)
     arguments = {
@@ -163,3 +166,27 @@ def test_make_fx_records_the_calls(device, options):
 def test_jit_trace_is_refused(device):
     with pytest.raises(fp8gemm.ArgumentError, match=r"cannot record fp8gemm\.quantize"):
         torch.jit.trace(lambda x: fp8gemm.quantize(x)[1], torch.ones(8, 128, device=device))
+
+
+@pytest.mark.emulator
+def test_another_process_registers_the_ops_and_runs_inductors_code(device, tmp_path):
+    from torch._inductor.utils import run_and_get_code
+
+    def function(x):
+        return fp8gemm.quantize(x)[1]
+
+    _, (code,) = run_and_get_code(torch.compile(function, fullgraph=True), torch.ones(8, 128))
+    torch.compiler.reset()
+    assert "torch.ops.fp8gemm.quantize" in code
+    (tmp_path / "cached.py").write_text(code)
+    script = f"""
+import runpy, torch, fp8gemm.torch_ops
+for name in ("matmul", "grouped_matmul", "quantize", "moe"):
+    getattr(torch.ops.fp8gemm, name), getattr(torch.ops.fp8gemm, name + "_out")
+torch.ops.fp8gemm.linear
+(scales,) = runpy.run_path({str(tmp_path / "cached.py")!r})["call"]([torch.full((8, 128), 896.0)])
+print(scales.flatten().tolist())
+"""
+    folder = Path(fp8gemm.__file__).parent.parent
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=folder, text=True)
+    assert output.strip() == str([2.0] * 8)
