@@ -78,7 +78,11 @@ def accepted_scale_shapes(shape: Shape, scaling: Scaling) -> list[Shape]:
     (height, width), full = SCALE_BLOCKS[scaling], scale_shape(shape, scaling)
     if width:
         return [full]
-    return [full, full[:-1]] if height else [full, full[:-2], (1,), ()]
+    return (
+        [full, full[:-1]]
+        if height
+        else [full, full[:-2], (1, 1, 1)[: len(shape)], (1, 1), (1,), ()]
+    )
 
 
 def ceil_div(x: int, y: int) -> int:

@@ -100,7 +100,7 @@ def grouped_matmul(
     groups: Tensor,
     *,
     grouping: Grouping,
-    alignment: int = 1,
+    alignment: int | None = 1,
     zero_padding: bool = False,
     expected_m: int | None = None,
     check_groups: bool = False,

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Sequence
+from typing import Any
 
 from fp8gemm.errors import ArgumentError
 
@@ -19,3 +21,8 @@ def check_number(name: str, value: object, advice: str, above: float = -_MAX_FLO
     if not (isinstance(value, (float, numbers.Real)) and above < float(value) <= _MAX_FLOAT32):
         raise ArgumentError(f"{name} is {value!r}; pass {advice}")
     return float(value)
+
+
+def by_name(names: Sequence[str], values: Sequence[object]) -> dict[str, Any]:
+    """As under `torch.compile`, one that is None takes its default."""
+    return {name: x for name, x in zip(names, values, strict=False) if x is not None}

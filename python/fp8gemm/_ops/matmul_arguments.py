@@ -138,7 +138,7 @@ def _check_options(options: Options, *, allocates: bool) -> None:
         value = getattr(options, name)
         if value is not None and not (isinstance(value, int) and 0 < value <= _MAX_INT32):
             raise ArgumentError(f"{name} is {value!r}; pass a positive int below 2**31, or omit it")
-    if options.alignment and options.alignment > shapes.MAX_ALIGNMENT:
+    if options.alignment > shapes.MAX_ALIGNMENT:
         raise ArgumentError(f"alignment is {options.alignment}; pass 1 to {shapes.MAX_ALIGNMENT}")
     if options.accumulate and allocates:
         raise ArgumentError("accumulate adds to out, but there is none; pass out=")
@@ -319,7 +319,7 @@ def _describe_epilogue(
     per_group: list[Shape] = [(group_count,)] if options.grouping else []
     inputs = []
     if alpha := operands.alpha:
-        type_ = _check_input(alpha, [(), (1,), *per_group])
+        type_ = _check_input(alpha, [alpha.shape] if alpha.size == 1 else [(), (1,), *per_group])
         inputs.append(Input("alpha", "scalar", type_, alpha.size > 1))
     if bias := operands.bias:
         type_ = _check_input(bias, [(n,), *((*groups, n) for groups in per_group)])

@@ -15,6 +15,7 @@ from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES
 from fp8gemm._ir.epilogue import Input
 from fp8gemm._ir.shapes import MAX_SIZE, Scaling, Shape, scale_shape
+from fp8gemm._ops.keywords import by_name
 from fp8gemm._ops.matmul_arguments import Description, Operands, Options, describe
 
 
@@ -101,7 +102,7 @@ def _readable(plan: Plan, data: Layout, scales: Layout, scaling: Scaling) -> tup
 
 
 def _plan_call(plan: Plan, options: tuple[Any, ...], **layouts: Any) -> Layout | tuple[Layout, ...]:
-    operands, named = Operands(**layouts), Options(*options)
+    operands, named = Operands(**layouts), Options(**by_name(Options._fields, options))
     result = plan_matmul(plan, operands, named)
     plan.rows = functools.partial(_rows_served, operands.a, named, *plan.matmuls[0])
     return result

@@ -18,7 +18,7 @@ from fp8gemm._ir.shapes import (
     scale_shape,
 )
 from fp8gemm._ops import quantize_planner
-from fp8gemm._ops.keywords import check_choice
+from fp8gemm._ops.keywords import by_name, check_choice
 from fp8gemm._ops.matmul_arguments import Operands, Options
 from fp8gemm._ops.matmul_planner import plan_matmul
 from fp8gemm._ops.memory_bound import Clause, launch_op
@@ -41,13 +41,13 @@ class _Operands(NamedTuple):
 
 
 class _Options(NamedTuple):
-    first_expert: int
-    clamp: float | None
-    expected_m: int | None
-    batch_invariant: bool
-    max_sms: int | None
-    dependent_launch: bool
-    w1_scaling: Scaling | None
+    first_expert: int = 0
+    clamp: float | None = None
+    expected_m: int | None = None
+    batch_invariant: bool = False
+    max_sms: int | None = None
+    dependent_launch: bool = False
+    w1_scaling: Scaling | None = None
 
 
 class _Scratch(NamedTuple):
@@ -75,7 +75,7 @@ def launch_route(
 
 
 def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> Layout:
-    operands, options = _Operands(**layouts), _Options(*values)
+    operands, options = _Operands(**layouts), _Options(**by_name(_Options._fields, values))
     _check_types(operands)
     _check_shapes(operands)
     check_choice("w1_scaling", options.w1_scaling, (*get_args(Scaling), None))

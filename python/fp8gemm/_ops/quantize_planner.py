@@ -13,7 +13,7 @@ from fp8gemm._interop.layout import Layout, padded_rows, scale_strides
 from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name
 from fp8gemm._ir.problem import dimensions
 from fp8gemm._ir.shapes import MAX_SIZE, MIN_AMAX, SCALE_BLOCKS, Scaling, Shape, scale_shape
-from fp8gemm._ops.keywords import check_choice
+from fp8gemm._ops.keywords import by_name, check_choice
 from fp8gemm._ops.memory_bound import Clause, launch_op
 from fp8gemm.errors import ArgumentError
 
@@ -107,7 +107,7 @@ def _data_type(out: Layout | None, requested: object) -> str:
 
 
 def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Layout, Layout]:
-    options = Options(*values)
+    options = Options(**by_name(Options._fields, values))
     x, gather, data, scales = (layouts[name] for name in ("x", "gather", "out", "out_scales"))
     _check_options(options)
     shape = _result_shape(x, gather, options.transpose)

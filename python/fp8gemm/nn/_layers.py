@@ -259,9 +259,12 @@ class Fp8Linear(_Fp8Layer):
             )
         return value
 
-    def forward(self, x: Tensor) -> Tensor:
-        """From [..., in_features] to [..., out_features]."""
-        return self._linear(x, None)
+    def forward(self, x: Tensor | None = None, *, input: Tensor | None = None) -> Tensor:
+        """From [..., in_features] to [..., out_features]. `input` is `nn.Linear`'s name for `x`."""
+        given = input if x is None else x
+        if given is None or (x is not None and input is not None):
+            raise TypeError("the layer takes one tensor; call layer(x) or layer(input=x)")
+        return self._linear(given, None)
 
     @classmethod
     def from_linear(cls, original: torch.nn.Linear) -> Self:

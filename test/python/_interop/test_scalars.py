@@ -7,7 +7,9 @@ import pytest
 import torch
 
 import fp8gemm
+from common import ONE_OF_EACH
 from fp8gemm._interop import scalars
+from fp8gemm.testing import make_inputs, run
 
 
 @pytest.fixture
@@ -80,3 +82,16 @@ def test_a_value_that_a_busy_stream_saw_first(multiply):
     assert multiply(3).item() == 48
     torch.cuda.synchronize()
     assert late.item() == 48
+
+
+@pytest.mark.parametrize("shape", [(1,), (1, 1), (1, 1, 1)], ids=str)
+@pytest.mark.parametrize("name", ["dense", "offsets"])
+def test_one_element_may_have_any_rank(device, name, shape):
+    case = ONE_OF_EACH[name].but(b_scaling="tensor")
+    inputs, half = make_inputs(case, "exact", device), torch.full(shape, 0.5, device=device)
+    inputs.b_scales.fill_(0.5)
+    expected = run(case, inputs) / 2
+    if len(shape) <= inputs.b.ndim:
+        inputs = inputs._replace(b_scales=half)
+    for _ in range(2):
+        assert torch.equal(run(case, inputs, alpha=half, b_scaling=None), expected)

@@ -1,6 +1,7 @@
 """Each refusal names the argument, the rule and what to do. None of these needs a kernel."""
 
 import dataclasses
+import inspect
 import re
 
 import pytest
@@ -109,6 +110,21 @@ def test_refusal(arguments, message):
     function = fp8gemm.grouped_matmul if "groups" in arguments else fp8gemm.matmul
     with pytest.raises(fp8gemm.ArgumentError, match=re.escape(message)):
         function(**arguments)
+
+
+def test_a_keyword_that_is_none_takes_its_default():
+    experts = f32(4, 128), i32(4, 2), f32(4, 2), fp8(3, 256, 128), f32(3), fp8(3, 128, 128), f32(3)
+    for function, arguments, keywords in [
+        (fp8gemm.matmul, (), DENSE),
+        (fp8gemm.grouped_matmul, (), OFFSETS),
+        (fp8gemm.grouped_matmul, (), K_GROUPED),
+        (fp8gemm.quantize, (f32(4, 128),), {}),
+        (fp8gemm.moe, experts, {}),
+    ]:
+        parameters = inspect.signature(function).parameters.values()
+        nones = {x.name: None for x in parameters if x.default is not x.empty}
+        expected = fp8gemm.explain_all(function, *arguments, **keywords)
+        assert fp8gemm.explain_all(function, *arguments, **keywords, **nones) == expected
 
 
 def test_the_emulator_runs_only_on_request(monkeypatch):

@@ -1,6 +1,7 @@
 """The public functions under torch.compile and torch.export."""
 
 import importlib
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -169,6 +170,7 @@ def test_jit_trace_is_refused(device):
 
 
 @pytest.mark.emulator
+@pytest.mark.skipif(not shutil.which("g++"), reason="Inductor needs g++ on the CPU")
 def test_another_process_registers_the_ops_and_runs_inductors_code(device, tmp_path):
     from torch._inductor.utils import run_and_get_code
 

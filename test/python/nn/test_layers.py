@@ -250,6 +250,15 @@ def test_training_follows_the_bf16_twin(device):
     torch.testing.assert_close(ours, theirs, rtol=0.05, atol=0)
 
 
+def test_the_input_may_be_passed_by_either_name(device, compile_):
+    layer, x = Fp8Linear(128, 32, device=device), normal(device, 4, 128)
+    for y in (layer(input=x), layer(x=x), compile_(layer)(input=x)):
+        assert_same(y, layer(x))
+    for keywords in ({}, {"x": x, "input": x}):
+        with pytest.raises(TypeError, match="takes one tensor"):
+            layer(**keywords)
+
+
 def test_bad_arguments(device):
     x, ends = normal(device, 4, 16), torch.tensor([2, 4], device=device)
     with pytest.raises(fp8gemm.ArgumentError, match=r"x has shape \[4, 16\], but the layer has 8"):
