@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
@@ -26,7 +27,12 @@ _unwritable: set[Path] = set()
 def cache_folder() -> Path:
     """FP8GEMM_CACHE_DIR, or else `fp8gemm` in the user's cache folder. It may not exist."""
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("FP8GEMM_CACHE_DIR") or Path(user_cache, "fp8gemm"))
+    return _absolute(Path(os.environ.get("FP8GEMM_CACHE_DIR") or Path(user_cache, "fp8gemm")))
+
+
+# A relative folder stays where it was first seen, whatever directory the process moves to.
+_absolute = functools.cache(Path.absolute)
+cache_folder()
 
 
 def compile_cached(

@@ -183,7 +183,7 @@ def use_tuning_file(path: str | os.PathLike[str] | None) -> None:
 
     Until this is called, `default_tuning_file()` is used if it exists.
     """
-    set_tuning_file(None if path is None else Path(path))
+    set_tuning_file(None if path is None else Path(path).absolute())
     forget_choices()
 
 

@@ -53,7 +53,7 @@ def tune(
     """
     if top is not None and top < 1:
         raise ArgumentError(f"top is {top}; pass a positive count, or None for all candidates")
-    file = default_tuning_file() if path is None else Path(path)
+    file = default_tuning_file() if path is None else Path(path).absolute()
     # A file that cannot take the results is better refused before the work than after.
     read_entries(file)
 

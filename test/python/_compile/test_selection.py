@@ -99,6 +99,20 @@ def test_the_default_tuning_file(monkeypatch, tmp_path):
     assert fp8gemm.default_tuning_file() == tmp_path / ".cache" / "fp8gemm" / "tuning.json"
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_a_relative_tuning_file_outlasts_a_change_of_directory(monkeypatch, tmp_path, named):
+    case = Case(20, 72, 256)
+    monkeypatch.chdir(tmp_path)
+    if named:
+        fp8gemm.use_tuning_file("relative/tuning.json")
+    else:
+        monkeypatch.setenv("FP8GEMM_CACHE_DIR", "relative")
+        assert fp8gemm.default_tuning_file() == tmp_path / "relative/tuning.json"
+    store_winner(tmp_path / "relative/tuning.json", case, ODD_SCHEDULE)
+    monkeypatch.chdir(tmp_path / "relative")
+    assert kernel_of(case).schedule == ODD_SCHEDULE
+
+
 def test_a_named_tuning_file_must_exist(tmp_path):
     fp8gemm.use_tuning_file(tmp_path / "absent.json")
     with pytest.raises(fp8gemm.CompileError, match=r"absent\.json cannot be read"):
