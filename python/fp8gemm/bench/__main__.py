@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
-import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ import torch
 import fp8gemm
 from fp8gemm._native import capi
 from fp8gemm.bench import contenders, models, overheads, quantization, workloads
+from fp8gemm.bench.files import at_line, read_schedules
 from fp8gemm.bench.measure import Contest, Outcome, open_gpu, release_spare_memory, seconds_to_load
 from fp8gemm.bench.moe import measure_layer
 from fp8gemm.bench.moe_layers import LAYERS, Layer
@@ -86,18 +86,20 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
         known += models.draw_workloads(arguments.models)
     if (arguments.candidates or 0) < 0:
         raise ValueError("--candidates takes a positive count, or 0 for all")
-    schedules = json.loads(arguments.schedules.read_text()) if arguments.schedules else {}
-    for pattern in [*arguments.patterns, *schedules]:
-        if not workloads.select(known, [pattern]):
-            raise ValueError(f"{pattern!r} matches no suite or case; --list shows them")
+    for pattern in arguments.patterns:
+        _check_pattern(known, pattern)
+    entries = read_schedules(arguments.schedules) if arguments.schedules else []
+    for entry in entries:
+        with at_line(arguments.schedules, entry.line):
+            _check_pattern(known, entry.pattern)
 
     jobs: list[Job] = []
     for workload in workloads.select(known, arguments.patterns):
         if isinstance(workload, Layer):
             jobs.append(Job(workload, [], times_loading=False))
             continue
-        patterns = [pattern for pattern in schedules if workloads.select([workload], [pattern])]
-        given = [schedule for pattern in patterns for schedule in schedules[pattern]]
+        matching = [entry for entry in entries if workloads.select([workload], [entry.pattern])]
+        given = [schedule for entry in matching for schedule in entry.schedules]
         field = contenders.contenders_for(workload, arguments.peers, given)
         if arguments.batch_invariant:
             field.append(contenders.invariant_for(workload.case))
@@ -108,6 +110,11 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
         opens_suite = not jobs or jobs[-1].workload.suite != workload.suite
         jobs.append(Job(workload, field, times_loading=opens_suite))
     return jobs
+
+
+def _check_pattern(known: Sequence[workloads.Work], pattern: str) -> None:
+    if not workloads.select(known, [pattern]):
+        raise ValueError(f"{pattern!r} matches no suite or case; --list shows them")
 
 
 def _run(jobs: Sequence[Job], arguments: argparse.Namespace) -> int:

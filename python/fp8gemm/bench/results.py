@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import csv
 import dataclasses
+import itertools
 import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
 from fp8gemm.bench.contenders import CANDIDATE, EPILOGUES, INVARIANT, OURS, PEERS
+from fp8gemm.bench.files import at_line, read_rows
 
 ENVIRONMENT_COLUMNS = ("card", "cuda", "torch", "fp8gemm", "deep_gemm")
 _NEEDED_COLUMNS = {"suite", "case", "contender", "us", "floor_us", *ENVIRONMENT_COLUMNS}
@@ -58,24 +59,25 @@ class Run:
 
 
 def read_run(path: Path) -> Run:
-    with path.open(newline="") as file:
-        rows = list(csv.DictReader(file, restval=""))
-    if not rows or not rows[0].keys() >= _NEEDED_COLUMNS:
+    (_, header), *rows = read_rows(path) or [(1, [])]
+    if not rows or not set(header) >= _NEEDED_COLUMNS:
         raise ValueError(f"{path} holds no results of python -m fp8gemm.bench")
 
     run = Run({}, {})
     cases: dict[str, Times] = {}
-    for row in rows:
-        run.environment |= {name: row[name] for name in ENVIRONMENT_COLUMNS if row[name]}
-        if row["case"] not in cases:
-            floor = float(row["floor_us"]) if row["floor_us"] else None
-            cases[row["case"]] = Times(row["case"].rpartition("/")[2], floor)
-            run.suites.setdefault(row["suite"], []).append(cases[row["case"]])
-        if row["us"]:
-            times, us = cases[row["case"]].us, float(row["us"])
-            times[row["contender"]] = min(us, times.get(row["contender"], us))
-        if row.get("peak_mb"):
-            cases[row["case"]].peak_mb[row["contender"]] = float(row["peak_mb"])
+    for line, cells in rows:
+        row = dict(itertools.zip_longest(header, cells, fillvalue=""))
+        with at_line(path, line):
+            run.environment |= {name: row[name] for name in ENVIRONMENT_COLUMNS if row[name]}
+            if row["case"] not in cases:
+                floor = float(row["floor_us"]) if row["floor_us"] else None
+                cases[row["case"]] = Times(row["case"].rpartition("/")[2], floor)
+                run.suites.setdefault(row["suite"], []).append(cases[row["case"]])
+            if row["us"]:
+                times, us = cases[row["case"]].us, float(row["us"])
+                times[row["contender"]] = min(us, times.get(row["contender"], us))
+            if row.get("peak_mb"):
+                cases[row["case"]].peak_mb[row["contender"]] = float(row["peak_mb"])
     return run
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import csv
 import dataclasses
 import fnmatch
+import itertools
 import math
 import random
 from collections.abc import Iterator, Sequence
@@ -13,12 +13,15 @@ from typing import Any, Protocol, TypeVar
 
 import torch
 
+from fp8gemm._ir import shapes
 from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, K_GROUP_ALIGNMENT, round_up, scale_shape
+from fp8gemm.bench.files import at_line, read_rows
 from fp8gemm.testing import Case, grouped_case
 
 DEFAULT_LIST = Path(__file__).with_name("workloads.csv")
 LAYOUTS = ("dense", "contiguous", "masked", "offsets", "wgrad", "k_grouped")
 
+_UNGROUPED = ("dense", "wgrad")
 _COLUMNS = ("suite", "layout", "groups", "m", "n", "k")
 # The capacity of a masked group, as in DeepGEMM's own benchmark.
 _MAX_M = 4096
@@ -77,11 +80,15 @@ class Workload:
 
 def load_workloads(path: Path = DEFAULT_LIST) -> list[Workload]:
     """Every row, suite by suite. Contiguous rows come a second time, unpadded, as `offsets`."""
-    with path.open(newline="") as file:
-        rows = csv.DictReader(file, restval="")
-        if not set(rows.fieldnames or ()) >= set(_COLUMNS):
-            raise ValueError(f"{path} needs the columns {', '.join(_COLUMNS)}")
-        workloads = [workload for row in rows for workload in _workloads_of(row)]
+    (line, header), *rows = read_rows(path) or [(1, [])]
+    if not set(header) >= set(_COLUMNS):
+        raise ValueError(f"{path}:{line}: needs the columns {', '.join(_COLUMNS)}, between commas")
+    workloads: list[Workload] = []
+    for line, cells in rows:
+        with at_line(path, line):
+            if any(cells[len(header) :]):
+                raise ValueError(f"has {len(cells)} cells, but there are {len(header)} columns")
+            workloads += _workloads_of(dict(itertools.zip_longest(header, cells, fillvalue="")))
     suites = list(dict.fromkeys(workload.suite for workload in workloads))
     return sorted(workloads, key=lambda workload: suites.index(workload.suite))
 
@@ -98,7 +105,9 @@ def select(workloads: Sequence[_Work], patterns: Sequence[str]) -> list[_Work]:
 def make_workload(suite: str, layout: str, groups: int, m: int, n: int, k: int) -> Workload:
     name = f"{suite}/{_name_shape(layout, groups, m, n, k)}"
     if layout not in LAYOUTS:
-        raise ValueError(f"{name} has the unknown layout {layout!r}")
+        raise ValueError(
+            f"{name} has the unknown layout {layout!r}; write one of {', '.join(LAYOUTS)}"
+        )
     case = make_case(layout, groups, m=m, n=n, k=k)
     padded = make_case("contiguous", groups, m=m, n=n, k=k) if layout == "offsets" else case
     return Workload(suite, name, case, padded)
@@ -126,11 +135,21 @@ def make_case(layout: str, groups: int, *, m: int, n: int, k: int) -> Case:
 
 
 def _name_shape(layout: str, groups: int, m: int, n: int, k: int) -> str:
-    return f"{m}x{n}x{k}" if layout in ("dense", "wgrad") else f"{groups}x{m}x{n}x{k}"
+    return f"{m}x{n}x{k}" if layout in _UNGROUPED else f"{groups}x{m}x{n}x{k}"
+
+
+def _size(row: dict[str, str], column: str) -> int:
+    unused = column == "groups" and row["layout"] in _UNGROUPED
+    least, most = 0 if unused else 1, shapes.MAX_GROUPS if column == "groups" else shapes.MAX_SIZE
+    if not (row[column].isdecimal() and least <= int(row[column]) <= most):
+        raise ValueError(
+            f"{column} is {row[column]!r}; write a whole number from {least} to {most}"
+        )
+    return int(row[column])
 
 
 def _workloads_of(row: dict[str, str]) -> Iterator[Workload]:
-    sizes = [int(row[column]) for column in _COLUMNS[2:]]
+    sizes = [_size(row, column) for column in _COLUMNS[2:]]
     yield make_workload(row["suite"], row["layout"], *sizes)
     if row["layout"] == "contiguous":
         yield make_workload("offsets", "offsets", *sizes)
