@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 from fp8gemm._native import capi
@@ -31,7 +32,7 @@ def cache_folder() -> Path:
 
 
 # A relative folder stays where it was first seen, whatever directory the process moves to.
-_absolute = functools.cache(Path.absolute)
+_absolute: Callable[[Path], Path] = functools.cache(Path.absolute)
 cache_folder()
 
 

@@ -84,6 +84,10 @@ class _Fp8Layer(torch.nn.Module):
     def extra_repr(self) -> str:
         return f"{list(self.weight.shape)}, bias={self.bias is not None}, frozen={self.frozen}"
 
+    def _stored(self, name: str) -> Any:
+        """Quicker than the attribute, and past its guard. Some wrappers leave no parameter."""
+        return self._parameters[name] if name in self._parameters else getattr(self, name)
+
     def _linear(self, x: Tensor, ends: Tensor | None) -> Tensor:
         check_is_dense("x", x)
         if x.shape[-1:] != (self.in_features,):
@@ -99,15 +103,12 @@ class _Fp8Layer(torch.nn.Module):
         kind = x.device.type
         autocasts = kind != "meta" and torch.is_autocast_enabled(kind)
         dtype = torch.get_autocast_dtype(kind) if autocasts else x.dtype
-        # Past the guard on `Fp8Linear.weight`. Some wrappers make the weight a plain attribute.
-        weight: Any = self._parameters.get("weight")
-        weight = self.weight if weight is None else weight
-        scales: Tensor | None = self.weight_scale_inv
+        weight, scales = self._stored("weight"), self._stored(SCALES)
         if scales is not None and weight.requires_grad:
             # model.requires_grad_() reaches every parameter.
             weight, scales = weight.detach(), scales.detach()
         rows = x if x.ndim == 2 else x.unsqueeze(0).flatten(0, -2)
-        y = linear(rows, weight, scales, self.bias, ends, dtype)
+        y = linear(rows, weight, scales, self._stored("bias"), ends, dtype)
         return y if x.ndim == 2 else y.view(*x.shape[:-1], self.out_features)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
