@@ -1,8 +1,8 @@
 // The Python extension that replays a call's plan. Python takes longer to look
 // at five tensors than the driver takes to launch a kernel.
 //
-// It decides nothing: python/fp8gemm/_shortcuts.py writes the recipes, and
-// whatever none of them fits goes back to Python.
+// It decides nothing: python/fp8gemm/_dispatch/replay.py writes the recipes,
+// and whatever none of them fits goes back to Python.
 
 #include <Python.h>
 
@@ -15,14 +15,24 @@
 #include <cstring>
 #include <memory>
 
+// From 3.12 on these take no reference, even under the stable ABI of 3.10.
+// There and in 3.11, None and the booleans would then be freed.
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+
 using namespace fp8gemm;
 
 namespace {
 
 constexpr size_t kMaxTensors = 24;
 constexpr int kMaxRank = 6;
+/// A tensor with no memory, as under torch.func, has its offset for an address.
+/// Real ones lie so low too rarely for a closer look to cost time.
+constexpr uintptr_t kLowAddress = uintptr_t(1) << 33;
 
-// These mirror _shortcuts.py.
+// These mirror replay.py.
 
 enum Variation : uint8_t { kRows = 1, kLength = 2, kStrides = 4 };
 
@@ -114,6 +124,8 @@ struct Slot {
     address = view.data + view.byteOffset;
     rank = view.rank;
     elementBytes = view.bits / 8;
+    if (reinterpret_cast<uintptr_t>(address) < kLowAddress && lacksMemory())
+      return false;
     std::copy_n(view.sizes, rank, sizes.begin());
     std::copy_n(view.strides, rank, strides.begin());
     std::array<uint8_t, sizeof(kind)> traits = {
@@ -126,6 +138,16 @@ struct Slot {
         uint8_t(reinterpret_cast<uintptr_t>(address) % runtime::kTmaAlignment)};
     std::memcpy(&kind, traits.data(), sizeof(kind));
     return true;
+  }
+
+  bool lacksMemory() const {
+    Owned offset(PyObject_CallMethod(object, "storage_offset", nullptr));
+    if (!offset) {
+      PyErr_Clear();
+      return true;
+    }
+    return reinterpret_cast<intptr_t>(address) ==
+           PyLong_AsLongLong(offset.get()) * elementBytes;
   }
 
   /// Past the last byte. PyTorch has no negative strides.
@@ -196,7 +218,7 @@ public:
   /// The result, None to decline, or null for an exception.
   PyObject *run(PyObject *recipe) {
     if (mayOverlap(recipe) || mayNeedGradient(recipe))
-      Py_RETURN_NONE;
+      return Py_NewRef(Py_None);
     Owned stream(PyObject_CallNoArgs(PyTuple_GetItem(recipe, kStream)));
     if (!stream || stream.get() == Py_None)
       return stream.release();
@@ -326,7 +348,7 @@ PyObject *connect(PyObject *, PyObject *arguments) {
   while (api && api->majorVersion != 1)
     api = api->previous;
   if (!api || !api->describe)
-    Py_RETURN_FALSE;
+    return PyBool_FromLong(0);
   requiresGradName = PyUnicode_InternFromString("requires_grad");
   if (!requiresGradName)
     return nullptr;
@@ -335,20 +357,20 @@ PyObject *connect(PyObject *, PyObject *arguments) {
   incrementVersions = Py_NewRef(increment);
   exchange = api;
   launchProgram = reinterpret_cast<decltype(launchProgram)>(launch);
-  Py_RETURN_TRUE;
+  return PyBool_FromLong(1);
 }
 
 PyObject *sign(PyObject *, PyObject *const *arguments, Py_ssize_t) {
   Call call;
   if (!call.read(arguments[1]))
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
   return call.sign(arguments[0]).release();
 }
 
 PyObject *replay(PyObject *, PyObject *const *arguments, Py_ssize_t) {
   Call call;
   if (!call.read(arguments[2]))
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
   Owned recipe = call.find(arguments[0], arguments[1]);
   if (!recipe && !PyErr_Occurred() && PyBytes_Size(arguments[1]) != 0)
     recipe =

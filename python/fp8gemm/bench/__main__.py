@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
-import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -14,8 +13,9 @@ from typing import NamedTuple
 import torch
 
 import fp8gemm
-from fp8gemm import _capi
+from fp8gemm._native import capi
 from fp8gemm.bench import contenders, models, overheads, quantization, workloads
+from fp8gemm.bench.files import at_line, read_schedules
 from fp8gemm.bench.measure import Contest, Outcome, open_gpu, release_spare_memory, seconds_to_load
 from fp8gemm.bench.moe import measure_layer
 from fp8gemm.bench.moe_layers import LAYERS, Layer
@@ -67,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
         help="default: all that are installed",
     )
     add("--schedules", type=Path, help="JSON, from patterns to lists of schedules to time as well")
-    add("--workloads", type=Path, default=workloads.DEFAULT_LIST, help="another list of cases")
+    add("--workloads", type=Path, default=workloads.DEFAULT_LIST, help="a CSV of other cases")
     add("--models", type=int, metavar="SEED", help="draw the suite 'models': 20 other shapes")
     add("--candidates", type=int, metavar="N", help="time the model's best N too, or all if 0")
     add("--batch-invariant", action="store_true", help="time batch_invariant too")
@@ -86,18 +86,20 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
         known += models.draw_workloads(arguments.models)
     if (arguments.candidates or 0) < 0:
         raise ValueError("--candidates takes a positive count, or 0 for all")
-    schedules = json.loads(arguments.schedules.read_text()) if arguments.schedules else {}
-    for pattern in [*arguments.patterns, *schedules]:
-        if not workloads.select(known, [pattern]):
-            raise ValueError(f"{pattern!r} matches no suite or case; --list shows them")
+    for pattern in arguments.patterns:
+        _check_pattern(known, pattern)
+    entries = read_schedules(arguments.schedules) if arguments.schedules else []
+    for entry in entries:
+        with at_line(arguments.schedules, entry.line):
+            _check_pattern(known, entry.pattern)
 
     jobs: list[Job] = []
     for workload in workloads.select(known, arguments.patterns):
         if isinstance(workload, Layer):
             jobs.append(Job(workload, [], times_loading=False))
             continue
-        patterns = [pattern for pattern in schedules if workloads.select([workload], [pattern])]
-        given = [schedule for pattern in patterns for schedule in schedules[pattern]]
+        matching = [entry for entry in entries if workloads.select([workload], [entry.pattern])]
+        given = [schedule for entry in matching for schedule in entry.schedules]
         field = contenders.contenders_for(workload, arguments.peers, given)
         if arguments.batch_invariant:
             field.append(contenders.invariant_for(workload.case))
@@ -108,6 +110,11 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
         opens_suite = not jobs or jobs[-1].workload.suite != workload.suite
         jobs.append(Job(workload, field, times_loading=opens_suite))
     return jobs
+
+
+def _check_pattern(known: Sequence[workloads.Work], pattern: str) -> None:
+    if not workloads.select(known, [pattern]):
+        raise ValueError(f"{pattern!r} matches no suite or case; --list shows them")
 
 
 def _run(jobs: Sequence[Job], arguments: argparse.Namespace) -> int:
@@ -143,7 +150,7 @@ def _describe_environment(card: str, peers: Sequence[str]) -> dict[str, str]:
         "card": card,
         "cuda": str(torch.version.cuda),
         "torch": str(torch.__version__),
-        "fp8gemm": _capi.version(),
+        "fp8gemm": capi.version(),
     }
     if "deepgemm" in peers:
         # A broken installation is reported with each case, like any failure of a peer.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +11,15 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from fp8gemm._problem import MAX_GROUPS, scale_shape
-from fp8gemm._torch_quantize import dequantize
+from fp8gemm._interop.torch_tensors import check_is_dense
+from fp8gemm._ir.shapes import MAX_GROUPS, WEIGHT_SCALING, scale_shape
+from fp8gemm._torch.quantization import dequantize
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn import _checkpoint
 from fp8gemm.nn._autograd import linear
-from fp8gemm.nn._checkpoint import SCALES, State, check_scales, is_fp8, quantize_weight
+from fp8gemm.nn._checkpoint import SCALES, State, check_scales, is_fp8, quantize_weight, split_key
+from fp8gemm.nn._safetensors import read_layers
+from fp8gemm.nn._unscaled import guarded
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -30,6 +34,8 @@ class _Fp8Layer(torch.nn.Module):
     weight: Parameter
     weight_scale_inv: Parameter | None
     bias: Parameter | None
+    # What the last `load_state_dict` brought of the weight, unless that completed a pair.
+    _unpaired: str | None = None
 
     def __init__(
         self,
@@ -46,7 +52,7 @@ class _Fp8Layer(torch.nn.Module):
         self.register_parameter(SCALES, None)
         self.register_parameter("bias", None)
         if frozen:
-            scales = weight.new_empty(scale_shape(shape, "128x128"), dtype=torch.float32)
+            scales = weight.new_empty(scale_shape(shape, WEIGHT_SCALING), dtype=torch.float32)
             self.weight_scale_inv = Parameter(scales, requires_grad=False)
         if bias:
             self.bias = Parameter(torch.empty(shape[:-1], device=device, dtype=dtype))
@@ -78,7 +84,12 @@ class _Fp8Layer(torch.nn.Module):
     def extra_repr(self) -> str:
         return f"{list(self.weight.shape)}, bias={self.bias is not None}, frozen={self.frozen}"
 
+    def _stored(self, name: str) -> Any:
+        """Quicker than the attribute, and past its guard. Some wrappers leave no parameter."""
+        return self._parameters[name] if name in self._parameters else getattr(self, name)
+
     def _linear(self, x: Tensor, ends: Tensor | None) -> Tensor:
+        check_is_dense("x", x)
         if x.shape[-1:] != (self.in_features,):
             raise ArgumentError(
                 f"x has shape {list(x.shape)}, but the layer has {self.in_features} input "
@@ -92,13 +103,12 @@ class _Fp8Layer(torch.nn.Module):
         kind = x.device.type
         autocasts = kind != "meta" and torch.is_autocast_enabled(kind)
         dtype = torch.get_autocast_dtype(kind) if autocasts else x.dtype
-        weight: Tensor = self.weight
-        scales: Tensor | None = self.weight_scale_inv
+        weight, scales = self._stored("weight"), self._stored(SCALES)
         if scales is not None and weight.requires_grad:
             # model.requires_grad_() reaches every parameter.
             weight, scales = weight.detach(), scales.detach()
         rows = x if x.ndim == 2 else x.unsqueeze(0).flatten(0, -2)
-        y = linear(rows, weight, scales, self.bias, ends, dtype)
+        y = linear(rows, weight, scales, self._stored("bias"), ends, dtype)
         return y if x.ndim == 2 else y.view(*x.shape[:-1], self.out_features)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
@@ -116,21 +126,60 @@ class _Fp8Layer(torch.nn.Module):
         return self
 
     def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
-        """Either kind of layer takes either kind of weight."""
-        weight = state_dict.get(prefix + "weight")
+        """Takes a plain weight or an FP8 one, and never drops a scale, even if not `strict`."""
+        keys = {
+            key: split_key(key.removeprefix(prefix)) for key in state_dict if key.startswith(prefix)
+        }
+        # `convert` may have carried over a tensor that the model itself calls a scale.
+        own = {*self._parameters, *self._buffers} - set(_checkpoint.FIELDS)
+        state = {
+            field: state_dict[key]
+            for key, (child, field) in keys.items()
+            if not child and field not in own
+        }
+        weight, scales = state.get("weight"), _checkpoint.find_scales(prefix, state)
         # PyTorch reports a wrong shape.
-        if weight is not None and weight.shape == self.weight.shape:
-            if is_fp8(weight) and weight.dtype != self.weight.dtype:
-                scales = check_scales(prefix, weight, state_dict.pop(prefix + SCALES, None))
-                weight = dequantize(weight, scales, "128x128")
-                weight = weight if self.frozen else weight.to(self.weight.dtype)
-            if self.frozen and not is_fp8(weight):
-                weight, state_dict[prefix + SCALES] = quantize_weight(weight)
-            state_dict[prefix + "weight"] = weight
-        if self.frozen and prefix + SCALES in state_dict:
-            scales = state_dict[prefix + SCALES]
-            state_dict[prefix + SCALES] = check_scales(prefix, self.weight, scales).float()
+        if weight is None or weight.shape == self.weight.shape:
+            self._check_pairing(prefix, weight, scales)
+            state_dict.pop(prefix + SCALES, None)
+            for field, tensor in self._converted(prefix, weight, scales).items():
+                state_dict[prefix + field] = tensor
         super()._load_from_state_dict(state_dict, prefix, *args)
+
+    def _converted(self, prefix: str, weight: Tensor | None, scales: Tensor | None) -> State:
+        """What was loaded, in the form that this layer keeps."""
+        if weight is not None and is_fp8(weight) and weight.dtype != self.weight.dtype:
+            weight = dequantize(weight, check_scales(prefix, weight, scales), WEIGHT_SCALING)
+            weight, scales = weight if self.frozen else weight.to(self.weight.dtype), None
+        if weight is not None and self.frozen and not is_fp8(weight):
+            weight, scales = quantize_weight(weight)
+        state = {} if weight is None else {"weight": weight}
+        if scales is not None:
+            if not self.frozen:
+                raise ArgumentError(
+                    f"{prefix}weight has been cast to FP8, but the layer is not frozen, and so has "
+                    f"no place for {SCALES}; freeze it before loading"
+                )
+            state[SCALES] = check_scales(prefix, self.weight, scales).float()
+        return state
+
+    def _check_pairing(self, prefix: str, weight: Tensor | None, scales: Tensor | None) -> None:
+        """Shards may bring a weight and its scales in separate calls, if neither is converted."""
+        if weight is None and scales is None:
+            return
+        if weight is None:
+            part = "scales"
+        elif scales is None:
+            part = "fp8" if is_fp8(weight) else "plain"
+        else:
+            part = "both"
+        pair = {self._unpaired, part}
+        if pair == {"plain", "scales"} or (part == "scales" and not self.frozen):
+            raise ArgumentError(
+                f"{prefix}{SCALES} came apart from its weight, and this layer could not apply it; "
+                "load an FP8 weight and its scales in one call"
+            )
+        self._unpaired = None if pair == {"fp8", "scales"} else part
 
     @classmethod
     def _from_state(
@@ -143,7 +192,7 @@ class _Fp8Layer(torch.nn.Module):
                 "dimensions; pass the name of such a layer"
             )
         stored = state.get("bias", weight)
-        dtype = dtype or (torch.bfloat16 if is_fp8(stored) else stored.dtype)
+        dtype = dtype or (torch.bfloat16 if stored.itemsize == 1 else stored.dtype)
         *groups, n, k = weight.shape
         construct: Callable[..., Self] = cls
         layer = construct(*groups, k, n, "bias" in state, frozen=frozen, device="meta", dtype=dtype)
@@ -164,6 +213,20 @@ def check_replaceable(name: str, original: torch.nn.Module) -> None:
             f"{name} has a forward of its own, which an Fp8Linear would not run; wrap the layer "
             "after converting it, or leave it as it is"
         )
+    _state_of(name, original)
+
+
+def _state_of(name: str, original: torch.nn.Module) -> State:
+    """The weight and bias of an `nn.Linear`, with the scales that a loader may have given it."""
+    found = {**original.state_dict(keep_vars=True), **original._buffers, **vars(original)}
+    tensors = {
+        key: x for key, x in found.items() if isinstance(x, Tensor) and not split_key(key)[0]
+    }
+    if tensors["weight"].itemsize > 1:
+        # Beside a plain weight, a name such as "scale" is the model's own business.
+        tensors = {key: x for key, x in tensors.items() if key == "bias" or "weight" in key}
+    _checkpoint.find_scales(f"{name}: ", tensors)
+    return {field: tensors[field] for field in _checkpoint.FIELDS if field in tensors}
 
 
 class Fp8Linear(_Fp8Layer):
@@ -173,6 +236,9 @@ class Fp8Linear(_Fp8Layer):
         frozen: Keeps only an FP8 weight and its scales, which get no gradient.
         dtype: That of the master weight and the bias. The output has the input's.
     """
+
+    # Whether it stands where code may expect an `nn.Linear`'s weight.
+    _replaces_linear = False
 
     def __init__(
         self,
@@ -186,9 +252,20 @@ class Fp8Linear(_Fp8Layer):
     ) -> None:
         super().__init__((out_features, in_features), bias, frozen, device, dtype)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """From [..., in_features] to [..., out_features]."""
-        return self._linear(x, None)
+    def __getattr__(self, name: str) -> Any:
+        value: Any = super().__getattr__(name)
+        if name == "weight" and self._replaces_linear and self.frozen:
+            return guarded(
+                value, None if torch.compiler.is_dynamo_compiling() else sys._getframe(1)
+            )
+        return value
+
+    def forward(self, x: Tensor | None = None, *, input: Tensor | None = None) -> Tensor:
+        """From [..., in_features] to [..., out_features]. `input` is `nn.Linear`'s name for `x`."""
+        given = input if x is None else x
+        if given is None or (x is not None and input is not None):
+            raise TypeError("the layer takes one tensor; call layer(x) or layer(input=x)")
+        return self._linear(given, None)
 
     @classmethod
     def from_linear(cls, original: torch.nn.Linear) -> Self:
@@ -196,6 +273,9 @@ class Fp8Linear(_Fp8Layer):
         check_replaceable("original", original)
         layer = cls(original.in_features, original.out_features, False, "meta")
         layer.weight, layer.bias = original.weight, original.bias  # type: ignore[assignment]
+        if (scales := _state_of("original", original).get(SCALES)) is not None:
+            layer.weight_scale_inv = Parameter(scales.detach().float(), requires_grad=False)
+        layer._replaces_linear = True
         return layer.train(original.training)
 
     @classmethod
@@ -207,12 +287,12 @@ class Fp8Linear(_Fp8Layer):
         device: _Device = None,
         dtype: torch.dtype | None = None,
     ) -> Self:
-        """Reads a layer from a file, or from a folder of shards, whether it is FP8 or not.
+        """Reads a layer, FP8 or not, from a file, or from a folder of shards or its index.
 
         Args:
             names: Such as "model.layers.0.mlp.down_proj". Several are joined along their outputs.
         """
-        (state,) = _checkpoint.read_layers(path, [names or [""]])
+        (state,) = read_layers(path, [names or [""]])
         return cls._from_state(state, 2, frozen, device, dtype)
 
 
@@ -251,7 +331,9 @@ class Fp8GroupedLinear(_Fp8Layer):
     @classmethod
     def from_linears(cls, originals: Sequence[torch.nn.Linear]) -> Self:
         """Copies their parameters."""
-        state = _checkpoint.stack([original.state_dict() for original in originals])
+        state = _checkpoint.stack(
+            [_state_of(f"originals[{i}]", x) for i, x in enumerate(originals)]
+        )
         return cls._from_state(state, 3, False, state["weight"].device, None)
 
     @classmethod
@@ -269,10 +351,10 @@ class Fp8GroupedLinear(_Fp8Layer):
         Without `experts`, the names are of layers whose weight is [G, N, K] already.
         """
         if experts is None:
-            (state,) = _checkpoint.read_layers(path, [names or [""]])
+            (state,) = read_layers(path, [names or [""]])
         elif all("{}" in name for name in names or [""]):
             layers = [[name.format(expert) for name in names] for expert in experts]
-            state = _checkpoint.stack(_checkpoint.read_layers(path, layers))
+            state = _checkpoint.stack(read_layers(path, layers))
         else:
             raise ArgumentError("names have no place for experts; put {} where the number goes")
         return cls._from_state(state, 3, frozen, device, dtype)

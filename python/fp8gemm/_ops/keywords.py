@@ -1,0 +1,28 @@
+"""Checks of the plain values that ops take as keywords."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+from fp8gemm.errors import ArgumentError
+
+_MAX_FLOAT32 = (2 - 2**-23) * 2**127
+
+
+def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise ArgumentError(f"{name} is {value!r}; pass one of {', '.join(map(repr, choices))}")
+
+
+def check_number(name: str, value: object, advice: str, above: float = -_MAX_FLOAT32) -> float:
+    """It must be finite in FP32."""
+    if not (isinstance(value, (float, numbers.Real)) and above < float(value) <= _MAX_FLOAT32):
+        raise ArgumentError(f"{name} is {value!r}; pass {advice}")
+    return float(value)
+
+
+def by_name(names: Sequence[str], values: Sequence[object]) -> dict[str, Any]:
+    """As under `torch.compile`, one that is None takes its default."""
+    return {name: x for name, x in zip(names, values, strict=False) if x is not None}
