@@ -51,8 +51,8 @@ def ToLinalg : Pass<"fp8gemm-to-linalg"> {
   let summary = "Lowers every level 0 op to upstream dialects";
   let description = [{
     The result is `linalg`, `scf` and `tensor` code for any target. As in the
-    kernels, each block of 128 along K is summed by itself, scaled and added to
-    an FP32 total, and nonsense in group metadata is clamped.
+    kernels, each block of 128 along K is summed by itself, scaled and added to an
+    FP32 accumulator, and nonsense in group metadata is clamped.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::bufferization::BufferizationDialect",

@@ -17,22 +17,46 @@ class Fp8gemm_MemoryBoundPass<string name> : Fp8gemm_Step<name> {
 
 def ExpandQuantize : Fp8gemm_MemoryBoundPass<"expand-quantize"> {
   let summary = "Spells out quantize as the work of each thread, on vectors";
+  let description = [{
+    The op becomes an `scf.forall` over CTAs around one over threads. Each thread
+    loads a small patch of `x`, agrees on the largest magnitude with the threads
+    that share its scale, and scales, rounds and stores the patch. A scale that
+    spans several CTAs takes three such loops.
+  }];
 }
 
 def ExpandRoute : Fp8gemm_MemoryBoundPass<"expand-route"> {
   let summary = "Spells out route as the work of each thread, on vectors";
+  let description = [{
+    Each expert gets a CTA, which reads all of the ids. It counts the choices of
+    earlier experts, and numbers its own with a prefix sum. So no CTA waits for
+    another.
+  }];
 }
 
 def ExpandCombine : Fp8gemm_MemoryBoundPass<"expand-combine"> {
   let summary = "Spells out combine as the work of each thread, on vectors";
+  let description = [{
+    Each thread takes a few columns of one token. It loads them from all of the
+    token's rows at once, and adds them up with their weights, in FP32.
+  }];
 }
 
 def LowerForall : Fp8gemm_MemoryBoundPass<"lower-forall"> {
   let summary = "Turns an scf.forall over CTAs, around one over threads, into a launch";
+  let description = [{
+    The bounds of the two loops become the grid and the size of a CTA, and their
+    indices become the CTA's and the thread's.
+  }];
 }
 
 def LowerCollectives : Fp8gemm_MemoryBoundPass<"lower-collectives"> {
   let summary = "Implements reductions and scans with shuffles and shared memory";
+  let description = [{
+    Within a warp, a reduction or a prefix sum is a few shuffles. Over a whole CTA
+    it is that twice, and between the two the warps exchange their results through
+    shared memory.
+  }];
 }
 
 def LowerTransfers : Fp8gemm_MemoryBoundPass<"lower-transfers"> {
@@ -46,6 +70,10 @@ def LowerTransfers : Fp8gemm_MemoryBoundPass<"lower-transfers"> {
 
 def ConvertPairs : Fp8gemm_MemoryBoundPass<"convert-pairs"> {
   let summary = "Rounds vectors to FP8, and extends them from BF16, two elements at a time";
+  let description = [{
+    The GPU rounds two floats to FP8 in one instruction. A BF16 is the upper half of
+    an FP32, so a register of two is extended by a shift and a mask.
+  }];
 }
 
 #endif // FP8GEMM_CONVERSION_MEMORY_BOUND_PASSES_TD
