@@ -56,7 +56,7 @@ def test_blocks_run(page, run):
                 run(block.code)
             case "input", _:
                 run(block.argument, block.code)
-            case "output" | "skip", _:
+            case ("output" | "skip", _) | (None, "text"):
                 pass
             case _:
                 pytest.fail(f"no comment says how to test this block:\n{block.code}")

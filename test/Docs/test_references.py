@@ -10,7 +10,7 @@ from manual import PAGES, ROOT, name_of, read_prose
 import fp8gemm
 
 # docs/contributing.md has the reader write this.
-IMAGINARY = {"test/Dialect/Transforms/check-ring-depth.mlir"}
+IMAGINARY = {"test/Transforms/Warp/shorten-rings.mlir"}
 
 
 def list_anchors(page):
@@ -53,10 +53,12 @@ def test_the_steps_are_listed_in_order():
     assert listed == [step for step in steps if step in listed or f"`{step}`" not in others]
 
 
-def test_every_field_of_the_schedule_is_described():
+@pytest.mark.parametrize("attribute", ["Schedule", "Target"])
+def test_every_field_is_described(attribute):
     definitions = (ROOT / "include/fp8gemm/Dialect/IR/Attributes.td").read_text()
-    fields = re.findall(r":\$(\w+)", definitions.partition("def Fp8gemm_ScheduleAttr")[2])
-    section = read_section("docs/compiler.md", "The schedule")
+    parameters = re.search(rf"(?s)def Fp8gemm_{attribute}Attr.*?let parameters(.*?);", definitions)
+    fields = re.findall(r":\$(\w+)", parameters[1])
+    section = read_section("docs/compiler.md", f"The {attribute.lower()}")
     assert fields
     assert [field for field in fields if f"`{field}`" not in section] == []
 
