@@ -1,6 +1,6 @@
 # Everything that TableGen generates.
 include_directories(${MLIR_INCLUDE_DIRS})
-foreach(folder Dialect/IR Schedule Transforms Conversion Host)
+foreach(folder Dialect/IR Schedule Transforms Conversion Pipelines Host)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
 endforeach()
 
@@ -24,5 +24,6 @@ generate(Transforms/Passes.td Transforms/Passes pass -name Rewrite)
 generate(Conversion/Passes.td Conversion/Passes pass -name Conversion)
 generate(Conversion/MemoryBoundPasses.td Conversion/MemoryBoundPasses pass -name MemoryBound)
 generate(Conversion/LinalgPasses.td Conversion/LinalgPasses pass -name Linalg)
+generate(Pipelines/Passes.td Pipelines/Passes pass -name Check)
 generate(Host/Passes.td Host/Passes pass -name Host)
 add_public_tablegen_target(Fp8gemmIncGen)

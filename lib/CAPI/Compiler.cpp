@@ -19,6 +19,8 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+constexpr size_t kMaxSourceMiB = 256;
+
 static DebugOptions debugOptions;
 
 Fp8gemmError *fp8gemmSetCompilerFlags(const char *const *flags, size_t count) {
@@ -87,6 +89,11 @@ Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
     return new Fp8gemmError{FP8GEMM_ERROR_ARGUMENT,
                             "fp8gemmCompile needs a source, a known kind of "
                             "output and a place for it"};
+
+  if (size > kMaxSourceMiB << 20)
+    return new Fp8gemmError{FP8GEMM_ERROR_COMPILE,
+                            "the source is larger than the limit of " +
+                                std::to_string(kMaxSourceMiB) + " MiB"};
 
   // A context for each call, without a thread pool, is safe under threads and
   // across a fork.

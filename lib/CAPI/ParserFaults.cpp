@@ -13,6 +13,8 @@
 
 using namespace mlir;
 
+constexpr size_t kMaxBracketDepth = 256;
+
 /// The shape and the elements of the type that `text` starts with, or null.
 /// What follows them may need a dialect.
 static ShapedType parseLeadingType(StringRef text, MLIRContext *context) {
@@ -75,6 +77,46 @@ static bool isInert(StringRef before, const Fault &fault) {
          (fault.applies == isBadList && !before.rtrim().ends_with(")"));
 }
 
+/// The parser recurses at each bracket. Returns the first that is too deep.
+static const char *findDeepBracket(StringRef text) {
+  SmallVector<char> open;
+  for (size_t at = 0; at < text.size(); ++at) {
+    char next = text[at];
+    if (next == '"') {
+      while (++at < text.size() && text[at] != '"' && text[at] != '\n')
+        at += text[at] == '\\';
+    } else if (text.substr(at).starts_with("//")) {
+      at = std::min(text.find('\n', at), text.size());
+    } else if (text.substr(at).starts_with("->")) {
+      ++at;
+    } else if (StringRef("([{<").contains(next)) {
+      open.push_back(next);
+      if (open.size() > kMaxBracketDepth)
+        return &text.data()[at];
+    } else if (next == '>') {
+      if (!open.empty() && open.back() == '<')
+        open.pop_back();
+    } else if (StringRef(")]}").contains(next)) {
+      // The `<` of a comparison is never closed.
+      while (!open.empty() && open.pop_back_val() == '<') {
+      }
+    }
+  }
+  return nullptr;
+}
+
+static LogicalResult refuse(llvm::MemoryBufferRef source, const char *place,
+                            const Twine &message, raw_ostream &errors) {
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBuffer(source,
+                                       /*RequiresNullTerminator=*/false),
+      SMLoc());
+  sources.PrintMessage(errors, SMLoc::getFromPointer(place),
+                       llvm::SourceMgr::DK_Error, message);
+  return failure();
+}
+
 LogicalResult fp8gemm::checkForParserFaults(llvm::MemoryBufferRef source,
                                             raw_ostream &errors) {
   if (isBytecode(source))
@@ -82,6 +124,11 @@ LogicalResult fp8gemm::checkForParserFaults(llvm::MemoryBufferRef source,
   MLIRContext context(MLIRContext::Threading::DISABLED);
   ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
   StringRef text = source.getBuffer();
+  if (const char *bracket = findDeepBracket(text))
+    return refuse(source, bracket,
+                  "brackets are nested more than " + Twine(kMaxBracketDepth) +
+                      " deep",
+                  errors);
   for (const Fault &fault : kFaults) {
     llvm::Regex continuation(fault.continuation);
     for (size_t at = text.find(fault.keyword); at != StringRef::npos;
@@ -96,16 +143,8 @@ LogicalResult fp8gemm::checkForParserFaults(llvm::MemoryBufferRef source,
           !continuation.match(rest, &match))
         continue;
       rest = rest.drop_front(match.front().size()).ltrim();
-      if (!fault.applies(rest, &context))
-        continue;
-      llvm::SourceMgr sources;
-      sources.AddNewSourceBuffer(
-          llvm::MemoryBuffer::getMemBuffer(source,
-                                           /*RequiresNullTerminator=*/false),
-          SMLoc());
-      sources.PrintMessage(errors, SMLoc::getFromPointer(rest.begin()),
-                           llvm::SourceMgr::DK_Error, fault.message);
-      return failure();
+      if (fault.applies(rest, &context))
+        return refuse(source, rest.begin(), fault.message, errors);
     }
   }
   return success();

@@ -1,5 +1,6 @@
 // MLIR 22 crashes while it parses or verifies a few kinds of invalid upstream
-// ops, before any pass could refuse them. So the text is searched for them.
+// ops, and on deep nesting, before any pass could refuse them. So the text is
+// searched for them.
 
 #ifndef FP8GEMM_LIB_CAPI_PARSERFAULTS_H
 #define FP8GEMM_LIB_CAPI_PARSERFAULTS_H

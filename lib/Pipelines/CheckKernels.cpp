@@ -1,11 +1,15 @@
 // No library is linked into a kernel, so it can do only what NVPTX has
 // instructions for. On anything else LLVM ends the process.
 
-#include "Checks.h"
+#include "fp8gemm/Pipelines/Passes.h"
 #include "fp8gemm/Support/KernelMath.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_CHECKKERNELS
+#include "fp8gemm/Pipelines/Passes.h.inc"
+} // namespace mlir::fp8gemm
 
 using namespace mlir;
 
@@ -26,14 +30,7 @@ static WalkResult check(Operation *op) {
 }
 
 namespace {
-struct CheckKernels
-    : PassWrapper<CheckKernels, OperationPass<gpu::GPUModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckKernels)
-
-  StringRef getArgument() const override { return "fp8gemm-check-kernels"; }
-  StringRef getDescription() const override {
-    return "Refuses ops and types that a kernel has no instructions for";
-  }
+struct CheckKernels : fp8gemm::impl::CheckKernelsBase<CheckKernels> {
   void runOnOperation() override {
     if (getOperation().walk(check).wasInterrupted())
       return signalPassFailure();
@@ -41,7 +38,3 @@ struct CheckKernels
   }
 };
 } // namespace
-
-std::unique_ptr<Pass> mlir::fp8gemm::createCheckKernels() {
-  return std::make_unique<CheckKernels>();
-}

@@ -2,15 +2,19 @@
 // one is undefined behaviour to them. Its conversions trust a vector's size
 // too.
 
-#include "Checks.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
+#include "fp8gemm/Pipelines/Passes.h"
 
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::fp8gemm {
+#define GEN_PASS_DEF_CHECKSHAPEOPS
+#include "fp8gemm/Pipelines/Passes.h.inc"
+} // namespace mlir::fp8gemm
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -66,13 +70,7 @@ static WalkResult check(Operation *op) {
 }
 
 namespace {
-struct CheckShapeOps : PassWrapper<CheckShapeOps, OperationPass<>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckShapeOps)
-
-  StringRef getArgument() const override { return "fp8gemm-check-shape-ops"; }
-  StringRef getDescription() const override {
-    return "Refuses a dim or a cast that may not hold, and a huge vector";
-  }
+struct CheckShapeOps : fp8gemm::impl::CheckShapeOpsBase<CheckShapeOps> {
   void runOnOperation() override {
     if (getOperation()->walk(check).wasInterrupted())
       return signalPassFailure();
@@ -80,7 +78,3 @@ struct CheckShapeOps : PassWrapper<CheckShapeOps, OperationPass<>> {
   }
 };
 } // namespace
-
-std::unique_ptr<Pass> mlir::fp8gemm::createCheckShapeOps() {
-  return std::make_unique<CheckShapeOps>();
-}

@@ -1,9 +1,9 @@
 // The order of the passes. Each leaves alone what is already past it, so the
 // whole pipeline can be run on IR of any level.
 
-#include "Checks.h"
 #include "fp8gemm/Conversion/LinalgPasses.h"
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
+#include "fp8gemm/Pipelines/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
@@ -53,6 +53,11 @@ public:
       passes.addPass(createCSEPass());
   }
 
+  void checkLimits() {
+    if (open)
+      passes.addPass(createCheckLimits());
+  }
+
   bool hasStopped() const { return llvm::is_contained(names, last); }
   std::string listNames() const { return llvm::join(names, ", "); }
 
@@ -68,7 +73,7 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   // Level 0: the problem.
   steps.add(createFuseEpilogue({/*explain=*/false, /*required=*/true}));
   steps.add(createDescribeProblem());
-  steps.add(createExpandMath());
+  steps.add(createExpandMath()).checkLimits();
   steps.add(createSelectSchedule(options.selection));
   bufferization::OneShotBufferizePassOptions inPlace;
   inPlace.bufferizeFunctionBoundaries = true;
@@ -131,6 +136,7 @@ static void addPassesToNvvm(OpPassManager &kernels) {
 LogicalResult mlir::fp8gemm::buildLowering(
     OpPassManager &passes, const LoweringOptions &options,
     function_ref<LogicalResult(const Twine &)> onError) {
+  passes.addPass(createCheckLimits());
   passes.addPass(createCheckShapeOps());
   Steps steps(passes, options.stopAfter);
   addStepsToNvgpu(steps, options);

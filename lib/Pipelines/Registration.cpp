@@ -1,8 +1,8 @@
 // Registers the dialects, the passes and the two pipelines.
 
-#include "Checks.h"
 #include "fp8gemm/Conversion/LinalgPasses.h"
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
+#include "fp8gemm/Pipelines/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -106,8 +106,7 @@ void mlir::fp8gemm::registerPassesAndPipelines() {
   registerConversionPasses();
   registerMemoryBoundPasses();
   registerLinalgPasses();
-  registerPass(createCheckShapeOps);
-  registerPass(createCheckKernels);
+  registerCheckPasses();
   registerCanonicalizerPass();
   registerCSEPass();
   registerPipeline("fp8gemm-lower-to-nvgpu",

@@ -41,6 +41,7 @@ constexpr unsigned kMemoryAttachGlobal = 1;
 
 constexpr int kJitErrorLog = 5;
 constexpr int kJitErrorLogSize = 6;
+constexpr int kJitLineInfo = 13;
 
 constexpr int kFunctionMaxDynamicSharedBytes = 8;
 constexpr int kLaunchProgrammaticSerialization = 6;

@@ -17,9 +17,11 @@ public:
       : context(std::move(owner)) {
     const Driver &driver = context->getDriver();
     std::array<char, 8192> log{};
-    std::array<int, 2> keys = {kJitErrorLog, kJitErrorLogSize};
-    std::array<void *, 2> values = {log.data(),
-                                    reinterpret_cast<void *>(log.size() - 1)};
+    // Only PTX that was compiled with `--line-info` has any to keep.
+    std::array<int, 3> keys = {kJitErrorLog, kJitErrorLogSize, kJitLineInfo};
+    std::array<void *, 3> values = {log.data(),
+                                    reinterpret_cast<void *>(log.size() - 1),
+                                    reinterpret_cast<void *>(1)};
     if (Result result = driver.loadModule(&handle, ptx.c_str(), keys.size(),
                                           keys.data(), values.data()))
       fail(FP8GEMM_ERROR_DEVICE, "the NVIDIA driver cannot compile the PTX: ",

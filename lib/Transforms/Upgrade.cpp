@@ -39,14 +39,14 @@ static Granularity inferGranularity(RoleOp role, ScheduleAttr schedule) {
   return hasTiles && !isOnePiece ? Granularity::Tiles : Granularity::Pieces;
 }
 
-/// The only inline PTX that takes a struct's fields and gives them back is the
-/// wait for a WGMMA.
+/// The only inline PTX that takes floats and gives as many back is the wait for
+/// a WGMMA.
 static bool waitsForProduct(LLVM::InlineAsmOp code) {
-  return code.getRes() && isa<LLVM::LLVMStructType>(code.getRes().getType()) &&
-         llvm::all_of(code.getOperands(), [](Value operand) {
-           return operand.getType().isF32() &&
-                  operand.getDefiningOp<LLVM::ExtractValueOp>();
-         });
+  auto results = code.getRes()
+                     ? dyn_cast<LLVM::LLVMStructType>(code.getRes().getType())
+                     : nullptr;
+  return results && llvm::equal(results.getBody(), code.getOperandTypes()) &&
+         llvm::all_of(results.getBody(), llvm::IsaPred<Float32Type>);
 }
 
 static void inferInLaunch(Operation *op, ScheduleAttr schedule) {

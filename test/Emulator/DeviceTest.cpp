@@ -24,8 +24,8 @@ TEST(Device, AllocatesAlignedMemoryAndCopies) {
 }
 
 TEST(Device, ReportsALentWorkspaceThatIsNotLeftZero) {
-  auto address = reinterpret_cast<uint64_t>(
-      createDevice({})->lendWorkspace(nullptr).get());
+  auto workspace = createDevice({})->lendWorkspace(nullptr);
+  auto address = reinterpret_cast<uint64_t>(workspace.get());
   TestLaunch launch;
   launch.addValue(address);
   launch.ranges.push_back({address, 4, true});

@@ -1,6 +1,7 @@
 // RUN: fp8-opt %s --fp8gemm-drop-argument-results | FileCheck %s
 
 // CHECK: func.func @exported(%arg0: memref<4xf32>, %arg1: i32) -> i32
+// DOCS(drop-argument-results types): func|arith|return
 func.func @exported(%d: memref<4xf32>, %count: i32) -> (memref<4xf32>, i32) {
   %twice = arith.addi %count, %count : i32
   return %d, %twice : memref<4xf32>, i32

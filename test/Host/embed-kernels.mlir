@@ -11,6 +11,7 @@
 //       CHECK: llvm.call @fp8gemmHostLaunch
 //       CHECK: llvm.call @fp8gemmHostLaunch
 //       CHECK: llvm.mlir.global internal constant @fp8gemm_artifact("{{.*}}wgmma.mma_async
+// DOCS(embed-kernels): matmul|global|call
 func.func @twice(%a: !a, %s: !s, %c: !d, %d: !d) {
   fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%c : !d)
   fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%d : !d)

@@ -40,6 +40,7 @@ func.func @mixed(%a: !a, %s: !s, %c: !d, %d: !d) {
 //  CHECK-NEXT:   fp8gemm.matmul
 //       CHECK: llvm.call @fp8gemmHostWait
 //  CHECK-NEXT: scf.for
+// DOCS(insert-waits): scf|copy|matmul|call
 func.func @loops(%a: !a, %s: !s, %c: !d, %d: !d, %n: index) {
   scf.for %i = %n to %n step %n {
     memref.copy %d, %c : !d to !d

@@ -7,6 +7,7 @@
 //       CHECK: %[[OUTER:.*]] = affine.apply #[[PRODUCT]]()[%[[STRIDES]]#0, %arg2]
 //       CHECK: memref.reinterpret_cast %[[BASE]] to offset: [%[[OFFSET]]], sizes: [%arg1, %arg2, 4],
 //  CHECK-SAME:   strides: [%[[OUTER]], %[[STRIDES]]#0, 1]
+// DOCS(lower-dynamic-reshapes): = (memref|affine\.apply)
 func.func @batch_and_sequence(%rows: memref<?x4xf32, strided<[?, 1], offset: ?>>, %b: index, %s: index)
     -> memref<?x?x4xf32, strided<[?, ?, 1], offset: ?>> {
   %0 = memref.expand_shape %rows [[0, 1], [2]] output_shape [%b, %s, 4]

@@ -15,6 +15,7 @@ memref.global "private" constant @weights : !a = dense<1.0>
 //       CHECK: llvm.call @fp8gemmHostAllocate(%c256_i64, %[[MANAGED]])
 //       CHECK: memref.alloc()
 //       CHECK: llvm.call @fp8gemmHostFree
+// DOCS(place-buffers --canonicalize): memref\.(de)?alloc|call|matmul|get_global
 func.func @places() -> !d {
   %a = memref.get_global @weights : !a
   %flat = memref.alloc() : memref<8xf32>

@@ -4,9 +4,9 @@
 // RUN: fp8-compile %s --emit=plan | FileCheck %s --check-prefix=PLAN
 // RUN: fp8-run %s --m 300 --exact | FileCheck %s
 
-// PLAN: "kernel": "fp8gemm_kernel_twice"
+// PLAN: "kernel": "twice"
 // PLAN: tile_n = 32
-// PLAN: "kernel": "fp8gemm_kernel_twice_{{[0-9]+}}"
+// PLAN: "kernel": "twice_{{[0-9]+}}"
 // PLAN: tile_n = 64
 
 // CHECK: check passed: all 300 rows exactly equal the FP64 reference

@@ -6,7 +6,7 @@
 
 // CHECK: .target sm_90a
 // CHECK: .extern .shared .align 1024
-// CHECK: .entry fp8gemm_kernel_dense
+// CHECK: .entry dense
 // CHECK-DAG: .maxntid 384
 // CHECK-DAG: .reqnctapercluster 2
 // CHECK-DAG: griddepcontrol.wait

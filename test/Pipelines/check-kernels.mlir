@@ -10,6 +10,7 @@ gpu.module @instructions {
 
 // -----
 
+// DOCS(check-kernels types): func|math|return
 gpu.module @library_call {
   llvm.func @kernel(%x: f32) -> f32 {
     // expected-error @+1 {{'math.sin' op is not supported in a kernel}}

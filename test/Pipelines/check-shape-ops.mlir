@@ -10,6 +10,7 @@ func.func @negative(%a: memref<?x4xf32>) -> index {
 
 // -----
 
+// DOCS(check-shape-ops types): constant|\.dim
 func.func @past_the_rank(%a: tensor<?x4xf32>) -> index {
   %index = arith.constant 2 : index
   // expected-error @+1 {{needs a constant index within the rank}}

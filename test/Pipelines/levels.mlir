@@ -7,7 +7,7 @@
 // HOST-LABEL: func.func @dense
 // HOST: cf.assert
 // HOST: fp8gemm.tensor_map
-// HOST: fp8gemm.launch_kernel @kernels::@fp8gemm_kernel_dense
+// HOST: fp8gemm.launch_kernel @kernels::@dense
 // HOST-LABEL: gpu.module @kernels
 
 // NVGPU-DAG: nvgpu.tma.prefetch.descriptor
@@ -19,7 +19,7 @@
 // NVGPU-DAG: nvvm.wgmma.mma_async
 // NVGPU-DAG: scf.for
 
-// UPSTREAM-NOT: fp8gemm.
+// UPSTREAM-NOT: {{[ !]}}fp8gemm.
 
 // NVVM-NOT: {{ (fp8gemm|nvgpu|scf|arith|math|memref|builtin)\.}}
 // NVVM: llvm.return

@@ -6,7 +6,7 @@
 // CHECK:      the kernel for #fp8gemm.schedule<tile_m = 128, tile_n = 256
 // CHECK-NEXT:   warps: 1 tile_loader, 1 scale_loader, 8 consumer, 2 storer
 // CHECK-NEXT:   registers per thread: 232 for a consumer, 40 for the other warps
-// CHECK-NEXT:     192 of a consumer's hold totals and a product: 3 of 64x128xf32
+// CHECK-NEXT:     a consumer keeps 3 matrices of 64x128xf32 in 192 registers
 // CHECK-NEXT:   shared memory: [[BYTES:[0-9]+]] of 232448 bytes
 // CHECK-NEXT:   offset bytes
 // CHECK-NEXT:        0 49152 ring 1: 3 of 128x128xf8E4M3FN: a, from tile_loader to consumer

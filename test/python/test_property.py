@@ -1,6 +1,8 @@
 """Random problems under random legal schedules. See --property-cases and --property-seed."""
 
+import json
 import random
+import re
 from collections.abc import Callable
 from typing import get_args
 
@@ -8,10 +10,14 @@ import torch
 
 import fp8gemm
 from common import E4M3, E5M2
+from fp8gemm._compile.selection import rank_schedules
 from fp8gemm.testing import Case, FusedCall, Fusion, grouped_case, kernel_of, run_and_check
+from fp8gemm.testing.running import query_of
 from fp8gemm.testing.storage import Storage
 
 SCHEDULE_ATTEMPTS = 2000
+# The selector's refusals, and those that point at the schedule itself. Any other is a fault.
+RULE_OF_SCHEDULES = re.compile(r"impossible schedule|error: .*\n.*#fp8gemm.schedule<")
 
 
 def test_random_case(device, property_seed):
@@ -49,6 +55,16 @@ def test_random_epilogue(device, property_seed):
     print(case, fusion, "with the pieces", case.pieces(), explain(case).ir, sep="\n")
     call.run(schedule=case.schedule)
     call.check()
+
+
+def test_offered_schedules_compile_to_their_predicted_shared_memory(property_seed):
+    draw = random.Random(f"offered {property_seed}")
+    case = _with_options(draw, _with_types(draw, _sizes(draw, draw.choice([300, 8000]))))
+    offered = rank_schedules(*query_of(case), count=None).candidates
+    for candidate in draw.sample(offered, 2):
+        kernel = kernel_of(case.but(schedule=candidate.schedule))
+        (launch,) = json.loads(kernel.artifact)["launches"]
+        assert launch["shared_bytes"] == candidate.shared_bytes, kernel.ir
 
 
 def _fusion(draw: random.Random, case: Case, quantizes: bool) -> Fusion:
@@ -143,7 +159,9 @@ def _with_legal_schedule(
             schedule |= {"tile_n": draw.choice([128, 128, 256]), "ctas_per_sm": 1}
         try:
             explain(case.but(schedule=schedule))
-        except fp8gemm.CompileError:
+        except fp8gemm.CompileError as error:
+            if not RULE_OF_SCHEDULES.search(str(error)):
+                raise
             continue
         return case.but(schedule=schedule)
     raise AssertionError(f"none of {SCHEDULE_ATTEMPTS} schedules is legal for {case}")

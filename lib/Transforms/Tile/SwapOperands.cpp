@@ -4,6 +4,7 @@
 #include "fp8gemm/Transforms/Passes.h"
 
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_SWAPOPERANDS
@@ -24,7 +25,9 @@ static VectorType transpose(Type type) {
 static LogicalResult transposeConstants(Operation *op, ForEachTileOp tile) {
   for (OpOperand &operand : op->getOpOperands()) {
     SplatElementsAttr splat;
-    if (!isAccumulator(operand.get()))
+    bool isFactor = isa<DotOp, ScaledDotOp>(op) &&
+                    isFp8(getElementTypeOrSelf(operand.get()));
+    if (isFactor || !isAccumulator(operand.get()))
       continue;
     if (matchPattern(operand.get(), m_Constant(&splat))) {
       OpBuilder builder(op);

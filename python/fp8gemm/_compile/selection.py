@@ -34,6 +34,7 @@ class Candidate(NamedTuple):
     us: float
     waves: float
     limit: str
+    shared_bytes: int
 
 
 class Ranking(NamedTuple):

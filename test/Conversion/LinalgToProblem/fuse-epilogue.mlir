@@ -26,6 +26,7 @@
 //  CHECK-NEXT:   %[[RELU:.*]] = arith.maximumf %[[SUM]], %[[ZERO]]
 //  CHECK-NEXT:   %[[RESULT:.*]] = arith.subf %[[RELU]], %[[RESIDUAL]]
 //  CHECK-NEXT:   fp8gemm.yield %[[RESULT]]
+// DOCS(fuse-epilogue): matmul|linalg.[^y]|bb0|arith.[^c]|fp8gemm.yield
 func.func @named_ops(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %bias: tensor<256xf32>, %residual: !f32,
                      %d: !f32) -> !f32 attributes {data.size = 3} {
   %c0 = arith.constant 0 : index

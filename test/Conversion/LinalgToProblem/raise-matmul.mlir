@@ -19,6 +19,7 @@
 // CHECK-LABEL: @one_generic
 //       CHECK: fp8gemm.matmul a(%arg0 : {{.*}}) scales<1x128>(%arg1 : {{.*}}) b(%arg2 : {{.*}}) scales<128x128>(%arg3 :
 //  CHECK-SAME: outs(%arg4 : tensor<?x136xf32>) {accumulate} ->
+// DOCS(raise): floordiv|linalg|bb0|arith|math|matmul
 func.func @one_generic(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) -> !d attributes {data.size = 3} {
   %0 = linalg.generic {indexing_maps = [#a, #sa, #b, #sb, #d],
                        iterator_types = ["parallel", "parallel", "reduction"]}

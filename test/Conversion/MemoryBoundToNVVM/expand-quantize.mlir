@@ -16,6 +16,7 @@
 // CHECK: vector.transfer_write {{.*}} %arg2
 // CHECK: mapping = [#gpu.thread<x>]
 // CHECK-NEXT: mapping = [#gpu.block<x>]
+// DOCS(expand-quantize --cse): quantize|forall|transfer|reduc|divf|mulf|truncf
 func.func @blocks(%x: !x, %data: !data, %scales: !scales) {
   fp8gemm.quantize x(%x : !x) outs(%data : !data) scales<1x128>(%scales : !scales)
   return

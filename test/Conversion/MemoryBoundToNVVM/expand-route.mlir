@@ -13,6 +13,7 @@
 // CHECK: vector.transfer_write {{.*}} %arg2
 // CHECK: } else {
 // CHECK: scf.forall (%{{.*}}) in (1024)
+// DOCS(expand-route --canonicalize): \.route|scf.if|forall|reduce|prefix
 func.func @route(%ids: memref<?x2xi64>, %rows: memref<?x2xi32>, %ends: memref<4xi32>) {
   fp8gemm.route ids(%ids : memref<?x2xi64>) outs(%rows : memref<?x2xi32>) ends(%ends : memref<4xi32>)
   return

@@ -6,6 +6,7 @@
 // CHECK: nvvm.shfl.sync bfly %{{.*}}, %arg1, %[[FOUR]]
 // CHECK-NEXT: arith.maxnumf
 // CHECK-NOT: nvvm.shfl.sync
+// DOCS(lower-collectives): reduce|shfl|maxnumf
 func.func @lanes(%grid: i32, %value: f32) {
   fp8gemm.launch_threads grid %grid threads 32 shared 0 {
     %0 = gpu.subgroup_reduce maxnumf %value cluster(size = 2, stride = 4) : (f32) -> f32

@@ -9,6 +9,7 @@
 // CHECK-NEXT: nvvm.read.ptx.sreg.tid.x
 // CHECK-NEXT: %[[THREAD:.*]] = arith.index_cast
 // CHECK-NEXT: arith.subi %[[CTA]], %[[THREAD]]
+// DOCS(lower-forall): forall|launch_threads|sreg|index_cast|subi
 func.func @grid(%count: index) {
   scf.forall (%cta) in (%count) {
     scf.forall (%thread) in (64) {

@@ -1,5 +1,20 @@
 // RUN: fp8-opt %s --fp8gemm-lower-transfers --split-input-file --verify-diagnostics | FileCheck %s
 
+// CHECK-LABEL: @one_read
+// CHECK: scf.if
+// CHECK:   ld.global.v4.b32
+// CHECK: else
+// CHECK:   scf.for
+// CHECK:     ld.global.b16
+// DOCS(lower-transfers): transfer|scf.(if|for)|inline_asm
+func.func @one_read(%grid: i32, %x: memref<?xbf16>, %i: index) {
+  %zero = arith.constant 0.0 : bf16
+  fp8gemm.launch_threads grid %grid threads 32 shared 0 {
+    %0 = vector.transfer_read %x[%i], %zero : memref<?xbf16>, vector<8xbf16>
+  }
+  return
+}
+
 // CHECK-LABEL: @together
 // CHECK: scf.if
 // CHECK-COUNT-4: ld.global.v4.b32

@@ -47,3 +47,15 @@ func.func @main() {
   }
   return
 }
+
+// RUN: fp8-opt %s --fp8gemm-expand-fp8-casts | FileCheck %s --check-prefix=IR
+// IR-LABEL: @extend
+// IR: arith.bitcast %{{.*}} : f8E4M3FN to i8
+// IR-NOT: arith.extf
+// IR: %[[WIDE:.*]] = arith.bitcast %{{.*}} : i32 to f32
+// IR-NEXT: return %[[WIDE]]
+// DOCS(expand-fp8-casts): = arith.(ext|bitcast|andi|shli|addi|cmpi|select|ori|mulf|sitofp)
+func.func @extend(%x: f8E4M3FN) -> f32 {
+  %wide = arith.extf %x : f8E4M3FN to f32
+  return %wide : f32
+}

@@ -13,6 +13,7 @@
 //       CHECK:   linalg.generic {{.*}} ins(%[[SUMS]] :
 //       CHECK:     math.fma
 //       CHECK: arith.truncf %{{.*}} : f32 to bf16
+// DOCS(to-linalg --canonicalize): matmul|scf.for|generic|fma|mulf|truncf
 func.func @promotes_each_block(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) -> !d {
   %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
       outs(%d : !d) -> !d

@@ -6,7 +6,7 @@
 !sb = tensor<3x2xf32>
 !d = tensor<?x384xbf16>
 func.func @on_tensors(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
-  // expected-error @+1 {{must be bufferized and have a schedule first}}
+  // expected-error @+1 {{must go through one-shot-bufferize before tile}}
   %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
       outs(%d : !d) {schedule = #fp8gemm.schedule<tile_m = 64, tile_n = 64, stages = 2>} -> !d
   return
@@ -20,7 +20,7 @@ func.func @on_tensors(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
 !sb = memref<3x2xf32>
 !d = memref<?x384xbf16>
 func.func @no_schedule(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
-  // expected-error @+1 {{must be bufferized and have a schedule first}}
+  // expected-error @+1 {{must go through select-schedule before tile}}
   fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
       outs(%d : !d)
   return

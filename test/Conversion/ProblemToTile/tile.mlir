@@ -20,6 +20,7 @@
 // CHECK: scf.yield %[[NEXT]]
 // CHECK: %[[ROUNDED:.*]] = arith.truncf %[[TOTAL]]
 // CHECK: fp8gemm.store %[[ROUNDED]] to %arg4[%row, %column] :
+// DOCS(tile --canonicalize): fp8gemm|scf|truncf
 func.func @blockwise(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
   fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
       outs(%d : !d)

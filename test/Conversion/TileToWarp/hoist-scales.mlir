@@ -11,6 +11,7 @@
 // CHECK: fp8gemm.read_scales %[[TABLE]][%[[FIRST]]] run 128 over columns
 // CHECK: }
 // CHECK-NEXT: fp8gemm.ring.release %[[SLOT]]
+// DOCS(hoist-scales --cse): ring|scales|spread|scf|store
 func.func @large_tile(%s: memref<?x56xf32>, %d: memref<?x?xf32>, %n: i32) {
   fp8gemm.launch <tile_m = 128, tile_n = 256, stages = 3, consumers = 2> {
     fp8gemm.for_each_tile (%n, %n, %n) {

@@ -33,6 +33,7 @@
 // CHECK: fp8gemm.mma.wait
 // CHECK-NEXT: fp8gemm.ring.release
 // CHECK: fp8gemm.store %[[TOTAL]]
+// DOCS(specialize-warps): role |copy|mma|store
 func.func @three_roles(%a: !a, %d: !floats, %n: i32) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, consumers = 2> {
     %ring = fp8gemm.ring : <2 x [!tile, !scales]>

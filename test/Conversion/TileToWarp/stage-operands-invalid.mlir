@@ -73,7 +73,7 @@ func.func @operand_is_no_buffer(%a: !a, %b: !a, %s: !floats, %n: i32) {
     fp8gemm.for_each_tile (%n, %n, %n) {
     ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
       scf.for %k = %k_begin to %k_end step %n : i32 {
-        // expected-error @+1 {{a matrix must consist of whole swizzle patterns}}
+        // expected-error @+1 {{must load 128 columns of an operand, and a multiple of 8 rows up to 256}}
         %x = fp8gemm.load %a[%row, %k] : !a -> !operand
       }
     }

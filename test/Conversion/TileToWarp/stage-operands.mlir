@@ -19,6 +19,7 @@
 // CHECK: fp8gemm.mma.wait %[[PENDING]]
 // CHECK-NEXT: fp8gemm.ring.release %[[FULL]]
 // CHECK: arith.mulf
+// DOCS(stage-operands): \.ring|load|copy|spread|read|dot|mma|mulf
 func.func @one_ring_for_a_block(%a: !a, %b: !a, %s: !floats, %n: i32) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 5> {
     fp8gemm.for_each_tile (%n, %n, %n) {

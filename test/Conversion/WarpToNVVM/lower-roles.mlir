@@ -15,6 +15,7 @@
 // CHECK: arith.cmpi slt, %[[WARP]], %c11
 // CHECK: %[[STORER:.*]] = arith.subi %[[WARP]], %c9
 // CHECK: "test.storer"(%[[STORER]])
+// DOCS(lower-roles): role|test|scf.if %[^1]|setmax|cmpi slt
 func.func @two_consumers() {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, consumers = 2> {
     fp8gemm.role tile_loader x 1 {

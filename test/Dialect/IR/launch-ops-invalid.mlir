@@ -10,12 +10,10 @@ func.func @body_arguments() {
 
 // -----
 
-func.func @while_loop(%c: i1) {
+func.func @other_control_flow() {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     // expected-error @+1 {{is not supported inside a fp8gemm.launch}}
-    scf.while : () -> () {
-      scf.condition(%c)
-    } do {
+    scf.execute_region {
       scf.yield
     }
   }

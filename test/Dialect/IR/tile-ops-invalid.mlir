@@ -173,7 +173,7 @@ func.func @product_shape(%a: !a) {
 !a = vector<64x128xf8E4M3FN>
 func.func @uneven_lhs_scales(%a: !a, %s: vector<3xf32>, %total: vector<64x64xf32>) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
-    // expected-error @+1 {{cannot cover 64 rows or columns with 3 equal runs}}
+    // expected-error @+1 {{cannot cover 64 rows or columns with 3 scales, each for as many}}
     %0 = fp8gemm.scaled_dot lhs(%a : !a scales %s : vector<3xf32>) rhs(%a : !a)
         total(%total : vector<64x64xf32>)
   }
@@ -185,7 +185,7 @@ func.func @uneven_lhs_scales(%a: !a, %s: vector<3xf32>, %total: vector<64x64xf32
 !a = vector<64x128xf8E4M3FN>
 func.func @uneven_rhs_scales(%a: !a, %s: vector<3xf32>, %total: vector<64x64xf32>) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
-    // expected-error @+1 {{cannot cover 64 rows or columns with 3 equal runs}}
+    // expected-error @+1 {{cannot cover 64 rows or columns with 3 scales, each for as many}}
     %0 = fp8gemm.scaled_dot lhs(%a : !a) rhs(%a : !a scales %s : vector<3xf32>)
         total(%total : vector<64x64xf32>)
   }
@@ -196,7 +196,7 @@ func.func @uneven_rhs_scales(%a: !a, %s: vector<3xf32>, %total: vector<64x64xf32
 
 func.func @uneven_spread(%s: vector<3xf32>) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
-    // expected-error @+1 {{cannot cover 64 rows or columns with 3 equal runs}}
+    // expected-error @+1 {{cannot cover 64 rows or columns with 3 scales, each for as many}}
     %0 = fp8gemm.spread %s over rows : vector<3xf32> -> vector<64x192xf32>
   }
   return

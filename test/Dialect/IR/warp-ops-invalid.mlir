@@ -216,7 +216,7 @@ func.func @buffer_of_another_slot(%a: !a, %i: i32, %buffer: !tile) {
 !tile = !fp8gemm.buffer<24x128xf8E4M3FN, swizzle = 128>
 func.func @uneven_multicast(%a: !a, %i: i32, %buffer: !tile, %slot: !fp8gemm.slot) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, cluster_n = 2> {
-    // expected-error @+1 {{cannot share out 24 rows among 2 CTAs in multiples of 8}}
+    // expected-error @+1 {{cannot divide 24 rows among 2 CTAs in multiples of 8}}
     fp8gemm.copy_in multicast %a[%i, %i] to %buffer of %slot : !a, !tile
   }
   return
@@ -251,7 +251,7 @@ func.func @early_stop(%a: !a, %i: i32, %buffer: !tile, %slot: !fp8gemm.slot) {
 !stack = !fp8gemm.buffer<4x64x32xf32>
 func.func @layers(%piece: vector<64x64xf32>, %buffer: !stack, %slot: !fp8gemm.slot) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, split_k = 2> {
-    // expected-error @+1 {{needs a stack with a layer for each of 2 CTAs, whose width cuts the piece into at most as many shares of whole 8-column blocks}}
+    // expected-error @+1 {{needs a buffer with a layer for each of 2 CTAs, whose width cuts the piece into at most as many slices of whole 8-column blocks}}
     fp8gemm.scatter %piece to %buffer of %slot : vector<64x64xf32>, !stack
   }
   return
@@ -262,7 +262,7 @@ func.func @layers(%piece: vector<64x64xf32>, %buffer: !stack, %slot: !fp8gemm.sl
 !stack = !fp8gemm.buffer<2x64x16xf32>
 func.func @too_many_shares(%piece: vector<64x64xf32>, %buffer: !stack, %slot: !fp8gemm.slot) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, split_k = 2> {
-    // expected-error @+1 {{needs a stack with a layer for each of 2 CTAs, whose width cuts the piece into at most as many shares of whole 8-column blocks}}
+    // expected-error @+1 {{needs a buffer with a layer for each of 2 CTAs, whose width cuts the piece into at most as many slices of whole 8-column blocks}}
     fp8gemm.scatter %piece to %buffer of %slot : vector<64x64xf32>, !stack
   }
   return
@@ -273,7 +273,7 @@ func.func @too_many_shares(%piece: vector<64x64xf32>, %buffer: !stack, %slot: !f
 !stack = !fp8gemm.buffer<2x64x32xf32>
 func.func @gather_shape(%buffer: !stack, %c: i1) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
-    // expected-error @+1 {{needs a stack whose layers have the result's shape}}
+    // expected-error @+1 {{needs a buffer whose layers have the result's shape}}
     %0 = fp8gemm.gather %buffer if %c : !stack -> vector<64x64xf32>
   }
   return
@@ -284,7 +284,7 @@ func.func @gather_shape(%buffer: !stack, %c: i1) {
 !out = !fp8gemm.buffer<64x64xf32, swizzle = 128>
 func.func @scales_into_a_matrix(%s: memref<?x?xf32>, %i: i32, %buffer: !out, %slot: !fp8gemm.slot) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
-    // expected-error @+1 {{needs a buffer that is a list of scales}}
+    // expected-error @+1 {{needs a 1-D buffer of scales}}
     fp8gemm.copy_scales <1x128> %s[%i, %i] step 1 to %buffer of %slot : memref<?x?xf32>, !out
   }
   return
@@ -412,7 +412,7 @@ func.func @number_among_scales(%buffer: !fp8gemm.buffer<1xf32>) {
 
 func.func @too_few_maxima(%buffer: !fp8gemm.buffer<8x2x4xf32>) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
-    // expected-error @+1 {{needs a stack of 16x2x4}}
+    // expected-error @+1 {{needs a buffer of 16x2x4}}
     %0 = fp8gemm.read_max %buffer : <8x2x4xf32> -> vector<64x16xf32>
   }
   return

@@ -6,7 +6,7 @@
 !sb = tensor<3x2xf32>
 !d = tensor<?x384xbf16>
 func.func @on_tensors(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
-  // expected-error @+1 {{must be bufferized first}}
+  // expected-error @+1 {{must go through one-shot-bufferize before assert-shapes}}
   %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
       outs(%d : !d) -> !d
   return

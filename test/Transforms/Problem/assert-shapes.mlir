@@ -37,6 +37,7 @@ func.func @static(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
 // CHECK: cf.assert {{.*}} "dimension 1 of b_scales must be 1, as one scale spans dimension 1 of b"
 // CHECK-NOT: cf.assert
 // CHECK: fp8gemm.matmul
+// DOCS(assert-shapes): cf.assert|fp8gemm
 func.func @dynamic_k(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
   fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<1x?>(%sb : !sb)
       outs(%d : !d)

@@ -16,6 +16,7 @@
 // CHECK-SAME: fp8gemm.problem = {a = 1 : i64, a_block = [1, 128], a_scales = 2 : i64, accumulate = false
 // CHECK-SAME: b = 3 : i64, b_block = [128, 128], b_scales = 4 : i64, d = 0 : i64
 // CHECK-SAME: grouping = "none"
+// DOCS(describe-problem): func.func
 func.func @dense(%d: !d {fp8gemm.name = "out"}, %a: !a, %sa: !sa, %b: !b, %sb: !sb) {
   %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
       outs(%d : !d) -> !d

@@ -9,6 +9,7 @@
 // CHECK: %[[LOG2E:.*]] = arith.constant 1.44269502
 // CHECK: %[[POWER:.*]] = arith.mulf %{{.*}}, %[[LOG2E]]
 // CHECK: math.exp2 %[[POWER]]
+// DOCS(expand-math): epilogue|bb0|math|arith|yield
 func.func @exp(%a: !a, %b: !b, %s: !s, %d: !d) {
   fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%b : !b) scales<1x128>(%s : !s)
       outs(%d : !d) epilogue {

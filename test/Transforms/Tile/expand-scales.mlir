@@ -10,6 +10,7 @@
 // CHECK: %[[PRODUCT:.*]] = fp8gemm.dot %arg0, %arg0 :
 // CHECK: %[[SCALE:.*]] = arith.mulf %[[ROWS]], %[[COLUMNS]]
 // CHECK: math.fma %[[PRODUCT]], %[[SCALE]], %arg3
+// DOCS(expand-scales): = (fp8gemm|arith|math)
 func.func @both(%a: !operand, %sa: vector<64xf32>, %sb: vector<1xf32>, %total: !total) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     %0 = fp8gemm.scaled_dot lhs(%a : !operand scales %sa : vector<64xf32>)

@@ -8,7 +8,7 @@ func.func @starts_at_one(%d: !floats, %n: i32, %a: !tokens, %b: !weights, %s: ve
   %c128 = arith.constant 128 : i32
   %one = arith.constant dense<1.0> : !total
   fp8gemm.launch <tile_m = 8, tile_n = 64, stages = 2, swap = true, split_k = 3> {
-    // expected-error @+1 {{cannot be split: it needs one loop over its K, which adds products to a total that starts at zero}}
+    // expected-error @+1 {{cannot be split: it needs one loop over its K, which adds products to an accumulator that starts at zero}}
     fp8gemm.for_each_tile (%n, %n, %n) {
     ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
       %total = scf.for %k = %k_begin to %k_end step %c128 iter_args(%sum = %one) -> !total : i32 {
@@ -32,7 +32,7 @@ func.func @part_of_k(%d: !floats, %n: i32, %a: !tokens, %b: !weights, %s: vector
   %c128 = arith.constant 128 : i32
   %zero = arith.constant dense<0.0> : !total
   fp8gemm.launch <tile_m = 8, tile_n = 64, stages = 2, swap = true, split_k = 3> {
-    // expected-error @+1 {{cannot be split: it needs one loop over its K, which adds products to a total that starts at zero}}
+    // expected-error @+1 {{cannot be split: it needs one loop over its K, which adds products to an accumulator that starts at zero}}
     fp8gemm.for_each_tile (%n, %n, %n) {
     ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
       %total = scf.for %k = %k_begin to %n step %c128 iter_args(%sum = %zero) -> !total : i32 {
@@ -56,7 +56,7 @@ func.func @not_a_sum(%d: !floats, %n: i32, %a: !tokens, %b: !weights, %s: vector
   %c128 = arith.constant 128 : i32
   %zero = arith.constant dense<0.0> : !total
   fp8gemm.launch <tile_m = 8, tile_n = 64, stages = 2, swap = true, split_k = 3> {
-    // expected-error @+1 {{cannot be split: it needs one loop over its K, which adds products to a total that starts at zero}}
+    // expected-error @+1 {{cannot be split: it needs one loop over its K, which adds products to an accumulator that starts at zero}}
     fp8gemm.for_each_tile (%n, %n, %n) {
     ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
       %total = scf.for %k = %k_begin to %k_end step %c128 iter_args(%sum = %zero) -> !total : i32 {

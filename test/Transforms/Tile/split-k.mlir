@@ -21,6 +21,7 @@
 // CHECK: %[[PARTIAL:.*]] = scf.for %{{.*}} = %[[BEGIN]] to %[[END]] step %c128
 // CHECK: %[[TOTAL:.*]] = fp8gemm.sum_splits %[[PARTIAL]]
 // CHECK-NEXT: fp8gemm.store %[[TOTAL]]
+// DOCS(split-k --cse): rank|scf|dot|sum_splits|store|addi %k_begin
 func.func @three_ways(%d: !floats, %n: i32, %a: !tokens, %b: !weights, %s: vector<8xf32>) {
   %c128 = arith.constant 128 : i32
   %zero = arith.constant dense<0.0> : !total

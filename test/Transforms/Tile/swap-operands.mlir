@@ -13,6 +13,7 @@
 // CHECK: %[[TOTAL:.*]] = scf.for {{.*}} -> (vector<64x8xf32>)
 // CHECK: fp8gemm.scaled_dot lhs(%arg3 : {{[^ ]*}}) rhs(%arg2 : {{.*}} scales %arg4
 // CHECK: fp8gemm.store transposed %[[TOTAL]] to %arg0[%row, %column] : vector<64x8xf32>
+// DOCS(swap-operands types): for_each_tile|dot|store
 func.func @loop(%d: !floats, %n: i32, %a: !tokens, %b: !weights, %s: vector<8xf32>) {
   %c128 = arith.constant 128 : i32
   %zero = arith.constant dense<0.0> : !total

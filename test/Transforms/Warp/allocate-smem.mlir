@@ -6,6 +6,7 @@
 // CHECK: fp8gemm.launch {{.*}} shared 28800
 // CHECK: fp8gemm.ring offsets [28672, 0, 28720]
 // CHECK: fp8gemm.ring copies 2 offsets [24576, 28768]
+// DOCS(allocate-smem): fp8gemm
 func.func @no_gaps() {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     %in = fp8gemm.ring : <3 x [<3xf32>, <64x128xf8E4M3FN, swizzle = 128>]>

@@ -6,7 +6,7 @@ func.func @before_lower_tile_loop(%n: i32) {
     %ring = fp8gemm.ring : <3 x [!tile]>
     fp8gemm.role consumer x 1 {
     ^bb0(%replica: i32):
-      // expected-error @+1 {{cannot carry values; lower it to scf first}}
+      // expected-error @+1 {{must go through lower-tile-loop before assign-stages}}
       fp8gemm.for_each_tile (%n, %n, %n) {
       ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
         %slot, %tile = fp8gemm.ring.wait %ring : <3 x [!tile]>

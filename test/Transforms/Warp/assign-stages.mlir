@@ -13,6 +13,7 @@
 // CHECK-DAG: fp8gemm.ring.wait %{{.*}} at %[[STAGE]], %[[PHASE]]
 // CHECK: scf.yield %[[NEXT]], %[[FLIPPED]]
 // CHECK: scf.yield %[[AFTER]]#0, %[[AFTER]]#1
+// DOCS(assign-stages): scf|ring|= arith.[^c]|cmpi
 func.func @across_loops(%n: i32) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     %ring = fp8gemm.ring : <3 x [!tile]>

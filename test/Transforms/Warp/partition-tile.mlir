@@ -27,6 +27,7 @@ func.func @one_piece(%d: !floats, %n: i32) {
 // CHECK: %[[ROW:.*]] = arith.addi %arg1, %[[OFFSET]]
 // CHECK: fp8gemm.load %arg0[%[[ROW]], %arg1] {{.*}} vector<64x128xf32>
 // CHECK-NOT: fp8gemm.load
+// DOCS(partition-tile --canonicalize types): role|load|store|arith.(add|mul)
 func.func @one_above_the_other(%d: !floats, %n: i32) {
   fp8gemm.launch <tile_m = 128, tile_n = 128, stages = 2, consumers = 2> {
     fp8gemm.role consumer x 2 {

@@ -11,6 +11,7 @@
 // CHECK-NEXT: fp8gemm.mma.start {{.*}}] in %[[FIRST]]
 // CHECK-NEXT: %[[SECOND:.*]] = fp8gemm.mma.wait
 // CHECK-NEXT: scf.yield %[[SECOND]]
+// DOCS(reuse-registers): poison|scf|mma
 func.func @chain(%tile: !tile, %n: i32) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     fp8gemm.role consumer x 1 {

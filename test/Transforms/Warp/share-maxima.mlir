@@ -10,6 +10,7 @@
 // CHECK-NEXT: %[[LARGEST:.*]] = fp8gemm.read_max
 // CHECK-NEXT: fp8gemm.ring.release
 // CHECK-NEXT: fp8gemm.store transposed scales %[[LARGEST]]
+// DOCS(share-maxima): ring|max|store
 func.func @over_rows(%d: memref<?x?xf32>, %n: i32, %piece: vector<64x16xf32>) {
   fp8gemm.launch <tile_m = 16, tile_n = 128, stages = 2, consumers = 2, swap = true> {
     fp8gemm.role consumer x 2 {
@@ -43,7 +44,7 @@ func.func @one_consumer(%piece: vector<64x16xf32>) {
   fp8gemm.launch <tile_m = 16, tile_n = 128, stages = 2, swap = true> {
     fp8gemm.role consumer x 1 {
     ^bb0(%replica: i32):
-      // expected-error @+1 {{over rows needs two consumers, and a tile that is partitioned}}
+      // expected-error @+1 {{over rows needs two consumers, each with a piece of 64 rows}}
       %largest = fp8gemm.block_max %piece over rows : vector<64x16xf32>
     }
   }

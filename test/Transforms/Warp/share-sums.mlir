@@ -19,6 +19,7 @@
 // CHECK: %[[NEW:.*]] = arith.addf %[[SHARE]], %[[OLD]]
 // CHECK-NOT: scf.if
 // CHECK: fp8gemm.store %[[NEW]] to %arg0[%arg1, %[[COLUMN]]]
+// DOCS(share-sums --cse types): ring :|sum_|scatter|gather|load|addf|store
 func.func @a_share_for_each(%d: !floats, %n: i32, %partial: !piece) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, split_k = 4> {
     fp8gemm.role consumer x 1 {

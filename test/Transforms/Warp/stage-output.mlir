@@ -17,6 +17,7 @@
 // CHECK: fp8gemm.ring.wait %[[RING]]
 // CHECK-NEXT: fp8gemm.copy_out %buffers add to %arg0[%row, %column] until %row_end
 // CHECK-NEXT: fp8gemm.ring.release
+// DOCS(stage-output): role|\.ring|store |write|copy_out
 func.func @through_a_ring(%d: !floats, %n: i32) {
   fp8gemm.launch <tile_m = 128, tile_n = 64, stages = 2, consumers = 2, store_stages = 3> {
     fp8gemm.role consumer x 2 {

@@ -11,6 +11,7 @@
 // CHECK: scf.for {{.*}} step %c512
 // CHECK-COUNT-4: fp8gemm.mma.start
 // CHECK-NOT: fp8gemm.mma.start
+// DOCS(unroll-k): scf|mma
 func.func @multiple(%tile: !tile, %n: i32) {
   %c0 = arith.constant 0 : i32
   %c128 = arith.constant 128 : i32

@@ -12,6 +12,7 @@
 // CHECK-DAG: %[[K:.*]] = arith.index_cast %arg2
 // CHECK-DAG: %[[ROW:.*]] = arith.index_cast %arg1
 // CHECK: nvgpu.tma.async.load %[[MAP]][%[[K]], %[[ROW]]], %arg4[%arg5] to
+// DOCS(lower-copies --canonicalize --cse): copy_in|tensor_map|elect|scf.if|tma
 func.func @load(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %stage: index) {
   %c0 = arith.constant 0 : i32
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {

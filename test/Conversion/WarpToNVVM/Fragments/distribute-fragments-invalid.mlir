@@ -37,7 +37,7 @@ func.func @before_lower_rings(%n: i32) {
     fp8gemm.role consumer x 1 {
     ^bb0(%replica: i32):
       %slot, %buffer = fp8gemm.ring.wait %ring : <2 x [!tile]>
-      // expected-error @+1 {{cannot be lowered before its ring is}}
+      // expected-error @+1 {{each buffer and slot must come straight from a ring that has been through lower-rings}}
       %product_start = fp8gemm.mma.start %buffer[%n], %buffer[%n] : !tile, !tile -> <!piece>
       %product = fp8gemm.mma.wait %product_start : <!piece>
       fp8gemm.ring.release %slot

@@ -11,6 +11,7 @@
 // CHECK-COUNT-3: nvvm.wgmma.mma_async {{.*}} D[<f32>, <one>]
 // CHECK-NEXT: nvvm.wgmma.commit.group.sync.aligned
 // CHECK: llvm.inline_asm {{.*}}"wgmma.wait_group.sync.aligned 0;", "=f,=f,=f,=f,=f,=f,=f,=f,0,1,2,3,4,5,6,7,
+// DOCS(distribute-fragments): mma
 func.func @product(%d: !d, %n: i32) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     fp8gemm.role consumer x 1 {

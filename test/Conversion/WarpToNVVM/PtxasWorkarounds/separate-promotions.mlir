@@ -1,5 +1,11 @@
 // RUN: fp8-opt %s --split-input-file --fp8gemm-separate-promotions | FileCheck %s
 
+// The text of the assembly makes no difference.
+// RUN: sed 's/wgmma.wait_group.sync.aligned 0/wgmma.wait_group.sync.aligned 1/' %s \
+// RUN:   | fp8-opt --split-input-file --fp8gemm-separate-promotions | FileCheck %s
+// RUN: sed 's/wgmma.wait_group.sync.aligned 0;//' %s \
+// RUN:   | fp8-opt --split-input-file --fp8gemm-separate-promotions | FileCheck %s
+
 // A second run changes nothing.
 // RUN: fp8-opt %s --split-input-file --fp8gemm-separate-promotions --fp8gemm-separate-promotions | FileCheck %s
 
@@ -9,6 +15,7 @@
 // CHECK-NOT: ctaid.y
 // CHECK: %[[ZERO:.*]] = arith.bitcast %[[Y]]
 // CHECK: scf.for {{.*}} iter_args(%{{[^ ]*}} = %cst, %{{[^ ]*}} = %[[ZERO]])
+// DOCS(separate-promotions): scf|fma|sreg|bitcast
 func.func @two_pieces(%x: f32, %scale: f32, %n: i32) {
   %zero = arith.constant 0.0 : f32
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {

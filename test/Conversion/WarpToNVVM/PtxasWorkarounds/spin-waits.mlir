@@ -7,6 +7,7 @@
 // CHECK-DAG: %[[PARITY:.*]] = arith.extui %arg2
 // CHECK: llvm.inline_asm {{.*}}mbarrier.try_wait.parity{{.*}} done, [$0], $1; {{.*}} %[[ADDRESS]], %[[PARITY]] :
 // CHECK-NEXT: return
+// DOCS(spin-waits): try_wait.*(%c0|again)
 gpu.module @kernels {
   func.func @wait(%full: !barriers, %stage: index, %parity: i1) {
     %never = arith.constant 0 : index

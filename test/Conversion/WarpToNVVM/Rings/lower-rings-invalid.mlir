@@ -6,7 +6,7 @@ func.func @no_stage() {
     %ring = fp8gemm.ring {offsets = array<i64: 0, 65536>} : <2 x [!tile]>
     fp8gemm.role consumer x 1 {
     ^bb0(%replica: i32):
-      // expected-error @+1 {{needs a role, a stage and an allocated ring before it can be lowered}}
+      // expected-error @+1 {{must go through assign-stages before lower-rings}}
       %slot, %buffer = fp8gemm.ring.acquire %ring : <2 x [!tile]>
       fp8gemm.ring.commit %slot
     }

@@ -27,6 +27,7 @@
 // CHECK: nvgpu.mbarrier.try_wait.parity %[[FULL]][%{{.*}}], %arg3
 // CHECK: nvgpu.mbarrier.get %[[FREE]]
 // CHECK: llvm.inline_asm {{.*}}mbarrier.arrive.shared::cta
+// DOCS(lower-rings): role |\.ring|copy_|mbarrier\.(t|a)
 func.func @operands(%a: !a, %s: !floats, %n: i32, %phase: i1) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, consumers = 2> {
     %ring = fp8gemm.ring {offsets = array<i64: 0, 16384, 16896>} : <2 x [!tile, !scales]>

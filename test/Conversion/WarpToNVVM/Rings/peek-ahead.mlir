@@ -18,6 +18,7 @@
 // CHECK: %[[WILL_WAIT:.*]] = arith.xori %[[FULL]], %true
 // CHECK-NEXT: fp8gemm.mma.wait
 // CHECK: scf.yield %[[NEXT]], %[[WILL_WAIT]]
+// DOCS(peek-ahead): scf|mbarrier\.t|xori|mma
 func.func @known_in_time(%full: !barriers, %stage: index, %phase: i1, %tile: !tile, %n: i32) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     fp8gemm.role consumer x 1 {

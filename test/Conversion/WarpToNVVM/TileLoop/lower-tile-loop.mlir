@@ -12,6 +12,7 @@
 // CHECK-DAG: %[[ROW:.*]] = arith.muli %{{.*}}, %c128_i32
 // CHECK-DAG: %[[COLUMN:.*]] = arith.muli %{{.*}}, %c48_i32
 // CHECK: "test.tile"(%c0_i32, %[[ROW]], %[[COLUMN]], %arg0, %c0_i32, %arg2)
+// DOCS(lower-tile-loop --canonicalize): launch|for_each|sreg|scf.for|ui %arg|test
 func.func @dense(%m: i32, %n: i32, %k: i32) {
   fp8gemm.launch <tile_m = 128, tile_n = 48, stages = 2> {
     fp8gemm.for_each_tile (%m, %n, %k) {

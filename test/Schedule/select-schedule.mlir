@@ -33,6 +33,7 @@ func.func @every_m(%a: !a, %sa: tensor<?x8xf32>, %b: !b, %sb: tensor<32x8xf32>, 
 // CHECK-LABEL: func @expected_m
 //  CHECK-NEXT:   fp8gemm.matmul {{.*}} {expected_m = 333 : i64, schedule =
 //  CHECK-NEXT:   return
+// DOCS(select-schedule): matmul
 func.func @expected_m(%a: !a, %sa: tensor<?x8xf32>, %b: !b, %sb: tensor<32x8xf32>, %d: !d) -> !d {
   %result = fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : tensor<?x8xf32>)
       b(%b : !b) scales<128x128>(%sb : tensor<32x8xf32>) outs(%d : !d) {expected_m = 333} -> !d
