@@ -1,22 +1,45 @@
 #!/usr/bin/env python3
 """Refreshes the parts of the manual that tools write. With --check, only says which are stale.
 
-The reference pages come from mlir-tblgen. In any page, the code block after a line
-`<!-- output: COMMAND -->` is that command's output. The tools must be on the PATH.
+The reference pages come from mlir-tblgen, and each pass's example from its lit test. In any page,
+the code block after a line `<!-- output: COMMAND -->` is that command's output. The tools must be
+on the PATH. docs/contributing.md explains both kinds of comment.
 """
 
 import argparse
 import difflib
+import itertools
 import re
 import shutil
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 BLOCK = re.compile(r"^(<!-- output: ([^\n]*) -->\n```\w*\n).*?^```$", re.MULTILINE | re.DOTALL)
-NOTICE = "<!-- Written by mlir-tblgen from the .td files. `make docs` refreshes it. -->\n\n"
+NOTICE = "<!-- Written by scripts/docs.py from the .td files. `make docs` refreshes it. -->\n\n"
+
+PASSES_PREFACE = """# Passes
+
+Each example is a case of the pass's own test, run through `fp8-opt`. It shows only the lines that
+matter, and leaves out most types. [compiler.md](compiler.md#steps) has the order of the steps.
+"""
+PASS_SECTIONS = {
+    "Conversion/LinalgPasses.td": "From and to linalg",
+    "Schedule/Passes.td": "Choosing a schedule",
+    "Transforms/Passes.td": "Within a level",
+    "Conversion/Passes.td": "Between levels",
+    "Conversion/MemoryBoundPasses.td": "Memory-bound ops",
+    "Pipelines/Passes.td": "Checks",
+    "Host/Passes.td": "Host code",
+}
+MARKER = re.compile(r"^(?:// )?DOCS\(([\w-]+)(.*?)\): (.*)(?:\nDOCS-INPUT: (.*))?", re.MULTILINE)
+# A test's function, or its module of kernels. Declarations and private functions are not cases.
+CASE = re.compile(r"^(?:func\.func @|gpu\.module @).*?^}$", re.MULTILINE | re.DOTALL)
+MOST_LINES = 20
+WIDTH = 110
 
 # For the commands in docs/walkthrough.md.
 FUNCTIONS = r"""
@@ -53,15 +76,156 @@ def tablegen(kind: str, definitions: Path) -> str:
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
 
+class Example(NamedTuple):
+    test: Path
+    source: str
+    flags: list[str]
+    keeps_types: bool
+    shown: re.Pattern[str]
+
+
+def cut_out_case(text: str, position: int) -> str:
+    """The case after `position`, with the aliases and globals of its part of the file."""
+    before = text[:position].rpartition("// -----")[2]
+    case = CASE.search(text, position)
+    return CASE.sub("", before) + "\n" + (case[0] if case else "")
+
+
+def find_examples() -> dict[str, Example]:
+    examples = {}
+    for test in sorted([*ROOT.glob("test/**/*.mlir"), *ROOT.glob("test/**/*.test")]):
+        text = test.read_text()
+        for marker in MARKER.finditer(text):
+            name, words = marker[1], marker[2].split()
+            if name in examples:
+                sys.exit(f"{name} has a second example, in {test}")
+            examples[name] = Example(
+                test=test.relative_to(ROOT),
+                source=run(marker[4]) if marker[4] else cut_out_case(text, marker.end()),
+                flags=[word for word in words if word != "types"],
+                keeps_types="types" in words,
+                shown=re.compile(marker[3]),
+            )
+    return examples
+
+
+def name_arguments(ir: str, source: str) -> str:
+    """The printer calls them %arg0 and so on. This gives them back the test's names."""
+    signature = re.search(r"(?ms)^ *(func\.func @\w+)\((.*?)\{$", source)
+    if not signature:
+        return ir
+    names = {f"%arg{i}": name for i, name in enumerate(re.findall(r"(%\w+):", signature[2]))}
+    return re.sub(
+        rf"(?ms)^( *){signature[1]}\(.*?^\1}}$",
+        lambda function: re.sub(r"%arg\d+", lambda old: names.get(old[0], old[0]), function[0]),
+        ir,
+    )
+
+
+def drop_types(line: str) -> str:
+    """Also drops overflow flags, and the constraints of inline PTX."""
+    angles = "<[^<>]*>"
+    for _ in range(3):
+        angles = f"<(?:[^<>]|{angles})*>"
+    one = rf"(?:[!\w.]*{angles}|![\w.]+|(?:i|f|bf)\d\w*|index|\([^()]*\))"
+    types = rf" +(?::|->) {one}(?:(?:,| to| into| ->) {one})*"
+    noise = rf'{types}|: (?:tensor|memref){angles}| overflow<\w+>|(?<=[;}}]"), "[^"]*"'
+    # A ring's type is all that there is to it, and a map's arrow leads to no type.
+    return line if re.search("= (fp8gemm.ring |affine_map)", line) else re.sub(noise, "", line)
+
+
+def shorten_strings(line: str) -> str:
+    return re.sub(r'"[^"]*"', lambda s: s[0] if len(s[0]) < 140 else f'{s[0][:30]}..."', line)
+
+
+def cut_repeats(lines: list[str]) -> list[str]:
+    """Of very many lines that differ only in their values, keeps the first and the last."""
+    kept = []
+    for _, group in itertools.groupby(lines, lambda line: re.sub(r"%\w+", "", line)):
+        alike = list(group)
+        if len(alike) > MOST_LINES:
+            alike[1:-1] = [f"{alike[0].partition('%')[0]}// {len(alike) - 2} more of these"]
+        kept += alike
+    return kept
+
+
+def excerpt(ir: str, example: Example) -> str:
+    """The lines that the example shows, and the ends of the regions that they open."""
+    lines: list[str] = []
+    open_regions: list[int] = []
+    for line in name_arguments(ir, example.source).splitlines():
+        text = line.strip()
+        column = line.find(text)
+        if text.startswith("}") and open_regions[-1:] == [column]:
+            open_regions.pop()
+        elif text.startswith("}") or not example.shown.search(text):
+            continue
+        text = " ".join(shorten_strings(text).split())
+        text = text if example.keeps_types else drop_types(text)
+        indent = "  " * len(open_regions)
+        lines += textwrap.wrap(
+            indent + text, WIDTH, subsequent_indent=indent + "    ", break_on_hyphens=False
+        )
+        if text.endswith("{"):
+            open_regions.append(column)
+    lines = cut_repeats(lines)
+    if not 0 < len(lines) <= MOST_LINES:
+        sys.exit(f"the example in {example.test} shows {len(lines)} lines, not 1 to {MOST_LINES}")
+    return "\n".join(lines)
+
+
+def optimize(source: str, *flags: str) -> subprocess.CompletedProcess[str]:
+    command = ["fp8-opt", "--allow-unregistered-dialect", *flags]
+    return subprocess.run(command, input=source, capture_output=True, text=True)
+
+
+def show_example(name: str, example: Example) -> str:
+    before = optimize(example.source)
+    after = optimize(example.source, f"--fp8gemm-{name}", *example.flags)
+    error = re.search("error: .*", after.stderr)
+    # A check changes nothing, so its example is one that it refuses.
+    if before.returncode != 0 or (after.returncode != 0 and not name.startswith("check-")):
+        sys.exit(f"the example in {example.test} fails\n{after.stderr}")
+    old = excerpt(before.stdout, example)
+    new = textwrap.fill(error[0], WIDTH) if error else excerpt(after.stdout, example)
+    if old == new:
+        sys.exit(f"the example in {example.test} shows no change")
+    return (
+        f"Before, in [{example.test.name}](../{example.test}):\n\n```mlir\n{old}\n```\n\n"
+        f"After:\n\n```{'text' if error else 'mlir'}\n{new}\n```\n"
+    )
+
+
+def describe_passes(include: Path) -> str:
+    examples = find_examples()
+    files = {str(path.relative_to(include)) for path in include.rglob("*Passes.td")}
+    if untitled := files - set(PASS_SECTIONS):
+        sys.exit(f"PASS_SECTIONS has no title for {', '.join(untitled)}")
+    parts = [PASSES_PREFACE]
+    for file, title in PASS_SECTIONS.items():
+        parts.append(f"## {title}\n")
+        text = tablegen("pass", include / file)
+        entries = dict(re.findall(r"(?ms)^### `-fp8gemm-(.*?)`\n(.*?)(?=^### |\Z)", text))
+        # mlir-tblgen sorts them by name, but they are defined in the order in which they run.
+        defined = re.findall(r'(?m)^def .*?<"(?:fp8gemm-)?(.*?)"', (include / file).read_text())
+        for name in sorted(entries, key=defined.index):
+            if name not in examples:
+                sys.exit(f"{name} has no example: its test needs a `// DOCS({name}): ...` line")
+            description, heading, options = entries[name].partition("#### Options")
+            parts.append(f"### `--fp8gemm-{name}`\n\n{description.strip()}\n")
+            parts.append(show_example(name, examples.pop(name)))
+            if options:
+                parts.append(f"{heading}{options.rstrip()}\n")
+    if examples:
+        sys.exit(f"these have an example, but are no pass: {', '.join(examples)}")
+    return "\n".join(parts)
+
+
 def generate() -> dict[Path, str]:
     include = ROOT / "include/fp8gemm"
-    passes = [
-        f"\n## {definitions.relative_to(include)}\n\n{tablegen('pass', definitions)}"
-        for definitions in sorted(include.rglob("*Passes.td"))
-    ]
     pages = {
         ROOT / "docs/ops.md": NOTICE + tablegen("dialect", include / "Dialect/IR/Ops.td"),
-        ROOT / "docs/passes.md": NOTICE + "# Passes\n" + "".join(passes),
+        ROOT / "docs/passes.md": NOTICE + describe_passes(include),
         ROOT / "docs/layout.svg": run("fp8-layout output --store 1 --format svg"),
     }
     for page in sorted({ROOT / "README.md", *ROOT.glob("docs/*.md")} - set(pages)):

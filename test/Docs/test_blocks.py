@@ -72,6 +72,8 @@ def verify(example, types):
         body = f"fp8gemm.launch <{schedule}> {{\n{body}}}\n"
     arguments = ", ".join(f"{name}: {type_}" for name, type_ in types.items())
     text = f"func.func @example({arguments}) {{\n{body}return\n}}"
+    if example.startswith("module"):
+        text = example.replace("...", "")
     done = subprocess.run([ROOT / "build/bin/fp8-opt"], input=text, capture_output=True, text=True)
     return done.returncode, done.stderr
 
