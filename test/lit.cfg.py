@@ -22,5 +22,6 @@ config.environment["ASAN_OPTIONS"] = (
     "allow_user_poisoning=0:abort_on_error=1:hard_rss_limit_mb=4096"
 )
 config.environment["UBSAN_OPTIONS"] = "print_stacktrace=1:abort_on_error=1"
+config.environment["FP8GEMM_EMULATOR_STRICT"] = "1"
 if shutil.which("ptxas"):
     config.available_features.add("ptxas")

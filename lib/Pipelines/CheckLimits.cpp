@@ -55,8 +55,7 @@ static bool isArithmetic(Operation *op) {
 static WalkResult checkLength(Operation *op) {
   if (isa<MatmulOpInterface>(op))
     return checkCount(op, countOps(op, isArithmetic), kMaxEpilogueOps,
-                      "ops in its epilogue, where a tanh or an erf counts as "
-                      "the 20 to 50 of its polynomial");
+                      "ops in its epilogue, where a tanh counts as about 20");
   if (auto launch = dyn_cast<LaunchOp>(op);
       launch && launch.getOps<RoleOp>().empty() && !launch.getThreads())
     return checkCount(op, countOps(op, isArithmetic), 2 * kMaxEpilogueOps,

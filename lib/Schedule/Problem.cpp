@@ -57,7 +57,7 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
                                                              : kDefaultGroups;
     if (!problem.groupsRows())
       depthSharers = problem.groups;
-    else if (problem.grouping.getRules().aRank == 2)
+    else if (problem.grouping.packsRows())
       rowSharers = problem.groups;
   }
   problem.m = estimate(m.getSize(), rowSharers,
@@ -85,9 +85,9 @@ static int64_t getScaleRun(ScalingAttr scaling, int64_t tileRows,
 }
 
 int64_t Problem::getAScaleRun(ScheduleAttr schedule) const {
-  bool packed = grouping && grouping.getKind() == GroupingKind::Offsets;
+  bool packed = grouping && grouping.packsRows();
   return getScaleRun(aScaling, schedule.getTileM(),
-                     packed ? grouping.getAlignment() : schedule.getTileM());
+                     packed ? grouping.getRowAlignment() : schedule.getTileM());
 }
 
 int64_t Problem::getBScaleRun(ScheduleAttr schedule) const {

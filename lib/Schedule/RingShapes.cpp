@@ -94,8 +94,8 @@ int64_t mlir::fp8gemm::getScaleLead(ScheduleAttr schedule,
                                     GroupingAttr grouping,
                                     ScalingAttr scaling) {
   constexpr int64_t kRows = chip::kTmaAlignment / sizeof(float);
-  bool isUnaligned = grouping && grouping.getKind() == GroupingKind::Offsets &&
-                     grouping.getAlignment() % kRows != 0;
+  bool isUnaligned = grouping && grouping.packsRows() &&
+                     grouping.getRowAlignment() % kRows != 0;
   return isUnaligned && sparesConsumers(schedule) && scaling.getRows() == 1 &&
                  scaling.variesAlongK()
              ? kRows

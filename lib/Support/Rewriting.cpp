@@ -38,8 +38,9 @@ void fp8gemm::optimizeWithPatterns(Operation *root, RewritePatternSet patterns,
                                    StringRef category) {
   apply(root, std::move(patterns),
         [&](Location location, const std::string &reason) {
-          remark::missed(location,
-                         remark::RemarkOpts::name("missed").category(category))
+          remark::missed(
+              location,
+              remark::RemarkOpts::name("not applied").category(category))
               << reason;
         });
 }

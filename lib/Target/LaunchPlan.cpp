@@ -10,6 +10,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Support/DebugStringHelper.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -39,6 +40,7 @@ private:
 
   func::FuncOp host;
   json::Array requirements, launches;
+  llvm::StringSet<> required;
   DenseSet<int64_t> written;
   /// The offset of each counter of the launch that is being described.
   DenseMap<Value, int64_t> counters;
@@ -76,7 +78,7 @@ void PlanWriter::fail(Operation *op, const Twine &message) {
 void PlanWriter::require(json::Value check, json::Value message) {
   json::Value requirement = json::Object{{"check", std::move(check)},
                                          {"message", std::move(message)}};
-  if (!llvm::is_contained(requirements, requirement))
+  if (required.insert(llvm::formatv("{0}", requirement).str()).second)
     requirements.push_back(std::move(requirement));
 }
 

@@ -30,6 +30,7 @@ def pytest_addoption(parser):
 
 def pytest_configure():
     uses_gpu()  # Decides before any test changes the environment.
+    os.environ["FP8GEMM_EMULATOR_STRICT"] = "1"
     # The tensors on the CPU are small, and xdist already uses every core.
     torch.set_num_threads(1)
 

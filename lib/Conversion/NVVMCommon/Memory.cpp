@@ -88,4 +88,11 @@ Value toClusterPointer(Emitter &emitter, Value address) {
       toSharedPointer(emitter, address));
 }
 
+void fenceAsyncProxy(Emitter &emitter) {
+  NVVM::FenceProxyOp::create(
+      emitter, NVVM::ProxyKind::async_shared,
+      NVVM::SharedSpaceAttr::get(emitter.getContext(),
+                                 NVVM::SharedSpace::shared_cta));
+}
+
 } // namespace mlir::fp8gemm

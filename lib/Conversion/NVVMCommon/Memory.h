@@ -53,6 +53,10 @@ Value toSharedPointer(Emitter &emitter, Value address);
 Value toClusterPointer(Emitter &emitter, Value address);
 Type getClusterPointerType(MLIRContext *context);
 
+/// Orders the ordinary accesses to shared memory that this thread has made, or
+/// has waited for, before what it then asks of TMA or WGMMA.
+void fenceAsyncProxy(Emitter &emitter);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_LIB_CONVERSION_NVVMCOMMON_MEMORY_H

@@ -125,7 +125,7 @@ static FailureOr<SmallVector<Value>> collectParameters(LaunchT launch) {
 }
 
 template <typename LaunchT>
-static LogicalResult outline(LaunchT launch) {
+static LogicalResult outline(LaunchT launch, SymbolTableCollection &symbols) {
   if (!launch.getGrid() || !launch.getThreadsAttr() ||
       !launch.getSharedBytesAttr())
     return launch.emitOpError(
@@ -149,7 +149,7 @@ static LogicalResult outline(LaunchT launch) {
   gpu::GPUModuleOp kernels =
       getOrCreateKernelModule(launch->template getParentOfType<ModuleOp>());
   LLVM::LLVMFuncOp kernel = createKernel(launch, *parameters);
-  SymbolTable(kernels).insert(kernel);
+  symbols.getSymbolTable(kernels).insert(kernel);
 
   Emitter emitter(launch);
   Block *body = kernel.addEntryBlock(emitter);
@@ -185,9 +185,10 @@ static LogicalResult outline(LaunchT launch) {
 namespace {
 struct OutlineKernels : fp8gemm::impl::OutlineKernelsBase<OutlineKernels> {
   void runOnOperation() override {
-    if (failed(rewriteEach<LaunchOp>(getOperation(), outline<LaunchOp>)) ||
-        failed(rewriteEach<LaunchThreadsOp>(getOperation(),
-                                            outline<LaunchThreadsOp>)))
+    SymbolTableCollection symbols;
+    auto rewrite = [&](auto launch) { return outline(launch, symbols); };
+    if (failed(rewriteEach<LaunchOp>(getOperation(), rewrite)) ||
+        failed(rewriteEach<LaunchThreadsOp>(getOperation(), rewrite)))
       signalPassFailure();
   }
 };

@@ -59,6 +59,14 @@ Value TileBody::loadScalesOfB(int64_t total, Value k) {
       problem.bScaling, run);
 }
 
+// Each product is promoted with one scale of A and one of B.
+static_assert([] {
+  for (auto [rows, columns] : kScaleBlocks)
+    if (ShapedType::isStatic(columns) && columns % kPromotionDepth != 0)
+      return false;
+  return true;
+}());
+
 SmallVector<Value> TileBody::addBlockOfK(ValueRange totals, Value k) {
   Value a = loadOperand(TilePart::A, tile.getRow(), k);
   SmallVector<Value> b, bScales(totals.size());

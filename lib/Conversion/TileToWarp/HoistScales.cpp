@@ -32,7 +32,7 @@ static StringRef findObstacle(LoadScalesOp load, scf::ForOp loop,
     return "its result is used by something other than 'spread'";
   if (!hoistsScales(schedule, load.getScalingAttr(),
                     load.getType().getNumElements(), countBlocks(load)))
-    return "that pays only for a large tile with few scales and a static K";
+    return "hoisting pays only for a large tile with few scales and a static K";
   return {};
 }
 

@@ -113,7 +113,8 @@ LogicalResult MatmulOp::verifyRegions() { return verifyEpilogue(*this); }
 
 LogicalResult GroupedMatmulOp::verify() {
   if (getZeroPadding() && !getGrouping().isAlongM())
-    return emitOpError("k_grouped has no padding rows for zero_padding");
+    return emitOpError() << getGrouping().getRules().name
+                         << " has no padding rows for zero_padding";
   if (getZeroPadding() && getAccumulate())
     return emitOpError("zero_padding and accumulate exclude each other");
   return verifyMatmul(*this, getInputKindsAttr());

@@ -1,7 +1,7 @@
 // RUN: fp8-opt %s --split-input-file --fp8gemm-allocate-smem | FileCheck %s
 
 // Arrays are placed in order of falling alignment: 3 tiles of 8192 bytes, 2 pieces of 2048,
-// 3 lists of scales padded to 16, and then two barriers for each slot.
+// 3 buffers of scales padded to 16, and then two barriers for each slot.
 // CHECK-LABEL: @no_gaps
 // CHECK: fp8gemm.launch {{.*}} shared 28800
 // CHECK: fp8gemm.ring offsets [28672, 0, 28720]

@@ -94,6 +94,8 @@ def Fp8gemm_GroupingAttr : Fp8gemm_Attr<"Grouping", "grouping"> {
     const GroupingRules &getRules() const;
     /// Whether groups differ in their rows, so that tiles may be part empty.
     bool isAlongM() const { return getRules().ragged == RaggedSize::M; }
+    /// Whether the groups divide one matrix's rows among them.
+    bool packsRows() const { return isAlongM() && getRules().aRank == 2; }
     /// Each group starts on a multiple of this many rows.
     int64_t getRowAlignment() const;
     /// Fails if the tiles or clusters of `schedule` could straddle two groups.

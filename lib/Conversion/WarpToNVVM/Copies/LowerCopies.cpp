@@ -123,10 +123,7 @@ static void lower(Emitter &emitter, CopyOutOp op) {
   onOneLane(emitter, [&] {
     // TMA does not see ordinary stores without this. One fence here, after the
     // ring's barrier, spares every consumer thread its own.
-    NVVM::FenceProxyOp::create(
-        emitter, NVVM::ProxyKind::async_shared,
-        NVVM::SharedSpaceAttr::get(op.getContext(),
-                                   NVVM::SharedSpace::shared_cta));
+    fenceAsyncProxy(emitter);
     int64_t panels = buffer.getColumns() / buffer.getPanelColumns();
     for (int64_t panel = 0; panel < panels; ++panel) {
       box.coordinates.front() = firstColumn + panel * buffer.getPanelColumns();

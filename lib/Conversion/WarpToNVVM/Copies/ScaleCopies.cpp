@@ -100,6 +100,8 @@ void ScaleCopy::copyInBulk() {
   Value to = toClusterPointer(emitter, start);
   Value bytes = emitter.i32(buffer.getBytes());
   onOneLane(emitter, [&] {
+    // The consumers read the old scales with ordinary loads.
+    fenceAsyncProxy(emitter);
     NVVM::MBarrierExpectTxOp::create(emitter, barrier, bytes);
     NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(emitter, to, from, barrier,
                                                      bytes, Value(), Value());
