@@ -1,6 +1,6 @@
 // When a problem has too few tiles for the SMs, each CTA of a cluster takes a
 // part of one tile's K. Their accumulators are added before anything else uses
-// them.
+// them. Warp/ShareSums.cpp later divides that addition among the CTAs.
 
 #include "fp8gemm/Support/Emitter.h"
 #include "fp8gemm/Transforms/Passes.h"

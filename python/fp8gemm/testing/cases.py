@@ -100,6 +100,7 @@ class Case:
                 start, end = round_up(end, self.alignment), min(max(end, offset), self.m)
                 yield group, start, end
         else:
+            assert self.grouping == "contiguous", self.grouping
             yield from self._contiguous_spans()
 
     def _contiguous_spans(self) -> list[tuple[int, int, int]]:

@@ -182,6 +182,7 @@ func.func @clipped(%d: !floats, %row: i32, %column: i32, %end: i32) {
 // A large tile's scales go in one copy where their strides and their first row allow it.
 // CHECK-LABEL: @bulk_scales
 // CHECK: scf.if
+// CHECK: nvvm.fence.proxy
 // CHECK: nvvm.mbarrier.expect_tx %{{.*}}, %c512_i32
 // CHECK: nvvm.cp.async.bulk.shared.cluster.global
 // CHECK: else
