@@ -5,7 +5,16 @@ import sys
 from pathlib import Path
 
 # A folder may include itself and those before it.
-COMPILER = "Support Dialect Schedule Transforms Conversion Pipelines Target Host".split()
+COMPILER = [
+    "Support",
+    "Dialect",
+    "Schedule",
+    "Transforms",
+    "Conversion",
+    "Pipelines",
+    "Target",
+    "Host",
+]
 RUNTIME = ["Runtime", "Emulator"]
 # It needs nothing of MLIR, so the runtime may include it.
 LEAVES = {"Support/Groupings.h"}

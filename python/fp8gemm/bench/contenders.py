@@ -72,10 +72,8 @@ def contenders_for(
 def candidates_for(case: Case, count: int | None) -> list[Contender]:
     """fp8gemm with each of the cost model's best `count` schedules, or with all of them."""
     return [
-        Contender(f"{CANDIDATE} {rank}", case.but(schedule=schedule), run, estimate_us=us)
-        for rank, (schedule, us, _, _) in enumerate(
-            rank_schedules(*query_of(case), count).candidates, 1
-        )
+        Contender(f"{CANDIDATE} {rank}", case.but(schedule=x.schedule), run, estimate_us=x.us)
+        for rank, x in enumerate(rank_schedules(*query_of(case), count).candidates, 1)
     ]
 
 

@@ -1,4 +1,4 @@
-"""Writes inputs for examples/moe.mlir and for quantisations, with no NumPy, into the given folder."""
+"""Writes inputs for examples/moe.mlir and for quantisations, without NumPy, into a folder."""
 
 import math
 import struct
