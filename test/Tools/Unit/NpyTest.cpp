@@ -55,7 +55,8 @@ TEST(NpyTest, SaysWhatIsWrong) {
       {makeFile("|u1", "2, -3", ""), "has the invalid shape (2, -3)"},
       {makeFile("|u1", "99999999999999999999,", ""), "has the invalid shape"},
       {makeFile("|u1", "3, 2", "abcdef"), "but its argument needs [2, 3]"},
-      {makeFile("|i1", "2, 3", "abcdef"), "f8E4M3FN takes 'u1' or 'f4'"}};
+      {makeFile("|i1", "2, 3", "abcdef"),
+       "f8E4M3FN takes 'u1' or 'f4'; save its values with astype('f4')"}};
   for (const auto &each : cases)
     EXPECT_THAT([&] { read(each.first); },
                 ThrowsMessage<runtime::Error>(HasSubstr(each.second)));

@@ -104,9 +104,9 @@ void NpyArray::copyTo(HostTensor &tensor) const {
   if (!raw && (dtype != "f4" || type == FP8GEMM_TYPE_I32))
     refuse(path, " has dtype '", dtype, "', but an argument of type ",
            runtime::kElementTypeNames[type], " takes '", kRawDtypes[type],
-           type < FP8GEMM_TYPE_F32 ? "' or 'f4'; save its bits with view(), or "
-                                     "its values with astype('f4')"
-                                   : "'");
+           type < FP8GEMM_TYPE_F32
+               ? "' or 'f4'; save its values with astype('f4')"
+               : "'");
   if (isE5M2 && type != FP8GEMM_TYPE_F8E5M2)
     refuse(path, " holds E5M2, but its argument has type f8E4M3FN; declare the "
                  "argument as f8E5M2, or quantise to E4M3");
