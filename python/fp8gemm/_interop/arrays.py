@@ -165,7 +165,8 @@ def _borrow(array: Any, follows_cupy: bool) -> Memory:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(array, numpy.ndarray) and array.dtype.isbuiltin == 2:
         # NumPy exports none of the types that ml_dtypes adds to it, but will export their bits.
-        return _borrow(array.view(f"u{array.itemsize}"), False)._replace(dtype=array.dtype.name)
+        bits = array.view(f"{array.dtype.byteorder}u{array.itemsize}")
+        return _borrow(bits, False)._replace(dtype=array.dtype.name)
     return dlpack.borrow(array, stream_of(dlpack.location_of(array), follows_cupy))
 
 

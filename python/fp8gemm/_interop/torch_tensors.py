@@ -64,6 +64,10 @@ def plain_tensor(name: str, tensor: Any, *, is_written: bool = False) -> Any:
             f"{name} is a tensor with no memory of its own, as under torch.func or after its "
             "storage was freed; pass a plain one"
         )
+    if tensor.is_quantized:
+        raise ArgumentError(
+            f"{name} is {tensor.dtype}, a quantised tensor; pass {name}.dequantize()"
+        )
     if is_written and tensor.is_neg():
         raise ArgumentError(
             f"{name} is a negative view, such as z.conj().imag, which a kernel cannot write; "

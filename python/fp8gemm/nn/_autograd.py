@@ -45,6 +45,11 @@ def _differentiable(
         _refuse_tangents(x, weight, scales, bias)
     learns = x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
     if learns and torch.is_grad_enabled():
+        if torch._C._are_functorch_transforms_active():
+            raise ArgumentError(
+                "an FP8 layer cannot be transformed, as under torch.func; call it on the whole "
+                "batch, and use backward()"
+            )
         y: Tensor = _Linear.apply(x, weight, scales, bias, ends, out_dtype)  # type: ignore[no-untyped-call, unused-ignore]
         return y
     return _forward(x, weight, scales, bias, ends, out_dtype)

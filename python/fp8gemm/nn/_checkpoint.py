@@ -19,7 +19,10 @@ FIELDS = ("weight", SCALES, "bias")
 
 _SCALE_NAME = re.compile(r"scale|zero_?point|zeros$|absmax|^SCB$|^weight_offset$")
 # Scales that were calibrated for activations or a KV cache. A layer finds its input's own.
-_ACTIVATION_NAME = re.compile(r"(input|output|act|activation|[qkv]|kv|prob)_|scale_input$")
+# But the weight has been divided by a scale that smooths the input.
+_ACTIVATION_NAME = re.compile(
+    r"(?!.*(pre_quant|smooth))(input|output|act|activation|[qkv]|kv|prob)_|scale_input$"
+)
 
 
 def is_fp8(weight: Tensor) -> bool:
@@ -68,8 +71,15 @@ def find_scales(prefix: str, state: State) -> Tensor | None:
                 "dequantise the weight and pass it alone"
             )
     weight, scales = state.get("weight"), state.get(SCALES)
-    if weight is None or scales is None:
+    if weight is None:
         return scales
+    if scales is None:
+        if weight.dtype in (torch.int8, torch.uint8):
+            raise ArgumentError(
+                f"{prefix}weight is {dtype_name(weight.dtype)}, so it is quantised, but has no "
+                "scales beside it; dequantise it with its scales, and pass the result"
+            )
+        return None
     if is_fp8(weight):
         return check_scales(prefix, weight, scales)
     # Nothing in the tensors says which of these is so, and a wrong guess is off by the scales.
@@ -92,8 +102,9 @@ def find_scales(prefix: str, state: State) -> Tensor | None:
 def split_key(key: str) -> tuple[str, str]:
     """The name of a tensor's layer, and its name within it, such as "bias" or "weight.absmax"."""
     layer, _, field = key.rpartition(".")
-    if f".{layer}".endswith(".weight") and field not in FIELDS:
-        return layer.rpartition(".")[0], f"weight.{field}"
+    parent, _, child = layer.rpartition(".")
+    if (child == "weight" or child.endswith("_quantizer")) and field not in FIELDS:
+        return parent, f"{child}.{field}"
     return layer, field
 
 

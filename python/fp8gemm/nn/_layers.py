@@ -89,6 +89,7 @@ class _Fp8Layer(torch.nn.Module):
         return self._parameters[name] if name in self._parameters else getattr(self, name)
 
     def _linear(self, x: Tensor, ends: Tensor | None) -> Tensor:
+        _check_is_tensor("x", x)
         check_is_dense("x", x)
         if x.shape[-1:] != (self.in_features,):
             raise ArgumentError(
@@ -199,6 +200,14 @@ class _Fp8Layer(torch.nn.Module):
         layer.to_empty(device=device or torch.get_default_device())
         layer.load_state_dict({name: x.to(layer.weight.device) for name, x in state.items()})
         return layer
+
+
+def _check_is_tensor(name: str, value: object) -> None:
+    if not isinstance(value, Tensor):
+        raise ArgumentError(
+            f"{name} is of type {type(value).__name__}, but a layer takes tensors; "
+            f"pass torch.as_tensor({name}, device=layer.weight.device)"
+        )
 
 
 def check_replaceable(name: str, original: torch.nn.Module) -> None:
@@ -321,6 +330,7 @@ class Fp8GroupedLinear(_Fp8Layer):
         Args:
             ends: The row at which each group ends, on the device. Rows beyond the last give zero.
         """
+        _check_is_tensor("ends", ends)
         if ends.is_floating_point() or ends.shape != (self.groups,):
             raise ArgumentError(
                 f"ends has shape {list(ends.shape)} and is {ends.dtype}, but must hold integers; "

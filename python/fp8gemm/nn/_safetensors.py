@@ -29,13 +29,30 @@ def read_layers(path: str | os.PathLike[str], layers: Sequence[Sequence[str]]) -
 class _Checkpoint:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._open = functools.cache(_open)
         if path.is_dir():
             self._files = sorted(path.glob("*.safetensors"))
-            indexes = sorted(path.glob("*.safetensors.index*.json"))
+            self._indexed = self._read_indexes(path)
+        elif path.suffix == ".json":
+            self._files, self._indexed = [], _by_layer(_read_index(path))
         else:
-            self._files, indexes = ([], [path]) if path.suffix == ".json" else ([path], [])
-        self._indexed = _by_layer(entry for index in indexes for entry in _read_index(index))
-        self._open = functools.cache(_open)
+            # A layer of this shard may go on in the next.
+            beside = self._read_indexes(path.parent).items()
+            self._files = [path]
+            self._indexed = {name: x for name, x in beside if x.get("weight") == {path}}
+
+    def _read_indexes(self, folder: Path) -> _Places:
+        entries: list[tuple[str, Path]] = []
+        for index in sorted(folder.glob("*.safetensors.index*.json")):
+            listed = _read_index(index)
+            # Transformers reads model.safetensors before its index. Either may be the stale one.
+            whole = index.with_name(index.name.removesuffix(".index.json"))
+            if whole != index and whole.exists() and whole not in dict(listed).values():
+                shards_remain = any(file.exists() for file in set(dict(listed).values()))
+                unsharded = [(key, whole) for key in self._open(whole)[0].keys()]  # noqa: SIM118
+                listed = unsharded + (listed if shards_remain else [])
+            entries += listed
+        return _by_layer(entries)
 
     def read_layer(self, name: str) -> State:
         """Only its own tensors are read."""

@@ -23,6 +23,9 @@ from fp8gemm.nn._checkpoint import SCALES, is_fp8
 class UnscaledWeight(Tensor):
     """It may be inspected, moved, sliced and joined, but meets no wider float."""
 
+    def __deepcopy__(self, memo: object) -> Tensor:
+        return self.detach().clone()
+
     @classmethod
     def __torch_function__(
         cls,
@@ -39,6 +42,8 @@ class UnscaledWeight(Tensor):
             # These take only a shape and a device, or take the scales as well.
             if name.startswith("new_") or name.endswith("_like") or _is_our_op(func):
                 return func(*args, **(kwargs or {}))
+            if name in ("tolist", "item"):
+                _refuse_in_model()
             _refuse_wide_floats((args, kwargs or {}))
             result = func(*args, **(kwargs or {}))
             _refuse_wide_floats(result)
@@ -49,7 +54,7 @@ class UnscaledWeight(Tensor):
 
 def guarded(weight: Tensor, reader: FrameType | None) -> Tensor:
     """What `reader` gets for a frozen layer's `weight`. There is no frame while PyTorch traces."""
-    if reader is None:
+    if reader is None or torch.compiler.is_dynamo_compiling():
         return weight.as_subclass(UnscaledWeight)
     package = reader.f_globals.get("__name__", "").partition(".")[0]
     manages_parameters = package in ("fp8gemm", "torch") and reader.f_code.co_name != "forward"
@@ -80,11 +85,13 @@ def _keep_guarded(x: Tensor) -> Tensor:
 
 def _refuse_wide_floats(values: object) -> None:
     tensors = [x for x in tree_leaves(values) if isinstance(x, Tensor)]
-    is_wide = any(x.is_floating_point() and not is_fp8(x) for x in tensors)
+    if any(x.is_floating_point() and not is_fp8(x) for x in tensors):
+        _refuse_in_model()
+
+
+def _refuse_in_model() -> None:
     # Dynamo has no frames to look at. It takes the error as a reason to run that code eagerly.
-    if is_wide and (
-        torch.compiler.is_dynamo_compiling() or _model_unaware_of_scales(sys._getframe())
-    ):
+    if torch.compiler.is_dynamo_compiling() or _model_unaware_of_scales(sys._getframe()):
         raise ArgumentError(
             "the model computes with a frozen layer's weight instead of calling the layer, but "
             f"that holds FP8 values without their {SCALES}; leave the layer out with "

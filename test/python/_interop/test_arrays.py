@@ -78,6 +78,8 @@ def test_numpy_arrays_of_ml_dtypes(device):
     a = np.arange(-4, 4).repeat(16)[None].astype(ml_dtypes.float8_e4m3fn)
     scale = np.full((), 0.5, ml_dtypes.bfloat16)
     assert fp8gemm.matmul(a, scale, a, scale).numpy().tolist() == [[44 * 16 / 4]]
+    with pytest.raises(fp8gemm.ArgumentError, match="byte order"):
+        fp8gemm.matmul(a, scale.astype(scale.dtype.newbyteorder()), a, scale)
 
 
 @pytest.mark.parametrize(

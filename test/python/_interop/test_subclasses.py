@@ -126,6 +126,7 @@ def freed(x):
         (lambda x: x.to_sparse_csr(), "in torch.sparse_csr"),
         (lambda x: torch._efficientzerotensor(x.shape), "no memory of its own"),
         (lambda x: torch._efficientzerotensor(x.shape)[3:], "no memory of its own"),
+        (lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8), r"x\.dequantize\(\)"),
         (freed, "no memory of its own"),
     ],
 )
@@ -141,3 +142,9 @@ def test_transforms_are_refused(layer, transform):
     x = torch.randn(2, 8, 128) if transform is torch.vmap else torch.randn(8, 128)
     with pytest.raises(fp8gemm.ArgumentError, match=r"as under torch\.func"):
         transform(lambda x: layer(x[3:]))(x)
+
+
+@pytest.mark.parametrize("transform", [torch.vmap, torch.func.jacrev])
+def test_transforms_are_refused_in_training(transform):
+    with pytest.raises(fp8gemm.ArgumentError, match=r"as under torch\.func"):
+        transform(fp8gemm.nn.Fp8Linear(128, 8))(torch.randn(2, 128))

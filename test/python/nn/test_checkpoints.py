@@ -199,17 +199,27 @@ def test_scales_under_other_names_are_not_dropped(load, name, dtype):
         load(state, frozen=True)
 
 
-def test_scales_stored_under_the_weight_are_not_dropped(tmp_path):
-    state = {"a.weight": torch.ones(8, 8, dtype=torch.uint8), "a.weight.absmax": torch.ones(1)}
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
+def test_a_quantised_weight_without_scales(load, dtype):
+    with pytest.raises(fp8gemm.ArgumentError, match="int8, so it is quantised, but has no scales"):
+        load({"weight": torch.ones(256, 200, dtype=dtype), "bias": torch.ones(256)}, frozen=True)
+
+
+@pytest.mark.parametrize(
+    "name", ["weight.absmax", "weight_quantizer.scale", "input_quantizer._pre_quant_scale"]
+)
+def test_scales_stored_under_a_part_of_the_layer_are_not_dropped(tmp_path, name):
+    state = {"a.weight": torch.ones(8, 8).to(E4M3), f"a.{name}": torch.ones(1)}
     save_file(state, tmp_path / "a.safetensors")
-    with pytest.raises(fp8gemm.ArgumentError, match=r"a\.weight\.absmax belongs"):
+    with pytest.raises(fp8gemm.ArgumentError, match=f"a.{name} belongs"):
         Fp8Linear.from_safetensors(tmp_path, "a")
-    with pytest.raises(fp8gemm.ArgumentError, match=r"a\.weight\.absmax belongs"):
+    with pytest.raises(fp8gemm.ArgumentError, match=f"a.{name} belongs"):
         nn.ModuleDict({"a": Fp8Linear(8, 8)}).load_state_dict(state, strict=False)
 
 
 def test_scales_that_are_not_the_weights_are_no_obstacle(tmp_path):
-    state = stored("a.") | {"a.input_scale": torch.ones(()), "a.norm.scale": torch.ones(8)}
+    others = ("a.input_scale", "a.input_quantizer.scale", "a.norm.scale")
+    state = stored("a.") | {name: torch.ones(()) for name in others}
     save_file(state, tmp_path / "a.safetensors")
     model = nn.ModuleDict({"a": Fp8Linear(200, 256, frozen=True)})
     model.load_state_dict(state, strict=False)
@@ -279,6 +289,34 @@ def test_what_the_index_omits_is_still_found(tmp_path):
     for name, state in (("a", a), ("b", b)):
         layer = Fp8Linear.from_safetensors(tmp_path, name)
         assert torch.equal(values(layer.state_dict()), values(state, f"{name}."))
+
+
+def test_a_layer_goes_on_in_the_next_shard(tmp_path):
+    a, stale = stored("a."), stored("a.")
+    rest = {key: x for key, x in a.items() if key != "a.weight"}
+    shards = {"1": {"a.weight": a["a.weight"]}, "2": rest, "stale": stale}
+    save_shards(tmp_path, shards, {"a.weight": "1"} | dict.fromkeys(rest, "2"))
+    for name, state in (("1", a), ("stale", stale)):
+        layer = Fp8Linear.from_safetensors(tmp_path / f"{name}.safetensors", "a")
+        assert torch.equal(values(layer.state_dict()), values(state, "a."))
+        assert torch.equal(layer.bias, state["a.bias"])
+
+
+def test_an_unsharded_file_beside_an_index(tmp_path):
+    def bias(name, layer):
+        return Fp8Linear.from_safetensors(tmp_path / name, layer).bias
+
+    same = stored("a.")
+    whole, shard = same | stored("b."), same | stored("b.")
+    save_shards(tmp_path, {"model": whole, "1": shard}, dict.fromkeys(shard, "1"))
+    assert torch.equal(bias("", "a"), same["a.bias"])
+    with pytest.raises(fp8gemm.ArgumentError, match=r"differs between .* and .*model\.safet"):
+        bias("", "b")
+    assert torch.equal(bias("model.safetensors", "b"), whole["b.bias"])
+    assert torch.equal(bias("model.safetensors.index.json", "b"), shard["b.bias"])
+    # Transformers deletes old shards when it saves, but leaves their index.
+    (tmp_path / "1.safetensors").unlink()
+    assert torch.equal(bias("", "b"), whole["b.bias"])
 
 
 def test_without_an_index_copies_must_agree(tmp_path):

@@ -124,6 +124,8 @@ READS = {
     "views": lambda x, child: x @ child.weight.data.detach()[:].T.contiguous().type_as(x),
     "cat": lambda x, child: x @ torch.cat(child.weight.chunk(2)).float().T,
     "copy": lambda x, child: x @ x.new_empty(16, 128).copy_(child.weight).T,
+    "deepcopy": lambda x, child: x @ copy.deepcopy(child.weight).float().T,
+    "tolist": lambda x, child: x @ x.new_tensor(child.weight.tolist()).T,
     "autocast": under_autocast,
 }
 

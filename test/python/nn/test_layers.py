@@ -268,6 +268,9 @@ def test_bad_arguments(device):
     layer = Fp8GroupedLinear(2, 16, 8, device=device)
     with pytest.raises(fp8gemm.ArgumentError, match="must hold integers"):
         layer(x, ends.float())
+    for arguments in ((x, [2, 4]), (x.tolist(), ends)):
+        with pytest.raises(fp8gemm.ArgumentError, match="is of type list, but a layer takes"):
+            layer(*arguments)
     for arguments in ((x, ends[:1]), (x, ends[0]), (x, ends[:0])):
         with pytest.raises(fp8gemm.ArgumentError, match="ends has shape"):
             layer(*arguments)
