@@ -83,7 +83,7 @@ static const char *findDeepBracket(StringRef text) {
   for (size_t at = 0; at < text.size(); ++at) {
     char next = text[at];
     if (next == '"') {
-      while (++at < text.size() && text[at] != '"' && text[at] != '\n')
+      for (++at; at < text.size() && text[at] != '"' && text[at] != '\n'; ++at)
         at += text[at] == '\\';
     } else if (text.substr(at).starts_with("//")) {
       at = std::min(text.find('\n', at), text.size());

@@ -55,7 +55,7 @@ static SmallVector<Choice, 0> listTiles(const Problem &problem) {
   for (int64_t tileM : {8, 16, 24, 32, 48, 64})
     for (auto [rowsOfB, consumers] :
          {std::pair{64, 1}, {128, 1}, {128, 2}, {256, 2}})
-      tiles.push_back({tileM, rowsOfB, consumers, /*swap=*/true});
+      tiles.push_back({tileM, rowsOfB, consumers, /*isSwapped=*/true});
   for (int64_t rowsOfB = 16; rowsOfB <= chip::kMaxBoxSide; rowsOfB += 16) {
     if (rowsOfB <= 128)
       tiles.push_back({64, rowsOfB, 1});
