@@ -42,4 +42,4 @@ class RepackWarning(UserWarning):
 
 
 class ScalingWarning(UserWarning):
-    """The shape of some scales has two readings, and the call does not say which is meant."""
+    """Some scales may be misapplied: their shape has two readings, or their weight was replaced."""

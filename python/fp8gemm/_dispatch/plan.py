@@ -151,7 +151,7 @@ class Plan:
         if out.may_overlap_itself:
             raise ArgumentError(
                 f"{out.name} has strides {list(out.strides)}, so its elements may share memory or "
-                f"run backward; pass {out.name}.contiguous()"
+                "run backward; pass a contiguous tensor, and take the result from there"
             )
         self.written.append(out.slot)
         for other in self.inputs:

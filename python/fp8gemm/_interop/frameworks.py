@@ -9,7 +9,12 @@ from typing import Any
 
 from fp8gemm._interop import arrays
 from fp8gemm._interop.arrays import Array
-from fp8gemm._interop.torch_tensors import check_needs_no_gradient, is_torch_tensor, plain_tensor
+from fp8gemm._interop.torch_tensors import (
+    DESTINATION_ADVICE,
+    check_needs_no_gradient,
+    is_torch_tensor,
+    plain_tensor,
+)
 from fp8gemm._ir.shapes import Shape
 from fp8gemm._native.devices import Location
 from fp8gemm.errors import ArgumentError
@@ -116,8 +121,9 @@ def adopt(name: str, value: Any) -> Any:
             is_written and 0 not in array.shape and Array(value).data_ptr() != array.data_ptr()
         )
     except (BufferError, RuntimeError) as error:
+        advice = DESTINATION_ADVICE if is_written else "a plain copy on one device"
         raise ArgumentError(
-            f"{name} cannot be shared through DLPack ({error}); pass a plain copy on one device"
+            f"{name} cannot be shared through DLPack ({error}); pass {advice}"
         ) from None
     if is_copy:
         raise ArgumentError(

@@ -7,6 +7,7 @@ from typing import Any
 
 from fp8gemm.errors import ArgumentError
 
+DESTINATION_ADVICE = "a plain tensor in its place, and copy the result back"
 _SUBCLASS_ADVICE = {
     "AsyncCollectiveTensor": "what its wait() returns",
     "DTensor": "its full_tensor(), or its to_local() to work on this rank's shard alone",
@@ -56,6 +57,8 @@ def plain_tensor(name: str, tensor: Any, *, is_written: bool = False) -> Any:
         if kind.__name__ == "AsyncCollectiveTensor" and not is_written:
             return plain_tensor(name, tensor.trigger_wait())
         advice = _SUBCLASS_ADVICE.get(kind.__name__, "a plain tensor that holds its values")
+        if is_written and kind.__name__ != "AsyncCollectiveTensor":
+            advice = DESTINATION_ADVICE
         raise ArgumentError(
             f"{name} is of type {kind.__name__}, whose values a kernel cannot reach; pass {advice}"
         )
@@ -71,6 +74,6 @@ def plain_tensor(name: str, tensor: Any, *, is_written: bool = False) -> Any:
     if is_written and tensor.is_neg():
         raise ArgumentError(
             f"{name} is a negative view, such as z.conj().imag, which a kernel cannot write; "
-            "pass a plain tensor"
+            f"pass {DESTINATION_ADVICE}"
         )
     return tensor.resolve_neg()

@@ -176,7 +176,8 @@ def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
     if a.shape[-1] != b.shape[-1]:
         raise ArgumentError(
             f"a has K = {a.shape[-1]} and b has K = {b.shape[-1]}, but they must agree; "
-            "K is the last dimension of both, so pass a [K, N] matrix as b.mT"
+            "K is the last dimension of both, so pass a [K, N] matrix as b.mT, and its scales "
+            "as b_scales.mT if they are a matrix too"
         )
     if rule.along == "K" and a.shape[-1] % shapes.K_GROUP_ALIGNMENT:
         raise ArgumentError(

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import collections
+import functools
 from collections.abc import Callable
 
 from torch import nn
 
 from fp8gemm.errors import ArgumentError
-from fp8gemm.nn._checkpoint import SCALES
+from fp8gemm.nn._checkpoint import SCALES, State
 from fp8gemm.nn._layers import Fp8Linear, check_replaceable
 
 
@@ -28,6 +30,8 @@ def convert(
     ]
     for name in names:
         _check(name, model.get_submodule(name))
+    if frozen and (ties := _find_ties(model, names)):
+        model.register_load_state_dict_pre_hook(functools.partial(_load_tied, ties))  # type: ignore[no-untyped-call]
     # A layer that has several names is converted once. Ids let each original be freed in turn.
     converted: dict[int, Fp8Linear] = {}
     for name, key in [(name, id(model.get_submodule(name))) for name in names]:
@@ -46,6 +50,25 @@ def _check(name: str, original: nn.Module) -> None:
             f"layer {name!r} has a load_state_dict pre-hook, which PyTorch binds to that very "
             "module; register it after converting"
         )
+
+
+def _find_ties(model: nn.Module, layers: list[str]) -> list[list[str]]:
+    """The names of each weight of these layers that has several."""
+    names = collections.defaultdict(list)
+    for name, parameter in model.named_parameters(remove_duplicate=False):
+        names[id(parameter)].append(name)
+    weights = {f"{layer}.weight" for layer in layers}
+    return [tie for tie in names.values() if len(tie) > 1 and weights.intersection(tie)]
+
+
+def _load_tied(ties: list[list[str]], _: nn.Module, state: State, prefix: str, *__: object) -> None:
+    """Freezing unties weights, but a checkpoint has a tied one under only one of its names."""
+    for tie in ties:
+        keys = [prefix + name for name in tie]
+        plain = [state[key] for key in keys if key in state and state[key].itemsize > 1]
+        for key in keys:
+            if plain and key.removesuffix("weight") + SCALES not in state:
+                state.setdefault(key, plain[0])
 
 
 def _successor(original: nn.Linear) -> Fp8Linear:

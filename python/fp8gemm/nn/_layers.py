@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from torch.nn import Parameter
 from fp8gemm._interop.torch_tensors import check_is_dense
 from fp8gemm._ir.shapes import MAX_GROUPS, WEIGHT_SCALING, scale_shape
 from fp8gemm._torch.quantization import dequantize
-from fp8gemm.errors import ArgumentError
+from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn import _checkpoint
 from fp8gemm.nn._autograd import linear
 from fp8gemm.nn._checkpoint import SCALES, State, check_scales, is_fp8, quantize_weight, split_key
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _Device = torch.device | str | None
 _E4M3 = torch.float8_e4m3fn
+_PAIRED = "_fp8gemm_paired"
 
 
 class _Fp8Layer(torch.nn.Module):
@@ -70,6 +72,7 @@ class _Fp8Layer(torch.nn.Module):
         else:
             torch.nn.init.zeros_(self.weight)
             torch.nn.init.ones_(self.weight_scale_inv)
+            self._mark_pair()
         if self.bias is not None:
             torch.nn.init.uniform_(self.bias, -bound, bound)
 
@@ -79,7 +82,19 @@ class _Fp8Layer(torch.nn.Module):
             data, scales = quantize_weight(self.weight)
             self.weight = Parameter(data, requires_grad=False)
             self.weight_scale_inv = Parameter(scales, requires_grad=False)
+            self._mark_pair()
         return self
+
+    def _mark_pair(self) -> None:
+        """A loader that replaces only the weight leaves the mark on the scales alone."""
+        for name in ("weight", SCALES):
+            setattr(self._stored(name), _PAIRED, True)
+
+    def _has_stale_scales(self, weight: Tensor, scales: Tensor) -> bool:
+        if self._unpaired == "fp8":
+            return True
+        is_eager = not torch.compiler.is_compiling()
+        return is_eager and not hasattr(weight, _PAIRED) and hasattr(scales, _PAIRED)
 
     def extra_repr(self) -> str:
         return f"{list(self.weight.shape)}, bias={self.bias is not None}, frozen={self.frozen}"
@@ -105,6 +120,14 @@ class _Fp8Layer(torch.nn.Module):
         autocasts = kind != "meta" and torch.is_autocast_enabled(kind)
         dtype = torch.get_autocast_dtype(kind) if autocasts else x.dtype
         weight, scales = self._stored("weight"), self._stored(SCALES)
+        if scales is not None and self._has_stale_scales(weight, scales):
+            warnings.warn(
+                f"a frozen layer got a new weight but kept its old {SCALES}, so its results are "
+                "probably wrong; give load_state_dict the weight with its scales, or as BF16 or "
+                "FP32 for the layer to quantise",
+                ScalingWarning,
+                stacklevel=1,
+            )
         if scales is not None and weight.requires_grad:
             # model.requires_grad_() reaches every parameter.
             weight, scales = weight.detach(), scales.detach()
@@ -146,6 +169,8 @@ class _Fp8Layer(torch.nn.Module):
             for field, tensor in self._converted(prefix, weight, scales).items():
                 state_dict[prefix + field] = tensor
         super()._load_from_state_dict(state_dict, prefix, *args)
+        if self.frozen and prefix + SCALES in state_dict:
+            self._mark_pair()
 
     def _converted(self, prefix: str, weight: Tensor | None, scales: Tensor | None) -> State:
         """What was loaded, in the form that this layer keeps."""

@@ -6,6 +6,7 @@ import collections
 import functools
 import json
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -46,8 +47,9 @@ class _Checkpoint:
         for index in sorted(folder.glob("*.safetensors.index*.json")):
             listed = _read_index(index)
             # Transformers reads model.safetensors before its index. Either may be the stale one.
-            whole = index.with_name(index.name.removesuffix(".index.json"))
-            if whole != index and whole.exists() and whole not in dict(listed).values():
+            stem, _, variant = index.stem.partition(".safetensors.index")
+            whole = folder / f"{stem}{variant}.safetensors"
+            if whole.exists() and whole not in dict(listed).values():
                 shards_remain = any(file.exists() for file in set(dict(listed).values()))
                 unsharded = [(key, whole) for key in self._open(whole)[0].keys()]  # noqa: SIM118
                 listed = unsharded + (listed if shards_remain else [])
@@ -68,6 +70,12 @@ class _Checkpoint:
         prefix = name and f"{name}."
         if "weight" not in places:
             raise ArgumentError(f"{self._path} has no {prefix}weight; pass the name of a layer")
+        if self._path.is_dir() and self._indexed and "weight" not in indexed:
+            warnings.warn(
+                f"the index omits {prefix}weight, so it is read from {min(places['weight'])}, "
+                "which may be stale; pass that file itself if it is the right one",
+                stacklevel=1,
+            )
         wanted = places.keys() & {*FIELDS, *scale_names(places)}
         return checked_state(name, {x: self._read(prefix + x, places[x]) for x in sorted(wanted)})
 

@@ -1,5 +1,6 @@
 """How the layers store, convert and load their weights. No kernel runs here."""
 
+import copy
 import json
 
 import pytest
@@ -286,9 +287,11 @@ def test_the_index_says_which_copy_counts(tmp_path, stale, name):
 def test_what_the_index_omits_is_still_found(tmp_path):
     a, b = stored("a."), stored("b.")
     save_shards(tmp_path, {"1": a, "extra": b}, {"a.weight": "1"})
-    for name, state in (("a", a), ("b", b)):
-        layer = Fp8Linear.from_safetensors(tmp_path, name)
-        assert torch.equal(values(layer.state_dict()), values(state, f"{name}."))
+    layer = Fp8Linear.from_safetensors(tmp_path, "a")
+    assert torch.equal(values(layer.state_dict()), values(a, "a."))
+    with pytest.warns(UserWarning, match=r"omits b\.weight, so it is read from .*extra"):
+        layer = Fp8Linear.from_safetensors(tmp_path, "b")
+    assert torch.equal(values(layer.state_dict()), values(b, "b."))
 
 
 def test_a_layer_goes_on_in_the_next_shard(tmp_path):
@@ -302,18 +305,21 @@ def test_a_layer_goes_on_in_the_next_shard(tmp_path):
         assert torch.equal(layer.bias, state["a.bias"])
 
 
-def test_an_unsharded_file_beside_an_index(tmp_path):
+@pytest.mark.parametrize("variant", ["", ".fp16"])
+def test_an_unsharded_file_beside_an_index(tmp_path, variant):
     def bias(name, layer):
         return Fp8Linear.from_safetensors(tmp_path / name, layer).bias
 
     same = stored("a.")
     whole, shard = same | stored("b."), same | stored("b.")
-    save_shards(tmp_path, {"model": whole, "1": shard}, dict.fromkeys(shard, "1"))
+    save_shards(tmp_path, {f"model{variant}": whole, "1": shard}, dict.fromkeys(shard, "1"))
+    index = f"model.safetensors.index{variant}.json"
+    (tmp_path / "model.safetensors.index.json").rename(tmp_path / index)
     assert torch.equal(bias("", "a"), same["a.bias"])
-    with pytest.raises(fp8gemm.ArgumentError, match=r"differs between .* and .*model\.safet"):
+    with pytest.raises(fp8gemm.ArgumentError, match=r"differs between .* and .*model\."):
         bias("", "b")
-    assert torch.equal(bias("model.safetensors", "b"), whole["b.bias"])
-    assert torch.equal(bias("model.safetensors.index.json", "b"), shard["b.bias"])
+    assert torch.equal(bias(f"model{variant}.safetensors", "b"), whole["b.bias"])
+    assert torch.equal(bias(index, "b"), shard["b.bias"])
     # Transformers deletes old shards when it saves, but leaves their index.
     (tmp_path / "1.safetensors").unlink()
     assert torch.equal(bias("", "b"), whole["b.bias"])
@@ -345,3 +351,16 @@ def test_a_master_weight_that_was_cast_to_fp8_does_not_drop_scales():
         layer.load_state_dict(state, strict=False)
     layer.freeze().load_state_dict(state)
     assert torch.equal(values(layer.state_dict()), values(state))
+
+
+@pytest.mark.parametrize("saved_as", ["embedding", "head"])
+def test_weights_that_freezing_untied_load_together(saved_as):
+    tied = nn.ModuleDict({"embedding": nn.Embedding(256, 200), "head": nn.Linear(200, 256, False)})
+    tied.head.weight = tied.embedding.weight
+    convert(tied, frozen=True)
+    model, weight = nn.Sequential(copy.deepcopy(tied)), values(stored())
+    model.load_state_dict({f"0.{saved_as}.weight": weight}, strict=False)
+    tied.load_state_dict(model[0].state_dict())
+    for loaded in (model[0], tied):
+        assert torch.equal(loaded.embedding.weight, weight)
+        assert torch.equal(values(loaded.head.state_dict()), weight)

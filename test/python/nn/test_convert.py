@@ -196,3 +196,25 @@ def test_an_owner_may_replace_a_frozen_weights_data(device):
     model(torch.ones(16, 128, device=device).to(torch.float8_e4m3fn))
     assert (model.child.weight.float() == 1).all()
     assert model.child.weight.note == "loaded"
+
+
+def replace_weight(layer, weight):
+    """As accelerate does."""
+    layer._parameters["weight"] = nn.Parameter(weight, requires_grad=False)
+
+
+def load_weight(layer, weight):
+    layer.load_state_dict({"weight": weight}, strict=False)
+
+
+@pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
+@pytest.mark.parametrize("load", [replace_weight, load_weight])
+def test_a_new_weight_under_old_scales_warns(device, load):
+    convert(model := nn.Sequential(nn.Linear(128, 16, bias=False)), frozen=True)
+    x, weight = torch.full((2, 128), 7.0, device=device), torch.full((16, 128), 3.5, device=device)
+    model.to(device)(x)
+    load(model[0], weight.to(torch.float8_e4m3fn))
+    with pytest.warns(fp8gemm.ScalingWarning, match="kept its old weight_scale_inv"):
+        model(x)
+    load_weight(model[0], weight)
+    assert torch.equal(model(x), x @ weight.T)
