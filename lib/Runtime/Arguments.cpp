@@ -123,8 +123,9 @@ void BoundArguments::checkPointers(const Device &device, void *stream) const {
                            "elements may be; allocate it");
     int64_t elementBytes = getElementBytes(tensor.type);
     if (reinterpret_cast<uintptr_t>(tensor.data) % elementBytes != 0)
-      refuseArgument(name, "is not aligned to its ", elementBytes,
-                     "-byte elements; pass a fresh copy");
+      refuseArgument(
+          name, "is not aligned to its ", elementBytes,
+          "-byte elements; pass a fresh copy, and copy a result back");
     if (std::string fault = device.diagnoseAddress(tensor.data, stream);
         !fault.empty())
       refuseArgument(name, fault);

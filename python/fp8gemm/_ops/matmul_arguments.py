@@ -345,7 +345,7 @@ def _check_input(tensor: Layout, allowed: list[Shape]) -> str:
     if tensor.dtype not in WIDE_FLOAT_TYPES:
         raise ArgumentError(
             f"{tensor.name} is {tensor.dtype}, but must be FP32, BF16 or FP16; "
-            "convert it with .float()"
+            "convert it with .float(), times its scales if it has any"
         )
     if tensor.shape not in allowed:
         choices = " or ".join(str(list(shape)) for shape in dict.fromkeys(allowed))

@@ -81,9 +81,10 @@ def _result_shape(x: Layout, gather: Layout | None, transpose: bool) -> Shape:
         wanted = "[M, K] to be gathered from" if gather else "[M, K] or [G, M, K]"
         raise ArgumentError(f"x has shape {list(x.shape)}, but must be {wanted}; reshape it")
     if gather and (gather.dtype != "int32" or len(gather.shape) != 1):
+        indices = "gather.flatten().nonzero()" if gather.dtype == "bool" else "gather"
         raise ArgumentError(
             f"gather is {gather.dtype} of shape {list(gather.shape)}, but must be row indices "
-            "in 1-D int32; pass gather.flatten().int()"
+            f"in 1-D int32; pass {indices}.flatten().int()"
         )
     for tensor in filter(None, (x, gather)):
         if max(tensor.shape) > MAX_SIZE:

@@ -103,7 +103,7 @@ def split_key(key: str) -> tuple[str, str]:
     """The name of a tensor's layer, and its name within it, such as "bias" or "weight.absmax"."""
     layer, _, field = key.rpartition(".")
     parent, _, child = layer.rpartition(".")
-    if (child == "weight" or child.endswith("_quantizer")) and field not in FIELDS:
+    if (child == "weight" or child.endswith(("quantizer", "fake_quant"))) and field not in FIELDS:
         return parent, f"{child}.{field}"
     return layer, field
 

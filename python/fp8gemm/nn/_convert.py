@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import warnings
 from collections.abc import Callable
 
 from torch import nn
@@ -31,7 +32,7 @@ def convert(
     for name in names:
         _check(name, model.get_submodule(name))
     if frozen and (ties := _find_ties(model, names)):
-        model.register_load_state_dict_pre_hook(functools.partial(_load_tied, ties))  # type: ignore[no-untyped-call]
+        model.register_load_state_dict_pre_hook(functools.partial(_check_ties, ties))  # type: ignore[no-untyped-call]
     # A layer that has several names is converted once. Ids let each original be freed in turn.
     converted: dict[int, Fp8Linear] = {}
     for name, key in [(name, id(model.get_submodule(name))) for name in names]:
@@ -61,14 +62,21 @@ def _find_ties(model: nn.Module, layers: list[str]) -> list[list[str]]:
     return [tie for tie in names.values() if len(tie) > 1 and weights.intersection(tie)]
 
 
-def _load_tied(ties: list[list[str]], _: nn.Module, state: State, prefix: str, *__: object) -> None:
-    """Freezing unties weights, but a checkpoint has a tied one under only one of its names."""
+def _check_ties(
+    ties: list[list[str]], _: nn.Module, state: State, prefix: str, *__: object
+) -> None:
+    """A checkpoint has a tied weight under only one of its names, but freezing has untied them.
+
+    Copying it to the others would be a guess, since they may have been saved apart.
+    """
     for tie in ties:
-        keys = [prefix + name for name in tie]
-        plain = [state[key] for key in keys if key in state and state[key].itemsize > 1]
-        for key in keys:
-            if plain and key.removesuffix("weight") + SCALES not in state:
-                state.setdefault(key, plain[0])
+        missing = [prefix + name for name in tie if prefix + name not in state]
+        if 0 < len(missing) < len(tie):
+            warnings.warn(
+                f"freezing untied {' and '.join(tie)}, so {missing[0]} is not loaded with its "
+                "twin; unless another shard brings it, load the checkpoint before freezing",
+                stacklevel=1,
+            )
 
 
 def _successor(original: nn.Linear) -> Fp8Linear:

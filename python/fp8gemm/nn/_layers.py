@@ -90,8 +90,17 @@ class _Fp8Layer(torch.nn.Module):
         for name in ("weight", SCALES):
             setattr(self._stored(name), _PAIRED, True)
 
+    def _mark_new_pair(self) -> None:
+        """Copying the layer, or moving it from the meta device, drops both marks."""
+        if self.frozen and not hasattr(self.weight_scale_inv, _PAIRED):
+            self._mark_pair()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._mark_new_pair()
+
     def _has_stale_scales(self, weight: Tensor, scales: Tensor) -> bool:
-        if self._unpaired == "fp8":
+        if self._unpaired in ("fp8", "scales"):
             return True
         is_eager = not torch.compiler.is_compiling()
         return is_eager and not hasattr(weight, _PAIRED) and hasattr(scales, _PAIRED)
@@ -122,9 +131,9 @@ class _Fp8Layer(torch.nn.Module):
         weight, scales = self._stored("weight"), self._stored(SCALES)
         if scales is not None and self._has_stale_scales(weight, scales):
             warnings.warn(
-                f"a frozen layer got a new weight but kept its old {SCALES}, so its results are "
-                "probably wrong; give load_state_dict the weight with its scales, or as BF16 or "
-                "FP32 for the layer to quantise",
+                f"a frozen layer got only one of its weight and its {SCALES}, so its results are "
+                "probably wrong; give load_state_dict both, or a BF16 or FP32 weight for the "
+                "layer to quantise",
                 ScalingWarning,
                 stacklevel=1,
             )
@@ -147,6 +156,7 @@ class _Fp8Layer(torch.nn.Module):
             return fn(tensor)
 
         super()._apply(keeping_types, recurse)  # type: ignore[no-untyped-call]
+        self._mark_new_pair()
         return self
 
     def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
@@ -169,7 +179,7 @@ class _Fp8Layer(torch.nn.Module):
             for field, tensor in self._converted(prefix, weight, scales).items():
                 state_dict[prefix + field] = tensor
         super()._load_from_state_dict(state_dict, prefix, *args)
-        if self.frozen and prefix + SCALES in state_dict:
+        if self.frozen and (weight is not None or scales is not None):
             self._mark_pair()
 
     def _converted(self, prefix: str, weight: Tensor | None, scales: Tensor | None) -> State:

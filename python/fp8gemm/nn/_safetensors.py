@@ -17,6 +17,7 @@ from torch import Tensor
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._checkpoint import FIELDS, State, checked_state, join, scale_names, split_key
 
+_INDEXES = "*.safetensors.index*.json"
 # By layer, and then by the name within it, the files that hold a tensor.
 _Places = dict[str, dict[str, set[Path]]]
 
@@ -38,13 +39,15 @@ class _Checkpoint:
             self._files, self._indexed = [], _by_layer(_read_index(path))
         else:
             # A layer of this shard may go on in the next.
-            beside = self._read_indexes(path.parent).items()
+            indexes = [dict(_read_index(index)) for index in path.parent.glob(_INDEXES)]
+            ours = [index for index in indexes if path in index.values()]
+            beside = _by_layer(entry for index in ours for entry in index.items()).items()
             self._files = [path]
             self._indexed = {name: x for name, x in beside if x.get("weight") == {path}}
 
     def _read_indexes(self, folder: Path) -> _Places:
         entries: list[tuple[str, Path]] = []
-        for index in sorted(folder.glob("*.safetensors.index*.json")):
+        for index in sorted(folder.glob(_INDEXES)):
             listed = _read_index(index)
             # Transformers reads model.safetensors before its index. Either may be the stale one.
             stem, _, variant = index.stem.partition(".safetensors.index")

@@ -80,7 +80,9 @@ def _is_our_op(func: Callable[..., Any]) -> bool:
 
 
 def _keep_guarded(x: Tensor) -> Tensor:
-    return x.as_subclass(UnscaledWeight) if is_fp8(x) and type(x) is not UnscaledWeight else x
+    # An offloading hook makes the next parameter of a copy on the meta device.
+    needs_guard = is_fp8(x) and not x.is_meta and type(x) is not UnscaledWeight
+    return x.as_subclass(UnscaledWeight) if needs_guard else x
 
 
 def _refuse_wide_floats(values: object) -> None:

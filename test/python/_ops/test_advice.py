@@ -77,3 +77,11 @@ def test_exponents_stored_as_integers(device, packed, m, k):
     assert torch.equal(fp8gemm.matmul(a, unpacked, *b), fp8gemm.matmul(a, scales, *b))
     with pytest.raises(fp8gemm.ArgumentError, match="UE8M0 exponents, pass sf"):
         deep_gemm.transform_sf_into_required_layout(stored, m, k, (1, 128))
+
+
+def test_a_mask_in_place_of_row_indices(device):
+    x, mask = torch.randn(4, 128, device=device), torch.tensor([0, 0, 1, 1], device=device).bool()
+    with pytest.raises(fp8gemm.ArgumentError) as refusal:
+        fp8gemm.quantize(x, gather=mask)
+    rows = eval(str(refusal.value).rpartition("; pass ")[2], {"gather": mask})
+    assert torch.equal(fp8gemm.quantize(x, gather=rows)[1], fp8gemm.quantize(x[mask])[1])

@@ -207,7 +207,13 @@ def test_a_quantised_weight_without_scales(load, dtype):
 
 
 @pytest.mark.parametrize(
-    "name", ["weight.absmax", "weight_quantizer.scale", "input_quantizer._pre_quant_scale"]
+    "name",
+    [
+        "weight.absmax",
+        "quantizer.scale",
+        "weight_fake_quant.scale",
+        "input_quantizer._pre_quant_scale",
+    ],
 )
 def test_scales_stored_under_a_part_of_the_layer_are_not_dropped(tmp_path, name):
     state = {"a.weight": torch.ones(8, 8).to(E4M3), f"a.{name}": torch.ones(1)}
@@ -297,9 +303,9 @@ def test_what_the_index_omits_is_still_found(tmp_path):
 def test_a_layer_goes_on_in_the_next_shard(tmp_path):
     a, stale = stored("a."), stored("a.")
     rest = {key: x for key, x in a.items() if key != "a.weight"}
-    shards = {"1": {"a.weight": a["a.weight"]}, "2": rest, "stale": stale}
+    shards = {"1": {"a.weight": a["a.weight"]}, "2": rest, "model": stale}
     save_shards(tmp_path, shards, {"a.weight": "1"} | dict.fromkeys(rest, "2"))
-    for name, state in (("1", a), ("stale", stale)):
+    for name, state in (("1", a), ("model", stale)):
         layer = Fp8Linear.from_safetensors(tmp_path / f"{name}.safetensors", "a")
         assert torch.equal(values(layer.state_dict()), values(state, "a."))
         assert torch.equal(layer.bias, state["a.bias"])
@@ -353,14 +359,14 @@ def test_a_master_weight_that_was_cast_to_fp8_does_not_drop_scales():
     assert torch.equal(values(layer.state_dict()), values(state))
 
 
-@pytest.mark.parametrize("saved_as", ["embedding", "head"])
-def test_weights_that_freezing_untied_load_together(saved_as):
+@pytest.mark.filterwarnings("error:freezing untied")
+@pytest.mark.parametrize(("saved", "other"), [("embedding", "head"), ("head", "embedding")])
+def test_loading_one_of_two_weights_that_freezing_untied(saved, other):
     tied = nn.ModuleDict({"embedding": nn.Embedding(256, 200), "head": nn.Linear(200, 256, False)})
     tied.head.weight = tied.embedding.weight
     convert(tied, frozen=True)
-    model, weight = nn.Sequential(copy.deepcopy(tied)), values(stored())
-    model.load_state_dict({f"0.{saved_as}.weight": weight}, strict=False)
-    tied.load_state_dict(model[0].state_dict())
-    for loaded in (model[0], tied):
-        assert torch.equal(loaded.embedding.weight, weight)
-        assert torch.equal(values(loaded.head.state_dict()), weight)
+    model = nn.Sequential(copy.deepcopy(tied))
+    model.load_state_dict(model.state_dict())
+    with pytest.warns(UserWarning, match=rf"so 0\.{other}\.weight is not loaded with its twin"):
+        model.load_state_dict({f"0.{saved}.weight": values(stored())}, strict=False)
+    assert torch.equal(values(model[0][other].state_dict()), values(tied[other].state_dict()))

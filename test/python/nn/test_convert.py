@@ -207,14 +207,31 @@ def load_weight(layer, weight):
     layer.load_state_dict({"weight": weight}, strict=False)
 
 
+def load_scales(layer, _):
+    layer.load_state_dict({"weight_scale_inv": torch.ones(1, 1)}, strict=False)
+
+
 @pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
-@pytest.mark.parametrize("load", [replace_weight, load_weight])
-def test_a_new_weight_under_old_scales_warns(device, load):
-    convert(model := nn.Sequential(nn.Linear(128, 16, bias=False)), frozen=True)
+@pytest.mark.parametrize("load", [replace_weight, load_weight, load_scales])
+@pytest.mark.parametrize("origin", ["converted", "copied", "meta"])
+def test_half_of_a_new_pair_warns(device, origin, load):
+    home = "meta" if origin == "meta" else device
+    convert(model := nn.Sequential(nn.Linear(128, 16, bias=False, device=home)), frozen=True)
+    model = copy.deepcopy(model) if origin == "copied" else model
+    model = model.to_empty(device=device) if origin == "meta" else model
     x, weight = torch.full((2, 128), 7.0, device=device), torch.full((16, 128), 3.5, device=device)
-    model.to(device)(x)
+    model(x)
     load(model[0], weight.to(torch.float8_e4m3fn))
-    with pytest.warns(fp8gemm.ScalingWarning, match="kept its old weight_scale_inv"):
-        model(x)
-    load_weight(model[0], weight)
+    with pytest.warns(fp8gemm.ScalingWarning, match="got only one of its weight and"):
+        model.to(device)(x)
+    model[0].load_state_dict(
+        {"weight": weight.to(torch.float8_e4m3fn), "weight_scale_inv": torch.ones(1, 1)}
+    )
     assert torch.equal(model(x), x @ weight.T)
+
+
+def test_a_hook_may_offload_a_frozen_weight(device):
+    convert(model := nn.Sequential(nn.Linear(128, 16, device=device)), frozen=True)
+    model[0].register_forward_hook(lambda layer, *_: replace_weight(layer, layer.weight.to("meta")))
+    model(torch.ones(2, 128, device=device))
+    assert type(model[0].weight) is nn.Parameter
