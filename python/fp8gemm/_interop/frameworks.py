@@ -146,7 +146,8 @@ def framework_of(tensors: Mapping[str, Any]) -> Framework:
         if tensor.device != home.device:
             raise ArgumentError(
                 f"{name} is on {tensor.device} and {first} is on {home.device}, but a kernel "
-                f"reads all its tensors on one device; pass {name}.to({first}.device)"
+                f"reads all its tensors on one device; pass {name}.to({first}.device), and copy it "
+                "back if it is a result"
             )
     if not isinstance(home, Array):
         return torch_on(home.device)

@@ -37,20 +37,19 @@ def check_needs_no_gradient(name: str, tensor: Any) -> None:
         )
 
 
-def check_is_dense(name: str, tensor: Any) -> None:
+def check_is_dense(name: str, tensor: Any, *, is_written: bool = False) -> None:
     if tensor.is_nested:
-        raise ArgumentError(
-            f"{name} is a nested tensor; pass its rows, as torch.cat({name}.unbind())"
-        )
-    if tensor.layout != sys.modules["torch"].strided:
-        raise ArgumentError(
-            f"{name} is a tensor with no strided memory, in {tensor.layout}; pass {name}.to_dense()"
-        )
+        kind, advice = "a nested tensor", f"its rows, as torch.cat({name}.unbind())"
+    elif tensor.layout != sys.modules["torch"].strided:
+        kind, advice = f"a tensor with no strided memory, in {tensor.layout}", f"{name}.to_dense()"
+    else:
+        return
+    raise ArgumentError(f"{name} is {kind}; pass {DESTINATION_ADVICE if is_written else advice}")
 
 
 def plain_tensor(name: str, tensor: Any, *, is_written: bool = False) -> Any:
     """A tensor with the same values, whose memory holds them."""
-    check_is_dense(name, tensor)
+    check_is_dense(name, tensor, is_written=is_written)
     kind = type(tensor)
     # Such a subclass decides what each op does, and its address need not lead to any memory.
     if kind.__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__:

@@ -68,7 +68,8 @@ def find_scales(prefix: str, state: State) -> Tensor | None:
             raise ArgumentError(
                 f"{prefix}{name} belongs to a quantised weight, but a layer reads only {SCALES}; "
                 "give it that name if it multiplies each 128x128 block of an FP8 weight, or else "
-                "dequantise the weight and pass it alone"
+                "dequantise the weight, fold any smoothing of its input into its columns, and pass "
+                "it alone"
             )
     weight, scales = state.get("weight"), state.get(SCALES)
     if weight is None:

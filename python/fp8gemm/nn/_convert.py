@@ -13,6 +13,8 @@ from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._checkpoint import SCALES, State
 from fp8gemm.nn._layers import Fp8Linear, check_replaceable
 
+_Names = list[str]
+
 
 def convert(
     model: nn.Module, *, frozen: bool = False, where: Callable[[str], bool] | None = None
@@ -31,8 +33,7 @@ def convert(
     ]
     for name in names:
         _check(name, model.get_submodule(name))
-    if frozen and (ties := _find_ties(model, names)):
-        model.register_load_state_dict_pre_hook(functools.partial(_check_ties, ties))  # type: ignore[no-untyped-call]
+    shared = _find_ties(model) if frozen else []
     # A layer that has several names is converted once. Ids let each original be freed in turn.
     converted: dict[int, Fp8Linear] = {}
     for name, key in [(name, id(model.get_submodule(name))) for name in names]:
@@ -40,6 +41,9 @@ def convert(
             layer = _successor(model.get_submodule(name))  # type: ignore[arg-type]
             converted[key] = layer.freeze() if frozen else layer
         model.set_submodule(name, converted[key])
+    untied = [parts for tie in shared if len(parts := _group_by_parameter(model, tie)) > 1]
+    if untied:
+        model.register_load_state_dict_pre_hook(functools.partial(_check_ties, untied))  # type: ignore[no-untyped-call]
     _disable_fused_paths(model)
     return names
 
@@ -53,28 +57,34 @@ def _check(name: str, original: nn.Module) -> None:
         )
 
 
-def _find_ties(model: nn.Module, layers: list[str]) -> list[list[str]]:
-    """The names of each weight of these layers that has several."""
-    names = collections.defaultdict(list)
-    for name, parameter in model.named_parameters(remove_duplicate=False):
-        names[id(parameter)].append(name)
-    weights = {f"{layer}.weight" for layer in layers}
-    return [tie for tie in names.values() if len(tie) > 1 and weights.intersection(tie)]
+def _find_ties(model: nn.Module) -> list[_Names]:
+    """The names of each parameter that has several."""
+    names = [name for name, _ in model.named_parameters(remove_duplicate=False)]
+    return [tie for tie in _group_by_parameter(model, names) if len(tie) > 1]
+
+
+def _group_by_parameter(model: nn.Module, names: _Names) -> list[_Names]:
+    groups = collections.defaultdict(list)
+    for name in names:
+        owner, _, field = name.rpartition(".")
+        groups[id(model.get_submodule(owner)._parameters[field])].append(name)
+    return list(groups.values())
 
 
 def _check_ties(
-    ties: list[list[str]], _: nn.Module, state: State, prefix: str, *__: object
+    untied: list[list[_Names]], _: nn.Module, state: State, prefix: str, *__: object
 ) -> None:
     """A checkpoint has a tied weight under only one of its names, but freezing has untied them.
 
     Copying it to the others would be a guess, since they may have been saved apart.
     """
-    for tie in ties:
-        missing = [prefix + name for name in tie if prefix + name not in state]
-        if 0 < len(missing) < len(tie):
+    for parts in untied:
+        missing = [names[0] for names in parts if all(prefix + x not in state for x in names)]
+        if 0 < len(missing) < len(parts):
             warnings.warn(
-                f"freezing untied {' and '.join(tie)}, so {missing[0]} is not loaded with its "
-                "twin; unless another shard brings it, load the checkpoint before freezing",
+                f"freezing untied {' and '.join(names[0] for names in parts)}, so {prefix}"
+                f"{missing[0]} is not loaded with its twin; unless another shard brings it, load "
+                "the checkpoint before freezing",
                 stacklevel=1,
             )
 

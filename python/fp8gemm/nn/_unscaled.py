@@ -59,7 +59,8 @@ def guarded(weight: Tensor, reader: FrameType | None) -> Tensor:
     package = reader.f_globals.get("__name__", "").partition(".")[0]
     manages_parameters = package in ("fp8gemm", "torch") and reader.f_code.co_name != "forward"
     # A fake or a distributed tensor cannot be viewed as another class.
-    if manages_parameters or type(weight) is not Parameter or not _model_unaware_of_scales(reader):
+    is_plain = type(weight) in (Parameter, Tensor)
+    if manages_parameters or not is_plain or not _model_unaware_of_scales(reader):
         return weight
     view = weight.as_subclass(UnscaledWeight)
     view.__dict__ = weight.__dict__
@@ -82,12 +83,13 @@ def _is_our_op(func: Callable[..., Any]) -> bool:
 def _keep_guarded(x: Tensor) -> Tensor:
     # An offloading hook makes the next parameter of a copy on the meta device.
     needs_guard = is_fp8(x) and not x.is_meta and type(x) is not UnscaledWeight
-    return x.as_subclass(UnscaledWeight) if needs_guard else x
+    # Dynamo cannot change the class of `weight.data` itself.
+    return x.view_as(x).as_subclass(UnscaledWeight) if needs_guard else x
 
 
 def _refuse_wide_floats(values: object) -> None:
     tensors = [x for x in tree_leaves(values) if isinstance(x, Tensor)]
-    if any(x.is_floating_point() and not is_fp8(x) for x in tensors):
+    if any(x.is_complex() or (x.is_floating_point() and not is_fp8(x)) for x in tensors):
         _refuse_in_model()
 
 

@@ -99,10 +99,10 @@ def test_a_dtensor_is_refused(layer, mesh):
             layer(given)
     with pytest.raises(fp8gemm.ArgumentError, match="array is of type DTensor"):
         fp8gemm.Array(distributed)
-    with pytest.raises(fp8gemm.ArgumentError, match="copy the result back"):
-        fp8gemm.matmul(
-            *fp8gemm.quantize(x), *fp8gemm.quantize(torch.ones(128, 128)), out=distributed
-        )
+    operands = *fp8gemm.quantize(x), *fp8gemm.quantize(torch.ones(128, 128))
+    for out in (distributed, x.to_sparse()):
+        with pytest.raises(fp8gemm.ArgumentError, match="copy the result back"):
+            fp8gemm.matmul(*operands, out=out)
     assert torch.equal(layer(distributed.full_tensor()), layer(x))
 
 

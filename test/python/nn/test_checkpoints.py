@@ -370,3 +370,10 @@ def test_loading_one_of_two_weights_that_freezing_untied(saved, other):
     with pytest.warns(UserWarning, match=rf"so 0\.{other}\.weight is not loaded with its twin"):
         model.load_state_dict({f"0.{saved}.weight": values(stored())}, strict=False)
     assert torch.equal(values(model[0][other].state_dict()), values(tied[other].state_dict()))
+
+
+@pytest.mark.filterwarnings("error:freezing untied")
+def test_a_layer_with_two_names_stays_tied():
+    convert(model := nn.Sequential(*[nn.Linear(200, 256)] * 2), frozen=True)
+    model.load_state_dict(state := stored("0."), strict=False)
+    assert torch.equal(values(model[1].state_dict()), values(state, "0."))

@@ -126,6 +126,7 @@ READS = {
     "copy": lambda x, child: x @ x.new_empty(16, 128).copy_(child.weight).T,
     "deepcopy": lambda x, child: x @ copy.deepcopy(child.weight).float().T,
     "tolist": lambda x, child: x @ x.new_tensor(child.weight.tolist()).T,
+    "complex": lambda x, child: x @ child.weight.cfloat().real.T,
     "autocast": under_autocast,
 }
 
@@ -151,8 +152,9 @@ def test_an_owner_cannot_compute_with_a_frozen_weight(device, read):
         lambda model: (
             model.child.register_forward_hook(lambda m, _, y: widened(y, m)) and model.child
         ),
+        lambda model: lambda x: torch.func.functional_call(model, model.state_dict(), x),
     ],
-    ids=["method", "pickled", "to_empty", "compiled", "hook"],
+    ids=["method", "pickled", "to_empty", "compiled", "hook", "functional_call"],
 )
 def test_the_weight_stays_guarded(device, use):
     convert(model := Owner(widened, device))
@@ -167,6 +169,10 @@ def inspects(x, child):
     return child(x.to(weight.device)) + weight.new_zeros(weight.shape[0], dtype=x.dtype)
 
 
+def inspects_data(x, child):
+    return child(x.to(child.weight.data.device))
+
+
 def multiplies(x, child):
     a = fp8gemm.quantize(x)
     return fp8gemm.matmul(*a, child.weight, child.weight_scale_inv, out_dtype=x.dtype)
@@ -176,7 +182,7 @@ def scales_by_hand(x, child):
     return x @ (child.weight.float() * child.weight_scale_inv).T
 
 
-@pytest.mark.parametrize("use", [inspects, multiplies, scales_by_hand])
+@pytest.mark.parametrize("use", [inspects, inspects_data, multiplies, scales_by_hand])
 def test_right_uses_of_a_frozen_weight_still_work(device, compile_, use):
     model, x = Owner(use, device), torch.full((2, 128), 7.0, device=device)
     weight = model.child.weight.detach()
