@@ -36,27 +36,23 @@ class _Checkpoint:
             self._files = sorted(path.glob("*.safetensors"))
             self._indexed = self._read_indexes(path)
         elif path.suffix == ".json":
-            self._files, self._indexed = [], _by_layer(_read_index(path))
+            self._files, self._indexed = [], _by_layer(_read_index(path).items())
         else:
-            # A layer of this shard may go on in the next.
-            indexes = [dict(_read_index(index)) for index in path.parent.glob(_INDEXES)]
-            ours = [index for index in indexes if path in index.values()]
-            beside = _by_layer(entry for index in ours for entry in index.items()).items()
-            self._files = [path]
-            self._indexed = {name: x for name, x in beside if x.get("weight") == {path}}
+            self._files, self._indexed = [path], _layers_of_shard(path)
 
     def _read_indexes(self, folder: Path) -> _Places:
         entries: list[tuple[str, Path]] = []
         for index in sorted(folder.glob(_INDEXES)):
             listed = _read_index(index)
+            shards = set(listed.values())
             # Transformers reads model.safetensors before its index. Either may be the stale one.
             stem, _, variant = index.stem.partition(".safetensors.index")
             whole = folder / f"{stem}{variant}.safetensors"
-            if whole.exists() and whole not in dict(listed).values():
-                shards_remain = any(file.exists() for file in set(dict(listed).values()))
-                unsharded = [(key, whole) for key in self._open(whole)[0].keys()]  # noqa: SIM118
-                listed = unsharded + (listed if shards_remain else [])
-            entries += listed
+            has_rival = whole.exists() and whole not in shards
+            if has_rival:
+                entries += [(key, whole) for key in self._open(whole)[0].keys()]  # noqa: SIM118
+            if not has_rival or any(shard.exists() for shard in shards):
+                entries += listed.items()
         return _by_layer(entries)
 
     def read_layer(self, name: str) -> State:
@@ -108,10 +104,17 @@ def _by_layer(entries: Iterable[tuple[str, Path]]) -> _Places:
     return places
 
 
-def _read_index(index: Path) -> list[tuple[str, Path]]:
+def _layers_of_shard(shard: Path) -> _Places:
+    """Those whose weight an index beside it puts there. They may go on in the next shard."""
+    indexes = map(_read_index, shard.parent.glob(_INDEXES))
+    places = _by_layer(entry for x in indexes if shard in x.values() for entry in x.items())
+    return {name: fields for name, fields in places.items() if fields.get("weight") == {shard}}
+
+
+def _read_index(index: Path) -> dict[str, Path]:
     try:
         files = json.loads(index.read_bytes())["weight_map"]
-        return [(key, index.parent / file) for key, file in files.items()]
+        return {key: index.parent / file for key, file in files.items()}
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ArgumentError(
             f"{index} is damaged ({error!r}); its weight_map must give each tensor's file"

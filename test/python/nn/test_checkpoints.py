@@ -215,8 +215,9 @@ def test_a_quantised_weight_without_scales(load, dtype):
         "input_quantizer._pre_quant_scale",
     ],
 )
-def test_scales_stored_under_a_part_of_the_layer_are_not_dropped(tmp_path, name):
-    state = {"a.weight": torch.ones(8, 8).to(E4M3), f"a.{name}": torch.ones(1)}
+@pytest.mark.parametrize("dtype", [E4M3, torch.uint8])
+def test_scales_stored_under_a_part_of_the_layer_are_not_dropped(tmp_path, name, dtype):
+    state = {"a.weight": torch.ones(8, 8).to(dtype), f"a.{name}": torch.ones(1)}
     save_file(state, tmp_path / "a.safetensors")
     with pytest.raises(fp8gemm.ArgumentError, match=f"a.{name} belongs"):
         Fp8Linear.from_safetensors(tmp_path, "a")
