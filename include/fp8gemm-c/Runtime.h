@@ -91,8 +91,9 @@ FP8GEMM_API void fp8gemmProgramDestroy(Fp8gemmProgram *program);
 
 /* The workspace that a launch with these arguments needs from its caller:
  * `size` bytes, of which the first `zeroedSize` must be zero, and are left so.
- * A tile counter is not included, as the device lends one if given no
- * workspace. Data pointers are not looked at. `options` may be NULL. */
+ * It holds the values that pass between the kernels. A tile counter is not
+ * included, as the device lends one. Data pointers are not looked at. `options`
+ * may be NULL. */
 FP8GEMM_API Fp8gemmError *fp8gemmProgramGetWorkspaceSize(
     const Fp8gemmProgram *program, const Fp8gemmTensor *arguments, size_t count,
     const Fp8gemmLaunchOptions *options, size_t *size, size_t *zeroedSize);

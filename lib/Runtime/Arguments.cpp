@@ -87,7 +87,8 @@ static void checkDisjointElements(const std::string &name,
 BoundArguments::BoundArguments(const Artifact &artifact,
                                const Fp8gemmTensor *arguments, size_t count,
                                int64_t smCount)
-    : declarations(artifact.arguments), smCount(smCount) {
+    : declarations(artifact.arguments), intermediates(artifact.intermediates),
+      smCount(smCount) {
   if (count != declarations.size()) {
     std::string names;
     for (const Argument &declared : declarations)
@@ -106,10 +107,23 @@ BoundArguments::BoundArguments(const Artifact &artifact,
     if (declared.written && !isEmpty(tensor))
       checkDisjointElements(declared.name, tensor);
   }
+  for (size_t index = 0; index < intermediates.size(); ++index)
+    getIntermediate(index) = evaluate(intermediates[index]);
 
   for (const Requirement &requirement : artifact.requirements)
     if (evaluate(requirement.check) == 0)
       throw Error(FP8GEMM_ERROR_ARGUMENT, requirement.message);
+}
+
+Fp8gemmTensor BoundArguments::evaluate(const Intermediate &intermediate) const {
+  Fp8gemmTensor tensor{};
+  tensor.type = intermediate.type;
+  tensor.rank = static_cast<int32_t>(intermediate.sizes.size());
+  for (int dim = 0; dim < tensor.rank; ++dim) {
+    tensor.sizes[dim] = evaluate(intermediate.sizes[dim]);
+    tensor.strides[dim] = evaluate(intermediate.strides[dim]);
+  }
+  return tensor;
 }
 
 void BoundArguments::checkPointers(const Device &device, void *stream) const {

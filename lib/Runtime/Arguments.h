@@ -15,6 +15,8 @@ namespace fp8gemm::runtime {
 /// A stride that addresses nothing, because its dimension has size 1 or its
 /// tensor is empty, is replaced by one that TMA takes. So no later step has to
 /// know that callers pass anything there.
+///
+/// The artifact's intermediates follow the caller's tensors.
 class BoundArguments {
 public:
   /// Throws for the first broken rule. Does not look at data pointers.
@@ -28,7 +30,15 @@ public:
     return tensors[position];
   }
   const std::string &getName(size_t position) const {
-    return declarations[position].name;
+    size_t count = declarations.size();
+    return position < count ? declarations[position].name
+                            : intermediates[position - count].name;
+  }
+  Fp8gemmTensor &getIntermediate(size_t index) {
+    return tensors[declarations.size() + index];
+  }
+  const Fp8gemmTensor &getIntermediate(size_t index) const {
+    return tensors[declarations.size() + index];
   }
   const Fp8gemmTensor *getTensors() const { return tensors.data(); }
   int64_t getSmCount() const { return smCount; }
@@ -38,8 +48,11 @@ public:
   }
 
 private:
+  Fp8gemmTensor evaluate(const Intermediate &intermediate) const;
+
   const std::vector<Argument> &declarations;
-  std::array<Fp8gemmTensor, kMaxArguments> tensors;
+  const std::vector<Intermediate> &intermediates;
+  std::array<Fp8gemmTensor, kMaxArguments + kMaxIntermediates> tensors;
   int64_t smCount;
 };
 

@@ -8,6 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 namespace fp8gemm::runtime {
 
 constexpr int64_t kFormatVersion = 2;
@@ -55,6 +57,29 @@ static Argument parseArgument(const JsonField &field) {
   return argument;
 }
 
+static Intermediate parseIntermediate(const JsonField &field,
+                                      const std::vector<Argument> &arguments) {
+  Intermediate result;
+  result.name = field["name"].getString();
+  result.type = field["type"].getEnum<Fp8gemmElementType>(kElementTypeNames);
+  for (const JsonField &size : field["sizes"].getList(0, FP8GEMM_MAX_RANK))
+    result.sizes.push_back(parseExpression(size, arguments));
+  size_t rank = result.sizes.size();
+  for (const JsonField &stride : field["strides"].getList(rank, rank))
+    result.strides.push_back(parseExpression(stride, arguments));
+  return result;
+}
+
+/// All that a position can name: the arguments, and then the intermediates.
+static std::vector<Argument> listTensors(const Artifact &artifact) {
+  std::vector<Argument> tensors = artifact.arguments;
+  for (const Intermediate &intermediate : artifact.intermediates) {
+    tensors.push_back({intermediate.name, intermediate.type, {}});
+    tensors.back().shape.resize(intermediate.sizes.size());
+  }
+  return tensors;
+}
+
 static TensorMapPlan parseTensorMap(const JsonField &field,
                                     const std::vector<Argument> &arguments,
                                     Fp8gemmElementType type) {
@@ -94,6 +119,13 @@ static uint32_t parseWorkspaceOffset(const JsonField &field, int64_t version) {
   return offset;
 }
 
+static uint32_t parseAlignment(const JsonField &field) {
+  int64_t alignment = field.getInteger(1, kTmaAlignment);
+  if (kTmaAlignment % alignment != 0)
+    field.refuse("is ", alignment, ", not a power of two");
+  return alignment;
+}
+
 static Parameter parseParameter(const JsonField &field,
                                 const std::vector<Argument> &arguments,
                                 int64_t version) {
@@ -110,7 +142,27 @@ static Parameter parseParameter(const JsonField &field,
   if (parameter.kind == Kind::Workspace)
     if (std::optional<JsonField> offset = field.find("offset"))
       parameter.offset = parseWorkspaceOffset(*offset, version);
+  if (parameter.kind == Kind::Pointer)
+    if (std::optional<JsonField> alignment = field.find("alignment"))
+      parameter.alignment = parseAlignment(*alignment);
   return parameter;
+}
+
+/// Notes what a call would otherwise have to search the parameters for.
+static void summarizeParameters(Launch &launch, size_t argumentCount) {
+  using Kind = Parameter::Kind;
+  std::vector<unsigned> &named = launch.intermediates;
+  for (const Parameter &parameter : launch.parameters) {
+    launch.lastCounterOffset =
+        std::max(launch.lastCounterOffset, parameter.offset);
+    if ((parameter.kind != Kind::Pointer &&
+         parameter.kind != Kind::TensorMap) ||
+        parameter.argument < argumentCount)
+      continue;
+    unsigned index = parameter.argument - argumentCount;
+    if (std::find(named.begin(), named.end(), index) == named.end())
+      named.push_back(index);
+  }
 }
 
 static Launch parseLaunch(const JsonField &field,
@@ -127,6 +179,8 @@ static Launch parseLaunch(const JsonField &field,
   for (const JsonField &parameter :
        field["parameters"].getList(0, kMaxParameters))
     launch.parameters.push_back(parseParameter(parameter, arguments, version));
+  if (std::optional<JsonField> dependent = field.find("dependent"))
+    launch.dependent = dependent->getBool();
   return launch;
 }
 
@@ -145,19 +199,29 @@ Artifact parseArtifact(std::string_view text) {
   std::vector<Argument> &arguments = artifact.arguments;
   for (const JsonField &field : root["arguments"].getList(0, kMaxArguments))
     arguments.push_back(parseArgument(field));
+  int64_t version = root["version"].getInteger();
+  if (std::optional<JsonField> list = root.find("intermediates")) {
+    for (const JsonField &field : list->getList(0, kMaxIntermediates))
+      artifact.intermediates.push_back(parseIntermediate(field, arguments));
+    if (!artifact.intermediates.empty() && version < 2)
+      list->refuse("needs format version 2");
+  }
+
+  std::vector<Argument> tensors = listTensors(artifact);
   for (const JsonField &field : root["requirements"].getList())
-    artifact.requirements.push_back({parseExpression(field["check"], arguments),
+    artifact.requirements.push_back({parseExpression(field["check"], tensors),
                                      field["message"].getString()});
 
   JsonField workspace = root["workspace"];
-  artifact.workspaceBytes = parseExpression(workspace["bytes"], arguments);
+  artifact.workspaceBytes = parseExpression(workspace["bytes"], tensors);
   artifact.zeroedWorkspaceBytes =
-      parseExpression(workspace["zeroed_bytes"], arguments);
+      parseExpression(workspace["zeroed_bytes"], tensors);
 
   for (const JsonField &field : root["launches"].getList()) {
-    artifact.launches.push_back(
-        parseLaunch(field, arguments, root["version"].getInteger()));
-    checkKernelSignature(artifact.launches.back(), artifact.ptx);
+    Launch &launch =
+        artifact.launches.emplace_back(parseLaunch(field, tensors, version));
+    summarizeParameters(launch, arguments.size());
+    checkKernelSignature(launch, artifact.ptx);
   }
   if (std::optional<JsonField> problem = root.find("problem"))
     parseProblem(*problem, artifact);

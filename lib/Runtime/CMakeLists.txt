@@ -12,6 +12,7 @@ add_library(Fp8gemmRuntime STATIC
   CudaWorkspaces.cpp
   Expression.cpp
   Groups.cpp
+  Intermediates.cpp
   JsonField.cpp
   KernelSignature.cpp
   Parameters.cpp

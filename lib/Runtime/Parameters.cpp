@@ -35,6 +35,18 @@ static int32_t evaluateI32(const Expression &expression,
       ", which does not fit in 32 bits; split the problem");
 }
 
+static uint64_t getAddress(const Parameter &parameter,
+                           const BoundArguments &arguments) {
+  const Fp8gemmTensor &tensor = arguments[parameter.argument];
+  auto address = reinterpret_cast<uint64_t>(tensor.data);
+  if (uint64_t excess = address & (parameter.alignment - 1);
+      excess != 0 && !isEmpty(tensor))
+    refuseArgument(arguments.getName(parameter.argument), "starts ", excess,
+                   " bytes past a multiple of ", parameter.alignment,
+                   ", which the kernel cannot address; pass a fresh copy");
+  return address;
+}
+
 template <typename Value>
 void ParameterValues::append(const Value &value) {
   static_assert(sizeof(Value) <= sizeof(Slot));
@@ -54,7 +66,7 @@ ParameterValues::ParameterValues(const Launch &launch,
       append(arguments.evaluate(parameter.value));
       break;
     case Parameter::Kind::Pointer:
-      append(reinterpret_cast<uint64_t>(arguments[parameter.argument].data));
+      append(getAddress(parameter, arguments));
       break;
     case Parameter::Kind::Workspace:
       append(reinterpret_cast<uint64_t>(workspace) + parameter.offset);

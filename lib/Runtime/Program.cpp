@@ -3,6 +3,7 @@
 #include "fp8gemm/Runtime/Program.h"
 
 #include "Arguments.h"
+#include "Intermediates.h"
 #include "Parameters.h"
 #include "fp8gemm/Runtime/Groups.h"
 #include "fp8gemm/Runtime/Messages.h"
@@ -38,6 +39,20 @@ static unsigned getGridSize(const Launch &launch,
   return grid;
 }
 
+/// Lays the intermediates out after the first `start` bytes of the workspace.
+static IntermediateLayout layOut(const Artifact &artifact,
+                                 const BoundArguments &arguments,
+                                 size_t start) {
+  IntermediateLayout layout(start);
+  if (artifact.intermediates.empty())
+    return layout;
+  for (const Launch &launch : artifact.launches)
+    if (!launch.intermediates.empty() && getGridSize(launch, arguments) != 0)
+      layout.addLaunch(launch);
+  layout.place(artifact, arguments);
+  return layout;
+}
+
 Program::Program(std::shared_ptr<Device> device, Artifact artifact)
     : device(std::move(device)), artifact(std::move(artifact)) {
   const std::string &ptx = this->artifact.ptx;
@@ -60,26 +75,28 @@ BoundArguments Program::bind(const Call &call) const {
           limit == 0 ? smCount : std::min(limit, smCount)};
 }
 
-WorkspaceSize Program::getWorkspaceSize(const BoundArguments &arguments) const {
+WorkspaceSize Program::getCounterSize(const BoundArguments &arguments) const {
   int64_t bytes = arguments.evaluate(artifact.workspaceBytes);
   int64_t zeroedBytes = arguments.evaluate(artifact.zeroedWorkspaceBytes);
   if (zeroedBytes < 0 || zeroedBytes > bytes)
     refuseArtifact("a workspace of ", bytes, " bytes cannot start with ",
                    zeroedBytes, " zeroed bytes");
   for (const Launch &launch : artifact.launches)
-    for (const Parameter &parameter : launch.parameters)
-      if (parameter.offset != 0 &&
-          int64_t(parameter.offset + kCounterBytes) > bytes &&
-          getGridSize(launch, arguments) != 0)
-        refuseArtifact("kernel '", launch.kernel, "' has a counter at offset ",
-                       parameter.offset, " of a workspace of ", bytes,
-                       " bytes");
+    if (uint32_t offset = launch.lastCounterOffset;
+        offset != 0 && int64_t(offset + kCounterBytes) > bytes &&
+        getGridSize(launch, arguments) != 0)
+      refuseArtifact("kernel '", launch.kernel, "' has a counter at offset ",
+                     offset, " of a workspace of ", bytes, " bytes");
   return {static_cast<size_t>(bytes), static_cast<size_t>(zeroedBytes)};
 }
 
 WorkspaceSize Program::getWorkspaceSize(const Call &call) const {
-  WorkspaceSize size = getWorkspaceSize(bind(call));
-  return canBeLent(size) ? WorkspaceSize() : size;
+  BoundArguments arguments = bind(call);
+  WorkspaceSize counters = getCounterSize(arguments);
+  if (canBeLent(counters))
+    counters = {};
+  return {layOut(artifact, arguments, counters.bytes).getEnd(),
+          counters.zeroedBytes};
 }
 
 std::string Program::getSchedules(const Call &call) const {
@@ -125,49 +142,70 @@ void Program::checkGroupsOnHost(const BoundArguments &arguments,
   checkGroups(artifact, arguments.getTensors(), values);
 }
 
+bool Program::isDependent(const Launch &launch, bool isFirst,
+                          const Fp8gemmLaunchOptions &options) const {
+  if (!supportsDependentLaunch)
+    return false;
+  if (isFirst)
+    return options.dependentLaunch;
+  return launch.dependent ||
+         (options.dependentLaunch && artifact.intermediates.empty());
+}
+
 void Program::launch(const Call &call) const {
   const Fp8gemmLaunchOptions &options = call.options;
   BoundArguments arguments = bind(call);
   arguments.checkPointers(*device, options.stream);
-  WorkspaceSize workspaceSize = getWorkspaceSize(arguments);
+
+  // A workspace that is given for intermediates need not be zero.
+  WorkspaceSize counterSize = getCounterSize(arguments);
+  bool lends = counterSize.bytes != 0 && canBeLent(counterSize) &&
+               (!options.workspace || !artifact.intermediates.empty());
+  IntermediateLayout layout =
+      layOut(artifact, arguments, lends ? 0 : counterSize.bytes);
+  if (layout.getEnd() != 0)
+    checkWorkspace(layout.getEnd(), options);
+  layout.setAddresses(arguments, options.workspace);
   LentWorkspace lent;
-  if (workspaceSize.bytes != 0) {
-    if (!options.workspace && canBeLent(workspaceSize))
-      lent = device->lendWorkspace(options.stream);
-    else
-      checkWorkspace(workspaceSize.bytes, options);
-  }
-  void *workspace = lent ? lent.get() : options.workspace;
+  if (lends)
+    lent = device->lendWorkspace(options.stream);
+  void *counters = lends ? lent.get() : options.workspace;
   if (options.checkGroups)
     checkGroupsOnHost(arguments, options.stream);
 
-  std::array<MemoryRange, kMaxArguments + 1> ranges;
-  size_t rangeCount = 0;
+  std::array<MemoryRange, kMaxArguments + 1 + kMaxIntermediates> ranges;
+  LaunchConfig config;
+  config.stream = options.stream;
+  config.ranges = ranges.data();
   auto addRange = [&](void *data, uint64_t bytes, bool writable) {
     if (bytes != 0)
-      ranges[rangeCount++] = {reinterpret_cast<uint64_t>(data), bytes,
-                              writable};
+      ranges[config.rangeCount++] = {reinterpret_cast<uint64_t>(data), bytes,
+                                     writable};
   };
   for (size_t position = 0; position < call.count; ++position)
     addRange(arguments[position].data, getSpanBytes(arguments[position]),
              artifact.arguments[position].written);
-  addRange(workspace, workspaceSize.bytes, /*writable=*/true);
+  addRange(counters, counterSize.bytes, /*writable=*/true);
+  size_t commonRangeCount = config.rangeCount;
 
-  LaunchConfig config;
-  config.stream = options.stream;
-  config.dependentLaunch = options.dependentLaunch && supportsDependentLaunch;
-  config.ranges = ranges.data();
-  config.rangeCount = rangeCount;
+  bool isFirst = true;
   for (size_t index = 0; index < kernels.size(); ++index) {
     const Launch &launch = artifact.launches[index];
     config.gridSize = getGridSize(launch, arguments);
     if (config.gridSize == 0)
       continue;
-    ParameterValues values(launch, arguments, workspace, *device);
+    config.rangeCount = commonRangeCount;
+    for (unsigned named : launch.intermediates) {
+      const Fp8gemmTensor &tensor = arguments.getIntermediate(named);
+      addRange(tensor.data, getSpanBytes(tensor), /*writable=*/true);
+    }
+    ParameterValues values(launch, arguments, counters, *device);
     config.blockSize = launch.block;
+    config.dependentLaunch = isDependent(launch, isFirst, options);
     config.parameters = values.getAddresses();
     config.parameterCount = values.getCount();
     kernels[index]->launch(config);
+    isFirst = false;
   }
 }
 

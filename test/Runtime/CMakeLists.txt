@@ -20,6 +20,7 @@ add_executable(RuntimeTests
   Fixture.cpp
   GroupsTest.cpp
   HostTest.cpp
+  IntermediatesTest.cpp
   LaunchTest.cpp
   StreamTest.cpp)
 target_link_libraries(RuntimeTests PRIVATE

@@ -223,6 +223,12 @@ TEST_F(LaunchTest, LendsAWorkspaceToEachStreamAndGraph) {
 }
 
 TEST_F(LaunchTest, NeitherAllocatesNorWaits) {
+  artifact["version"] = 2;
+  artifact["intermediates"] = json::parse(
+      R"([{"name": "scales", "type": "f32", "sizes": [4], "strides": [1]}])");
+  plan["parameters"][kScalesPointer]["argument"] = arguments.size();
+  options.workspace = makeTensor(FP8GEMM_TYPE_F32, {4}).data;
+  options.workspaceSize = 16;
   Owned<Fp8gemmProgram> program = load();
   size_t beforeLaunch = allocationCount;
   launch(program);

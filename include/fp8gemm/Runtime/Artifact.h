@@ -16,6 +16,7 @@ namespace fp8gemm::runtime {
 
 /// These bounds let a launch keep all its state on the stack.
 constexpr size_t kMaxArguments = 16;
+constexpr size_t kMaxIntermediates = 64;
 constexpr size_t kMaxParameters = 64;
 
 /// An offset into the workspace addresses a 32-bit counter.
@@ -29,6 +30,16 @@ struct Argument {
   bool written = false;
   /// Those that the function's types fix. Empty if they fix none.
   std::vector<std::optional<int64_t>> strides{};
+};
+
+/// A tensor that passes between kernels, in the workspace. Its position follows
+/// those of the arguments.
+struct Intermediate {
+  std::string name;
+  Fp8gemmElementType type = FP8GEMM_TYPE_F32;
+  /// These refer to arguments only.
+  std::vector<Expression> sizes;
+  std::vector<Expression> strides;
 };
 
 struct Requirement {
@@ -51,11 +62,13 @@ struct Parameter {
   Kind kind = Kind::I32;
   /// For integers.
   Expression value;
-  /// For pointers and tensor maps.
+  /// For pointers and tensor maps: an argument or an intermediate.
   unsigned argument = 0;
   TensorMapPlan map;
   /// For a workspace: the bytes from its start.
   uint32_t offset = 0;
+  /// For a pointer: the bytes that its address must be a multiple of.
+  uint32_t alignment = 1;
 };
 
 struct Launch {
@@ -67,6 +80,12 @@ struct Launch {
   unsigned sharedBytes = 0;
   std::string schedule;
   std::vector<Parameter> parameters;
+  /// Whether it may start while the call's previous kernel ends.
+  bool dependent = false;
+  /// The indices of those that its parameters address, each once.
+  std::vector<unsigned> intermediates{};
+  /// The largest offset among its workspace parameters.
+  uint32_t lastCounterOffset = 0;
 };
 
 struct Artifact {
@@ -80,6 +99,7 @@ struct Artifact {
   std::optional<Problem> problem;
   std::optional<QuantizeProblem> quantize;
   std::string ptx;
+  std::vector<Intermediate> intermediates{};
 };
 
 /// Throws unless every position, rank and count in the result is in range, so

@@ -39,7 +39,10 @@ public:
 
 private:
   BoundArguments bind(const Call &call) const;
-  WorkspaceSize getWorkspaceSize(const BoundArguments &arguments) const;
+  /// The part of the workspace that holds no intermediates.
+  WorkspaceSize getCounterSize(const BoundArguments &arguments) const;
+  bool isDependent(const Launch &launch, bool isFirst,
+                   const Fp8gemmLaunchOptions &options) const;
   void checkWorkspace(size_t bytes, const Fp8gemmLaunchOptions &options) const;
   void checkGroupsOnHost(const BoundArguments &arguments, void *stream) const;
 
