@@ -73,6 +73,19 @@ TEST(SharedMemory, AtomicsDoNotRaceWithEachOther) {
       128, [](unsigned) { return 256; });
 }
 
+TEST(SharedMemory, EveryAtomicNeedsAnOrderWithOtherAccesses) {
+  std::string clear = "setp.eq.u32 p, tid, 0; @p st.shared.b32 [smem], 0;";
+  std::string add = "red.shared.add.u32 [smem], 1;";
+  // Warp 0 knows of its own atomic, which may be the last, but not of warp 1's.
+  expectReport(clear + "bar.sync 0;" + add + "@p ld.shared.b32 d, [smem];", 64,
+               "while being");
+  expectReport(clear + "bar.sync 0;" + add + "@p st.shared.b32 [smem], 0;", 64,
+               "while being");
+  // Nor does warp 0's atomic put warp 1's after the clearing.
+  expectReport(clear + "atom.shared.add.u32 d, [smem], 1;", 64,
+               "shared memory");
+}
+
 TEST(MBarrier, PollsSeePhasesEnd) {
   expectThreads(R"(
       mbarrier.init.shared.b64 [smem], 3;

@@ -66,6 +66,14 @@ TEST(Warp, ScopesHaveTheirOwnRegistersAndLabels) {
                 1, [](unsigned) { return 11; });
 }
 
+TEST(Warp, MatchesEqualValues) {
+  expectThreads("and.b32 d, lane, 3; match.any.sync.b32 d, d, -1;", 64,
+                [](unsigned tid) { return 0x11111111U << tid % 4; });
+  expectThreads("setp.lt.u32 p, lane, 8; shr.u32 a, lane, 4;"
+                "@p match.any.sync.b32 d, a, 0xff;",
+                32, [](unsigned lane) { return lane < 8 ? 0xff : 0; });
+}
+
 TEST(Warp, Shuffles) {
   expectThreads("shfl.sync.idx.b32 d, tid, 3, 31, -1;", 64,
                 [](unsigned tid) { return tid / 32 * 32 + 3; });

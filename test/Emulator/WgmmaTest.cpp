@@ -275,6 +275,33 @@ TEST(Wgmma, TakesAFromRegistersAndNegatesIt) {
                 128, [](unsigned tid) { return tid % 2 == 0 ? -1 : -3; });
 }
 
+TEST(Wgmma, ReadsThreadsCopiesAfterTheReadersFence) {
+  // Warp 0 fills B with zeros, half of them read from `out`.
+  std::string copy = R"(
+      setp.eq.u32 p, tid, 0;
+      @p mbarrier.init.shared.b64 [smem+1024], 32;
+      bar.sync 0;
+      mad.lo.u32 a, lane, 16, base;
+      setp.lt.u32 p, tid, 8;
+      @p cp.async.cg.shared.global [a], [out], 16;
+      @p cp.async.cg.shared.global [a+128], [out], 16, 0;
+      setp.eq.u32 p, warp, 0;
+      @p cp.async.mbarrier.arrive.noinc.shared.b64 [smem+1024];)";
+  std::string wait = R"(
+    WAIT: mbarrier.try_wait.parity.shared.b64 p, [smem+1024], 0;
+      @!p bra WAIT;)";
+  std::string fence = "fence.proxy.async;";
+  std::string multiply =
+      "bfe.u32 a, base, 4, 14; or.b32 a, a, 0x80000; cvt.u64.u32 y, a;" +
+      kMultiplyFromRegisters + "cvt.rni.s32.f32 d, d;";
+  expectThreads(copy + wait + fence + multiply, 128,
+                [](unsigned) { return 0; });
+  expectReport(copy + wait + multiply, 128, "missing proxy fence");
+  expectReport(copy + fence + wait + multiply, 128, "missing proxy fence");
+  expectReport(copy + "bar.sync 0;" + fence + multiply, 128,
+               "read while being written");
+}
+
 TEST(Wgmma, ReportsBadOperands) {
   auto expectAfter = [](const std::string &change, const std::string &text) {
     expectReport(kMakeIdentity + change + kMultiplyFromRegisters, 128, text);

@@ -72,6 +72,24 @@ Action decodeVote(Statement &s) {
   };
 }
 
+/// Gives each lane the mask of those whose value equals its own.
+Action decodeMatchAny(Statement &s) {
+  s.takeType();
+  Register output = s.takeOutput(), input = s.takeInput();
+  Register members = s.takeMembers();
+  return [=](Warp &warp, LaneMask active) {
+    Lanes values = warp[input];
+    forEachLane(active, [&](unsigned lane) {
+      LaneMask equals = 0;
+      forEachLane(getPeers(warp, members, active, lane), [&](unsigned peer) {
+        if (values[peer] == values[lane])
+          equals |= getLaneBit(peer);
+      });
+      warp.set(output, lane, equals);
+    });
+  };
+}
+
 Action decodeWarpReduce(Statement &s) {
   Reduction reduction = takeReduction(s);
   Register output = s.takeOutput(), input = s.takeInput();
@@ -121,6 +139,7 @@ void addWarpInstructions(DecoderTable &table) {
   table.general.insert({
       {"shfl.sync", decodeShuffle},
       {"vote.sync", decodeVote},
+      {"match.any.sync", decodeMatchAny},
       {"redux.sync", decodeWarpReduce},
       {"elect.sync", decodeElect},
       {"activemask", decodeActiveMask},

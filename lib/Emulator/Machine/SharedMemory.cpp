@@ -37,9 +37,16 @@ uint8_t *SharedMemory::write(uint32_t offset, uint32_t size,
                              const Access &access, const VectorClock &past) {
   checkReachable(offset, size);
   AccessId writer = record(access);
-  updateCells(offset, size, [&](uint32_t first, Cell) {
-    checkWritable(first, access, past);
-    return Cell{writer, 0};
+  updateCells(offset, size, [&](uint32_t first, Cell cell) {
+    if (access.kind != Access::Atomic) {
+      checkWritable(first, access, past);
+      return Cell{writer, 0};
+    }
+    checkAtomic(first, access, past);
+    const Access &last = accesses[cell.writer];
+    if (last.kind == Access::Atomic && past.covers(last.epoch))
+      return Cell{writer, cell.readers};
+    return Cell{writer, addReader(cell.readers, cell.writer)};
   });
   return &bytes[offset];
 }
@@ -81,18 +88,43 @@ void SharedMemory::checkReachable(uint32_t offset, uint32_t size) const {
          Hex{bytes.size()});
 }
 
-void SharedMemory::checkReadable(uint32_t offset, const Access &access,
-                                 const VectorClock &past) const {
-  if (cells[offset].writer == 0)
-    fail("read of unwritten shared memory: ", describe(offset));
-  const Access &write = accesses[cells[offset].writer];
+void SharedMemory::checkOrderAfterWrite(uint32_t offset, const Access &read,
+                                        const Access &write,
+                                        const VectorClock &past) const {
   if (!past.covers(write.epoch))
     fail("shared memory read while being written: nothing orders this read of ",
          describe(offset), " after ", write.site);
-  if (access.usesAsyncProxy() && !write.usesAsyncProxy() &&
+  if (read.usesAsyncProxy() && !write.usesAsyncProxy() &&
       !past.coversWithFence(write.epoch))
     fail("missing proxy fence: no fence.proxy.async lies between this read of ",
          describe(offset), " and ", write.site);
+}
+
+void SharedMemory::checkReadable(uint32_t offset, const Access &access,
+                                 const VectorClock &past) const {
+  Cell cell = cells[offset];
+  if (cell.writer == 0)
+    fail("read of unwritten shared memory: ", describe(offset));
+  checkOrderAfterWrite(offset, access, accesses[cell.writer], past);
+  if (accesses[cell.writer].kind != Access::Atomic)
+    return;
+  for (ReaderList list = cell.readers; list != 0; list = readerNodes[list].next)
+    if (const Access &earlier = accesses[readerNodes[list].reader];
+        earlier.kind == Access::Atomic)
+      checkOrderAfterWrite(offset, access, earlier, past);
+}
+
+void SharedMemory::checkAtomic(uint32_t offset, const Access &access,
+                               const VectorClock &past) const {
+  Cell cell = cells[offset];
+  if (accesses[cell.writer].kind != Access::Atomic)
+    checkReadable(offset, access, past);
+  for (ReaderList list = cell.readers; list != 0; list = readerNodes[list].next)
+    if (const Access &earlier = accesses[readerNodes[list].reader];
+        earlier.kind != Access::Atomic && !past.covers(earlier.epoch))
+      fail("shared memory overwritten while being read or written: nothing "
+           "orders this atomic on ",
+           describe(offset), " after ", earlier.site);
 }
 
 void SharedMemory::checkWritable(uint32_t offset, const Access &access,
@@ -102,20 +134,17 @@ void SharedMemory::checkWritable(uint32_t offset, const Access &access,
        list = readerNodes[list].next) {
     const Access &read = accesses[readerNodes[list].reader];
     if (!past.covers(read.epoch))
-      fail("shared memory overwritten while being read: nothing orders this "
-           "write of ",
-           describe(offset), " after ", read.site);
+      fail("shared memory overwritten while being ",
+           read.kind == Access::Atomic ? "written" : "read",
+           ": nothing orders this write of ", describe(offset), " after ",
+           read.site);
     checkFenceBeforeWrite(offset, access, read, past);
   }
   const Access &write = accesses[cell.writer];
-  if (access.kind == Access::Atomic) {
-    if (write.kind != Access::Atomic)
-      checkReadable(offset, access, past);
-  } else if (cell.writer != 0 && !past.covers(write.epoch)) {
+  if (cell.writer != 0 && !past.covers(write.epoch))
     fail("shared memory overwritten while being written: nothing orders this "
          "write of ",
          describe(offset), " after ", write.site);
-  }
   if (cell.writer != 0)
     checkFenceBeforeWrite(offset, access, write, past);
 }

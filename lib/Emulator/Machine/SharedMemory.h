@@ -66,15 +66,21 @@ private:
     AccessId reader = 0;
     ReaderList next = 0;
   };
-  /// The last write of a byte, and a linked list of the reads since.
+  /// The last write of a byte, and a linked list of the reads since. Atomics
+  /// need no order among themselves, so one does not stand for what came before
+  /// it: the list then reaches back to the last other write, and includes it.
   struct Cell {
     AccessId writer = 0;
     ReaderList readers = 0;
   };
 
   void checkReachable(uint32_t offset, uint32_t size) const;
+  void checkOrderAfterWrite(uint32_t offset, const Access &read,
+                            const Access &write, const VectorClock &past) const;
   void checkReadable(uint32_t offset, const Access &access,
                      const VectorClock &past) const;
+  void checkAtomic(uint32_t offset, const Access &access,
+                   const VectorClock &past) const;
   void checkWritable(uint32_t offset, const Access &access,
                      const VectorClock &past) const;
   void checkFenceBeforeWrite(uint32_t offset, const Access &write,
