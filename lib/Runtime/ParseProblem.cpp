@@ -10,6 +10,7 @@
 namespace fp8gemm::runtime {
 
 constexpr int64_t kMaxAlignment = 1 << 20;
+constexpr int64_t kMaxExperts = 1 << 30;
 
 using Arguments = std::vector<Argument>;
 using Types = std::initializer_list<Fp8gemmElementType>;
@@ -20,6 +21,21 @@ constexpr Types kWideTypes = {FP8GEMM_TYPE_BF16, FP8GEMM_TYPE_F16,
 /// Indexed by EpilogueInput::Kind.
 constexpr std::array<const char *, 4> kInputKindNames = {"scalar", "row",
                                                          "column", "element"};
+
+namespace {
+/// The ranks of a matmul's operands.
+struct Ranks {
+  size_t a, b, d, rowInput;
+  /// Whether a scalar or a column input may have one for each group.
+  bool allowsGroups;
+  bool allowsElements = false;
+};
+} // namespace
+
+constexpr Ranks kDispatchRanks = {2, 3, 3, 2, true};
+constexpr Ranks kCombineRanks = {3, 3, 2, 2, true};
+/// The data and the scales of two FP8 tensors.
+constexpr size_t kMaxLayerValues = 4;
 
 static size_t getRank(const JsonField &field, const Arguments &arguments) {
   return arguments[field.getIndex(arguments.size())].shape.size();
@@ -80,23 +96,24 @@ static QuantizedResult parseScaling(const JsonField &field,
 
 static EpilogueInput parseInput(const JsonField &field,
                                 const Arguments &arguments,
-                                const Problem &problem) {
+                                const Ranks &ranks) {
   using Kind = EpilogueInput::Kind;
   auto kind = field["kind"].getEnum<Kind>(kInputKindNames);
-  size_t rank = arguments[problem.d].shape.size() - (kind == Kind::Row);
+  if (kind == Kind::Element && !ranks.allowsElements)
+    field["kind"].refuse("cannot be 'element' in an expert's matmul");
+  size_t rank = kind == Kind::Row ? ranks.rowInput : ranks.d;
   if (kind == Kind::Scalar || kind == Kind::Column) {
     rank = kind == Kind::Column;
-    rank += problem.grouping != Grouping::None &&
-            getRank(field["argument"], arguments) > rank;
+    rank += ranks.allowsGroups && getRank(field["argument"], arguments) > rank;
   }
   return {parsePosition(field["argument"], arguments, rank, kWideTypes), kind};
 }
 
 static void parseEpilogue(const JsonField &field, const Arguments &arguments,
-                          Problem &problem) {
+                          const Ranks &ranks, Problem &problem) {
   problem.gated = parseFlag(field, "gated");
   for (const JsonField &input : field["inputs"].getList())
-    problem.inputs.push_back(parseInput(input, arguments, problem));
+    problem.inputs.push_back(parseInput(input, arguments, ranks));
 
   size_t values = problem.countAccumulators() + problem.inputs.size();
   for (const JsonField &entry : field["steps"].getList()) {
@@ -112,34 +129,45 @@ static void parseEpilogue(const JsonField &field, const Arguments &arguments,
   problem.result = field["result"].getIndex(values);
 }
 
-static Problem parseMatmul(const JsonField &field, const Arguments &arguments) {
+/// What all kinds of matmul have.
+static Problem parseProduct(const JsonField &field, const Arguments &arguments,
+                            const Ranks &ranks) {
   Problem problem;
-  problem.grouping = field["grouping"].getEnum<Grouping>(
-      mlir::fp8gemm::kGroupings, [](const auto &rules) { return rules.name; });
-  const auto &rules = getRules(problem.grouping);
   problem.a = parseOperand(field["a"], field["a_scales"], field["a_block"],
-                           arguments, rules.aRank);
+                           arguments, ranks.a);
   problem.b = parseOperand(field["b"], field["b_scales"], field["b_block"],
-                           arguments, rules.bRank);
+                           arguments, ranks.b);
   std::optional<JsonField> scales = field.find("d_scales");
-  problem.d = parsePosition(field["d"], arguments, rules.dRank,
+  problem.d = parsePosition(field["d"], arguments, ranks.d,
                             scales ? kFp8Types : kWideTypes);
   if (scales)
     problem.quantized = parseScaling(
-        field,
-        {problem.d,
-         parsePosition(*scales, arguments, rules.dRank, {FP8GEMM_TYPE_F32}), 1,
-         mlir::fp8gemm::kOutputScaleWidth});
+        field, {problem.d,
+                parsePosition(*scales, arguments, ranks.d, {FP8GEMM_TYPE_F32}),
+                1, mlir::fp8gemm::kOutputScaleWidth});
+  problem.fastAccum = field["fast_accum"].getBool();
+  if (std::optional<JsonField> epilogue = field.find("epilogue"))
+    parseEpilogue(*epilogue, arguments, ranks, problem);
+  return problem;
+}
+
+static Problem parseMatmul(const JsonField &field, const Arguments &arguments) {
+  auto grouping = field["grouping"].getEnum<Grouping>(
+      mlir::fp8gemm::kGroupings, [](const auto &rules) { return rules.name; });
+  const auto &rules = getRules(grouping);
+  Problem problem =
+      parseProduct(field, arguments,
+                   {size_t(rules.aRank), size_t(rules.bRank),
+                    size_t(rules.dRank), size_t(rules.dRank) - 1,
+                    grouping != Grouping::None, /*allowsElements=*/true});
+  problem.grouping = grouping;
   if (problem.grouping != Grouping::None)
     problem.groups =
         parsePosition(field["groups"], arguments, 1, {FP8GEMM_TYPE_I32});
 
   problem.alignment = field["alignment"].getInteger(1, kMaxAlignment);
   problem.accumulate = field["accumulate"].getBool();
-  problem.fastAccum = field["fast_accum"].getBool();
   problem.zeroPadding = field["zero_padding"].getBool();
-  if (std::optional<JsonField> epilogue = field.find("epilogue"))
-    parseEpilogue(*epilogue, arguments, problem);
   return problem;
 }
 
@@ -166,8 +194,66 @@ static QuantizeProblem parseQuantize(const JsonField &field,
   return problem;
 }
 
+static void checkLinks(const JsonField &field, const LayerProblem &layer,
+                       size_t argumentCount) {
+  auto feeds = [](const ScaledOperand &result, const Problem &next) {
+    return result.data == next.a.data && result.scales == next.a.scales;
+  };
+  if (!layer.dispatch && !layer.combine)
+    field.refuse("has neither a 'dispatch' nor a 'combine'");
+  if (layer.quantize &&
+      !(layer.dispatch && feeds(layer.quantize->result, *layer.dispatch) &&
+        !layer.quantize->gather && !layer.quantize->scatter &&
+        !layer.quantize->transpose))
+    field["quantize"].refuse("must give the A of 'dispatch', row for row");
+  if (layer.dispatch && layer.combine &&
+      !(layer.dispatch->quantized &&
+        feeds(*layer.dispatch->quantized, *layer.combine)))
+    field["dispatch"].refuse("must give the A of 'combine'");
+  const Problem &last = layer.getLast();
+  if (last.d >= argumentCount ||
+      (last.quantized &&
+       (layer.combine || last.quantized->scales >= argumentCount)))
+    field.refuse("must end in an argument, which is not FP8 after 'combine'");
+}
+
+static void parseLayer(const JsonField &field, Artifact &artifact) {
+  Arguments tensors = artifact.arguments;
+  for (const JsonField &entry : field["values"].getList(0, kMaxLayerValues)) {
+    Argument &value = artifact.layerValues.emplace_back();
+    value.name = concat("value ", artifact.layerValues.size() - 1);
+    value.type = entry["type"].getEnum<Fp8gemmElementType>(kElementTypeNames);
+    value.shape.resize(entry["rank"].getInteger(0, FP8GEMM_MAX_RANK));
+    tensors.push_back(value);
+  }
+
+  LayerProblem &layer = artifact.layer.emplace();
+  layer.ids = parsePosition(field["ids"], tensors, 2,
+                            {FP8GEMM_TYPE_I32, FP8GEMM_TYPE_I64});
+  if (std::optional<JsonField> map = field.find("map"))
+    layer.map = parsePosition(*map, tensors, 1, {FP8GEMM_TYPE_I32});
+  layer.firstExpert = field["first_expert"].getInteger(0, kMaxExperts);
+  if (std::optional<JsonField> total = field.find("total_experts"))
+    layer.totalExperts = total->getInteger(1, kMaxExperts);
+  if (std::optional<JsonField> quantize = field.find("quantize"))
+    layer.quantize = parseQuantize(*quantize, tensors);
+  if (std::optional<JsonField> dispatch = field.find("dispatch"))
+    layer.dispatch = parseProduct(*dispatch, tensors, kDispatchRanks);
+  if (std::optional<JsonField> combine = field.find("combine")) {
+    layer.combine = parseProduct(*combine, tensors, kCombineRanks);
+    if (std::optional<JsonField> weights = combine->find("weights"))
+      layer.weights = parsePosition(*weights, tensors, 2, kWideTypes);
+    if (std::optional<JsonField> addend = combine->find("addend"))
+      layer.addend = parsePosition(*addend, tensors, 2, kWideTypes);
+    layer.roundTerms = parseFlag(*combine, "round_terms");
+  }
+  checkLinks(field, layer, artifact.arguments.size());
+}
+
 void parseProblem(const JsonField &field, Artifact &artifact) {
-  if (field.find("x"))
+  if (field.find("ids"))
+    parseLayer(field, artifact);
+  else if (field.find("x"))
     artifact.quantize = parseQuantize(field, artifact.arguments);
   else
     artifact.problem = parseMatmul(field, artifact.arguments);

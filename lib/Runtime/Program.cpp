@@ -126,6 +126,9 @@ void Program::checkWorkspace(size_t bytes,
 
 void Program::checkGroupsOnHost(const BoundArguments &arguments,
                                 void *stream) const {
+  // No id of an expert is nonsense.
+  if (artifact.layer)
+    return;
   if (!artifact.problem)
     fail(FP8GEMM_ERROR_ARGUMENT, "cannot check the groups of '", artifact.name,
          "', because its artifact does not describe a problem");

@@ -30,6 +30,36 @@ TEST_F(ArtifactTest, ReadsTheSample) {
   EXPECT_FALSE(parseWith("/problem", "null").problem);
 }
 
+TEST_F(ArtifactTest, HoldsALayersOpsTogether) {
+  artifact["arguments"][kGroups]["shape"] = {nullptr, 2};
+  artifact["problem"] = json::parse(R"({
+    "ids": 4, "first_expert": 0,
+    "values": [{"type": "f8E4M3FN", "rank": 3}, {"type": "f32", "rank": 3},
+               {"type": "f8E4M3FN", "rank": 2}, {"type": "bf16", "rank": 2}],
+    "dispatch": {"a": 0, "a_scales": 1, "b": 2, "b_scales": 3, "d": 6, "d_scales": 7,
+                 "a_block": [1, 128], "b_block": [128, 128],
+                 "fast_accum": false, "min_amax": "0.5"},
+    "combine": {"a": 6, "a_scales": 7, "b": 2, "b_scales": 3, "d": 5,
+                "a_block": [1, 128], "b_block": [128, 128], "fast_accum": false}})");
+  auto parsePatched = [&](const char *patch) {
+    json patched = artifact;
+    patched["problem"].merge_patch(json::parse(patch));
+    return parseArtifact(patched.dump());
+  };
+  EXPECT_EQ(parsePatched("{}").layer->getLast().d, kD);
+  // clang-format off
+  const std::pair<const char *, const char *> damages[] = {
+    {R"({"dispatch": null, "combine": null})", "has neither a 'dispatch' nor a 'combine'"},
+    {R"({"combine": {"a_scales": 3}})", "dispatch must give the A of 'combine'"},
+    {R"({"combine": {"d": 9}})", "must end in an argument"},
+    {R"({"combine": {"epilogue": {"inputs": [{"kind": "element"}]}}})", "cannot be 'element'"},
+    {R"({"quantize": {"x": 5, "data": 8, "scales": 1, "block": [1, 128], "min_amax": "1"}})",
+     "quantize must give the A of 'dispatch'"}};
+  // clang-format on
+  for (const auto &damage : damages)
+    EXPECT_ERROR(parsePatched(damage.first), ARTIFACT, damage.second);
+}
+
 TEST_F(ArtifactTest, NamesTheDamagedField) {
   struct Damage {
     const char *pointer;

@@ -7,6 +7,7 @@ add_executable(ToolTests
   Unit/EpilogueTest.cpp
   Unit/FloatFormatTest.cpp
   Unit/FusedCheckTest.cpp
+  Unit/LayerCheckTest.cpp
   Unit/NpyTest.cpp
   Unit/RoutingTest.cpp)
 target_link_libraries(ToolTests PRIVATE Fp8gemmWorkload GTest::gmock_main)

@@ -4,17 +4,21 @@ find_package(Threads REQUIRED)
 # tests. From the runtime they take the artifact's parser and the rules for groups.
 add_library(Fp8gemmWorkload STATIC
   Check/Check.cpp
+  Check/CheckLayer.cpp
   Check/CheckQuantize.cpp
   Check/Compare.cpp
+  Check/Judge.cpp
   Data/FloatFormat.cpp
   Data/Generate.cpp
   Data/HostTensor.cpp
   Data/InputFiles.cpp
+  Data/Layer.cpp
   Data/Npy.cpp
   Data/Routing.cpp
   Data/Sizes.cpp
   Data/Workload.cpp
   Reference/Epilogue.cpp
+  Reference/LayerReference.cpp
   Reference/Quantize.cpp
   Reference/Reference.cpp
   Reference/ScalarOps.cpp)

@@ -13,10 +13,13 @@ static void addSizeOptions(CLI::App &app, Options &options) {
         ->check(checkSize(0));
   };
   app.option_defaults()->group("Dynamic sizes");
-  add("--m", options.m, "Rows of A; if masked, of each group", kDefaultM);
+  add("--m", options.m, "Rows of A, or tokens; if masked, of each group",
+      kDefaultM);
   add("--n", options.n, "Columns of D", kDefaultN);
   add("--k", options.k, "Columns of A and B", kDefaultK);
-  add("--groups", options.groups, "Groups", kDefaultGroups);
+  add("--groups", options.groups, "Groups, or local experts", kDefaultGroups);
+  add("--hidden", options.hidden, "Columns between a layer's matmuls",
+      kDefaultHidden);
   app.add_option("--group-sizes", options.groupSizes,
                  "Each group's rows or K, with commas (default random)")
       ->delimiter(',')
@@ -65,9 +68,9 @@ static void addDeviceOptions(CLI::App &app, Options &options) {
 std::optional<Options> parseOptions(int argc, char **argv) {
   Options options;
   std::vector<std::string> inputs;
-  CLI::App app(
-      "Compiles an FP8 matmul or quantisation, runs it, and checks the result.",
-      "fp8-run");
+  CLI::App app("Compiles an FP8 matmul, quantisation or expert layer, runs it, "
+               "and checks the result.",
+               "fp8-run");
   app.add_option("FILE", options.file,
                  "MLIR at any level or an artifact, or - for standard input")
       ->required();

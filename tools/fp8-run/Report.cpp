@@ -59,6 +59,18 @@ void reportProblem(const std::string &name, const QuantizeWorkload &workload) {
             problem.transpose ? ", transpose" : "");
 }
 
+void reportProblem(const std::string &name, const runtime::LayerProblem &layer,
+                   const Sizes &sizes) {
+  printLine("problem", name, ": G=", sizes.groups, " M=", sizes.m,
+            " N=", sizes.n, " K=", sizes.k,
+            layer.dispatch && layer.combine ? concat(" hidden=", sizes.hidden)
+                                            : "",
+            ", top ", sizes.choices, layer.map ? ", map_ids" : "",
+            layer.quantize ? ", quantize" : "",
+            layer.dispatch ? ", dispatch_matmul" : "",
+            layer.combine ? ", combine_matmul" : "");
+}
+
 void reportDevice(const ChosenDevice &device, const Options &options) {
   int sms = fp8gemmDeviceGetSmCount(device.handle.get());
   bool limited = options.sms != 0 && options.sms < sms;
@@ -77,8 +89,25 @@ void reportInputs(const runtime::Artifact &artifact, const InputFiles &files) {
                 runtime::kElementTypeNames[artifact.arguments[position].type]);
 }
 
-void reportGroups(const Workload &workload) {
+static std::string formatFirstSizes(Shape sizes) {
   constexpr size_t kMostShown = 16;
+  if (sizes.size() <= kMostShown)
+    return formatShape(sizes);
+  size_t more = sizes.size() - kMostShown;
+  sizes.resize(kMostShown);
+  return concat(formatShape(sizes), " and ", more, " more");
+}
+
+void reportChoices(const LayerWorkload &workload) {
+  Shape counts = workload.countChoices();
+  int64_t others = workload.sizes.m * workload.sizes.choices;
+  for (int64_t count : counts)
+    others -= count;
+  printLine("choices", formatFirstSizes(counts), "; ", others,
+            " of no local expert");
+}
+
+void reportGroups(const Workload &workload) {
   Grouping grouping = workload.problem.grouping;
   if (grouping == Grouping::None)
     return;
@@ -87,13 +116,8 @@ void reportGroups(const Workload &workload) {
   for (const Segment &segment : workload.segments)
     sizes[segment.group] += alongK ? segment.kEnd - segment.kBegin
                                    : segment.rowEnd - segment.rowBegin;
-  std::string more;
-  if (sizes.size() > kMostShown) {
-    more = concat(" and ", sizes.size() - kMostShown, " more");
-    sizes.resize(kMostShown);
-  }
   printLine("groups", getRules(grouping).name, alongK ? ", K " : ", rows ",
-            formatShape(sizes), more);
+            formatFirstSizes(sizes));
 }
 
 void reportSchedules(const std::string &schedules) {
@@ -111,7 +135,7 @@ static bool reportCheck(const std::string &failure, const Parts &...success) {
   return failure.empty();
 }
 
-bool reportVerdict(const Workload &workload, const Verdict &verdict) {
+bool reportVerdict(const Verdict &verdict, bool isModelled) {
   bool exact = verdict.isExact;
   const std::optional<double> &limit = verdict.relativeErrorLimit;
   if (!exact)
@@ -137,8 +161,7 @@ bool reportVerdict(const Workload &workload, const Verdict &verdict) {
           ? "all "
           : concat("a sample of ", verdict.checkedRows, " of "),
       verdict.liveRows, " rows ", exact ? "exactly equal " : "match ",
-      workload.problem.fastAccum ? "the tensor core's bit-level model"
-                                 : "the FP64 reference");
+      isModelled ? "the tensor core's bit-level model" : "the FP64 reference");
 }
 
 bool reportExactCheck(const std::string &failure) {

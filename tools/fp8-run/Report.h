@@ -10,13 +10,17 @@ namespace fp8gemm::tools {
 
 void reportProblem(const runtime::Artifact &artifact, const Sizes &sizes);
 void reportProblem(const std::string &name, const QuantizeWorkload &workload);
+void reportProblem(const std::string &name, const runtime::LayerProblem &layer,
+                   const Sizes &sizes);
 void reportDevice(const ChosenDevice &device, const Options &options);
 /// Names the type that was assumed for each file that does not give its own.
 void reportInputs(const runtime::Artifact &artifact, const InputFiles &files);
 void reportGroups(const Workload &workload);
+void reportChoices(const LayerWorkload &workload);
 void reportSchedules(const std::string &schedules);
-/// These two return whether the check passed.
-bool reportVerdict(const Workload &workload, const Verdict &verdict);
+/// These two return whether the check passed. The reference `isModelled` if it
+/// sums as the tensor core does.
+bool reportVerdict(const Verdict &verdict, bool isModelled);
 bool reportExactCheck(const std::string &failure);
 void reportSkippedCheck();
 void reportTime(double seconds, double multiplyAdds = 0);

@@ -25,14 +25,17 @@ ChosenDevice chooseDevice(const Options &options) {
 }
 
 Runner::Runner(Fp8gemmDevice *device, const std::string &artifact,
-               const std::vector<HostTensor> &tensors, const Options &options)
+               const std::vector<HostTensor> &tensors, size_t count,
+               const Options &options)
     : device(device), tensors(tensors),
       program(create<Fp8gemmProgram>(fp8gemmProgramLoad, device,
                                      artifact.data(), artifact.size())) {
   launchOptions.smLimit = options.sms;
   launchOptions.dependentLaunch = options.dependentLaunch;
-  for (const HostTensor &tensor : tensors)
+  for (size_t position = 0; position < count; ++position) {
+    const HostTensor &tensor = tensors[position];
     arguments.push_back(tensor.getView(upload(tensor.getStorage())));
+  }
 
   size_t size = 0;
   size_t zeroedSize = 0;

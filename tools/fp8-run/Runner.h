@@ -23,8 +23,10 @@ ChosenDevice chooseDevice(const Options &options);
 /// A program and its arguments, on a device.
 class Runner {
 public:
+  /// The arguments are the first `count` of the tensors.
   Runner(Fp8gemmDevice *device, const std::string &artifact,
-         const std::vector<HostTensor> &tensors, const Options &options);
+         const std::vector<HostTensor> &tensors, size_t count,
+         const Options &options);
 
   /// One a line.
   std::string getSchedules() const;

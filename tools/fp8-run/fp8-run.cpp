@@ -29,20 +29,31 @@ static std::string loadArtifact(const Options &options) {
                       &compileOptions);
 }
 
-/// Someone who did not ask for the emulator does not expect a long wait.
-static void checkEmulatorIsQuick(const runtime::Problem &problem,
-                                 const Sizes &sizes) {
-  // A minute or two.
-  constexpr double kMaxMultiplyAdds = 8e9;
-  // However few rows a group has, WGMMA multiplies this many.
-  constexpr double kMinRows = mlir::fp8gemm::chip::kMmaRows;
+/// However few rows a group has, WGMMA multiplies this many.
+constexpr double kMinRows = mlir::fp8gemm::chip::kMmaRows;
+
+static double countEmulatedWork(const runtime::Problem &problem,
+                                const Sizes &sizes) {
   double rows = sizes.m;
   if (getRules(problem.grouping).aRank == 3)
     rows *= sizes.groups;
   if (getRaggedSize(problem) == &Sizes::m)
     rows = std::max(rows, kMinRows * std::min<double>(rows, sizes.groups));
-  if (double work = rows * sizes.n * sizes.k * problem.countAccumulators();
-      work > kMaxMultiplyAdds)
+  return rows * sizes.n * sizes.k * problem.countAccumulators();
+}
+
+static double countEmulatedWork(const runtime::LayerProblem &layer,
+                                const Sizes &sizes) {
+  double rows = double(sizes.m) * sizes.choices;
+  return std::max(rows, kMinRows * std::min<double>(rows, sizes.groups)) *
+         countMultiplyAddsOfChoice(layer, sizes);
+}
+
+/// Someone who did not ask for the emulator does not expect a long wait.
+static void checkEmulatorIsQuick(double work) {
+  // A minute or two.
+  constexpr double kMaxMultiplyAdds = 8e9;
+  if (work > kMaxMultiplyAdds)
     refuse("the kernel compiled, but its ", std::setprecision(2), work,
            " multiply-adds are too many for the emulator; use a Hopper GPU or "
            "smaller sizes, or insist with --device=emulator");
@@ -81,22 +92,51 @@ static int runMatmul(const std::string &text, const runtime::Artifact &artifact,
   reportProblem(artifact, sizes);
   reportDevice(device, options);
   if (!device.whyNoGpu.empty())
-    checkEmulatorIsQuick(problem, sizes);
+    checkEmulatorIsQuick(countEmulatedWork(problem, sizes));
 
   Workload workload = makeWorkload(artifact, sizes, options, files);
   reportInputs(artifact, files);
   reportGroups(workload);
-  Runner runner(device.handle.get(), text, workload.tensors, options);
+  Runner runner(device.handle.get(), text, workload.tensors,
+                artifact.arguments.size(), options);
   reportSchedules(runner.getSchedules());
   Result result =
       launch(runner, artifact, problem.d,
              problem.quantized ? &*problem.quantized : nullptr, options);
 
   if (!options.skipCheck &&
-      !reportVerdict(workload, checkResult(workload, result)))
+      !reportVerdict(checkResult(workload, result), problem.fastAccum))
     return 1;
   if (device.isGpu && workload.countMultiplyAdds() != 0)
     reportTime(runner.time(), workload.countMultiplyAdds());
+  return 0;
+}
+
+static int runLayer(const std::string &text, const runtime::Artifact &artifact,
+                    const InputFiles &files, const Sizes &sizes,
+                    const Options &options) {
+  const runtime::LayerProblem &layer = *artifact.layer;
+  ChosenDevice device = chooseDevice(options);
+  reportProblem(artifact.name, layer, sizes);
+  reportDevice(device, options);
+  if (!device.whyNoGpu.empty())
+    checkEmulatorIsQuick(countEmulatedWork(layer, sizes));
+
+  LayerWorkload workload(artifact, sizes, options, files);
+  reportInputs(artifact, files);
+  reportChoices(workload);
+  Runner runner(device.handle.get(), text, workload.tensors,
+                artifact.arguments.size(), options);
+  reportSchedules(runner.getSchedules());
+  const runtime::Problem &last = layer.getLast();
+  Result result = launch(runner, artifact, last.d,
+                         last.quantized ? &*last.quantized : nullptr, options);
+
+  if (!options.skipCheck &&
+      !reportVerdict(checkResult(workload, result), layer.getFirst().fastAccum))
+    return 1;
+  if (device.isGpu && sizes.m != 0)
+    reportTime(runner.time(), workload.countLayerMultiplyAdds());
   return 0;
 }
 
@@ -111,7 +151,8 @@ static int runQuantize(const std::string &text,
   QuantizeWorkload workload(artifact, sizes, options, files);
   reportProblem(artifact.name, workload);
   reportDevice(device, options);
-  Runner runner(device.handle.get(), text, workload.tensors, options);
+  Runner runner(device.handle.get(), text, workload.tensors,
+                artifact.arguments.size(), options);
   const runtime::ScaledOperand &scaled = workload.problem.result;
   Result result = launch(runner, artifact, scaled.data, &scaled, options);
 
@@ -125,14 +166,17 @@ static int runQuantize(const std::string &text,
 static int run(const Options &options) {
   std::string text = loadArtifact(options);
   runtime::Artifact artifact = runtime::parseArtifact(text);
-  if (!artifact.problem && !artifact.quantize)
+  if (!artifact.problem && !artifact.quantize && !artifact.layer)
     refuse("'", artifact.name,
-           "' was not compiled from a single matmul or quantisation, so there "
-           "is no telling what data it takes or what it should compute");
+           "' was not compiled from a single matmul, quantisation or expert "
+           "layer, so there is no telling what data it takes or what it should "
+           "compute");
   InputFiles files = readInputFiles(artifact, options);
   Sizes sizes = resolveSizes(artifact, options, files);
-  return (artifact.problem ? runMatmul : runQuantize)(text, artifact, files,
-                                                      sizes, options);
+  return (artifact.problem ? runMatmul
+          : artifact.layer
+              ? runLayer
+              : runQuantize)(text, artifact, files, sizes, options);
 }
 
 int main(int argc, char **argv) {

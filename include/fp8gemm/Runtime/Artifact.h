@@ -95,11 +95,14 @@ struct Artifact {
   Expression workspaceBytes;
   Expression zeroedWorkspaceBytes;
   std::vector<Launch> launches;
-  /// At most one of these two is set.
+  /// At most one of these two and `layer` is set.
   std::optional<Problem> problem;
   std::optional<QuantizeProblem> quantize;
   std::string ptx;
   std::vector<Intermediate> intermediates{};
+  std::optional<LayerProblem> layer{};
+  /// The types and ranks of what passes between the layer's ops.
+  std::vector<Argument> layerValues{};
 };
 
 /// Throws unless every position, rank and count in the result is in range, so

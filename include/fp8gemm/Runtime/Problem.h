@@ -88,6 +88,27 @@ struct QuantizeProblem {
   bool transpose = false;
 };
 
+/// An expert layer, or one of its matmuls. A position past the arguments names
+/// a value that one of its ops hands to the next.
+struct LayerProblem {
+  /// The positions of each token's choices, and of a table to look them up in.
+  unsigned ids = 0;
+  std::optional<unsigned> map;
+  int64_t firstExpert = 0;
+  std::optional<int64_t> totalExperts;
+
+  /// Gives the A of `dispatch`.
+  std::optional<QuantizeProblem> quantize;
+  /// At least one is set. If both are, the first gives the A of the second.
+  std::optional<Problem> dispatch, combine;
+  /// Of `combine`.
+  std::optional<unsigned> weights, addend;
+  bool roundTerms = false;
+
+  const Problem &getFirst() const { return dispatch ? *dispatch : *combine; }
+  const Problem &getLast() const { return combine ? *combine : *dispatch; }
+};
+
 } // namespace fp8gemm::runtime
 
 #endif // FP8GEMM_RUNTIME_PROBLEM_H

@@ -3,8 +3,8 @@
 #ifndef FP8GEMM_TOOLS_FP8_RUN_CHECK_CHECK_H
 #define FP8GEMM_TOOLS_FP8_RUN_CHECK_CHECK_H
 
+#include "Data/Layer.h"
 #include "Data/Result.h"
-#include "Data/Workload.h"
 
 namespace fp8gemm::tools {
 
@@ -37,6 +37,8 @@ constexpr double kDefaultCheckBudget = 4e9;
 /// rows is compared with the reference. Guard bands and padding rows are always
 /// checked in full.
 Verdict checkResult(const Workload &workload, const Result &result,
+                    double budget = kDefaultCheckBudget);
+Verdict checkResult(const LayerWorkload &workload, const Result &result,
                     double budget = kDefaultCheckBudget);
 
 /// The first thing that is wrong with `result`. Empty if it is right.

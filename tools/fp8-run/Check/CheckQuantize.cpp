@@ -41,7 +41,7 @@ std::string checkResult(const QuantizeWorkload &workload,
   if (!isEmpty && !hasNumber)
     return "every input is NaN or infinite, so nothing was checked";
 
-  Result reference = computeReference(workload);
+  Result reference = computeReference(workload.problem, workload.tensors);
   std::string failure = compare("scales", workload.tensors[at.scales],
                                 reference.scales, result.scales);
   return !failure.empty() ? failure

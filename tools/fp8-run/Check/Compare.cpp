@@ -35,10 +35,6 @@ static void noteWrong(Tally &tally, const Parts &...parts) {
     tally.firstWrong = concat(std::setprecision(9), parts...);
 }
 
-static double getRadius(const Interval &interval, double value) {
-  return std::max(interval.high - value, value - interval.low);
-}
-
 /// The element stands for `stored` times `scale`.
 static void measure(const Expectation &expected, const FloatFormat &format,
                     double stored, double scale, Tally &tally) {
@@ -57,11 +53,11 @@ static void measure(const Expectation &expected, const FloatFormat &format,
   tally.referenceSquares += expected.value * expected.value;
   tally.worstElement = std::max(
       tally.worstElement,
-      error / (std::max(getRadius(bound, expected.value), 0.0) + rounding));
+      error / (std::max(bound.getRadius(expected.value), 0.0) + rounding));
   if (error > rounding)
     tally.typicalSquares += std::pow(
         std::min((error - rounding) /
-                     std::abs(getRadius(expected.typical, expected.value)),
+                     std::abs(expected.typical.getRadius(expected.value)),
                  kMaxTypicalRatio),
         2);
 }
@@ -76,19 +72,6 @@ static void compareRounded(const HostTensor &data, Index at,
     noteWrong(tally, data.describe("D", at), ", not ", round(expected.value));
 }
 
-/// Of the finite elements.
-static Interval getAmax(const std::vector<Expectation> &block) {
-  Interval amax = Interval::around(0);
-  for (const Expectation &element : block) {
-    const Interval &bound = element.bound;
-    if (bound.isFinite())
-      amax.low = std::max({amax.low, bound.low, -bound.high});
-    if (bound.low < INFINITY && bound.high > -INFINITY)
-      amax.high = std::max({amax.high, bound.high, -bound.low});
-  }
-  return amax;
-}
-
 /// The scale must suit the block's bounds, and the elements the kernel's own
 /// scale.
 static void compareBlock(const Quantizer &quantizer, const Result &result,
@@ -96,8 +79,7 @@ static void compareBlock(const Quantizer &quantizer, const Result &result,
                          Tally &tally) {
   Index place = locateScale(quantizer.result, first);
   double scale = result.scales.get(place);
-  Interval scales =
-      getAmax(block).map([&](double amax) { return quantizer.getScale(amax); });
+  Interval scales = quantizer.getScales(block);
   bool isPowerOfTwo = scale == std::ldexp(1, std::ilogb(scale));
   if (!scales.contains(scale) || (quantizer.result.powerOfTwo && !isPowerOfTwo))
     return noteWrong(

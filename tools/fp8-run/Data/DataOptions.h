@@ -16,9 +16,10 @@ constexpr int64_t kDefaultGroups = 4;
 constexpr int64_t kDefaultM = 256;
 constexpr int64_t kDefaultN = 256;
 constexpr int64_t kDefaultK = 1024;
+constexpr int64_t kDefaultHidden = 256;
 
 struct DataOptions {
-  std::optional<int64_t> groups, m, n, k;
+  std::optional<int64_t> groups, m, n, k, hidden;
   /// The rows of each group, or its K. Drawn at random if empty.
   std::vector<int64_t> groupSizes;
 

@@ -82,6 +82,27 @@ void generateOperand(const runtime::ScaledOperand &operand, HostTensor &data,
   });
 }
 
+void generateUnquantized(HostTensor &x, std::optional<int64_t> width,
+                         bool exact, Random random) {
+  // The largest number of either FP8 type is 7 times a power of two.
+  constexpr double kExactAmax = 7;
+  const Index &extent = x.getExtent();
+  parallelFor(extent.row, [&](int64_t row) {
+    Random own = random.fork(row);
+    double scale = 1;
+    for (int64_t column = 0; column < extent.column; ++column) {
+      bool startsBlock = column % width.value_or(extent.column) == 0;
+      if (startsBlock)
+        scale = std::ldexp(1, own.nextInteger(-1, 1));
+      double value = !exact ? own.nextNormal()
+                     : startsBlock
+                         ? kExactAmax
+                         : double(own.nextInteger(-kMaxInteger, kMaxInteger));
+      x.set({0, row, column}, value * scale);
+    }
+  });
+}
+
 double getGainForEpilogue(int64_t depth, bool exact) {
   constexpr double kWantedDeviation = 2;
   // The mean square of a small integer times its scale.

@@ -15,6 +15,11 @@ void generateOperand(const runtime::ScaledOperand &operand, HostTensor &data,
                      HostTensor &scales, const std::vector<bool> &liveRows,
                      bool exact, double gain, Random random);
 
+/// Fills the rows that a layer quantises in blocks of `width` columns, or
+/// whole. If `exact`, that loses nothing.
+void generateUnquantized(HostTensor &x, std::optional<int64_t> width,
+                         bool exact, Random random);
+
 /// The gain for one operand that brings sums of `depth` products to the size at
 /// which activations bend.
 double getGainForEpilogue(int64_t depth, bool exact);

@@ -7,6 +7,7 @@
 #include "fp8gemm/Runtime/Tensor.h"
 
 #include <algorithm>
+#include <cstring>
 #include <iomanip>
 #include <unistd.h>
 
@@ -91,6 +92,18 @@ void HostTensor::set(Index index, double value) {
   setBits(index, type == FP8GEMM_TYPE_I32
                      ? static_cast<uint32_t>(static_cast<int32_t>(value))
                      : FloatFormat::get(type).encode(value));
+}
+
+int64_t HostTensor::getInteger(Index index) const {
+  if (type == FP8GEMM_TYPE_I32)
+    return static_cast<int32_t>(getBits(index));
+  int64_t value = 0;
+  std::memcpy(&value, &storage[getOffset(index)], sizeof(value));
+  return value;
+}
+
+void HostTensor::setInteger(Index index, int64_t value) {
+  std::memcpy(&storage[getOffset(index)], &value, elementBytes);
 }
 
 Fp8gemmTensor HostTensor::getView(void *copy) const {

@@ -49,6 +49,9 @@ public:
   void setBits(Index index, uint32_t bits);
   double get(Index index) const;
   void set(Index index, double value);
+  /// Of an i32 or an i64 tensor. Nothing else can read or write the latter.
+  int64_t getInteger(Index index) const;
+  void setInteger(Index index, int64_t value);
 
   /// Visits the elements in row-major order.
   template <typename Visit>

@@ -20,11 +20,11 @@ constexpr size_t kLengthOffset = kMagic.size() + 2;
 constexpr size_t kNotFound = std::string_view::npos;
 
 /// The dtype that holds each Fp8gemmElementType's bits unchanged.
-constexpr std::array<std::string_view, 6> kRawDtypes = {"u1", "u1", "u2",
-                                                        "f2", "f4", "i4"};
+constexpr std::array<std::string_view, 7> kRawDtypes = {"u1", "u1", "u2", "f2",
+                                                        "f4", "i4", "i8"};
 
-static uint32_t readLittleEndian(const char *bytes, size_t count) {
-  uint32_t value = 0;
+static uint64_t readLittleEndian(const char *bytes, size_t count) {
+  uint64_t value = 0;
   std::memcpy(&value, bytes, count);
   return value;
 }
@@ -67,9 +67,10 @@ std::string_view NpyArray::findValue(std::string_view header, const char *key,
 void NpyArray::parseHeader(std::string_view header) {
   std::string_view descr = findValue(header, "descr", '\'', '\'');
   if (descr.size() != 3 || descr[0] == '>' ||
-      std::string_view("124").find(descr[2]) == kNotFound)
+      (std::string_view("124").find(descr[2]) == kNotFound && descr != "<i8"))
     refuse(path, " has dtype '", descr,
-           "'; save it little-endian, with elements of at most 4 bytes");
+           "'; save it little-endian, with elements of at most 4 bytes, or as "
+           "int64");
   dtype = descr.substr(1);
   itemBytes = descr[2] - '0';
   // ml_dtypes saves E5M2 as 'f1', and all its other types as opaque bytes. It
@@ -101,7 +102,7 @@ void NpyArray::copyTo(HostTensor &tensor) const {
            formatShape(tensor.getShape()));
   int32_t type = tensor.getType();
   bool raw = dtype == kRawDtypes[type];
-  if (!raw && (dtype != "f4" || type == FP8GEMM_TYPE_I32))
+  if (!raw && (dtype != "f4" || type >= FP8GEMM_TYPE_I32))
     refuse(path, " has dtype '", dtype, "', but an argument of type ",
            runtime::kElementTypeNames[type], " takes '", kRawDtypes[type],
            type < FP8GEMM_TYPE_F32
@@ -122,8 +123,10 @@ void NpyArray::copyTo(HostTensor &tensor) const {
         fortranOrder
             ? (at.column * extent.row + at.row) * extent.group + at.group
             : (at.group * extent.row + at.row) * extent.column + at.column;
-    uint32_t bits = readLittleEndian(
+    uint64_t bits = readLittleEndian(
         &contents[dataOffset + position * itemBytes], itemBytes);
+    if (type == FP8GEMM_TYPE_I64)
+      return tensor.setInteger(at, static_cast<int64_t>(bits));
     if (raw)
       return tensor.setBits(at, bits);
     double value = FloatFormat::get(FP8GEMM_TYPE_F32).decode(bits);

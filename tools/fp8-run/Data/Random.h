@@ -31,6 +31,9 @@ public:
     return min + static_cast<int64_t>(next() % (max - min + 1));
   }
 
+  /// From 0 to under 1.
+  double nextFraction() { return double(next() >> 11) * 0x1p-53; }
+
   /// Standard normal, by the Box-Muller transform.
   float nextNormal() {
     uint64_t bits = next();

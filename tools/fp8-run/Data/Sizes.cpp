@@ -16,6 +16,12 @@ using runtime::Grouping;
 using runtime::Problem;
 using runtime::ScaledOperand;
 
+const Argument &getTensor(const Artifact &artifact, unsigned position) {
+  size_t count = artifact.arguments.size();
+  return position < count ? artifact.arguments[position]
+                          : artifact.layerValues[position - count];
+}
+
 namespace {
 
 /// A dimension that is a `multiple` of one of the sizes.
@@ -24,6 +30,8 @@ struct Axis {
   int64_t multiple = 1;
 };
 constexpr Axis kG{&Sizes::groups}, kM{&Sizes::m}, kN{&Sizes::n}, kK{&Sizes::k};
+constexpr Axis kHidden{&Sizes::hidden}, kChoices{&Sizes::choices},
+    kMap{&Sizes::mapLength};
 
 /// By position. One argument may be several operands, such as both A and B.
 using Axes = std::multimap<unsigned, std::vector<Axis>>;
@@ -60,13 +68,47 @@ Axes getQuantizeAxes(const runtime::QuantizeProblem &problem) {
   return axes;
 }
 
+Axes getLayerAxes(const runtime::LayerProblem &layer) {
+  Axes axes = {{layer.ids, {kM, kChoices}}};
+  auto add = [&](std::optional<unsigned> position, std::vector<Axis> inner) {
+    if (position)
+      axes.emplace(*position, std::move(inner));
+  };
+  auto addMatmul = [&](const Problem &matmul, Axis n, Axis k) {
+    add(matmul.b.data, {kG, {n.size, matmul.countAccumulators()}, k});
+    // Indexed by EpilogueInput::Kind.
+    const std::vector<Axis> ofInput[] = {{}, {kM, kChoices}, {n}};
+    for (const EpilogueInput &input : matmul.inputs)
+      add(input.argument, ofInput[static_cast<size_t>(input.kind)]);
+  };
+  add(layer.map, {kMap});
+  add(layer.weights, {kM, kChoices});
+  add(layer.addend, {kM, kN});
+  if (layer.quantize)
+    add(layer.quantize->x, {kM, kK});
+  if (layer.dispatch) {
+    Axis n = layer.combine ? kHidden : kN;
+    add(layer.dispatch->a.data, {kM, kK});
+    add(layer.dispatch->d, {kM, kChoices, n});
+    addMatmul(*layer.dispatch, n, kK);
+  }
+  if (layer.combine) {
+    Axis k = layer.dispatch ? kHidden : kK;
+    add(layer.combine->a.data, {kM, kChoices, k});
+    add(layer.combine->d, {kM, kN});
+    addMatmul(*layer.combine, kN, k);
+  }
+  return axes;
+}
+
 /// Of every argument but scales, which follow their operands. G is outermost in
 /// those that the grouping gives one more dimension.
 Axes getAxes(const Artifact &artifact) {
   Axes axes = artifact.problem ? getMatmulAxes(*artifact.problem)
+              : artifact.layer ? getLayerAxes(*artifact.layer)
                                : getQuantizeAxes(*artifact.quantize);
   for (auto &[position, inner] : axes)
-    if (artifact.arguments[position].shape.size() > inner.size())
+    if (getTensor(artifact, position).shape.size() > inner.size())
       inner.insert(inner.begin(), kG);
   return axes;
 }
@@ -74,9 +116,21 @@ Axes getAxes(const Artifact &artifact) {
 std::vector<ScaledOperand> getScaledOperands(const Artifact &artifact) {
   if (artifact.quantize)
     return {artifact.quantize->result};
-  std::vector<ScaledOperand> all = {artifact.problem->a, artifact.problem->b};
-  if (artifact.problem->quantized)
-    all.push_back(*artifact.problem->quantized);
+  std::vector<ScaledOperand> all;
+  auto add = [&](const std::optional<Problem> &matmul) {
+    if (!matmul)
+      return;
+    all.insert(all.end(), {matmul->a, matmul->b});
+    if (matmul->quantized)
+      all.push_back(*matmul->quantized);
+  };
+  add(artifact.problem);
+  if (artifact.layer) {
+    add(artifact.layer->dispatch);
+    add(artifact.layer->combine);
+    if (artifact.layer->quantize)
+      all.push_back(artifact.layer->quantize->result);
+  }
   return all;
 }
 
@@ -92,7 +146,8 @@ std::vector<Claim> gatherClaims(const Artifact &artifact,
       if (axes[dim].size != axis.size)
         continue;
       int64_t multiple = axes[dim].multiple;
-      if (std::optional<int64_t> size = artifact.arguments[position].shape[dim])
+      if (std::optional<int64_t> size =
+              getTensor(artifact, position).shape[dim])
         claims.emplace_back(*size / multiple, "the function");
       if (auto file = files.find(position); file != files.end())
         claims.emplace_back(file->second.getShape()[dim] / multiple,
@@ -116,7 +171,7 @@ std::map<unsigned, Shape> getShapes(const Artifact &artifact,
   auto assign = [&](unsigned position, const Shape &shape) {
     const Shape &first = shapes.emplace(position, shape).first->second;
     if (first != shape)
-      refuse("argument '", artifact.arguments[position].name,
+      refuse("argument '", getTensor(artifact, position).name,
              "' would need both the shapes ", formatShape(first), " and ",
              formatShape(shape), "; give sizes that agree");
   };
@@ -140,7 +195,14 @@ Sizes resolveSizes(const Artifact &artifact, const DataOptions &options,
   bool isBatched = artifact.quantize &&
                    artifact.arguments[artifact.quantize->x].shape.size() == 3;
   bool sizesGiven = !options.groupSizes.empty();
-  if (!grouped && ((options.groups && !isBatched) || sizesGiven))
+  const std::optional<runtime::LayerProblem> &layer = artifact.layer;
+  if (layer && sizesGiven)
+    refuse("'", artifact.name,
+           "' takes its groups from its ids; give those by --input");
+  if (options.hidden && !(layer && layer->dispatch && layer->combine))
+    refuse("'", artifact.name,
+           "' has no two matmuls with a hidden size between them");
+  if (!grouped && !layer && ((options.groups && !isBatched) || sizesGiven))
     refuse("'", artifact.name, "' has no groups to give sizes to");
   if (options.n && artifact.quantize && !artifact.quantize->gather &&
       !artifact.quantize->scatter)
@@ -148,8 +210,8 @@ Sizes resolveSizes(const Artifact &artifact, const DataOptions &options,
   if (sizesGiven && files.count(problem->groups))
     refuse("give the groups by --group-sizes or by --input, not both");
 
-  Sizes sizes = {grouped || isBatched ? kDefaultGroups : 1, kDefaultM,
-                 kDefaultN, kDefaultK};
+  Sizes sizes = {grouped || isBatched || layer ? kDefaultGroups : 1, kDefaultM,
+                 kDefaultN, kDefaultK, kDefaultHidden};
   if (sizesGiven)
     sizes.*getRaggedSize(*problem) =
         getExtentOfGroups(*problem, options.groupSizes);
@@ -174,6 +236,12 @@ Sizes resolveSizes(const Artifact &artifact, const DataOptions &options,
   settle(kM, "M", options.m);
   settle(kN, "N", options.n);
   settle(kK, "K", options.k);
+  if (!layer)
+    return sizes;
+  sizes.mapLength = layer->totalExperts.value_or(2 * sizes.groups);
+  settle(kHidden, "a hidden size", options.hidden);
+  settle(kChoices, "k", std::nullopt);
+  settle(kMap, "a map of length", std::nullopt);
   return sizes;
 }
 
@@ -183,11 +251,14 @@ std::vector<HostTensor> allocateTensors(const Artifact &artifact,
                                         const InputFiles &files) {
   std::map<unsigned, Shape> shapes = getShapes(artifact, sizes);
   std::vector<HostTensor> tensors;
-  for (const Argument &argument : artifact.arguments) {
-    unsigned position = tensors.size();
+  size_t count = artifact.arguments.size() + artifact.layerValues.size();
+  for (unsigned position = 0; position < count; ++position) {
+    const Argument &argument = getTensor(artifact, position);
     if (!shapes.count(position))
       refuse("argument '", argument.name, "' has no part in the ",
-             artifact.problem ? "matmul" : "quantisation",
+             artifact.problem ? "matmul"
+             : artifact.layer ? "layer"
+                              : "quantisation",
              ", so there is no data to give it");
     // Kernels read a column of per-row scales at a time.
     bool byColumns = false;

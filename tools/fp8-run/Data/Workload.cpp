@@ -90,14 +90,19 @@ static std::vector<int32_t> settleMetadata(const Artifact &artifact,
   return metadata;
 }
 
+void checkScalesComeWithData(const Artifact &artifact, const Problem &problem,
+                             const InputFiles &files) {
+  for (const runtime::ScaledOperand &operand : {problem.a, problem.b})
+    if (files.count(operand.data) != files.count(operand.scales))
+      refuse("'", getTensor(artifact, operand.data).name, "' and '",
+             getTensor(artifact, operand.scales).name,
+             "' go together; give both by --input, or neither");
+}
+
 Workload makeWorkload(const Artifact &artifact, const Sizes &sizes,
                       const DataOptions &options, const InputFiles &files) {
   const Problem &problem = *artifact.problem;
-  for (const runtime::ScaledOperand &operand : {problem.a, problem.b})
-    if (files.count(operand.data) != files.count(operand.scales))
-      refuse("'", artifact.arguments[operand.data].name, "' and '",
-             artifact.arguments[operand.scales].name,
-             "' go together; give both by --input, or neither");
+  checkScalesComeWithData(artifact, problem, files);
 
   bool isGrouped = problem.grouping != Grouping::None;
   Workload workload;

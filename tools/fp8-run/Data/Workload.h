@@ -28,6 +28,11 @@ struct Workload {
 /// The element of `input` that goes with the element `at` of D.
 Index locateInput(const runtime::EpilogueInput &input, Index at);
 
+/// Throws if `files` has an operand without its scales, or the reverse.
+void checkScalesComeWithData(const runtime::Artifact &artifact,
+                             const runtime::Problem &problem,
+                             const InputFiles &files);
+
 /// Generates whatever `files` does not supply. The destination, and whatever
 /// only padding rows would read, are left as poison.
 Workload makeWorkload(const runtime::Artifact &artifact, const Sizes &sizes,

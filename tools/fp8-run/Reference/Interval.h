@@ -35,6 +35,11 @@ struct Interval {
     return std::isnan(value) ? mayBeNan : low <= value && value <= high;
   }
 
+  /// How far it reaches from `value`.
+  double getRadius(double value) const {
+    return std::max(high - value, value - low);
+  }
+
   /// Its image under a function that never falls.
   template <typename Function>
   Interval map(const Function &function) const {

@@ -8,9 +8,8 @@
 
 namespace fp8gemm::tools {
 
-Result computeReference(const QuantizeWorkload &workload) {
-  const runtime::QuantizeProblem &problem = workload.problem;
-  const std::vector<HostTensor> &tensors = workload.tensors;
+Result computeReference(const runtime::QuantizeProblem &problem,
+                        const std::vector<HostTensor> &tensors) {
   const HostTensor &x = tensors[problem.x];
   Result reference = {tensors[problem.result.data],
                       tensors[problem.result.scales]};

@@ -4,6 +4,7 @@
 #define FP8GEMM_TOOLS_FP8_RUN_REFERENCE_QUANTIZER_H
 
 #include "Data/FloatFormat.h"
+#include "Reference/Interval.h"
 #include "fp8gemm/Runtime/Problem.h"
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 
 namespace fp8gemm::tools {
 
-/// Neither function ever falls as its first argument grows.
+/// Neither a scale nor an FP8 number ever falls as what it is made from grows.
 struct Quantizer {
   const runtime::QuantizedResult &result;
   const FloatFormat &format;
@@ -24,6 +25,19 @@ struct Quantizer {
       return scale;
     double below = std::ldexp(1, std::ilogb(scale));
     return below == scale ? below : 2 * below;
+  }
+
+  /// Those that a block within these bounds may get.
+  Interval getScales(const std::vector<Expectation> &block) const {
+    Interval amax = Interval::around(0);
+    for (const Expectation &element : block) {
+      const Interval &bound = element.bound;
+      if (bound.isFinite())
+        amax.low = std::max({amax.low, bound.low, -bound.high});
+      if (bound.low < INFINITY && bound.high > -INFINITY)
+        amax.high = std::max({amax.high, bound.high, -bound.low});
+    }
+    return amax.map([&](double value) { return getScale(value); });
   }
 
   /// For a finite value. The others become NaN.

@@ -9,16 +9,15 @@
 
 namespace fp8gemm::tools {
 
-/// A kernel may be off by this fraction of the sum of absolute products.
-constexpr double kPromotedTolerance = 0x1p-8;
 /// The tensor core's sum is known exactly, which leaves the FP32 roundings of
 /// applying two scales.
 constexpr double kModelledTolerance = 0x1p-22;
 
 Reference::Operand::Operand(const Workload &workload,
-                            const runtime::ScaledOperand &operand)
-    : data(workload.tensors[operand.data]),
-      scales(workload.tensors[operand.scales]),
+                            const runtime::ScaledOperand &operand,
+                            const Result *given)
+    : data(given ? given->data : workload.tensors[operand.data]),
+      scales(given ? given->scales : workload.tensors[operand.scales]),
       format(FloatFormat::get(data.getType())),
       blockRows(operand.blockRows.value_or(INT64_MAX)),
       blockColumns(operand.blockColumns.value_or(INT64_MAX)) {
@@ -26,9 +25,10 @@ Reference::Operand::Operand(const Workload &workload,
     decoded[bits] = format.decode(bits);
 }
 
-Reference::Reference(const Workload &workload)
-    : a(workload, workload.problem.a), b(workload, workload.problem.b),
-      fastAccum(workload.problem.fastAccum),
+Reference::Reference(const Workload &workload, const runtime::Problem &problem,
+                     const Result *givenA)
+    : a(workload, problem.a, givenA), b(workload, problem.b),
+      fastAccum(problem.fastAccum),
       exact(workload.dataKind == DataKind::Exact) {}
 
 OperandRow Reference::load(const Operand &operand, const Segment &segment,

@@ -17,12 +17,18 @@ struct OperandRow {
   double scale = 1;
 };
 
+/// A kernel may be off by this fraction of the sum of absolute products.
+constexpr double kPromotedTolerance = 0x1p-8;
 /// On normal data, the accumulators' relative error in norm is below this.
 constexpr double kTypicalError = 2e-4;
 
 class Reference {
 public:
-  explicit Reference(const Workload &workload);
+  explicit Reference(const Workload &workload)
+      : Reference(workload, workload.problem) {}
+  /// For one matmul of several. `givenA` stands for the workload's A.
+  Reference(const Workload &workload, const runtime::Problem &problem,
+            const Result *givenA = nullptr);
 
   OperandRow loadA(const Segment &segment, int64_t row) const {
     return load(a, segment, row);
@@ -34,7 +40,8 @@ public:
 
 private:
   struct Operand {
-    Operand(const Workload &workload, const runtime::ScaledOperand &operand);
+    Operand(const Workload &workload, const runtime::ScaledOperand &operand,
+            const Result *given = nullptr);
 
     const HostTensor &data;
     const HostTensor &scales;
@@ -56,7 +63,8 @@ private:
   bool exact;
 };
 
-Result computeReference(const QuantizeWorkload &workload);
+Result computeReference(const runtime::QuantizeProblem &problem,
+                        const std::vector<HostTensor> &tensors);
 
 } // namespace fp8gemm::tools
 
