@@ -66,6 +66,11 @@ TEST(Warp, ScopesHaveTheirOwnRegistersAndLabels) {
                 1, [](unsigned) { return 11; });
 }
 
+TEST(Warp, SeesAGridOfOneRow) {
+  expectThreads("mov.u32 a, %ctaid.y; mov.u32 b, %nctaid.y; sub.u32 d, b, a;",
+                1, [](unsigned) { return 1; });
+}
+
 TEST(Warp, MatchesEqualValues) {
   expectThreads("and.b32 d, lane, 3; match.any.sync.b32 d, d, -1;", 64,
                 [](unsigned tid) { return 0x11111111U << tid % 4; });

@@ -28,6 +28,7 @@ const std::map<std::string_view, SpecialRegister> kSpecialRegisters = {
     {"%ctaid.x", [](auto &t) { return t.block.index; }},
     {"%ctaid.y", [](auto &) { return 0U; }},
     {"%nctaid.x", [](auto &t) { return t.launch.gridSize; }},
+    {"%nctaid.y", [](auto &) { return 1U; }},
     {"%clusterid.x", [](auto &t) { return t.block.index / t.clusterSize; }},
     {"%nclusterid.x",
      [](auto &t) { return t.launch.gridSize / t.clusterSize; }},
