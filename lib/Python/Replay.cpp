@@ -56,6 +56,8 @@ struct Apart {
 struct Launch {
   const Fp8gemmProgram *program;
   size_t argumentCount;
+  /// Negative if it needs no workspace.
+  int64_t workspaceSlot;
   Fp8gemmLaunchOptions options;
 };
 
@@ -297,6 +299,8 @@ private:
       for (size_t position = 0; position < next.argumentCount; ++position)
         tensors[position] = bind(*argument++);
       next.options.stream = stream;
+      if (next.workspaceSlot >= 0)
+        next.options.workspace = slots[next.workspaceSlot].address;
       error = launchProgram(next.program, tensors.data(), next.argumentCount,
                             &next.options);
       if (error)

@@ -8,12 +8,15 @@ import contextlib
 import functools
 import os
 import zlib
+from unittest import mock
 
 import pytest
 import torch
 
 import fp8gemm
+from fp8gemm._dispatch.launch import Launch, Workspace
 from fp8gemm._native import capi
+from fp8gemm.testing.storage import POISON, all_bytes, poisoned
 
 
 @functools.cache
@@ -95,6 +98,27 @@ def compilations(monkeypatch):
 
 
 @pytest.fixture
+def guarded_workspaces(device, monkeypatch):
+    """Each starts as NaNs, and not as an earlier call's right values, between guard bands."""
+    given, workspace_of = [], Launch.workspace
+
+    def guarded(*arguments):
+        size, allocate = usual = workspace_of(*arguments)
+
+        def allocate_guarded():
+            given.append(poisoned((1, size), torch.uint8, "dense", device)[0])
+            return given[-1]
+
+        return Workspace(size, allocate_guarded) if allocate else usual
+
+    monkeypatch.setattr(Launch, "workspace", guarded)
+    yield
+    for workspace in given:
+        workspace.fill_(POISON)
+        assert (all_bytes(workspace) == POISON).all(), "a kernel wrote outside its workspace"
+
+
+@pytest.fixture
 def mock_gpu(device, monkeypatch):
     """Has the benchmark and the tuner check on `device`, and take their times from this mapping.
 
@@ -107,9 +131,14 @@ def mock_gpu(device, monkeypatch):
         )
     monkeypatch.setattr("fp8gemm.bench.timing._MAX_COPIES", 1)
     monkeypatch.setattr("fp8gemm.bench.measure.Graph", lambda launch, inputs: launch(inputs[0]))
-    monkeypatch.setattr(
-        "fp8gemm.bench.measure.take_turns", lambda graphs: {name: seconds[name] for name in graphs}
-    )
+
+    def graph_of_layer(call, rotation):
+        return mock.Mock(seconds_per_call=lambda: [call(entry) for entry in rotation])
+
+    monkeypatch.setattr("fp8gemm.bench.moe.Graph", graph_of_layer)
+    monkeypatch.setattr("fp8gemm.bench.moe._peak_bytes", lambda call: 0)
+    for module in ("fp8gemm.bench.measure", "fp8gemm.bench.moe"):
+        monkeypatch.setattr(f"{module}.take_turns", lambda graphs: {x: seconds[x] for x in graphs})
     monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
     return seconds
 

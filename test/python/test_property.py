@@ -11,6 +11,7 @@ import torch
 import fp8gemm
 from common import E4M3, E5M2
 from fp8gemm._compile.selection import rank_schedules
+from fp8gemm._ir.epilogue import GATED_ACTIVATIONS
 from fp8gemm.testing import Case, FusedCall, Fusion, grouped_case, kernel_of, run_and_check
 from fp8gemm.testing.running import query_of
 from fp8gemm.testing.storage import Storage
@@ -39,7 +40,7 @@ def test_random_epilogue(device, property_seed):
     quantizes = not case.accumulate and draw.random() < 0.4
     fusion = _fusion(draw, case, quantizes)
     case = case.but(
-        n=case.n * 2 if fusion.activation == "swiglu" else case.n,
+        n=case.n * 2 if fusion.activation in GATED_ACTIVATIONS else case.n,
         out_dtype=draw.choice([E4M3, E5M2]) if quantizes else case.out_dtype,
         # Only promoted sums of exact data are exact.
         fast_accum=False,
@@ -69,12 +70,12 @@ def test_offered_schedules_compile_to_their_predicted_shared_memory(property_see
 
 def _fusion(draw: random.Random, case: Case, quantizes: bool) -> Fusion:
     sharing = [None, "shared", "per_group" if case.grouping else "shared"]
-    activation = draw.choice([None, "swiglu", "swiglu", *get_args(fp8gemm.Activation)])
+    activation = draw.choice([None, "swiglu", *get_args(fp8gemm.Activation)])
     return Fusion(
         alpha=draw.choice([None, 0.7, *sharing]),
         bias=draw.choice(sharing),
         activation=activation,
-        clamp=draw.choice([None, 1.25]) if activation == "swiglu" else None,
+        clamp=draw.choice([None, 1.25]) if activation in GATED_ACTIVATIONS else None,
         row_weights=draw.random() < 0.4,
         residual=draw.random() < 0.4,
         power_of_two=quantizes and draw.random() < 0.5,

@@ -45,12 +45,13 @@ _programs: _OnceCache[c_void_p] = _OnceCache()
 
 @dataclasses.dataclass(frozen=True)
 class Kernel:
-    """A function to compile. A matmul's serves every M for which its schedule is chosen."""
+    """A function to compile. It serves every M, or number of tokens, for which it is chosen."""
 
     # The IR, which `fp8-opt`, `fp8-compile` and `fp8-run` accept.
     ir: str
-    # Only a matmul has these.
+    # A matmul has one, and an expert layer has a line for each of its two.
     schedule: str = ""
+    # Only a matmul has this.
     _problem: Problem | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @property

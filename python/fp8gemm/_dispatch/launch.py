@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from fp8gemm._compile.kernels import Kernel, load_kernel
 from fp8gemm._interop.frameworks import Framework
@@ -19,6 +20,11 @@ from fp8gemm.errors import ArgumentError
 Step = Callable[[list[Any], list[int], int], None]
 
 
+class Workspace(NamedTuple):
+    size: int
+    allocate: Callable[[], Any] | None
+
+
 @dataclasses.dataclass(frozen=True)
 class Launch:
     source: Kernel | Callable[[], Kernel]
@@ -26,16 +32,25 @@ class Launch:
     sm_limit: int
     dependent_launch: bool
     check_groups: bool
+    needs_workspace: bool
 
     @property
     def kernel(self) -> Kernel:
         return self.source() if callable(self.source) else self.source
 
-    def pack_options(self, stream: int = 0) -> bytes:
-        """With no workspace: the device lends the little that any kernel needs."""
+    def pack_options(self, stream: int = 0, workspace: int = 0, size: int = 0) -> bytes:
         return capi.LAUNCH_OPTIONS.pack(
-            stream, 0, 0, self.sm_limit, self.dependent_launch, self.check_groups
+            stream, workspace, size, self.sm_limit, self.dependent_launch, self.check_groups
         )
+
+    def workspace(self, device: Device, framework: Framework) -> Workspace:
+        """Only intermediates need one: the device lends a matmul its tile counter."""
+        if not self.needs_workspace:
+            return Workspace(0, None)
+        tensors = b"".join(struct.pack("P", 0) + describe_tensor(x) for x in self.arguments)
+        program = load_kernel(self.kernel, device)
+        size = capi.workspace_size(program, tensors, len(self.arguments), self.pack_options())
+        return Workspace(size, functools.partial(framework.allocator("uint8"), (size,), (1,)))
 
     def load(self, device: Device, framework: Framework) -> Step:
         program, count = load_kernel(self.kernel, device), len(self.arguments)
@@ -46,6 +61,7 @@ class Launch:
         # Packing bytes is several times quicker than filling ctypes structures.
         pack = struct.Struct(f"P{capi.TENSOR_DESCRIPTION.size}s" * count).pack
         launch = capi.library().fp8gemmProgramLaunch
+        size, allocate = self.workspace(device, framework)
 
         def step(tensors: list[Any], addresses: list[int], stream: int) -> None:
             if self.check_groups and framework.is_capturing():
@@ -56,7 +72,14 @@ class Launch:
             fields = template.copy()
             for field, slot, offset in places:
                 fields[field] = addresses[slot] + offset
-            error = launch(program, pack(*fields), count, self.pack_options(stream))
+            workspace = 0
+            if allocate:
+                # It lives until the call returns, which for some libraries is after a wait.
+                tensors.append(allocate())
+                addresses.append(workspace := tensors[-1].data_ptr())
+            error = launch(
+                program, pack(*fields), count, self.pack_options(stream, workspace, size)
+            )
             if error:
                 capi.check(error)
 

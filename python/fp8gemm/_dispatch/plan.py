@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fp8gemm._compile.kernels import Kernel
-from fp8gemm._compile.selection import Query
+from fp8gemm._compile.selection import LayerQuery, Query
 from fp8gemm._dispatch.launch import Launch, Step
 from fp8gemm._interop.frameworks import Framework
 from fp8gemm._interop.layout import Layout, padded_rows, row_major
@@ -69,6 +69,10 @@ class Plan:
         self.results: Layout | tuple[Layout, ...] = ()
         # What chose each matmul's schedule, and its rows per group.
         self.matmuls: list[tuple[Query, int]] = []
+        # What chose each expert layer's kernel, and its tokens.
+        self.layers: list[tuple[LayerQuery, int]] = []
+        # It gives the kernels that the same weights would get with other numbers of rows.
+        self.kernels_for_any_m: Callable[[], list[Kernel]] = list
         # If set, it gives the rows of the first argument for which this plan is the right one. The
         # runtime must check the sizes and strides that `Operation` lets vary with them.
         self.rows: Callable[[], range] | None = None
@@ -138,10 +142,10 @@ class Plan:
             self.record.append(lambda *_: _warn_of_repacking(source))
         return self.copy(source)
 
-    def writes(self, out: Layout, *, may_be: Layout | None = None) -> None:
+    def writes(self, out: Layout, *, may_be: Sequence[Layout | None] = ()) -> None:
         """Checks that a caller's tensor can be written, and has each call check for overlap.
 
-        `may_be` is an input that it may be the very same view as.
+        `may_be` are inputs that it may be the very same view as.
         """
         if out.name in self._read_only:
             raise ArgumentError(
@@ -156,7 +160,7 @@ class Plan:
         self.written.append(out.slot)
         for other in self.inputs:
             if other.slot != out.slot:
-                alike = other is may_be and other[1:4] == out[1:4]
+                alike = other in may_be and other[1:4] == out[1:4]
                 self.apart.append(_Apart(out, other, alike, out.distances_near(other)))
 
     def launch(
@@ -167,13 +171,16 @@ class Plan:
         max_sms: int | None = None,
         dependent_launch: bool = False,
         check_groups: bool = False,
+        needs_workspace: bool = False,
         skip: bool = False,
     ) -> None:
         """Runs `kernel`, whose function takes `arguments`. If skipped, it is never compiled.
 
-        A callable puts off the choice of the kernel until it is needed.
+        A callable puts off the choice of the kernel until it is needed. A workspace takes the next
+        slot, so no allocation may follow a launch that needs one.
         """
-        launch = Launch(kernel, arguments, max_sms or 0, dependent_launch, check_groups)
+        options = max_sms or 0, dependent_launch, check_groups, needs_workspace
+        launch = Launch(kernel, arguments, *options)
         self.launches.append(launch)
         if not skip:
             self.record.append(launch)

@@ -107,9 +107,17 @@ def _write_recipe(
     launches: Sequence[Launch],
     wholes: Sequence[Layout],
 ) -> Recipe:
+    allocators = [allocation.allocate for allocation in allocations]
+
     def pack_launch(launch: Launch) -> bytes:
-        program = load_kernel(launch.kernel, device).value
-        return struct.pack("PN", program, len(launch.arguments)) + launch.pack_options()
+        """Its workspace is allocated after all of the plan's tensors."""
+        program, slot = load_kernel(launch.kernel, device).value, -1
+        size, allocate = launch.workspace(device, plan.framework)
+        if allocate:
+            slot = len(plan.inputs) + len(allocators)
+            allocators.append(lambda rows: allocate())
+        head = struct.pack("PNq", program, len(launch.arguments), slot)
+        return head + launch.pack_options(size=size)
 
     def pack_argument(x: Layout) -> bytes:
         return struct.pack("qqqP", x.slot, x.offset, x == wholes[x.slot], 0) + describe_tensor(x)
@@ -118,6 +126,7 @@ def _write_recipe(
         return 0 if select_device(location, name) == device else None
 
     location, name, results = plan.location, plan.inputs[0].name, plan.results
+    packed_launches = b"".join(map(pack_launch, launches))
     return Recipe(
         least_rows=(rows or _ANY_ROWS)[0],
         most_rows=(rows or _ANY_ROWS)[-1],
@@ -125,8 +134,8 @@ def _write_recipe(
             struct.pack("qqq", x.written.slot, x.other.slot, x.may_coincide) for x in plan.apart
         ),
         written=tuple(plan.written),
-        allocators=tuple(allocation.allocate for allocation in allocations),
-        launches=b"".join(map(pack_launch, launches)),
+        allocators=tuple(allocators),
+        launches=packed_launches,
         arguments=b"".join(pack_argument(x) for launch in launches for x in launch.arguments),
         results=results.slot if isinstance(results, Layout) else tuple(x.slot for x in results),
         stream=plan.framework.stream if isinstance(device, Gpu) else emulator_stream,

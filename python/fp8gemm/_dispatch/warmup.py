@@ -14,7 +14,6 @@ from typing import TextIO
 
 from fp8gemm._compile.assembler import Assembler
 from fp8gemm._compile.kernels import Kernel, is_loaded, load_kernel
-from fp8gemm._compile.selection import select_kernels
 from fp8gemm._dispatch.operation import find_plans
 from fp8gemm._dispatch.plan import Plan
 from fp8gemm._native.devices import Device, Gpu, open_device, select_device
@@ -54,9 +53,7 @@ def warm_up(
 
 def _kernels_of(plan: Plan, every_m: bool) -> list[Kernel]:
     kernels = [launch.kernel for launch in plan.launches]
-    if every_m:
-        kernels += [kernel for query, _ in plan.matmuls for kernel in select_kernels(query)]
-    return kernels
+    return kernels + plan.kernels_for_any_m() if every_m else kernels
 
 
 def load_in_parallel(

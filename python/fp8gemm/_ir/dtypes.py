@@ -29,10 +29,12 @@ ELEMENT_TYPES = {
     "uint8": ElementType("ui8", 1, 1),
     "uint16": ElementType("ui16", 2, 1),
     "uint32": ElementType("ui32", 4, 1),
+    "uint64": ElementType("ui64", 8, 1),
 }
 
 FP8_TYPES = ("float8_e4m3fn", "float8_e5m2")
 WIDE_FLOAT_TYPES = ("bfloat16", "float16", "float32")
+INTEGER_TYPES = tuple(name for name in ELEMENT_TYPES if "int" in name)
 
 
 def dtype_name(dtype: object) -> str:

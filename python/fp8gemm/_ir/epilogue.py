@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import struct
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-Activation = Literal["relu", "gelu", "gelu_tanh", "silu", "swiglu"]
+Activation = Literal["relu", "relu2", "gelu", "gelu_tanh", "silu", "swiglu", "geglu", "swiglu_oai"]
+# Under these, B holds gate rows and then as many up rows.
+GATED_ACTIVATIONS: tuple[Activation, ...] = ("swiglu", "geglu", "swiglu_oai")
 
 
 class Input(NamedTuple):
@@ -52,11 +55,13 @@ def _gelu_tanh(op: _Block, half: str) -> str:
     return op("math.fma", half, op("math.tanh", op("arith.mulf", half, factor)), half)
 
 
-def _silu(op: _Block, half: str) -> str:
+def _swish(op: _Block, half: str, slope: float = 1) -> str:
+    """x * sigmoid(slope * x)."""
     if op.approximate:
         # One instruction of the special function unit, instead of two.
-        return op("math.fma", half, op("math.tanh", half), half)
-    power = op("math.exp", op("arith.mulf", half, -2.0))
+        steep = half if slope == 1 else op("arith.mulf", half, slope)
+        return op("math.fma", half, op("math.tanh", steep), half)
+    power = op("math.exp", op("arith.mulf", half, -2 * slope))
     return op("arith.divf", half, op("math.fma", power, 0.5, 0.5))
 
 
@@ -64,8 +69,10 @@ def _silu(op: _Block, half: str) -> str:
 _SMOOTH: dict[Activation | None, Callable[[_Block, str], str]] = {
     "gelu": _gelu,
     "gelu_tanh": _gelu_tanh,
-    "silu": _silu,
-    "swiglu": _silu,
+    "silu": _swish,
+    "swiglu": _swish,
+    "geglu": _gelu_tanh,
+    "swiglu_oai": functools.partial(_swish, slope=1.702),
 }
 
 
@@ -79,7 +86,7 @@ class Epilogue:
 
     @property
     def is_gated(self) -> bool:
-        return self.activation == "swiglu"
+        return self.activation in GATED_ACTIVATIONS
 
     def to_ir(self, *, approximate: bool) -> list[str]:
         """The lines of the region's block, or none if there is nothing to do.
@@ -115,12 +122,16 @@ class Epilogue:
             x = smooth(op, half)
         else:
             x = scale_and_add(accumulators[0], alpha, bias)
-        if self.activation == "relu":
+        if self.activation in ("relu", "relu2"):
             x = op("arith.maximumf", x, 0.0)
+        if self.activation == "relu2":
+            x = op("arith.mulf", x, x)
         if self.is_gated:
             up = scale_and_add(accumulators[1], alpha, values.get("up_bias"))
             if self.clamp is not None:
                 up = op("arith.maximumf", op("arith.minimumf", up, self.clamp), -self.clamp)
+            if self.activation == "swiglu_oai":
+                up = op("arith.addf", up, 1.0)
             x = op("arith.mulf", x, up)
         x = scale_and_add(x, values.get("row_weights"), values.get("residual"))
         body = [f"  {line}" for line in [*op.lines, f"fp8gemm.yield {x}"]]

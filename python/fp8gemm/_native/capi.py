@@ -75,6 +75,10 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmDeviceGetSmCount": (c_int, [_Handle]),
     "fp8gemmProgramLoad": (_Handle, [_Handle, c_char_p, c_size_t, _NewHandle]),
     "fp8gemmProgramDestroy": (None, [_Handle]),
+    "fp8gemmProgramGetWorkspaceSize": (
+        _Handle,
+        [_Handle, c_char_p, c_size_t, c_char_p, POINTER(c_size_t), POINTER(c_size_t)],
+    ),
     "fp8gemmProgramLaunch": (_Handle, [_Handle, c_char_p, c_size_t, c_char_p]),
 }
 
@@ -139,6 +143,14 @@ def compile_ir(ir: str, output: OutputKind, **fields: int | bytes) -> bytes:
 
 def load_program(device: c_void_p, artifact: bytes) -> c_void_p:
     return create("fp8gemmProgramLoad", device, artifact, len(artifact))
+
+
+def workspace_size(program: c_void_p, tensors: bytes, count: int, options: bytes) -> int:
+    """In bytes. No function that this package writes needs any of them zeroed."""
+    size, zeroed = c_size_t(), c_size_t()
+    check(library().fp8gemmProgramGetWorkspaceSize(program, tensors, count, options, size, zeroed))
+    assert not zeroed.value
+    return size.value
 
 
 def version() -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from fp8gemm._interop.layout import Tensor
 from fp8gemm._interop.scalars import scalar_beside
 from fp8gemm._ir.epilogue import Activation
+from fp8gemm._ir.experts import ExpertPath
 from fp8gemm._ir.problem import Schedule, schedule_attribute
 from fp8gemm._ir.shapes import MIN_AMAX, Grouping, Scaling
 from fp8gemm._ops.keywords import check_number
@@ -53,9 +54,10 @@ def matmul(
         out_dtype: BF16 (the default), FP16, FP32, E4M3 or E5M2.
         alpha: Multiplies the product. This and the next five are applied in this order, in FP32.
         bias: [N], added to each row.
-        activation: Under "swiglu", `b` and `bias` hold the gate's N/2 rows and then as many up
-            rows, and the result is `silu(gate) * up`, of shape [M, N/2].
-        clamp: For "swiglu": first limits the gate from above, and up from both sides.
+        activation: Under a gated one, `b` and `bias` hold the gate's N/2 rows and then as many up
+            rows, and the result is [M, N/2]. "swiglu" is `silu(gate) * up`, "geglu" is
+            `gelu_tanh(gate) * up`, and "swiglu_oai" is `gate * sigmoid(1.702 * gate) * (up + 1)`.
+        clamp: For a gated activation: first limits the gate from above, and up from both sides.
         row_weights: [M], such as routing weights. Each multiplies its row.
         residual: Added to the result, whose shape it has. It may be `out`.
         power_of_two: Rounds the scales of an FP8 result up to powers of two.
@@ -205,7 +207,7 @@ def quantize(
 
 @traceable
 def moe(
-    x: Tensor,
+    x: Tensor | tuple[Tensor, Tensor],
     topk_ids: Tensor,
     topk_weights: Tensor,
     w1: Tensor,
@@ -221,28 +223,52 @@ def moe(
     max_sms: int | None = None,
     dependent_launch: bool = False,
     w1_scaling: Scaling | None = None,
+    activation: Activation = "swiglu",
+    w1_bias: Tensor | None = None,
+    w2_bias: Tensor | None = None,
+    expert_map: Tensor | None = None,
+    weights_on_input: bool = False,
+    addend: Tensor | None = None,
+    out_dtype: object = None,
+    path: ExpertPath | None = None,
+    w1_schedule: Schedule | None = None,
+    w2_schedule: Schedule | None = None,
 ) -> Any:
-    """A layer of SwiGLU experts: each token's weighted sum of those that it has chosen.
+    """A layer of experts: each token's weighted sum of those that it has chosen.
 
-    It is five launches. The host never reads the routing, so a CUDA graph can replay with another.
+    It is one compiled function. The host never reads the routing, so a CUDA graph can replay with
+    another.
 
     Args:
-        x: [T, H], in BF16, FP16 or FP32.
-        topk_ids: [T, k] in int32 or int64. An id that is not one of the G experts' adds nothing.
+        x: [T, H], in BF16, FP16 or FP32; or (data, scales) in FP8, with scales for each 1x128
+            block, each row or the tensor.
+        topk_ids: [T, k], of any integer type. An id that is not one of the G experts' adds nothing.
         topk_weights: [T, k], in BF16, FP16 or FP32.
-        w1: [G, 2I, H] in FP8: each expert's gate rows, then its up rows.
+        w1: In FP8. It is [G, 2I, H] if the activation is gated, with each expert's gate rows and
+            then its up rows, and otherwise [G, I, H].
         w1_scales: As for `matmul`'s `b`.
         w2: [G, H, I] in FP8.
         w2_scales: Likewise.
         first_expert: The id of `w1[0]`, where other experts live elsewhere.
         clamp: Limits the gate from above, and up from both sides.
-        out: [T, H]. It may be `x`. If omitted, it is allocated in the type of `x`.
-        expected_m: The usual number of rows for an expert, if not T * k / G.
+        out: [T, H]. It may be `x` or `addend`, and is allocated if omitted.
+        expected_m: The usual number of rows for an expert, if most ids are not local.
         batch_invariant: Makes a token's bits independent of the other tokens and the SM count.
         max_sms: Limits the two matmuls, as in `matmul`.
         dependent_launch: Lets the first kernel start up while the stream's previous one ends.
         w1_scaling: As `b_scaling` is for `matmul`.
+        activation: Any of `matmul`'s.
+        w1_bias: A value for each row of `w1`, which is added before the activation.
+        w2_bias: [G, H], added to an expert's output before its routing weight is applied.
+        expert_map: For each id, its index in `w1`, or -1 if that expert lives elsewhere.
+        weights_on_input: Applies each routing weight to the expert's input, and not to its output.
+        addend: [T, H], such as a shared expert's output. It is added before the result is rounded.
+        out_dtype: BF16, FP16 or FP32. The default is the type of `x`, or BF16 if that is FP8.
+        path: Overrides the compiler's choice of whether to sort the tokens.
+        w1_schedule: With a `path`, overrides the schedule of the first matmul.
+        w2_schedule: Likewise, for the second.
     """
+    # A new keyword goes last above, since exported graphs pass them by position.
     options = (
         first_expert,
         clamp,
@@ -251,13 +277,22 @@ def moe(
         max_sms,
         dependent_launch,
         w1_scaling,
+        activation,
+        weights_on_input,
+        out_dtype,
+        path,
+        None if w1_schedule is None else schedule_attribute(w1_schedule),
+        None if w2_schedule is None else schedule_attribute(w2_schedule),
     )
-    return MOE(options, x, topk_ids, topk_weights, w1, w1_scales, w2, w2_scales, out)
+    data, scales = _unpack(x)
+    optional = scales, w1_bias, w2_bias, expert_map, addend, out
+    return MOE(options, data, topk_ids, topk_weights, w1, w1_scales, w2, w2_scales, *optional)
 
 
-def _unpack(out: Any) -> tuple[object, object]:
-    """The result's data, and its scales."""
-    return (out[0], out[1]) if isinstance(out, (tuple, list)) and len(out) == 2 else (out, None)
+def _unpack(pair: Any) -> tuple[object, object]:
+    """A tensor's data, and its scales if it has any."""
+    is_pair = isinstance(pair, (tuple, list)) and len(pair) == 2
+    return (pair[0], pair[1]) if is_pair else (pair, None)
 
 
 def _as_tensor(alpha: object, a: Tensor) -> object:

@@ -8,12 +8,18 @@ from typing import Any
 
 from fp8gemm.errors import ArgumentError
 
+_MAX_INT32 = 2**31 - 1
 _MAX_FLOAT32 = (2 - 2**-23) * 2**127
 
 
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
         raise ArgumentError(f"{name} is {value!r}; pass one of {', '.join(map(repr, choices))}")
+
+
+def check_count(name: str, value: object) -> None:
+    if value is not None and not (isinstance(value, int) and 0 < value <= _MAX_INT32):
+        raise ArgumentError(f"{name} is {value!r}; pass a positive int below 2**31, or omit it")
 
 
 def check_number(name: str, value: object, advice: str, above: float = -_MAX_FLOAT32) -> float:

@@ -3,29 +3,21 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import NamedTuple, get_args
 
 from fp8gemm._compile.selection import Query
-from fp8gemm._dispatch.plan import callers_level
 from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
 from fp8gemm._ir import shapes
-from fp8gemm._ir.dtypes import (
-    FP8_TYPES,
-    WIDE_FLOAT_TYPES,
-    advice_for_scales,
-    dtype_name,
-    itemsize,
-    mlir_type,
-)
-from fp8gemm._ir.epilogue import Activation, Epilogue, Input
+from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, itemsize, mlir_type
+from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Activation, Epilogue, Input
 from fp8gemm._ir.problem import Problem
 from fp8gemm._ir.shapes import GROUPINGS, MAX_GROUPS, Grouping, Scaling, Shape, scale_shape
-from fp8gemm._ops.keywords import check_choice, check_number
-from fp8gemm.errors import ArgumentError, ScalingWarning
+from fp8gemm._ops import common_rules
+from fp8gemm._ops.common_rules import check_input
+from fp8gemm._ops.keywords import check_choice, check_count
+from fp8gemm.errors import ArgumentError
 
-_MAX_INT32 = 2**31 - 1
-
+_OUTPUT_TYPES = (*WIDE_FLOAT_TYPES, *FP8_TYPES)
 # Below this, K does not change the choice of schedule.
 _LEAST_EXPECTED_K = 128
 
@@ -89,18 +81,21 @@ def describe(operands: Operands, options: Options) -> Description:
     group_count = _count_groups(a, b, groups, grouping) if groups and grouping else 1
 
     check_choice("activation", options.activation, (*get_args(Activation), None))
-    if (gated := options.activation == "swiglu") and n % 2:
+    if (gated := options.activation in GATED_ACTIVATIONS) and n % 2:
         raise ArgumentError(
-            f"b has N = {n}, but 'swiglu' needs an even N; pass gate rows, then as many up rows"
+            f"b has N = {n}, but {options.activation!r} needs an even N; "
+            "pass gate rows, then as many up rows"
         )
     if gated:
-        _check_halves(b, b_scales, options.b_scaling)
+        common_rules.check_halves(b, b_scales, options.b_scaling)
     out_shape = shapes.shape_of(rule.out, group_count, m, n // 2 if gated else n, k)
-    out_dtype = _output_dtype(out, options.out_dtype)
+    out_dtype = common_rules.output_dtype(out, options.out_dtype, "bfloat16", _OUTPUT_TYPES)
     if out is not None:
         _check_output(out, out_shape)
     _check_quantization(out, operands.out_scales, out_dtype, options)
     whole_rows = out_shape[-1] * itemsize(out_dtype) % TMA_ALIGNMENT == 0
+    a_scalings = [options.a_scaling] if options.a_scaling else shapes.SCALE_BLOCKS
+    b_scalings = [options.b_scaling] if options.b_scaling else common_rules.WEIGHT_SCALINGS
 
     problem = Problem(
         n=n,
@@ -108,8 +103,8 @@ def describe(operands: Operands, options: Options) -> Description:
         a_type=mlir_type(a.dtype),
         b_type=mlir_type(b.dtype),
         out_type=mlir_type(out_dtype),
-        a_scaling=_scaling("a", a, a_scales, options.a_scaling, options.fast_accum),
-        b_scaling=_scaling("b", b, b_scales, options.b_scaling, options.fast_accum),
+        a_scaling=common_rules.find_scaling(a, a_scales, a_scalings, options.fast_accum),
+        b_scaling=common_rules.find_scaling(b, b_scales, b_scalings, options.fast_accum),
         grouping=grouping,
         group_count=group_count,
         alignment=options.alignment,
@@ -135,9 +130,7 @@ def _check_options(options: Options, *, allocates: bool) -> None:
     for name in ("a_scaling", "b_scaling"):
         check_choice(name, getattr(options, name), (*get_args(Scaling), None))
     for name in ("max_sms", "expected_m", "alignment"):
-        value = getattr(options, name)
-        if value is not None and not (isinstance(value, int) and 0 < value <= _MAX_INT32):
-            raise ArgumentError(f"{name} is {value!r}; pass a positive int below 2**31, or omit it")
+        check_count(name, getattr(options, name))
     if options.alignment > shapes.MAX_ALIGNMENT:
         raise ArgumentError(f"alignment is {options.alignment}; pass 1 to {shapes.MAX_ALIGNMENT}")
     if options.accumulate and allocates:
@@ -213,17 +206,6 @@ def _count_groups(a: Layout, b: Layout, groups: Layout, grouping: Grouping) -> i
     return count
 
 
-def _output_dtype(out: Layout | None, requested: object) -> str:
-    name, dtype = "out_dtype", "bfloat16" if requested is None else dtype_name(requested)
-    if out is not None:
-        if requested is not None and dtype != out.dtype:
-            raise ArgumentError(f"out is {out.dtype}, but out_dtype is {dtype}; omit out_dtype")
-        name, dtype = "out", out.dtype
-    if dtype not in (choices := (*WIDE_FLOAT_TYPES, *FP8_TYPES)):
-        raise ArgumentError(f"{name} is {dtype}; pass one of {', '.join(choices)}")
-    return dtype
-
-
 def _check_output(out: Layout, shape: Shape) -> None:
     if out.shape != shape:
         raise ArgumentError(
@@ -255,101 +237,21 @@ def _check_quantization(
             )
 
 
-def _check_halves(b: Layout, scales: Layout, stated: Scaling | None) -> None:
-    """Gate and up may have been quantised apart and then joined, each with blocks of its own."""
-    *groups, n, k = b.shape
-    half, height = n // 2, shapes.SCALE_BLOCK_HEIGHT
-    *_, down, across = scale_shape((half, k), shapes.WEIGHT_SCALING)
-    # With one row in each half, these are the right scales for each row.
-    if half % height == 0 or half == 1 or scales.shape != (*groups, 2 * down, across):
-        return
-    advice = (
-        f"give each row its own scales, with torch.cat([s.repeat_interleave({height}, -2)"
-        f"[..., :{half}, :] for s in {scales.name}.chunk(2, -2)], -2)"
-    )
-    if scales.shape != scale_shape(b.shape, shapes.WEIGHT_SCALING):
-        raise ArgumentError(
-            f"{scales.name} has {down} rows for each half of {b.name}, but blocks are laid over "
-            f"all of its {n} rows; {advice}"
-        )
-    if not stated:
-        warnings.warn(
-            f"{scales.name} is read as {2 * down} blocks over all {n} rows of {b.name}, but would "
-            f"also fit gate and up halves with {down} each. If they were quantised as one "
-            f"matrix, pass {b.name}_scaling={shapes.WEIGHT_SCALING!r}. If they were quantised "
-            f"apart, this result is wrong: {advice}",
-            ScalingWarning,
-            stacklevel=callers_level(),
-        )
-
-
-def _scaling(
-    name: str, operand: Layout, scales: Layout, stated: Scaling | None, fast_accum: bool
-) -> Scaling:
-    if scales.dtype not in (*WIDE_FLOAT_TYPES, "float8_e8m0fnu"):
-        raise ArgumentError(
-            f"{scales.name} is {scales.dtype}, but must be FP32, BF16, FP16 or E8M0; "
-            + advice_for_scales(scales.name, scales.dtype)
-        )
-    usual = [shapes.WEIGHT_SCALING] if name == "b" else []
-    candidates = [stated] if stated else dict.fromkeys([*usual, *shapes.SCALE_BLOCKS])
-    matches = [
-        s for s in candidates if scales.shape in shapes.accepted_scale_shapes(operand.shape, s)
-    ]
-    if not matches:
-        fits = ", ".join(f"{list(scale_shape(operand.shape, s))} for {s!r}" for s in candidates)
-        raise ArgumentError(
-            f"{scales.name} has shape {list(scales.shape)}, which does not fit {operand.name} "
-            f"of shape {list(operand.shape)}; pass {fits}"
-        )
-    if not fast_accum:
-        return matches[0]
-    for scaling in matches:
-        if shapes.SCALE_BLOCKS[scaling][1] is None:
-            return scaling
-    raise ArgumentError(
-        f"fast_accum needs scales that are constant along K, but {scales.name} is "
-        f"{matches[0]!r}; omit fast_accum, or scale by row or by tensor"
-    )
-
-
 def _describe_epilogue(
     operands: Operands, options: Options, out_shape: Shape, group_count: int
 ) -> Epilogue:
-    n, clamp = operands.b.shape[-2], options.clamp
+    n, activation = operands.b.shape[-2], options.activation
     per_group: list[Shape] = [(group_count,)] if options.grouping else []
     inputs = []
     if alpha := operands.alpha:
-        type_ = _check_input(alpha, [alpha.shape] if alpha.size == 1 else [(), (1,), *per_group])
+        type_ = check_input(alpha, [alpha.shape] if alpha.size == 1 else [(), (1,), *per_group])
         inputs.append(Input("alpha", "scalar", type_, alpha.size > 1))
     if bias := operands.bias:
-        type_ = _check_input(bias, [(n,), *((*groups, n) for groups in per_group)])
-        names = ("bias", "up_bias") if options.activation == "swiglu" else ("bias",)
-        inputs += [Input(name, "column", type_, len(bias.shape) == 2) for name in names]
+        inputs += common_rules.describe_bias(
+            bias, n, group_count if per_group else None, activation
+        )
     if weights := operands.row_weights:
-        inputs.append(Input("row_weights", "row", _check_input(weights, [out_shape[:-1]])))
+        inputs.append(Input("row_weights", "row", check_input(weights, [out_shape[:-1]])))
     if residual := operands.residual:
-        inputs.append(Input("residual", "element", _check_input(residual, [out_shape])))
-
-    if clamp is not None:
-        if options.activation != "swiglu":
-            raise ArgumentError(
-                f"clamp applies to the activation 'swiglu', not {options.activation!r}; omit it"
-            )
-        clamp = check_number("clamp", clamp, "a positive, finite float", above=0)
-    return Epilogue(tuple(inputs), options.activation, clamp)
-
-
-def _check_input(tensor: Layout, allowed: list[Shape]) -> str:
-    """Returns its type in MLIR."""
-    if tensor.dtype not in WIDE_FLOAT_TYPES:
-        raise ArgumentError(
-            f"{tensor.name} is {tensor.dtype}, but must be FP32, BF16 or FP16; "
-            "convert it with .float(), times its scales if it has any"
-        )
-    if tensor.shape not in allowed:
-        choices = " or ".join(str(list(shape)) for shape in dict.fromkeys(allowed))
-        raise ArgumentError(
-            f"{tensor.name} has shape {list(tensor.shape)}, which does not fit; pass {choices}"
-        )
-    return mlir_type(tensor.dtype)
+        inputs.append(Input("residual", "element", check_input(residual, [out_shape])))
+    return Epilogue(tuple(inputs), activation, common_rules.check_clamp(options.clamp, activation))

@@ -6,15 +6,16 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from fp8gemm._compile.selection import Query, rows_with_kernel_of, select_kernel
+from fp8gemm._compile.selection import Query, rows_with_kernel_of, select_kernel, select_kernels
 from fp8gemm._dispatch.operation import Operation
 from fp8gemm._dispatch.plan import Plan
 from fp8gemm._dispatch.replay import Varies
 from fp8gemm._interop.layout import Layout, padded_columns, padded_rows, row_major
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES
-from fp8gemm._ir.epilogue import Input
-from fp8gemm._ir.shapes import MAX_SIZE, Scaling, Shape, scale_shape
+from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Input
+from fp8gemm._ir.shapes import MAX_SIZE, Shape, scale_shape
+from fp8gemm._ops.common_rules import readable, split_bias
 from fp8gemm._ops.keywords import by_name
 from fp8gemm._ops.matmul_arguments import Description, Operands, Options, describe
 
@@ -23,12 +24,13 @@ def plan_matmul(plan: Plan, operands: Operands, options: Options) -> Layout | tu
     """Checks a matmul, dense or grouped, and adds it to `plan`. An FP8 result is a pair."""
     description = describe(operands, options)
     plan.matmuls.append((description.query, description.expected_m))
+    plan.kernels_for_any_m = lambda: select_kernels(description.query)
     problem = description.query.problem
     out, *out_scales = _destination(plan, operands, description)
 
     arguments = [
-        *_readable(plan, operands.a, operands.a_scales, problem.a_scaling),
-        *_readable(plan, operands.b, operands.b_scales, problem.b_scaling),
+        *readable(plan, operands.a, operands.a_scales, problem.a_scaling),
+        *readable(plan, operands.b, operands.b_scales, problem.b_scaling),
     ]
     if operands.groups:
         arguments.append(plan.converted(operands.groups, "int32"))
@@ -51,7 +53,7 @@ def _destination(plan: Plan, operands: Operands, description: Description) -> li
         given = [x for x in (operands.out, operands.out_scales) if x]
         for tensor in given:
             if tensor in plan.inputs:
-                plan.writes(tensor, may_be=operands.residual)
+                plan.writes(tensor, may_be=[operands.residual])
         return given
     if dtype not in FP8_TYPES:
         return [_allocate(plan, "out", shape, dtype, lambda shape, _: row_major(shape))]
@@ -87,18 +89,9 @@ def _epilogue_input(plan: Plan, wanted: Input, operands: Operands, options: Opti
     tensor = plan.converted(given, given.dtype)
     if wanted.kind == "scalar" and not wanted.per_group:
         return tensor.view(())
-    if wanted.kind == "column" and options.activation == "swiglu":
-        *groups, n = tensor.shape
-        start = n // 2 * tensor.strides[-1] * tensor.itemsize if wanted.name == "up_bias" else 0
-        return tensor.view((*groups, n // 2), tensor.strides, offset=start)
+    if wanted.kind == "column" and options.activation in GATED_ACTIVATIONS:
+        return split_bias(tensor)[wanted.name]
     return tensor
-
-
-def _readable(plan: Plan, data: Layout, scales: Layout, scaling: Scaling) -> tuple[Layout, Layout]:
-    """An operand and its scales, as the kernel takes them."""
-    shape = scale_shape(data.shape, scaling)
-    scales = plan.converted(scales, "float32")
-    return plan.tma_addressable(data), scales if scales.shape == shape else scales.broadcast(shape)
 
 
 def _plan_call(plan: Plan, options: tuple[Any, ...], **layouts: Any) -> Layout | tuple[Layout, ...]:

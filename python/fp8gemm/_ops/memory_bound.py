@@ -1,4 +1,4 @@
-"""The IR of the ops that need no schedule: `quantize`, `route` and `combine`."""
+"""The IR of a function of one op that needs no schedule, such as `quantize`."""
 
 from __future__ import annotations
 

@@ -27,19 +27,12 @@ class Options(NamedTuple):
     dependent_launch: bool = False
 
 
-def launch_quantize(
-    plan: Plan,
-    x: Layout,
-    data: Layout,
-    scales: Layout,
-    options: Options,
-    *,
-    gather: Layout | None = None,
-    scatter: Layout | None = None,
+def _launch(
+    plan: Plan, x: Layout, data: Layout, scales: Layout, options: Options, gather: Layout | None
 ) -> None:
     """Adds `fp8gemm.quantize` to `plan`. The arguments have been checked."""
     x, transpose = plan.converted(x, x.dtype), bool(options.transpose)
-    if x.strides[-2] == 1 != x.strides[-1] and min(x.shape[-2:]) > 1 and not (gather or scatter):
+    if x.strides[-2] == 1 != x.strides[-1] and min(x.shape[-2:]) > 1 and not gather:
         # The kernel is fast only along the last dimension, so it transposes such a view itself.
         x = x.view(_swap(x.shape), _swap(x.strides))
         transpose = not transpose
@@ -47,8 +40,6 @@ def launch_quantize(
     clauses = [Clause("x", "x", x)]
     if gather:
         clauses.append(Clause("gather", "gather", plan.converted(gather, "int32")))
-    if scatter:
-        clauses.append(Clause("scatter", "scatter", scatter, static_width=True))
     # A row is divided among as many threads as its length calls for.
     by_row = options.scaling == "row" and not transpose
     clauses += [
@@ -142,7 +133,7 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Lay
             f"out must be a pair: data of shape {list(shape)}, and float32 scales of shape "
             f"{list(blocks)}; pass such a pair, or omit out"
         )
-    launch_quantize(plan, x, data, scales, options, gather=gather)
+    _launch(plan, x, data, scales, options, gather)
     return data, scales
 
 

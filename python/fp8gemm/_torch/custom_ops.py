@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
@@ -17,6 +17,7 @@ from fp8gemm._interop.layout import padded_rows, scale_strides
 from fp8gemm._interop.torch_tensors import check_needs_no_gradient
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES, dtype_name
+from fp8gemm._ir.epilogue import GATED_ACTIVATIONS
 from fp8gemm._ir.problem import schedule_attribute
 from fp8gemm._ir.shapes import Grouping, Scaling, Shape, scale_shape
 from fp8gemm._torch import TRACEABLE
@@ -34,6 +35,18 @@ _SCHEMA_TYPES = {
     "object": "ScalarType",
 }
 
+
+class _Pair(NamedTuple):
+    """An argument that may be (data, scales), which a schema spells as two."""
+
+    data: str
+    scales: str
+    # Exported graphs pass arguments by position, so the scales keep their place before this one.
+    before: str
+
+
+_PAIRS = {"moe": _Pair("x", "x_scales", before="activation")}
+
 _library: Any = torch.library.Library("fp8gemm", "DEF")  # type: ignore[no-untyped-call]
 # For each function, the schema's type of each parameter but `out`.
 _parameters: dict[str, dict[str, str]] = {}
@@ -45,12 +58,15 @@ def call(
     """Does what `function(*args, **kwargs)` does, in a way that can be traced."""
     types = _parameters[function.__name__]
     given = {**dict(zip(types, args, strict=False)), **kwargs}
+    pair = _PAIRS.get(function.__name__)
+    if pair and isinstance(given.get(pair.data), (tuple, list)) and len(given[pair.data]) == 2:
+        given[pair.data], given[pair.scales] = given[pair.data]
     out, first = given.pop("out", None), given.get(next(iter(types)))
     # Tracing is a state of the whole process, and another thread may be passing other arrays.
     if not isinstance(first, torch.Tensor):
         return function(*args, **kwargs)
-    for name in given:
-        if name not in types:
+    for name in kwargs:
+        if name != "out" and (name not in types or (pair and name == pair.scales)):
             raise ArgumentError(f"{function.__name__} has no keyword {name!r}; omit it")
     values = [_convert(given.get(name), type_, first.device) for name, type_ in types.items()]
     if out is None:
@@ -85,7 +101,12 @@ def _define(function: Callable[..., Any], fake: _Fake) -> None:
     name = function.__name__
     types = _parameters[name] = {}
     declarations = []
-    for parameter in inspect.signature(function).parameters.values():
+    signature = inspect.signature(function).parameters
+    parameters = list(signature.values())
+    if pair := _PAIRS.get(name):
+        scales = signature[pair.data].replace(name=pair.scales, default=None)
+        parameters.insert(list(signature).index(pair.before), scales)
+    for parameter in parameters:
         if parameter.name != "out":
             words = parameter.annotation.split()
             type_ = next((type_ for word, type_ in _SCHEMA_TYPES.items() if word in words), "str")
@@ -96,8 +117,10 @@ def _define(function: Callable[..., Any], fake: _Fake) -> None:
             )
 
     def by_name(target: Callable[..., Any], *values: Any, **keywords: Any) -> Any:
-        pairs = zip(types, values, strict=False)
-        return target(**{name: value for name, value in pairs if value is not None}, **keywords)
+        given = {key: value for key, value in zip(types, values, strict=False) if value is not None}
+        if pair and pair.scales in given:
+            given[pair.data] = given[pair.data], given.pop(pair.scales)
+        return target(**given, **keywords)
 
     def allocating(*values: Any) -> list[torch.Tensor]:
         return _as_list(by_name(function, *values))
@@ -126,7 +149,7 @@ def _fake_matmul(
     **_: object,
 ) -> list[torch.Tensor]:
     count = 1 if groups is None else groups.shape[0]
-    n = b.shape[-2] // 2 if activation == "swiglu" else b.shape[-2]
+    n = b.shape[-2] // 2 if activation in GATED_ACTIVATIONS else b.shape[-2]
     shape = shapes.shape_of(shapes.GROUPINGS[grouping].out, count, a.shape[-2], n, a.shape[-1])
     if dtype_name(out_dtype) in FP8_TYPES:
         return _fake_quantized(a, shape, out_dtype, shapes.OUTPUT_SCALING)
@@ -160,11 +183,20 @@ def _fake_quantize(
     return _fake_quantized(x, (source.mT if transpose else source).shape, dtype, scaling)
 
 
+def _fake_moe(
+    x: torch.Tensor | tuple[torch.Tensor, torch.Tensor],
+    out_dtype: torch.dtype | None = None,
+    **_: object,
+) -> list[torch.Tensor]:
+    data, usual = (x[0], torch.bfloat16) if isinstance(x, tuple) else (x, x.dtype)
+    return [data.new_empty(data.shape, dtype=out_dtype or usual)]
+
+
 _FAKES: dict[str, _Fake] = {
     "matmul": _fake_matmul,
     "grouped_matmul": _fake_matmul,
     "quantize": _fake_quantize,
-    "moe": lambda x, **_: [x.new_empty(x.shape)],
+    "moe": _fake_moe,
 }
 for _function in TRACEABLE:
     _define(_function, _FAKES[_function.__name__])

@@ -3,13 +3,30 @@
 from __future__ import annotations
 
 import torch
-from torch.nn.functional import silu
 
+from fp8gemm._ir.epilogue import Activation
 from fp8gemm._torch.quantization import dequantize, reference_quantize
+from fp8gemm.testing.activations import activate
+
+
+def local_ids(
+    topk_ids: torch.Tensor,
+    experts: int,
+    first_expert: int = 0,
+    expert_map: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """Each choice's index among the local experts, or -1."""
+    ids = topk_ids.long()
+    if expert_map is not None:
+        is_mapped = (ids >= 0) & (ids < len(expert_map))
+        ids = torch.where(is_mapped, expert_map.long()[ids * is_mapped], -1)
+    return torch.where(
+        (ids >= first_expert) & (ids < first_expert + experts), ids - first_expert, -1
+    )
 
 
 def reference_moe(
-    x: torch.Tensor,
+    x: torch.Tensor | tuple[torch.Tensor, torch.Tensor],
     topk_ids: torch.Tensor,
     topk_weights: torch.Tensor,
     w1: torch.Tensor,
@@ -18,19 +35,33 @@ def reference_moe(
     w2_scales: torch.Tensor,
     first_expert: int = 0,
     clamp: float | None = None,
+    *,
+    activation: Activation = "swiglu",
+    w1_bias: torch.Tensor | None = None,
+    w2_bias: torch.Tensor | None = None,
+    expert_map: torch.Tensor | None = None,
+    weights_on_input: bool = False,
+    addend: torch.Tensor | None = None,
 ) -> torch.Tensor:
-    """In FP64, with the input of each matmul quantised."""
+    """In FP64, with the input of each matmul quantised. Scales are for 1x128 and 128x128 blocks."""
 
-    def linear(rows: torch.Tensor, weight: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
-        rounded = dequantize(*reference_quantize(rows), "1x128")
-        return rounded.double() @ dequantize(weight, scales, "128x128").double().T
+    def linear(
+        rows: torch.Tensor, weight: torch.Tensor, scales: torch.Tensor, bias: torch.Tensor | None
+    ) -> torch.Tensor:
+        product = rows @ dequantize(weight[expert], scales[expert], "128x128").double().T
+        return product if bias is None else product + bias.expand(len(weight), -1)[expert]
 
+    ids = local_ids(topk_ids, len(w1), first_expert, expert_map)
+    x = dequantize(*(x if isinstance(x, tuple) else reference_quantize(x)), "1x128")
     out = torch.zeros_like(x, dtype=torch.float64)
     for expert in range(len(w1)):
-        tokens, slots = torch.where(topk_ids == first_expert + expert)
-        gate, up = linear(x[tokens], w1[expert], w1_scales[expert]).tensor_split(2, 1)
-        if clamp:
-            gate, up = gate.clamp(max=clamp), up.clamp(-clamp, clamp)
-        y = linear(silu(gate) * up, w2[expert], w2_scales[expert])
-        out.index_add_(0, tokens, y * topk_weights[tokens, slots, None].double())
-    return out
+        tokens, slots = torch.where(ids == expert)
+        if not len(tokens):
+            continue
+        weights = topk_weights[tokens, slots, None].double()
+        rows = x[tokens].double() * (weights if weights_on_input else 1)
+        hidden = activate(linear(rows, w1, w1_scales, w1_bias), activation, clamp)
+        rows = dequantize(*reference_quantize(hidden), "1x128").double()
+        y = linear(rows, w2, w2_scales, w2_bias)
+        out.index_add_(0, tokens, y if weights_on_input else y * weights)
+    return out if addend is None else out + addend

@@ -3,28 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import math
-from collections.abc import Callable
 from typing import Any, Literal
 
 import torch
 from torch.nn import functional
 
-from fp8gemm._ir.epilogue import Activation
+from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Activation
 from fp8gemm._ir.shapes import OUTPUT_SCALE_WIDTH, ceil_div
+from fp8gemm.testing.activations import activate, size_after
 from fp8gemm.testing.cases import Case, Piece
 from fp8gemm.testing.checks import Band, CheckError, Output, check_elements
 from fp8gemm.testing.inputs import Inputs, make_inputs
 from fp8gemm.testing.running import run
 from fp8gemm.testing.storage import Storage, poisoned
 
-_ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-    "relu": functional.relu,
-    "gelu": functional.gelu,
-    "gelu_tanh": functools.partial(functional.gelu, approximate="tanh"),
-    "silu": functional.silu,
-}
 # Both are relative to the sizes of the terms: a few roundings to FP32, and the hardware's tanh.
 _FP32_ERROR, _TANH_ERROR = 2.0**-20, 2.0**-11
 
@@ -54,7 +47,7 @@ class FusedCall:
         # Accumulators of a few units reach the curved part of an activation.
         self.inputs.a_scales.mul_(2.0 ** -round(math.log2(8 * math.sqrt(max(case.k, 1)))))
 
-        narrow = case.but(n=case.n // 2) if fusion.activation == "swiglu" else case
+        narrow = case.but(n=case.n // 2) if fusion.activation in GATED_ACTIVATIONS else case
         self.output = Output(narrow, device)
         self.scales = None
         if case.out_dtype.itemsize == 1:
@@ -128,18 +121,14 @@ class FusedCall:
             bias = keywords["bias"][piece.group if fusion.bias == "per_group" else ...]
             x, size = x + bias, size + bias.abs()
 
-        if fusion.activation == "swiglu":
-            limit = fusion.clamp or math.inf
-            (gate, up), (gate_size, up_size) = x.tensor_split(2, 1), size.tensor_split(2, 1)
-            x = functional.silu(gate.clamp(max=limit)) * up.clamp(-limit, limit)
-            size = gate_size * up_size
-        elif fusion.activation:
-            x = _ACTIVATIONS[fusion.activation](x)
+        if fusion.activation:
+            x = activate(x, fusion.activation, fusion.clamp)
+            size = size_after(size, fusion.activation)
         if fusion.row_weights:
             weights = piece.of_output(keywords["row_weights"][..., None])
             x, size = x * weights, size * weights.abs()
 
-        exact = fusion.activation in (None, "relu") or self.case.out_dtype == torch.float32
+        exact = fusion.activation in (None, "relu", "relu2") or self.case.out_dtype == torch.float32
         error = size * (_FP32_ERROR if exact else _TANH_ERROR)
         for term in (keywords.get("residual"), self.case.accumulate and self.output.before):
             if isinstance(term, torch.Tensor):

@@ -136,13 +136,16 @@ def test_numpys_integers_serve_as_options(device):
 def test_explain_all_lists_every_kernel_of_a_call():
     x, ids = torch.ones(8, 128), torch.zeros(8, 1, dtype=torch.int32)
     w1, w2 = (reference_quantize(torch.ones(1, n, 128), "128x128") for n in (256, 128))
-    arguments = fp8gemm.moe, x, ids, torch.ones(8, 1), *w1, *w2
-    kernels = fp8gemm.explain_all(*arguments, out=x)
-    assert [bool(kernel.schedule) for kernel in kernels] == [False, False, True, True, False]
-    assert "fp8gemm.combine" in kernels[-1].ir
+
+    def function():
+        fp8gemm.moe(fp8gemm.quantize(x), ids, torch.ones(8, 1), *w1, *w2, out=x)
+
+    kernels = fp8gemm.explain_all(function)
+    assert [len(kernel.schedule.splitlines()) for kernel in kernels] == [0, 2]
+    assert "fp8gemm.combine_matmul" in kernels[-1].ir
     assert (x == 1).all()
-    with pytest.raises(fp8gemm.ArgumentError, match="launches 5 kernels; call fp8gemm"):
-        fp8gemm.explain(*arguments)
+    with pytest.raises(fp8gemm.ArgumentError, match="launches 2 kernels; call fp8gemm"):
+        fp8gemm.explain(function)
 
 
 def test_a_rehearsed_call_returns_zeros():

@@ -12,6 +12,7 @@ from common import E4M3, same_bits
 from fp8gemm._compile.selection import select_kernel
 from fp8gemm._dispatch import operation, replay
 from fp8gemm._dispatch.plan import Plan
+from fp8gemm.bench.moe_layers import Layer
 from fp8gemm.testing import (
     Case,
     FusedCall,
@@ -64,6 +65,17 @@ def test_one_plan_serves_every_m(device, python_runs, dtype, allocates, grouping
         else:
             call.output.tensor.copy_(call.run(out=None))
         call.check()
+    assert len(python_runs) == 1
+
+
+@pytest.mark.usefixtures("guarded_workspaces")
+@pytest.mark.parametrize("allocates", [False, True])
+def test_an_expert_layer_is_replayed_with_its_workspace(device, python_runs, allocates):
+    inputs = Layer(2, 5, 128, 128, top_k=2).make_inputs(device)
+    bias, outs = torch.ones(2, 256, device=device), [torch.empty_like(inputs.x) for _ in range(2)]
+    first, second = (fp8gemm.moe(*inputs, w1_bias=bias, out=None if allocates else x) for x in outs)
+    assert first.isfinite().all()
+    assert same_bits(first, second)
     assert len(python_runs) == 1
 
 

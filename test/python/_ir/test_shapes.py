@@ -13,6 +13,7 @@ from common import E4M3, E5M2
 from fp8gemm._dispatch.operation import find_plans
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import mlir_type
+from fp8gemm._ir.epilogue import GATED_ACTIVATIONS
 from fp8gemm._ir.problem import tensor_type
 from fp8gemm._native.files import find_native_file
 
@@ -38,7 +39,9 @@ def draw_call(draw, grouping):
     rule, g = shapes.GROUPINGS[grouping], draw.choice([1, 2, 3])
     m, n, k = (draw.choice([0, 1, 2, 128, 130, 256, 384]) for _ in range(3))
     call = {"activation": draw.choice([None, "swiglu", *get_args(fp8gemm.Activation)])}
-    out = shapes.shape_of(rule.out, g, m, n // 2 if call["activation"] == "swiglu" else n, k)
+    out = shapes.shape_of(
+        rule.out, g, m, n // 2 if call["activation"] in GATED_ACTIVATIONS else n, k
+    )
     for name in "ab":
         shape = shapes.shape_of(getattr(rule, name), g, m, n, k)
         scaling = draw.choice(get_args(fp8gemm.Scaling))

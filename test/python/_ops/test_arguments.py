@@ -79,7 +79,7 @@ REFUSALS = [
     (DENSE | {"activation": "swiglu", "out": f32(10, 200)}, "but the result has [10, 100]"),
     (DENSE | {"activation": "swiglu", "clamp": 0}, "clamp is 0; pass a positive, finite float"),
     (DENSE | {"activation": "swiglu", "clamp": f32()}, "a keyword is the Tensor"),
-    (DENSE | {"clamp": 7.0}, "clamp applies to the activation 'swiglu', not None"),
+    (DENSE | {"clamp": 7.0}, "activations 'swiglu', 'geglu', 'swiglu_oai', not None"),
     (DENSE | {"alpha": 1e39}, "alpha is 1e+39; pass a finite float"),
     (DENSE | {"alpha": "2"}, "alpha is '2'; pass a finite float"),
     (DENSE | {"alpha": torch.ones(())}, "alpha is on cpu and a is on meta"),

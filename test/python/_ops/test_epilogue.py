@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import get_args
 
 import pytest
 import torch
@@ -22,6 +23,8 @@ STEPS = {
     "row_weights": Fusion(row_weights=True),
     "residual": Fusion(residual=True),
     "clamp": Fusion(activation="swiglu", clamp=1.5),
+    "clamp_before_geglu": Fusion(activation="geglu", clamp=1.5),
+    "clamp_before_adding_one": Fusion(activation="swiglu_oai", clamp=1.5),
 }
 
 # Each has room for 128 columns of a gated FP8 result.
@@ -46,7 +49,7 @@ def test_each_step_alone(device, step):
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=short_name)
-@pytest.mark.parametrize("activation", ["relu", "gelu", "gelu_tanh", "silu", "swiglu"])
+@pytest.mark.parametrize("activation", get_args(fp8gemm.Activation))
 def test_activation(device, activation, dtype):
     run_and_check_fused(SMALL.but(out_dtype=dtype), Fusion(activation=activation), device)
 

@@ -129,6 +129,28 @@ def test_moe(device, compile_):
     through_the_compiler(compile_, function, *Layer(2, 5, 128, 128, top_k=2).make_inputs(device))
 
 
+def test_moe_with_every_tensor(device, compile_):
+    def function(x, *others):
+        bias, expert_map = x[:2], torch.tensor([1, 0], device=x.device)
+        options = {"w1_bias": bias.repeat(1, 2), "w2_bias": bias, "expert_map": expert_map}
+        options |= {"activation": "geglu", "weights_on_input": True, "addend": x}
+        return [
+            fp8gemm.moe(fp8gemm.quantize(x), *others, out_dtype=dtype, **options)
+            for dtype in (None, torch.float32)
+        ]
+
+    through_the_compiler(compile_, function, *Layer(2, 5, 128, 128, top_k=2).make_inputs(device))
+
+
+def test_moe_keeps_the_positions_that_graphs_of_release_0_1_use():
+    importlib.import_module("fp8gemm.torch_ops")
+    names = " ".join(x.name for x in torch.ops.fp8gemm.moe.default._schema.arguments)
+    assert names.startswith(
+        "x topk_ids topk_weights w1 w1_scales w2 w2_scales first_expert clamp expected_m "
+        "batch_invariant max_sms dependent_launch w1_scaling "
+    )
+
+
 @pytest.mark.parametrize("writes", [False, True])
 @pytest.mark.parametrize("name", ["matmul", "grouped_matmul", "quantize", "moe"])
 def test_opcheck(device, monkeypatch, name, writes):
