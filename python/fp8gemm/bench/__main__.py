@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
+import importlib
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -17,11 +19,14 @@ from fp8gemm._native import capi
 from fp8gemm.bench import contenders, models, overheads, quantization, workloads
 from fp8gemm.bench.files import at_line, read_schedules
 from fp8gemm.bench.measure import Contest, Outcome, open_gpu, release_spare_memory, seconds_to_load
-from fp8gemm.bench.moe import measure_layer
+from fp8gemm.bench.moe import fill_caches, measure_layer
 from fp8gemm.bench.moe_layers import LAYERS, Layer
 from fp8gemm.bench.report import Report, Result
-from fp8gemm.bench.supervisor import Lost, StartError, supervise
+from fp8gemm.bench.supervisor import Lost, StartError, prepare_in_parallel, supervise
 from fp8gemm.testing import precompile
+
+# Each of them holds a layer's weights and buffers, of up to 6 GB.
+_MAX_COMPILING_PROCESSES = 10
 
 
 class Job(NamedTuple):
@@ -120,6 +125,9 @@ def _check_pattern(known: Sequence[workloads.Work], pattern: str) -> None:
 def _run(jobs: Sequence[Job], arguments: argparse.Namespace) -> int:
     start = functools.partial(_start, peers=arguments.peers, kernels=arguments.kernels)
     with arguments.csv.open("w", newline="") as csv_file:
+        _compile_layers(
+            [job.workload for job in jobs if isinstance(job.workload, Layer)], arguments
+        )
         report = Report(sys.stdout, csv_file, len(jobs))
         with contextlib.closing(supervise(jobs, start, arguments.timeout)) as results:
             for job, result in zip(jobs, results, strict=True):
@@ -129,6 +137,15 @@ def _run(jobs: Sequence[Job], arguments: argparse.Namespace) -> int:
         report.finish()
     print(f"Wrote {arguments.csv}")
     return 1 if report.failures else 0
+
+
+def _compile_layers(layers: Sequence[Layer], arguments: argparse.Namespace) -> None:
+    """The peers compile for seconds in each case, on one core."""
+    processes = min(len(layers), len(os.sched_getaffinity(0)), _MAX_COMPILING_PROCESSES)
+    if processes > 1:
+        print(f"Compiling kernels for {len(layers)} expert layers...", file=sys.stderr, flush=True)
+        timeout = arguments.timeout * len(layers) / processes
+        prepare_in_parallel(layers, lambda x: fill_caches(x, arguments.peers), processes, timeout)
 
 
 @contextlib.contextmanager
@@ -152,10 +169,11 @@ def _describe_environment(card: str, peers: Sequence[str]) -> dict[str, str]:
         "torch": str(torch.__version__),
         "fp8gemm": capi.version(),
     }
-    if "deepgemm" in peers:
+    for peer, package in (("deepgemm", "deep_gemm"), ("vllm", "vllm")):
         # A broken installation is reported with each case, like any failure of a peer.
         with contextlib.suppress(Exception):
-            environment["deep_gemm"] = contenders.deep_gemm().__version__
+            if peer in peers:
+                environment[package] = importlib.import_module(package).__version__
     return environment
 
 

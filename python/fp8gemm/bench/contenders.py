@@ -18,7 +18,8 @@ from fp8gemm.testing import Case, Fusion, Inputs, run
 from fp8gemm.testing.running import query_of
 
 OURS = "fp8gemm"
-PEERS = ("deepgemm", "cublaslt")
+PEERS = ("deepgemm", "cublaslt", "vllm")
+_PACKAGES = {"deepgemm": "deep_gemm", "cublaslt": "torch", "vllm": "vllm"}
 # The other kinds of contender, which are all fp8gemm.
 INVARIANT, GIVEN, CANDIDATE = "batch_invariant", "given", "candidate"
 EPILOGUES = {
@@ -47,7 +48,7 @@ class Contender:
 
 
 def available_peers() -> list[str]:
-    return [peer for peer in PEERS if peer != "deepgemm" or importlib.util.find_spec("deep_gemm")]
+    return [peer for peer in PEERS if importlib.util.find_spec(_PACKAGES[peer])]
 
 
 def contenders_for(

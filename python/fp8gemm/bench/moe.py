@@ -1,33 +1,53 @@
-"""Checks and times whole expert layers: `fp8gemm.moe`, and the fastest of the baselines."""
+"""Checks and times whole expert layers: `fp8gemm.moe`, vLLM's, and the fastest of the baselines."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 
 import fp8gemm
-from fp8gemm.bench.contenders import OURS
-from fp8gemm.bench.measure import Outcome, recording_failure
+from fp8gemm.bench.contenders import OURS, PEERS
+from fp8gemm.bench.measure import Outcome, open_gpu, recording_failure
 from fp8gemm.bench.moe_baseline import BASELINES
 from fp8gemm.bench.moe_layers import Layer, LayerInputs, check_output
+from fp8gemm.bench.moe_vllm import launch_vllm
 from fp8gemm.bench.timing import Graph, take_turns
 from fp8gemm.testing import reference_moe
 
-_Launch = Callable[[LayerInputs, torch.Tensor], object]
+# It writes to the tensor that it is given, or returns another.
+_Launch = Callable[[LayerInputs, torch.Tensor], torch.Tensor | None]
+
+
+def launches_for(layer: Layer, peers: Sequence[str]) -> dict[str, _Launch]:
+    launches: dict[str, _Launch] = {OURS: _launch_fp8gemm}
+    if "deepgemm" in peers:
+        launches |= {str(baseline): baseline for baseline in BASELINES if baseline.suits(layer)}
+    if "vllm" in peers:
+        launches["vllm"] = launch_vllm
+    return launches
+
+
+def fill_caches(layer: Layer, peers: Sequence[str]) -> None:
+    """Calls each contender once, so that its kernels are on disk for the process that times it."""
+    with open_gpu() as (device, _):
+        inputs = layer.make_inputs(device)
+        for launch in launches_for(layer, peers).values():
+            # The contest will report the failure.
+            with contextlib.suppress(Exception):
+                launch(inputs, torch.empty_like(inputs.x))
+            torch.cuda.empty_cache()
 
 
 def measure_layer(
     layer: Layer, device: torch.device, peers: Sequence[str], *, kernels: bool
 ) -> dict[str, Outcome]:
     """DeepGEMM's outcome is that of its fastest layout, which its `schedule` names."""
-    launches: dict[str, _Launch] = {OURS: _launch_fp8gemm}
-    if "deepgemm" in peers:
-        launches |= {str(baseline): baseline for baseline in BASELINES}
-    outcomes = run_contest(layer, device, launches, kernels=kernels)
-    timed = [name for name, outcome in outcomes.items() if name != OURS and outcome.seconds]
+    outcomes = run_contest(layer, device, launches_for(layer, peers), kernels=kernels)
+    timed = [name for name, x in outcomes.items() if name not in (OURS, *PEERS) and x.seconds]
     if timed:
         fastest = min(timed, key=lambda name: outcomes[name].seconds or 0)
         outcomes["deepgemm"] = outcomes[fastest]
@@ -36,23 +56,29 @@ def measure_layer(
 
 
 def run_contest(
-    layer: Layer, device: torch.device, launches: dict[str, _Launch], *, kernels: bool
+    layer: Layer, device: torch.device, launches: Mapping[str, _Launch], *, kernels: bool
 ) -> dict[str, Outcome]:
-    inputs = layer.make_inputs(device)
-    reference, out = reference_moe(*inputs), torch.empty_like(inputs.x)
-    outcomes, graphs = {}, {}
+    inputs, routings = layer.make_inputs(device), torch.tensor(layer.route(), device=device)
+    rotation = [inputs._replace(topk_ids=ids) for ids in routings]
+    x, weights = (rows.repeat(len(routings), 1) for rows in (inputs.x, inputs.topk_weights))
+    reference = reference_moe(x, routings.flatten(0, 1), weights, *inputs[3:])
+    outs = torch.empty_like(x).chunk(len(routings))
+
+    outcomes, graphs = {name: Outcome() for name in launches}, {}
     for name, launch in launches.items():
-        outcome = outcomes[name] = Outcome()
-        call = functools.partial(_call, launch, out)
+        outcome, results = outcomes[name], list(outs)
+        call = functools.partial(_call, launch, rotation, results)
         with recording_failure(name, outcome):
-            call(inputs)
-            outcome.peak_bytes = _peak_bytes(functools.partial(call, inputs))
-            # One layer's weights overflow the L2 several times, so they need no rotation.
-            graph = Graph(call, [inputs])
+            call(0)
+            outcome.peak_bytes = _peak_bytes(functools.partial(call, 0))
+            if results[0] is not outs[0]:
+                outcome.peak_bytes -= results[0].nbytes
+            graph = Graph(call, range(len(rotation)))
             # What is checked is the graph that is timed.
-            out.fill_(math.nan)
+            for result in results:
+                result.fill_(math.nan)
             graph.seconds_per_call()
-            outcome.error_norm = check_output(out, reference)
+            outcome.error_norm = check_output(torch.cat(results), reference)
             graphs[name] = graph
     for name, seconds in take_turns(graphs).items():
         outcomes[name].seconds = seconds
@@ -62,8 +88,11 @@ def run_contest(
     return outcomes
 
 
-def _call(launch: _Launch, out: torch.Tensor, inputs: LayerInputs) -> None:
-    launch(inputs, out)
+def _call(
+    launch: _Launch, rotation: Sequence[LayerInputs], results: list[torch.Tensor], index: int
+) -> None:
+    if (result := launch(rotation[index], results[index])) is not None:
+        results[index] = result
 
 
 def _launch_fp8gemm(inputs: LayerInputs, out: torch.Tensor) -> None:
@@ -71,7 +100,7 @@ def _launch_fp8gemm(inputs: LayerInputs, out: torch.Tensor) -> None:
 
 
 def _peak_bytes(call: Callable[[], None]) -> int:
-    """The most that is allocated at once, beyond the inputs and the output."""
+    """The most that is allocated at once, beyond what was there."""
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     call()

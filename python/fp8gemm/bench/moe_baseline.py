@@ -10,7 +10,12 @@ import torch
 
 from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, SCALE_BLOCK_WIDTH, ceil_div, round_up
 from fp8gemm.bench import contenders
-from fp8gemm.bench.moe_layers import LayerInputs
+from fp8gemm.bench.moe_layers import Layer, LayerInputs
+
+# The masked layout has room for every token at every expert, which no engine affords in prefill.
+_MAX_MASKED_BYTES = 4e9
+# The most ids that the routing kernel holds at once.
+_IDS_PER_STEP = 2**15
 
 _Quantized = tuple[torch.Tensor, torch.Tensor]
 
@@ -19,7 +24,7 @@ _Quantized = tuple[torch.Tensor, torch.Tensor]
 class Baseline:
     """Nothing in it waits for the GPU, so every buffer has room for the worst routing.
 
-    The numbers of tokens, of experts and of experts per token must be powers of two.
+    The numbers of tokens and of experts must be powers of two.
     """
 
     layout: Literal["psum", "masked"]
@@ -29,6 +34,11 @@ class Baseline:
     def __str__(self) -> str:
         alignment = "" if self.layout == "masked" else f" {self.alignment}"
         return self.layout + alignment + ", dependent launch" * self.dependent_launch
+
+    def suits(self, layer: Layer) -> bool:
+        rows = layer.experts * round_up(layer.tokens, self.alignment)
+        # A row is FP8 on the way in, and BF16 on the way out.
+        return self.layout != "masked" or 3 * rows * layer.hidden <= _MAX_MASKED_BYTES
 
     def __call__(self, inputs: LayerInputs, out: torch.Tensor) -> None:
         peer = contenders.deep_gemm()
@@ -89,9 +99,12 @@ class _Pass:
     def _gather(self) -> tuple[_Quantized, torch.Tensor]:
         x, ids = self._inputs.x, self._inputs.topk_ids
         ranks, counts = torch.empty_like(ids), ids.new_empty(self._experts)
-        warps = min(max(self._pairs // 256, 1), 32)
+        warps = min(1 << (max(self._pairs // 256, 1).bit_length() - 1), 32)
+        slots = 1 << (self._top_k - 1).bit_length()
+        sizes = self._tokens, self._top_k, slots
+        step = min(self._tokens, _IDS_PER_STEP // slots)
         self._glue.rank_pairs[(self._experts,)](
-            ids, ranks, counts, self._tokens, self._top_k, num_warps=warps, **self._launch
+            ids, ranks, counts, *sizes, step, num_warps=warps, **self._launch
         )
 
         masked = self._baseline.layout == "masked"
@@ -100,7 +113,7 @@ class _Pass:
         step = math.gcd(blocks, 8)
         self._glue.gather_and_quantize[(self._tokens * blocks // step + (not masked),)](
             *(x, ids, ranks, counts, self._rows, groups, *gathered),
-            *(self._tokens, self._top_k, self._experts, blocks, step, self._shape[-1]),
+            *(*sizes, self._experts, blocks, step, self._shape[-1]),
             *(self._baseline.alignment, masked),
             num_warps=1,
             **self._launch,

@@ -2,7 +2,7 @@
 
 A *pair* is a token and one of its experts, and `rows` holds each pair's row in the experts' input.
 That input is cut into slabs of SLAB rows, each with column-major scales: a slab for each expert in
-the masked layout, and otherwise one for all.
+the masked layout, and otherwise one for all. SLOTS is TOP_K, rounded up to a power of two.
 """
 
 # Triton has no type annotations.
@@ -39,15 +39,20 @@ def rank_pairs(
     counts: tl.tensor,
     TOKENS: tl.constexpr,
     TOP_K: tl.constexpr,
+    SLOTS: tl.constexpr,
+    STEP: tl.constexpr,
     DEPENDENT: tl.constexpr,
 ) -> None:
     """A program counts one expert's pairs and numbers them, in one pass and with no atomics."""
     _await_predecessor(DEPENDENT)
-    pairs = tl.arange(0, TOKENS)[:, None] * TOP_K + tl.arange(0, TOP_K)
-    mine = tl.load(ids + pairs) == tl.program_id(0)
-    hits = tl.sum(mine.to(tl.int32), 1)
-    tl.store(ranks + pairs, (tl.cumsum(hits, 0) - hits)[:, None], mask=mine)
-    tl.store(counts + tl.program_id(0), tl.sum(hits))
+    slots, count = tl.arange(0, SLOTS)[None, :], 0
+    for first in range(0, TOKENS, STEP):
+        pairs = (first + tl.arange(0, STEP))[:, None] * TOP_K + slots
+        mine = tl.load(ids + pairs, mask=slots < TOP_K, other=-1) == tl.program_id(0)
+        hits = tl.sum(mine.to(tl.int32), 1)
+        tl.store(ranks + pairs, (count + tl.cumsum(hits, 0) - hits)[:, None], mask=mine)
+        count += tl.sum(hits)
+    tl.store(counts + tl.program_id(0), count)
 
 
 @triton.jit
@@ -62,6 +67,7 @@ def gather_and_quantize(
     out_scales: tl.tensor,
     TOKENS: tl.constexpr,
     TOP_K: tl.constexpr,
+    SLOTS: tl.constexpr,
     EXPERTS: tl.constexpr,
     BLOCKS: tl.constexpr,
     STEP: tl.constexpr,
@@ -83,7 +89,10 @@ def gather_and_quantize(
         blocks = step * STEP + tl.arange(0, STEP)
         columns = blocks[:, None] * 128 + tl.arange(0, 128)
         data, scales = _quantize(tl.load(x + token * BLOCKS * 128 + columns).to(tl.float32))
-        pairs = token * TOP_K + tl.arange(0, TOP_K)
+        pairs = token * TOP_K + tl.arange(0, SLOTS)
+        if SLOTS > TOP_K:
+            # Slots past the last choice repeat it.
+            pairs = tl.minimum(pairs, token * TOP_K + TOP_K - 1)
         chosen = tl.load(ids + pairs)
         if MASKED:
             places = chosen * SLAB
@@ -93,7 +102,7 @@ def gather_and_quantize(
         tl.store(rows + pairs, places, mask=step == 0)
         tl.store(out_scales + _scale_offset(places, blocks[:, None], SLAB, BLOCKS), scales[:, None])
         for slot in tl.static_range(TOP_K):
-            place = tl.sum(tl.where(tl.arange(0, TOP_K) == slot, places, 0)).to(tl.int64)
+            place = tl.sum(tl.where(tl.arange(0, SLOTS) == slot, places, 0)).to(tl.int64)
             tl.store(out + place * BLOCKS * 128 + columns, data)
     else:
         tl.store(ends + experts, tl.cumsum(spans, 0) - spans + sizes)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import random
+import statistics
+import zlib
 from typing import NamedTuple
 
+import numpy
 import torch
+from numpy.typing import NDArray
 
 from fp8gemm._ir.shapes import SCALE_BLOCK_HEIGHT, SCALE_BLOCK_WIDTH, scale_shape
 from fp8gemm.testing import CheckError, reference_quantize
@@ -15,6 +18,10 @@ from fp8gemm.testing import CheckError, reference_quantize
 # A contender that rounds before it quantises lands some values on the next FP8 step, which comes
 # to 1.4e-2 overall. A token whose thousands of roundings all differed would be off by 3.7e-2.
 _NORM_BOUND, _TOKEN_BOUND = 2e-2, 4e-2
+# Few tokens use so few experts that one routing would find their weights in the L2 cache.
+_ROUTINGS_OF_FEW_TOKENS = 32
+# The spread of the experts' popularity, beside a spread of 1 in each token's own scores.
+_SKEW = 0.4
 
 
 class LayerInputs(NamedTuple):
@@ -36,12 +43,15 @@ class Layer:
     hidden: int
     intermediate: int
     top_k: int = 8
+    # Whether some experts are popular: the busiest then gets four to eight times the mean.
+    skewed: bool = False
 
     suite = "moe"
 
     @property
     def name(self) -> str:
-        return f"{self.suite}/{self.experts}x{self.tokens}x{self.hidden}x{self.intermediate}"
+        sizes = f"{self.experts}x{self.tokens}x{self.hidden}x{self.intermediate}"
+        return f"{self.suite}/{sizes}{'-skewed' * self.skewed}"
 
     @property
     def flops(self) -> int:
@@ -50,44 +60,63 @@ class Layer:
     @property
     def bytes(self) -> int:
         """The weights of the experts in use, the tokens and the output. Nothing in between."""
-        in_use = len({expert for chosen in self.route() for expert in chosen})
+        in_use = statistics.mean(len(numpy.unique(ids)) for ids in self.route())
         scales = 4 * self._weights_per_expert // (SCALE_BLOCK_HEIGHT * SCALE_BLOCK_WIDTH)
-        return in_use * (self._weights_per_expert + scales) + 4 * self.tokens * self.hidden
+        return round(in_use * (self._weights_per_expert + scales)) + 4 * self.tokens * self.hidden
 
     @property
     def _weights_per_expert(self) -> int:
         return 3 * self.hidden * self.intermediate
 
-    def route(self) -> list[list[int]]:
-        """The experts of each token, drawn evenly with a fixed seed."""
-        draws = random.Random(self.name)
-        return [draws.sample(range(self.experts), self.top_k) for _ in range(self.tokens)]
+    def route(self) -> NDArray[numpy.int32]:
+        """[routings, tokens, top_k]: the ids that timed calls cycle through, from a fixed seed."""
+        count = _ROUTINGS_OF_FEW_TOKENS if self.tokens * self.top_k < self.experts else 1
+        # NumPy, because a process that has started PyTorch's threads cannot safely fork.
+        generator = numpy.random.default_rng(zlib.crc32(self.name.encode()))
+        scores = generator.standard_normal((count, self.tokens, self.experts), numpy.float32)
+        scores += self.skewed * _SKEW * generator.standard_normal(self.experts, numpy.float32)
+        return scores.argsort()[..., : self.top_k].astype(numpy.int32)
 
     def make_inputs(self, device: torch.device) -> LayerInputs:
-        generator = torch.Generator(device).manual_seed(0)
+        """With the first routing. On the device "meta", there are no weights to draw."""
+        generator = None if device.type == "meta" else torch.Generator(device).manual_seed(0)
         normal = functools.partial(torch.randn, generator=generator, device=device)
 
         def weights(n: int, k: int) -> tuple[torch.Tensor, torch.Tensor]:
             data = torch.empty(self.experts, n, k, dtype=torch.float8_e4m3fn, device=device)
             scales = torch.empty(scale_shape(data.shape, "128x128"), device=device)
-            for expert in range(self.experts):
+            for expert in range(self.experts if generator else 0):
                 data[expert], scales[expert] = reference_quantize(normal(n, k) / k**0.5, "128x128")
             return data, scales
 
         return LayerInputs(
             normal(self.tokens, self.hidden).bfloat16(),
-            torch.tensor(self.route(), dtype=torch.int32, device=device),
+            torch.tensor(self.route()[0], device=device),
             (normal(self.tokens, self.top_k) / 2).softmax(1),
             *weights(2 * self.intermediate, self.hidden),
             *weights(self.hidden, self.intermediate),
         )
 
 
-# The eighth of DeepSeek-V3's experts that one GPU holds, and Qwen3-30B-A3B.
+def _layers(model: Layer, *tokens: int, skewed: bool = False) -> list[Layer]:
+    return [dataclasses.replace(model, tokens=count, skewed=skewed) for count in tokens]
+
+
+# What one GPU holds. Tensor parallelism cuts each expert, and expert parallelism shares them out.
+_DEEPSEEK_V3_TP8 = Layer(256, 0, 7168, 256)
+_DEEPSEEK_V3_EP8 = Layer(32, 0, 7168, 2048)
+_QWEN3_235B_TP4 = Layer(128, 0, 4096, 384)
+_QWEN3_30B = Layer(128, 0, 2048, 768)
+_QWEN3_NEXT = Layer(512, 0, 2048, 512, top_k=10)
+
 LAYERS = [
-    Layer(experts, tokens, hidden, intermediate)
-    for experts, hidden, intermediate in ((32, 7168, 2048), (128, 2048, 768))
-    for tokens in (16, 256, 4096)
+    *_layers(_DEEPSEEK_V3_EP8, 16, 256, 4096),
+    *_layers(_DEEPSEEK_V3_TP8, 1, 8, 64, 1024, 8192),
+    *_layers(_QWEN3_235B_TP4, 1, 8, 64, 1024, 8192),
+    *_layers(_QWEN3_30B, 1, 8, 16, 64, 256, 1024, 4096, 8192),
+    *_layers(_QWEN3_NEXT, 1, 8, 64, 1024, 8192),
+    *_layers(_DEEPSEEK_V3_TP8, 128, 512, 2048, skewed=True),
+    *_layers(_QWEN3_30B, 128, 512, 2048, skewed=True),
 ]
 
 

@@ -107,7 +107,9 @@ class Report:
 
     def finish(self) -> None:
         self._print("\nGeometric means, and the time from IR to loaded kernel:")
-        self._print_row("", "suite", ["timed", "worst", "x floor", "", "load (s)", *_RATIO_COLUMNS])
+        self._print_row(
+            "", "suite", ["timed", "worst", "x floor", "", "", "load (s)", *_RATIO_COLUMNS]
+        )
         for suite, results in self._suites.items():
             by_rival = zip(*(result.ratios(OURS) for result in results), strict=True)
             ratios = [list(filter(None, column)) for column in by_rival]
@@ -115,7 +117,7 @@ class Report:
             load = max(filter(None, (result.load_seconds for result in results)), default=None)
             over_floor = geometric_mean(times.over_floor for times in self._times[suite])
             cells = [f"{timed}/{len(results)}", format_number(min(ratios[-1], default=None), ".3f")]
-            cells += [format_number(over_floor, ".2f"), "", format_number(load, ".2f")]
+            cells += [format_number(over_floor, ".2f"), "", "", format_number(load, ".2f")]
             cells += [format_number(geometric_mean(column), ".3f") for column in ratios]
             self._print_row("", suite, cells)
         for suite, cases in self._times.items():
@@ -165,7 +167,7 @@ class Report:
         self._print_row(progress, label, cells)
 
     def _print_row(self, progress: str, label: str, cells: list[str]) -> None:
-        widths = (8, 7, 8, 9, 9, 12, 12, 10)
+        widths = (9, 7, 8, 9, 9, 9, 12, 12, 8, 10)
         aligned = "".join(cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
         self._print(f"{progress:8}{label:29}{aligned}")
 

@@ -11,8 +11,9 @@ from pathlib import Path
 from fp8gemm.bench.contenders import CANDIDATE, EPILOGUES, INVARIANT, OURS, PEERS
 from fp8gemm.bench.files import at_line, read_rows
 
-ENVIRONMENT_COLUMNS = ("card", "cuda", "torch", "fp8gemm", "deep_gemm")
-_NEEDED_COLUMNS = {"suite", "case", "contender", "us", "floor_us", *ENVIRONMENT_COLUMNS}
+ENVIRONMENT_COLUMNS = ("card", "cuda", "torch", "fp8gemm", "deep_gemm", "vllm")
+# Release 0.1 had no column for vLLM.
+_NEEDED_COLUMNS = {"suite", "case", "contender", "us", "floor_us", *ENVIRONMENT_COLUMNS} - {"vllm"}
 
 
 @dataclasses.dataclass
@@ -31,6 +32,9 @@ class Times:
     @property
     def ratio(self) -> float | None:
         return divide(self.faster_peer, self.us.get(OURS))
+
+    def ratio_to(self, peer: str) -> float | None:
+        return divide(self.us.get(peer), self.us.get(OURS))
 
     @property
     def over_floor(self) -> float | None:
@@ -68,7 +72,7 @@ def read_run(path: Path) -> Run:
     for line, cells in rows:
         row = dict(itertools.zip_longest(header, cells, fillvalue=""))
         with at_line(path, line):
-            run.environment |= {name: row[name] for name in ENVIRONMENT_COLUMNS if row[name]}
+            run.environment |= {name: row[name] for name in ENVIRONMENT_COLUMNS if row.get(name)}
             if row["case"] not in cases:
                 floor = float(row["floor_us"]) if row["floor_us"] else None
                 cases[row["case"]] = Times(row["case"].rpartition("/")[2], floor)

@@ -47,11 +47,15 @@ def _suite_row(name: str, cases: Sequence[Times]) -> dict[str, str]:
         return format_number(geometric_mean(values), ".3f")
 
     ratios = [case.ratio for case in cases if case.ratio]
+    peers = [peer for peer in PEERS if any(peer in case.us for case in cases)]
+    # With one peer, these would only repeat the ratio.
+    against = {x: geometric_mean(case.ratio_to(x) for case in cases) for x in peers if peers[1:]}
     return {
         "Suite": name,
         "Cases": str(len(cases)),
         "Failed": str(sum(OURS not in case.us for case in cases) or "-"),
         "Ratio": _ratio(geometric_mean(ratios)),
+        **{f"Against {peer}": _ratio(against.get(peer)) for peer in PEERS},
         "Worst": _ratio(min(ratios, default=None)),
         "Best": _ratio(max(ratios, default=None)),
         "Losses": str(sum(ratio < 1 for ratio in ratios)),

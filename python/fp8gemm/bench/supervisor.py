@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import multiprocessing
+import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager
 from multiprocessing.connection import Connection
@@ -54,6 +56,29 @@ def supervise(
             child.kill()
             child.join()
             receiver.close()
+
+
+def prepare_in_parallel(
+    jobs: Sequence[_Job], prepare: Callable[[_Job], object], processes: int, timeout: float
+) -> None:
+    """Shares the jobs among forked children, for what they leave on disk. Failures are ignored."""
+
+    def work(share: Sequence[_Job]) -> None:
+        for job in share:
+            with contextlib.suppress(Exception):
+                prepare(job)
+
+    context, deadline = multiprocessing.get_context("fork"), time.monotonic() + timeout
+    children = [context.Process(target=work, args=[jobs[i::processes]]) for i in range(processes)]
+    try:
+        for child in children:
+            child.start()
+        for child in children:
+            child.join(max(deadline - time.monotonic(), 0))
+    finally:
+        for child in filter(lambda child: child.pid, children):
+            child.kill()
+            child.join()
 
 
 def _serve(

@@ -22,7 +22,7 @@ from fp8gemm.bench.floor import floor_seconds
 from fp8gemm.bench.measure import Contest, Outcome
 from fp8gemm.bench.models import draw_workloads
 from fp8gemm.bench.report import Report, Result
-from fp8gemm.bench.supervisor import Lost, StartError, supervise
+from fp8gemm.bench.supervisor import Lost, StartError, prepare_in_parallel, supervise
 from fp8gemm.bench.workloads import load_workloads, select
 from fp8gemm.testing import Case, CheckError, Output, kernel_of, run
 from fp8gemm.testing.storage import all_bytes
@@ -176,7 +176,8 @@ def test_report():
     report.finish()
 
     lines = table.getvalue().splitlines()
-    assert lines[-1].split() == ["decode", "2/3", "0.500", "-", "0.50", "4.000", "1.414", "1.000"]
+    ratios = "4.000", "1.414", "-", "1.000"
+    assert lines[-1].split() == ["decode", "2/3", "0.500", "-", "0.50", *ratios]
     assert "The floor of this card has not been measured." in lines
     assert "FAILED fp8gemm: it broke" in table.getvalue()
     assert report.failures == 1
@@ -201,6 +202,15 @@ def test_a_list_of_cases_that_lacks_a_column(tmp_path, capsys):
     (path := tmp_path / "cases.csv").write_text("suite,m\ntiny,1\n")
     assert main(["--list", "--workloads", str(path)]) == 2
     assert "needs the columns suite, layout" in capsys.readouterr().err
+
+
+def test_preparing_outlasts_failures_and_hangs(tmp_path):
+    def prepare(job):
+        time.sleep(600 if job == "hang" else 0)
+        (tmp_path / str(1 / job)).touch()
+
+    prepare_in_parallel([0, 1, 2, "hang"], prepare, processes=2, timeout=2)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["0.5", "1.0"]
 
 
 @contextlib.contextmanager
@@ -234,6 +244,7 @@ def test_patterns(capsys):
         "contiguous/128x64x2048x768",
         "offsets/128x64x2048x768",
         "wgrad/4x4096x7168x8192",
+        "moe/128x64x2048x768",
     ]
 
 

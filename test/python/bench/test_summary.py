@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from fp8gemm.bench.measure import Outcome
+from fp8gemm.bench.moe_layers import LAYERS
 from fp8gemm.bench.report import Report, Result
 from fp8gemm.bench.summary import main
 from fp8gemm.bench.workloads import load_workloads
@@ -44,6 +45,18 @@ def test_tables(results, capsys):
         "| 1x576x7168 | 10.00 | 5.00 | **0.500** | 4.00 |",
         "| 1x24576x1536 | **failed** | - | - | - |",
     ]
+
+
+def test_a_mean_against_each_of_several_peers(tmp_path, capsys):
+    with (path := tmp_path / "results.csv").open("w", newline="") as file:
+        report = Report(io.StringIO(), file, 2)
+        for layer, deepgemm, vllm in ((LAYERS[0], 20, 40), (LAYERS[1], 80, 10)):
+            times = {"fp8gemm": 10, "deepgemm": deepgemm, "vllm": vllm}
+            report.add(layer, Result({name: Outcome(us * 1e-6) for name, us in times.items()}))
+    assert main([str(path)]) == 0
+    text = capsys.readouterr().out
+    assert "| Ratio | Against deepgemm | Against vllm |" in text
+    assert "| moe | 2 | 1.414 | 4.000 | 2.000 |" in text
 
 
 def test_a_loss_is_drawn_as_large_as_a_win(results, tmp_path):
