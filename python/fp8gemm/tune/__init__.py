@@ -4,6 +4,7 @@ Unlike the rest of the package, this imports PyTorch.
 """
 
 from fp8gemm.testing import Case, grouped_case
+from fp8gemm.tune._races import ExpertCase
 from fp8gemm.tune._search import Winner, tune
 
-__all__ = ["Case", "Winner", "grouped_case", "tune"]
+__all__ = ["Case", "ExpertCase", "Winner", "grouped_case", "tune"]

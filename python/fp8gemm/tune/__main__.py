@@ -14,7 +14,7 @@ import torch
 
 import fp8gemm
 from fp8gemm.bench.workloads import LAYOUTS, make_case
-from fp8gemm.tune import Case, tune
+from fp8gemm.tune import Case, ExpertCase, tune
 from fp8gemm.tune._search import DEFAULT_TOP
 
 _SIZES = re.compile(r"[1-9]\d*(,[1-9]\d*)*")
@@ -39,9 +39,9 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "shapes",
         nargs="+",
-        help="MxNxK, or GxMxNxK if grouped; a size may be a list: 1,16x576x7168",
+        help="MxNxK, GxMxNxK if grouped, or GxTxHxI for moe; a size may be a list: 1,16x576x7168",
     )
-    add("--layout", choices=LAYOUTS, default="dense", help="default: %(default)s")
+    add("--layout", choices=[*LAYOUTS, "moe"], default="dense", help="default: %(default)s")
     add(
         "--top",
         type=int,
@@ -52,13 +52,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--out-dtype", choices=("bfloat16", "float16", "float32"))
     add("--a-scaling", choices=get_args(fp8gemm.Scaling))
     add("--b-scaling", choices=get_args(fp8gemm.Scaling))
+    add("--top-k", type=int, help="for moe: the experts that a token chooses; default: 8")
     add("--batch-invariant", action="store_true")
     add("--max-sms", type=int)
     return parser
 
 
-def _cases(shape: str, arguments: argparse.Namespace) -> Iterator[Case]:
-    form = "MxNxK" if arguments.layout in ("dense", "wgrad") else "GxMxNxK"
+def _cases(shape: str, arguments: argparse.Namespace) -> Iterator[Case | ExpertCase]:
+    form = {"dense": "MxNxK", "wgrad": "MxNxK", "moe": "GxTxHxI"}.get(arguments.layout, "GxMxNxK")
     lists = shape.split("x")
     if len(lists) != len(form.split("x")) or not all(map(_SIZES.fullmatch, lists)):
         raise ValueError(f"{shape!r} is not {form}, as the layout {arguments.layout!r} needs")
@@ -69,10 +70,19 @@ def _cases(shape: str, arguments: argparse.Namespace) -> Iterator[Case]:
         "b_scaling": arguments.b_scaling,
         "batch_invariant": arguments.batch_invariant,
         "max_sms": arguments.max_sms,
+        "top_k": arguments.top_k,
     }
     options = {name: value for name, value in given.items() if value is not None}
+    is_layer = arguments.layout == "moe"
+    for name in options:
+        if not hasattr(ExpertCase if is_layer else Case, name):
+            flag = name.replace("_", "-")
+            raise ValueError(f"--{flag} does not apply to the layout {arguments.layout!r}; omit it")
     for *groups, m, n, k in itertools.product(*(map(int, sizes.split(",")) for sizes in lists)):
-        yield make_case(arguments.layout, *groups or [1], m=m, n=n, k=k).but(**options)
+        if is_layer:
+            yield ExpertCase(groups[0], m, n, k, **options)
+        else:
+            yield make_case(arguments.layout, *groups or [1], m=m, n=n, k=k).but(**options)
 
 
 if __name__ == "__main__":

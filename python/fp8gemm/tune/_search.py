@@ -10,14 +10,12 @@ from typing import NamedTuple
 
 import torch
 
-from fp8gemm._compile.selection import Ranking, rank_schedules, select_kernel
 from fp8gemm._compile.tuning import default_tuning_file, read_entries, store_entry
 from fp8gemm._dispatch.operation import forget_choices
-from fp8gemm.bench.contenders import Contender
-from fp8gemm.bench.measure import Contest, open_gpu, release_spare_memory
+from fp8gemm.bench.measure import open_gpu, release_spare_memory
 from fp8gemm.errors import ArgumentError, TuningError
-from fp8gemm.testing import Case, precompile, run
-from fp8gemm.testing.running import query_of
+from fp8gemm.testing import Case
+from fp8gemm.tune._races import ExpertCase, Race, list_races
 
 DEFAULT_TOP = 24
 # Timings repeat to about this, so a smaller gain over the model's choice does not count.
@@ -25,7 +23,7 @@ _NOISE = 0.005
 
 
 class Winner(NamedTuple):
-    case: Case
+    case: Case | ExpertCase
     schedule: str
     seconds: float
     # Of the cost model's choice, unless that failed.
@@ -37,7 +35,7 @@ def _print_progress(line: str) -> None:
 
 
 def tune(
-    cases: Sequence[Case],
+    cases: Sequence[Case | ExpertCase],
     *,
     top: int | None = DEFAULT_TOP,
     path: str | os.PathLike[str] | None = None,
@@ -46,7 +44,8 @@ def tune(
     """Finds the fastest schedule of each case on the current GPU, and stores it at once.
 
     Args:
-        cases: The calls to tune for, with the options that they will be made with.
+        cases: The calls to tune for, with the options that they will be made with. An
+            `ExpertCase` has two winners, one for each matmul.
         top: How many of the cost model's best candidates to time. None means all.
         path: The tuning file, which keeps its other entries. By default `default_tuning_file()`.
         progress: Takes each line of the running report.
@@ -60,37 +59,28 @@ def tune(
     winners = []
     with open_gpu() as (device, card):
         for number, case in enumerate(cases, 1):
-            ranking, schedules = _list_schedules(case, top)
-            progress(
-                f"[{number}/{len(cases)}] M = {ranking.m}, {ranking.problem}: "
-                f"compiling and timing {len(schedules)} schedules"
-            )
-            winner = _race(case, schedules, device, progress)
-            release_spare_memory(device)
-            entry = {"problem": ranking.problem, "m": ranking.m, "schedule": winner.schedule}
-            entry |= {"us": round(winner.seconds * 1e6, 3), "card": card}
-            store_entry(file, entry, ranking.bucket)
-            forget_choices()
-            progress(_describe(winner))
-            winners.append(winner)
+            for race in list_races(case, top):
+                ranking = race.ranking
+                progress(
+                    f"[{number}/{len(cases)}] M = {ranking.m}, {ranking.problem}: "
+                    f"compiling and timing {len(race.schedules)} schedules"
+                )
+                winner = _run_race(case, race, device, progress)
+                release_spare_memory(device)
+                entry = {"problem": ranking.problem, "m": ranking.m, "schedule": winner.schedule}
+                entry |= {"us": round(winner.seconds * 1e6, 3), "card": card}
+                store_entry(file, entry, ranking.bucket)
+                forget_choices()
+                progress(_describe(winner))
+                winners.append(winner)
     return winners
 
 
-def _list_schedules(case: Case, top: int | None) -> tuple[Ranking, list[str]]:
-    """The model's choice comes first. It need not rank first, as it also serves other M."""
-    query, m = query_of(case.but(schedule=None))
-    ranking = rank_schedules(query, m, top)
-    choice = select_kernel(query, m, tuned=False).schedule
-    return ranking, list(dict.fromkeys([choice, *(c.schedule for c in ranking.candidates)]))
-
-
-def _race(
-    case: Case, schedules: Sequence[str], device: torch.device, progress: Callable[[str], object]
+def _run_race(
+    case: Case | ExpertCase, race: Race, device: torch.device, progress: Callable[[str], object]
 ) -> Winner:
-    contenders = [Contender(schedule, case.but(schedule=schedule), run) for schedule in schedules]
-    precompile([contender.case for contender in contenders], device)
-    times = {}
-    for schedule, outcome in Contest(device).run(contenders).items():
+    schedules, times = race.schedules, {}
+    for schedule, outcome in race.measure(schedules, device).items():
         if outcome.seconds is None:
             progress(f"  FAILED {schedule}: {outcome.failure}")
         else:

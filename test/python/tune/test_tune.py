@@ -12,7 +12,7 @@ from fp8gemm._compile.selection import rank_schedules
 from fp8gemm._compile.tuning import read_entries, store_entry
 from fp8gemm.testing import Case, kernel_of, run
 from fp8gemm.testing.running import query_of
-from fp8gemm.tune import tune
+from fp8gemm.tune import ExpertCase, tune
 from fp8gemm.tune.__main__ import main
 
 CASE = Case(20, 72, 256)
@@ -43,6 +43,21 @@ def test_the_winner_is_stored_and_used_at_once(mock_gpu):
     assert (entry["m"], entry["us"], entry["card"]) == (20, 8, "NVIDIA H200")
 
 
+@pytest.mark.parametrize("tokens", [2, 70], ids=["direct", "sorted"])
+def test_both_matmuls_of_an_expert_layer(mock_gpu, tokens):
+    case = ExpertCase(2, tokens, 512, 256, top_k=2, max_sms=8)
+
+    def schedules():
+        inputs = case.make_inputs(torch.device("meta"))
+        return fp8gemm.explain(fp8gemm.moe, *inputs, max_sms=8).schedule.splitlines()
+
+    untuned = schedules()
+    mock_gpu.update(dict.fromkeys(untuned, 20e-6))
+    winners = [winner.schedule for winner in tune([case], top=3)]
+    assert schedules() == winners
+    assert not {*winners} & {*untuned}
+
+
 def test_noise_does_not_unseat_the_models_choice(mock_gpu):
     choice = kernel_of(CASE).schedule
     mock_gpu[rival_of(CASE)] = 9.99e-6
@@ -53,12 +68,12 @@ def test_a_wrong_result_cannot_win(mock_gpu, monkeypatch):
     rival, lines = rival_of(CASE), []
     mock_gpu[rival] = 1e-6
     monkeypatch.setattr(
-        "fp8gemm.tune._search.run", lambda case, *rest: case.schedule == rival or run(case, *rest)
+        "fp8gemm.tune._races.run", lambda case, *rest: case.schedule == rival or run(case, *rest)
     )
     assert tune([CASE], top=2, progress=lines.append)[0].schedule != rival
     assert lines[1].startswith(f"  FAILED {rival}: CheckError")
 
-    monkeypatch.setattr("fp8gemm.tune._search.run", lambda *_: None)
+    monkeypatch.setattr("fp8gemm.tune._races.run", lambda *_: None)
     with pytest.raises(fp8gemm.TuningError, match="no schedule ran correctly"):
         tune([CASE], top=1)
 
@@ -129,6 +144,9 @@ def test_the_command(mock_gpu, tmp_path, arguments, expected):
     [
         (["16x0x256"], "'16x0x256' is not MxNxK"),
         (["16x72x256", "--layout", "masked"], "is not GxMxNxK, as the layout 'masked' needs"),
+        (["8x1x256x128", "--layout", "moe", "--top-k", "9"], "top_k is 9, but there are 8"),
+        (["8x1x256x128", "--layout", "moe", "--b-scaling", "row"], "--b-scaling does not apply"),
+        (["16x72x256", "--top-k", "2"], "--top-k does not apply to the layout 'dense'"),
         (["16x72x256", "--top=-1"], "top is -1; pass a positive count"),
     ],
 )
