@@ -2,6 +2,8 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   SOURCES
   MemoryBoundToNVVM/ConvertPairs.cpp
   MemoryBoundToNVVM/ExpandCombine.cpp
+  MemoryBoundToNVVM/ExpandCopy.cpp
+  MemoryBoundToNVVM/ExpandMapIds.cpp
   MemoryBoundToNVVM/ExpandQuantize.cpp
   MemoryBoundToNVVM/ExpandRoute.cpp
   MemoryBoundToNVVM/GridEmitter.cpp
@@ -16,11 +18,13 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   NVVMCommon/Threads.cpp
   ProblemToTile/Tile.cpp
   ProblemToTile/TileEpilogue.cpp
+  ProblemToTile/TileExperts.cpp
   TileToWarp/CheckOrder.cpp
   TileToWarp/HoistScales.cpp
   TileToWarp/SpecializeWarps.cpp
   TileToWarp/StageOperands.cpp
   WarpToNVVM/Copies/LowerCopies.cpp
+  WarpToNVVM/Copies/RowCopies.cpp
   WarpToNVVM/Copies/ScaleCopies.cpp
   WarpToNVVM/Copies/TensorMaps.cpp
   WarpToNVVM/Fragments/DistributeFragments.cpp

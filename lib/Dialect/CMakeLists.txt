@@ -31,6 +31,7 @@ add_fp8gemm_compiler_library(Fp8gemmExternalModels
   ExternalModels/TensorModels.cpp
   ExternalModels/Tiling.cpp
   Utils/Alignment.cpp
+  Utils/ExpertChain.cpp
 
   LINK_LIBS
   Fp8gemmDialect

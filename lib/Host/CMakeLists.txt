@@ -2,9 +2,11 @@ add_fp8gemm_compiler_library(Fp8gemmHost
   SOURCES
   DropArgumentResults.cpp
   EmbedKernels.cpp
+  GroupExpertLayers.cpp
   InsertWaits.cpp
   LowerDynamicReshapes.cpp
   Lowering.cpp
+  Outline.cpp
   PlaceBuffers.cpp
   Registration.cpp
   RuntimeCalls.cpp

@@ -1,9 +1,10 @@
-// Compiles each level 0 op on its own, and launches the artifact in its place.
+// Compiles each level 0 op or expert layer on its own, and launches the
+// artifact in its place.
 
+#include "Outline.h"
 #include "RuntimeCalls.h"
 #include "fp8gemm-c/Runtime.h"
 #include "fp8gemm/Dialect/IR/Level0.h"
-#include "fp8gemm/Dialect/Utils/Alignment.h"
 #include "fp8gemm/Host/Passes.h"
 #include "fp8gemm/Target/Compile.h"
 
@@ -22,52 +23,15 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
-/// Ops that compile to the same artifact.
+/// Units that compile to the same artifact.
 struct Program {
+  Location getLoc() const { return units.front().ops.back()->getLoc(); }
+
   std::string source;
-  SmallVector<Operation *> ops;
+  SmallVector<Unit, 1> units;
   std::string artifact;
 };
 } // namespace
-
-static SetVector<Value> getArguments(Operation *op) {
-  return {op->operand_begin(), op->operand_end()};
-}
-
-/// The text of a function that holds just `op`.
-static std::string outline(Operation *op) {
-  OpBuilder builder(op->getContext());
-  SetVector<Value> arguments = getArguments(op);
-  SmallVector<Type> types;
-  for (Value argument : arguments) {
-    // The runtime is given the first element's address, so there is no offset.
-    auto type = cast<MemRefType>(argument.getType());
-    types.push_back(MemRefType::get(
-        type.getShape(), type.getElementType(),
-        StridedLayoutAttr::get(op->getContext(), 0,
-                               type.getStridesAndOffset().first)));
-  }
-  OwningOpRef<func::FuncOp> function = func::FuncOp::create(
-      op->getLoc(), ("fp8gemm_" + op->getName().stripDialect()).str(),
-      builder.getFunctionType(types, {}));
-  (*function)->setAttr(Fp8gemmDialect::kTargetAttrName, TargetAttr::lookUp(op));
-  builder.setInsertionPointToStart(function->addEntryBlock());
-  IRMapping mapping;
-  mapping.map(arguments, function->getArguments());
-  Operation *copy = builder.clone(*op, mapping);
-  // Bufferization may have put the result straight into a part of another.
-  if (auto matmul = dyn_cast<MatmulOpInterface>(op);
-      matmul && mayBeUnalignedSlice(matmul.getD()))
-    TypeSwitch<Operation *>(copy).Case<MatmulOp, GroupedMatmulOp>(
-        [](auto typed) { typed.setUnalignedOutput(true); });
-  func::ReturnOp::create(builder, op->getLoc());
-
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  // Flags on the command line could otherwise elide or add to it.
-  function->print(stream, OpPrintingFlags().enableDebugInfo(false));
-  return text;
-}
 
 /// A context cannot take in dialects while it runs a pass, so this has its own.
 static LogicalResult compile(Program &program,
@@ -77,7 +41,7 @@ static LogicalResult compile(Program &program,
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
-      emitError(program.ops.front()->getLoc(), diagnostic.str());
+      emitError(program.getLoc(), diagnostic.str());
   });
   OwningOpRef<ModuleOp> module =
       parseSourceString<ModuleOp>(program.source, &context);
@@ -133,10 +97,26 @@ static Value describe(Emitter &host, ArrayRef<Value> memrefs) {
   return tensors;
 }
 
-static void replaceByLaunch(Operation *op, LLVM::GlobalOp artifact,
+static void erase(const Unit &unit) {
+  auto buffers = llvm::map_to_vector(unit.links, [](ExpertChain::Link link) {
+    return link.destination->get().getDefiningOp();
+  });
+  for (Operation *op : unit.ops)
+    op->erase();
+  for (Operation *buffer : buffers) {
+    // One whose sizes the host still asks for stays, untouched.
+    if (!llvm::all_of(buffer->getUsers(), llvm::IsaPred<memref::DeallocOp>))
+      continue;
+    for (Operation *user : llvm::make_early_inc_range(buffer->getUsers()))
+      user->erase();
+    buffer->erase();
+  }
+}
+
+static void replaceByLaunch(const Unit &unit, LLVM::GlobalOp artifact,
                             int64_t size) {
-  Emitter host(op);
-  SetVector<Value> arguments = getArguments(op);
+  Emitter host(unit.ops.back());
+  SetVector<Value> arguments = unit.getArguments();
   Value tensors = describe(host, arguments.getArrayRef());
   // A loop around the op must not grow the stack.
   auto pointer = host.getType<LLVM::LLVMPointerType>();
@@ -148,20 +128,33 @@ static void replaceByLaunch(Operation *op, LLVM::GlobalOp artifact,
               {LLVM::AddressOfOp::create(host, artifact), host.i64(size), array,
                host.i64(arguments.size())});
   LLVM::StackRestoreOp::create(host, stack);
-  op->erase();
+  erase(unit);
 }
 
 static void embed(const Program &program, SymbolTable &symbols) {
   OpBuilder builder(symbols.getOp()->getContext());
   size_t size = program.artifact.size();
   auto global = LLVM::GlobalOp::create(
-      builder, program.ops.front()->getLoc(),
+      builder, program.getLoc(),
       LLVM::LLVMArrayType::get(builder.getI8Type(), size), /*isConstant=*/true,
       LLVM::Linkage::Internal, "fp8gemm_artifact",
       builder.getStringAttr(program.artifact));
   symbols.insert(global);
-  for (Operation *op : program.ops)
-    replaceByLaunch(op, global, size);
+  for (const Unit &unit : program.units)
+    replaceByLaunch(unit, global, size);
+}
+
+static LogicalResult checkOperands(Operation *op) {
+  for (Value operand : op->getOperands()) {
+    auto type = dyn_cast<MemRefType>(operand.getType());
+    if (!type || type.getMemorySpace())
+      return op->emitOpError(
+          "must be bufferized first, into the default memory space");
+    if (operand.getDefiningOp<GatherRowsOp>())
+      return op->emitOpError("reads a gather_rows view, which host code cannot "
+                             "pass; use a dispatch_matmul, or fp8-compile");
+  }
+  return success();
 }
 
 namespace {
@@ -171,20 +164,15 @@ struct EmbedKernels : fp8gemm::impl::EmbedKernelsBase<EmbedKernels> {
   void runOnOperation() override {
     SmallVector<Program, 0> programs;
     llvm::StringMap<size_t> positions;
-    for (Operation *op : getLevel0Ops(getOperation())) {
-      if (!llvm::all_of(op->getOperandTypes(), [](Type type) {
-            auto memref = dyn_cast<MemRefType>(type);
-            return memref && !memref.getMemorySpace();
-          })) {
-        op->emitOpError(
-            "must be bufferized first, into the default memory space");
+    for (Operation *op : getLevel0Ops(getOperation()))
+      if (failed(checkOperands(op)))
         return signalPassFailure();
-      }
-      std::string source = outline(op);
+    for (Unit &unit : findUnits(getOperation())) {
+      std::string source = unit.outline();
       auto [position, isNew] = positions.try_emplace(source, programs.size());
       if (isNew)
         programs.push_back({std::move(source), {}, {}});
-      programs[position->second].ops.push_back(op);
+      programs[position->second].units.push_back(std::move(unit));
     }
 
     SelectScheduleOptions options;

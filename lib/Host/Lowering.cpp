@@ -13,6 +13,7 @@ using namespace mlir;
 void mlir::fp8gemm::buildHostLowering(OpPassManager &passes,
                                       const EmbedKernelsOptions &options) {
   passes.addNestedPass<func::FuncOp>(createFuseEpilogue());
+  passes.addPass(createGroupExpertLayers());
 
   passes.addPass(bufferization::createEmptyTensorEliminationPass());
   bufferization::OneShotBufferizePassOptions dense;
@@ -27,6 +28,8 @@ void mlir::fp8gemm::buildHostLowering(OpPassManager &passes,
   bufferization::buildBufferDeallocationPipeline(passes);
   passes.addPass(createConvertBufferizationToMemRefPass());
 
+  // Bufferization may have put copies between a layer's ops.
+  passes.addPass(createGroupExpertLayers());
   passes.addPass(createInsertWaits());
   passes.addPass(createPlaceBuffers());
   passes.addPass(createEmbedKernels(options));

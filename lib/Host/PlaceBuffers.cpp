@@ -1,5 +1,6 @@
 // Puts the buffers that kernels use in device or managed memory.
 
+#include "Outline.h"
 #include "RuntimeCalls.h"
 #include "fp8gemm/Dialect/IR/Level0.h"
 #include "fp8gemm/Host/Passes.h"
@@ -128,10 +129,17 @@ struct PlaceBuffers : fp8gemm::impl::PlaceBuffersBase<PlaceBuffers> {
     ModuleOp module = getOperation();
     if (getLevel0Ops(module).empty())
       return;
+    // These are about to move into a workspace.
+    DenseSet<Value> links;
+    for (const Unit &unit : findUnits(module))
+      for (ExpertChain::Link link : unit.links)
+        links.insert(link.destination->get());
+
     SmallVector<std::pair<Operation *, Users>> buffers;
     BufferViewFlowAnalysis flow(module);
     module.walk([&](Operation *op) {
-      if (isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp>(op))
+      if (isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp>(op) &&
+          !links.contains(op->getResult(0)))
         buffers.emplace_back(op, getUsers(op->getResult(0), flow));
     });
 
@@ -152,7 +160,10 @@ struct PlaceBuffers : fp8gemm::impl::PlaceBuffersBase<PlaceBuffers> {
       else
         place(cast<memref::GetGlobalOp>(op));
     }
-    module.walk(release);
+    module.walk([&](memref::DeallocOp op) {
+      if (!links.contains(op.getMemref()))
+        release(op);
+    });
   }
 };
 } // namespace

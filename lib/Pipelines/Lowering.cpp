@@ -79,10 +79,17 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   inPlace.bufferizeFunctionBoundaries = true;
   steps.add(bufferization::createOneShotBufferizePass(inPlace));
   steps.add(createAssertShapes());
+  const SelectScheduleOptions &selection = options.selection;
+  steps.add(createPlanExperts({selection.target, selection.expectedM,
+                               selection.smLimit, selection.tuningFile,
+                               selection.explain}));
+  steps.add(createLayOutIntermediates());
 
   // The memory-bound ops go straight to threads.
   steps.add(createExpandQuantize());
   steps.add(createExpandRoute());
+  steps.add(createExpandMapIds());
+  steps.add(createExpandCopy());
   steps.add(createExpandCombine());
   steps.add(createLowerForall());
   steps.add(createLowerCollectives());

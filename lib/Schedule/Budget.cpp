@@ -68,6 +68,16 @@ llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,
                   "order of the sum",
                   schedule.getSplitK());
 
+  if (problem.isDirect() &&
+      (schedule.getTileM() != chip::kMmaColumnStep || schedule.multicasts()))
+    return refuse("the direct path needs swap, tile_m = {0} and no multicast, "
+                  "since each tile has one live row",
+                  chip::kMmaColumnStep);
+  if (problem.gathersA && schedule.getTileM() > 2 * chip::kMmaRows)
+    return refuse("the two loaders can gather at most {0} rows, so tile_m "
+                  "cannot be {1}",
+                  2 * chip::kMmaRows, schedule.getTileM());
+
   if (llvm::Error error = partition->checkRegisters(problem, schedule))
     return error;
 

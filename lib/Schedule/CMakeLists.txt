@@ -3,7 +3,10 @@ add_fp8gemm_compiler_library(Fp8gemmSchedule
   Budget.cpp
   Candidates.cpp
   CostModel.cpp
+  ExpertLayer.cpp
   Explanation.cpp
+  LayerPlanner.cpp
+  PlanExperts.cpp
   Problem.cpp
   RegisterBudget.cpp
   RingShapes.cpp
@@ -15,6 +18,7 @@ add_fp8gemm_compiler_library(Fp8gemmSchedule
   LINK_LIBS
   Fp8gemmDialect
   MLIRAsmParser
+  MLIRControlFlowDialect
   MLIRFuncDialect
   MLIRPass
   MLIRTensorDialect)

@@ -34,6 +34,11 @@ struct Choice : ScheduleAttr::Fields {
 } // namespace
 
 static int64_t chooseBand(const Problem &problem, const Choice &choice) {
+  // Tokens that chose the same expert then load it together, and share it in
+  // L2.
+  constexpr int64_t kAllRows = 1024;
+  if (problem.isDirect())
+    return kAllRows;
   // Down a column, the last of a group's tall tiles would keep falling to the
   // same CTAs, and those would finish early.
   if (problem.groupsRows() && choice.tile_m == chip::kMaxBoxSide)
@@ -79,12 +84,22 @@ static SmallVector<Choice, 0> listTiles(const Problem &problem) {
 /// Splitting K pays only while it fills SMs that would be idle. `fast_accum` is
 /// defined as one chain over all of K.
 static bool canSplit(const Problem &problem, const Choice &choice) {
+  int64_t fewestGroups = problem.groups;
+  bool hasParts = problem.k >= 2 * kPromotionDepth * choice.split_k;
+  if (const std::optional<Routing> &routing = problem.routing) {
+    // One token leaves most experts idle.
+    fewestGroups = std::max<int64_t>(1, problem.groups * routing->choices /
+                                            routing->totalExperts);
+    if (routing->sumsChoices) {
+      fewestGroups = 1;
+      hasParts = routing->choices >= choice.split_k;
+    }
+  }
   int64_t fewestCtas =
-      problem.groups * choice.split_k *
+      fewestGroups * choice.split_k *
       llvm::divideCeilSigned(problem.n * problem.totals, choice.rowsOfB);
   return !problem.batchInvariant && !problem.fastAccum &&
-         choice.getArea() <= kLargeTile &&
-         problem.k >= 2 * kPromotionDepth * choice.split_k &&
+         choice.getArea() <= kLargeTile && hasParts &&
          fewestCtas <= problem.smCount * choice.ctas_per_sm;
 }
 
@@ -107,7 +122,8 @@ static void addPlacements(const Problem &problem, Choice tile,
     }
   }
   // Multicast the larger operand, unless that would pair different groups.
-  if (!tile.swap && tile.tile_m >= 128 && tile.getArea() >= kLargeTile) {
+  if (!tile.swap && tile.tile_m >= 128 && tile.getArea() >= kLargeTile &&
+      !problem.gathersA) {
     bool sharesB = tile.rowsOfB >= tile.tile_m && !problem.groupsRows();
     (sharesB ? tile.cluster_m : tile.cluster_n) = 2;
     if (sharesB ? tile.rowsOfB % (problem.totals * 2 * chip::kSwizzleRows) == 0
@@ -221,7 +237,9 @@ static ScheduleAttr complete(const Problem &problem, Choice choice) {
   if (addressesElements && !partition.canAddressElements(draft))
     return {};
 
-  auto counts = llvm::seq_inclusive(kMinStages, kMaxStages);
+  // The direct path's kernels are so short that setting up more would show.
+  auto counts = llvm::seq_inclusive(
+      kMinStages, problem.isDirect() ? kMaxStages / 2 : kMaxStages);
   choice.stages = *std::prev(llvm::partition_point(counts, [&](int64_t stages) {
     choice.stages = stages;
     return fits();

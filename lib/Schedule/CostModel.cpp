@@ -25,6 +25,8 @@ constexpr double kPromotionPerColumn = 1.27;
 constexpr double kReadPerScale = 4.35;
 constexpr double kLoopOverhead = 72.2;
 constexpr double kSecondConsumer = 13.6;
+// Where the loaders look up each scale, for each row of the tile.
+constexpr double kGatherPerScale = 3;
 
 // The tensor cores. Their power and that of the loads lowers the clock, by less
 // when some SMs are idle.
@@ -59,10 +61,17 @@ constexpr double kUnevenPiecesLoss = 0.0251;
 constexpr double kUnevenSpeedsLoss = 0.03;
 constexpr double kHoleWeight = 2.32;
 constexpr double kEmptyPieceWeight = 0.2;
+// How much experts differ in popularity, as a share of the mean.
+constexpr double kSkew = 0.35;
+// In a fixed order, an expert layer's CTAs drift apart while they wait to
+// store, and device memory then sees their rows in pieces.
+constexpr double kScatteredStoresLoss = 0.5;
 
 // Once for a launch.
 constexpr double kLaunchMicroseconds = 1.5;
 constexpr double kMulticastMicroseconds = 1;
+// A large tile that gathers its rows has a launch before it sort the scales.
+constexpr double kSortScalesMicroseconds = 4;
 constexpr double kFirstLoadPerRow = 7.58;
 // Half a tile, in time over a whole one.
 constexpr double kHalfTile = 0.63;
@@ -104,6 +113,24 @@ struct Occupancy {
 };
 } // namespace
 
+/// Equally likely numbers of rows in a group.
+static SmallVector<int64_t, 12> sampleGroupSizes(const Problem &problem) {
+  SmallVector<int64_t, 12> sizes;
+  if (!problem.routing) {
+    for (int64_t twentieths : {15, 17, 19, 21, 23, 25})
+      sizes.push_back(problem.m * twentieths / 20);
+    return sizes;
+  }
+  // Chance spreads the sizes, and so does the experts' popularity. These are
+  // the quantiles of a log-normal distribution with both.
+  double variance = std::log1p(1.0 / problem.m + kSkew * kSkew);
+  for (double deviation : {0.105, 0.319, 0.549, 0.812, 1.150, 1.732})
+    for (double side : {-deviation, deviation})
+      sizes.push_back(std::llround(
+          problem.m * std::exp(side * std::sqrt(variance) - variance / 2)));
+  return sizes;
+}
+
 RowCover RowCover::get(const Problem &problem, ScheduleAttr schedule) {
   int64_t height = schedule.getTileM(), cluster = schedule.getClusterM();
   RowCover cover;
@@ -114,15 +141,12 @@ RowCover RowCover::get(const Problem &problem, ScheduleAttr schedule) {
     return cover;
   }
 
-  // Groups are taken to lie within 30% of their expected size.
+  SmallVector<int64_t, 12> sizes = sampleGroupSizes(problem);
   auto getMeanRowsInMultiplesOf = [&](int64_t unit) {
-    constexpr int64_t kTwentieths[] = {15, 17, 19, 21, 23, 25};
     double rows = 0;
-    for (int64_t share : kTwentieths)
-      rows +=
-          divideCeilSigned(std::max<int64_t>(1, problem.m * share / 20), unit) *
-          unit;
-    return rows / std::size(kTwentieths);
+    for (int64_t size : sizes)
+      rows += divideCeilSigned(std::max<int64_t>(1, size), unit) * unit;
+    return rows / sizes.size();
   };
   double covered = getMeanRowsInMultiplesOf(height);
   cover.tiles = covered / height;
@@ -191,7 +215,9 @@ static double estimateEpilogue(const Problem &problem, ScheduleAttr schedule,
     exchange = kExchangeMicroseconds * kCyclesPerMicrosecond +
                senders * chunks * kSendPerChunk;
   }
-  return kTileOverhead + (schedule.getDynamic() ? kClaim : 0) +
+  // Over many short tiles, the loader is far enough ahead to hide its claims.
+  bool hidesClaims = problem.routing && !schedule.getSwap();
+  return kTileOverhead + (schedule.getDynamic() && !hidesClaims ? kClaim : 0) +
          pieces * (store + exchange);
 }
 
@@ -223,12 +249,39 @@ static double estimateUnevenness(const Problem &problem, ScheduleAttr schedule,
     return 1 + loss + drift * kClaimedDriftWeight;
   double imbalance = (cover.live < 1 ? kUnevenPiecesLoss : 0) +
                      (cover.tiles <= 1 ? kUnevenSpeedsLoss : 0);
+  if (problem.routing && problem.groupsRows()) {
+    double stored = problem.m * problem.dType.getIntOrFloatBitWidth() / 8.0;
+    imbalance +=
+        kScatteredStoresLoss * stored / (stored + problem.k * problem.totals);
+  }
   return 1 + loss + drift * kDriftWeight +
          imbalance * (1 - 1 / std::max(1.0, waves));
 }
 
-Cost mlir::fp8gemm::estimateCost(const Problem &problem,
-                                 ScheduleAttr schedule) {
+/// From tokens to the groups that they keep busy, and the rows of each.
+static Problem toLiveGroups(Problem problem, const Routing &routing,
+                            int64_t splits) {
+  double tokens = problem.m, experts = problem.groups;
+  double chance = static_cast<double>(routing.choices) / routing.totalExperts;
+  auto atLeastOne = [](double count) {
+    return std::max<int64_t>(1, std::llround(count));
+  };
+  if (routing.path == ExpertPath::Sorted) {
+    double live = 1 - std::pow(1 - std::min(1.0, chance), tokens);
+    problem.groups = atLeastOne(experts * live);
+    problem.m = atLeastOne(tokens * chance / live);
+    return problem;
+  }
+  problem.m = 1;
+  problem.groups =
+      atLeastOne(routing.sumsChoices ? tokens : tokens * chance * experts);
+  if (routing.sumsChoices)
+    problem.k *=
+        divideCeilSigned(atLeastOne(chance * experts), splits) * splits;
+  return problem;
+}
+
+static Cost estimateKernel(const Problem &problem, ScheduleAttr schedule) {
   Partition partition =
       llvm::cantFail(Partition::get(schedule, problem.totals));
   RowCover cover = RowCover::get(problem, schedule);
@@ -253,6 +306,9 @@ Cost mlir::fp8gemm::estimateCost(const Problem &problem,
       pieces * (product + kProductLatency + width * kPromotionPerColumn +
                 scales * kReadPerScale) +
       kLoopOverhead / schedule.getUnroll() +
+      (problem.gathersA && !sparesConsumers(schedule)
+           ? rowsOfA * kGatherPerScale
+           : 0) +
       (schedule.getConsumers() - 1) * kSecondConsumer;
   double tensorStep =
       pieces * schedule.getConsumers() *
@@ -289,4 +345,15 @@ Cost mlir::fp8gemm::estimateCost(const Problem &problem,
               (schedule.multicasts() ? kMulticastMicroseconds : 0) +
               (firstLoad + loop + epilogue) / kCyclesPerMicrosecond,
           waves, llvm::max_element(limits, llvm::less_first())->second};
+}
+
+Cost mlir::fp8gemm::estimateCost(const Problem &problem,
+                                 ScheduleAttr schedule) {
+  if (!problem.routing)
+    return estimateKernel(problem, schedule);
+  Cost cost = estimateKernel(
+      toLiveGroups(problem, *problem.routing, schedule.getSplitK()), schedule);
+  if (problem.gathersA && sparesConsumers(schedule))
+    cost.microseconds += kSortScalesMicroseconds;
+  return cost;
 }

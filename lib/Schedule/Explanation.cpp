@@ -47,7 +47,7 @@ static void printRunnersUp(raw_ostream &stream, const Problem &problem,
   llvm::erase_if(others, [&](const Candidate &candidate) {
     return candidate.schedule == chosen.schedule;
   });
-  if (chosen.source == ScheduleSource::Model &&
+  if (chosen.source == ScheduleSource::Model && !others.empty() &&
       others.front().cost.microseconds <
           estimateCost(problem, chosen.schedule).microseconds)
     stream << " (a faster one loses if others serve more values of M)";
@@ -63,10 +63,12 @@ std::string Selector::explain(MatmulOpInterface op,
   llvm::raw_string_ostream stream(text);
   for (const TableEntry &entry : selected) {
     if (selected.size() > 1)
-      problem.m =
-          entry.range.last < kMaxSize ? entry.range.last : entry.range.first;
-    stream << "\nfor " << describe(entry.range) << ", "
-           << describe(entry.source) << ':';
+      problem = getProblem(op, entry.range.last < kMaxSize ? entry.range.last
+                                                           : entry.range.first);
+    stream << "\nfor " << describe(entry.range) << ", ";
+    if (entry.path)
+      stream << "on the " << stringifyEnum(*entry.path) << " path, ";
+    stream << describe(entry.source) << ':';
     print(stream, problem, entry.schedule);
   }
   if (selected.size() == 1)

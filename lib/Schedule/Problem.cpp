@@ -26,6 +26,28 @@ static int64_t estimate(int64_t size, int64_t sharers,
   return std::max<int64_t>(1, std::min(likely, known ? size : kMaxSize));
 }
 
+/// Makes `problem` that of the kernel which `op` becomes for its likely tokens.
+static void addRouting(Problem &problem, ExpertMatmulOpInterface op) {
+  auto combine = dyn_cast<CombineMatmulOp>(*op);
+  Routing &routing = problem.routing.emplace();
+  routing.choices = op.getChoices();
+  routing.totalExperts =
+      static_cast<int64_t>(op.getTotalExperts().value_or(problem.groups));
+  if (problem.m <= getMostDirectTokens(op)) {
+    routing.sumsChoices = combine != nullptr;
+    routing.weighted = op.getWeights() != nullptr;
+    return;
+  }
+  Builder builder(op);
+  routing.path = ExpertPath::Sorted;
+  problem.grouping = GroupingAttr::get(op.getContext(), GroupingKind::Offsets,
+                                       /*alignment=*/1);
+  problem.gathersA = !combine || !findPartner(op);
+  if (combine)
+    problem.dType =
+        combine.getRoundTerms() ? builder.getBF16Type() : builder.getF32Type();
+}
+
 Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   Problem problem;
   auto target = TargetAttr::lookUp(op);
@@ -55,25 +77,31 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   if (groups) {
     problem.groups = ShapedType::isStatic(groups->getSize()) ? groups->getSize()
                                                              : kDefaultGroups;
-    if (!problem.groupsRows())
-      depthSharers = problem.groups;
-    else if (problem.grouping.packsRows())
-      rowSharers = problem.groups;
   }
+  if (problem.grouping && !problem.groupsRows())
+    depthSharers = problem.groups;
+  else if (problem.grouping && problem.grouping.packsRows())
+    rowSharers = problem.groups;
   problem.m = estimate(m.getSize(), rowSharers,
                        expectedM > 0 ? expectedM : op.getExpectedM());
   problem.n = estimate(n.getSize(), 1, std::nullopt);
   problem.k = estimate(k.getSize(), depthSharers, op.getExpectedK());
   problem.staticN = ShapedType::isStatic(n.getSize());
-  problem.staticK =
-      ShapedType::isStatic(k.getSize()) && (!groups || problem.groupsRows());
+  problem.staticK = ShapedType::isStatic(k.getSize()) &&
+                    (!problem.grouping || problem.groupsRows());
+  problem.gathersA = op.getA().getDefiningOp<GatherRowsOp>() != nullptr;
+  if (auto expert = dyn_cast<ExpertMatmulOpInterface>(*op))
+    addRouting(problem, expert);
 
   // With a dynamic N, the runtime checks the stride.
   int64_t elementBytes = problem.dType.getIntOrFloatBitWidth() / 8;
   bool raggedRows =
       problem.staticN && n.getSize() * elementBytes % chip::kTmaAlignment != 0;
-  problem.tmaCanStore = !op.getUnalignedOutput() && !raggedRows &&
-                        mayHaveTmaStrides(op.getD().getType());
+  // On the sorted path, the kernel stores to an intermediate.
+  bool isAligned = problem.routing ? !problem.isDirect()
+                                   : !op.getUnalignedOutput() &&
+                                         mayHaveTmaStrides(op.getD().getType());
+  problem.tmaCanStore = isAligned && !raggedRows;
   return problem;
 }
 

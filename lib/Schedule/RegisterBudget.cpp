@@ -9,14 +9,15 @@ using namespace mlir::fp8gemm;
 
 /// The fewest with which the loaders and the storers do not spill.
 constexpr int64_t kLoaderRegisters = 40;
-/// The scale loader holds an address for each 32 rows of A.
+/// The scale loader holds an address for each 32 rows of A. One that gathers
+/// holds an offset for each 4.
 constexpr int64_t kTallLoaderRegisters = 56;
 /// What a consumer needs beside matrices: addresses, counters and row scales.
 constexpr int64_t kConsumerOverhead = 32;
 /// What it needs beyond that to address the output element by element.
 constexpr int64_t kAddressRegisters = 24;
 
-RegisterSplit RegisterSplit::get(ScheduleAttr schedule) {
+RegisterSplit RegisterSplit::get(ScheduleAttr schedule, bool gathers) {
   auto roundDown = [](int64_t count) {
     return count / chip::kRegisterGranule * chip::kRegisterGranule;
   };
@@ -28,7 +29,7 @@ RegisterSplit RegisterSplit::get(ScheduleAttr schedule) {
     return {chip::kMaxRegistersPerThread, chip::kMaxRegistersPerThread, false};
 
   int64_t pool = roundDown(even) * warpgroups;
-  int64_t other = schedule.getTileM() == chip::kMaxBoxSide
+  int64_t other = gathers || schedule.getTileM() == chip::kMaxBoxSide
                       ? kTallLoaderRegisters
                       : kLoaderRegisters;
   if (even <= other + chip::kRegisterGranule)
@@ -105,7 +106,7 @@ llvm::Error Partition::checkRegisters(const Problem &problem,
                                       ScheduleAttr schedule) const {
   // The overhead has room for one scale.
   int64_t needed = registers + countColumnScales(problem, schedule, *this) - 1;
-  int64_t available = RegisterSplit::get(schedule).consumer;
+  int64_t available = RegisterSplit::get(schedule, problem.gathersA).consumer;
   if (needed > available)
     return refuse("with its columns' scales, a {0}x{1} tile needs {2} "
                   "registers per thread, but a consumer has {3}",

@@ -131,6 +131,13 @@ static SmallVector<RingShape, 3> getOperandRings(const Problem &problem,
     if (kind != InputKind::Element)
       perTile.buffers.push_back(BufferType::getScales(
           schedule.getContext(), countInputValues(kind, schedule)));
+  if (problem.routing && problem.routing->sumsChoices) {
+    // These are loaded in the loop over choices.
+    perTile.depth = perBlock.depth;
+    if (problem.routing->weighted)
+      perTile.buffers.push_back(
+          BufferType::getScales(schedule.getContext(), rows));
+  }
   SmallVector<RingShape, 3> rings{perBlock, perTile, tables};
   llvm::erase_if(rings,
                  [](const RingShape &ring) { return ring.buffers.empty(); });

@@ -37,9 +37,31 @@ ArrayRef<RangeOfM> mlir::fp8gemm::getBuckets() {
   return buckets;
 }
 
-RangeOfM mlir::fp8gemm::getBucket(int64_t m) {
-  return *llvm::partition_point(getBuckets().drop_back(),
+ArrayRef<RangeOfM> mlir::fp8gemm::getTokenBuckets() {
+  static const SmallVector<RangeOfM> buckets = [] {
+    // Two to the octave.
+    SmallVector<RangeOfM> list{{0, 1}};
+    for (int64_t m = 1; m < kLargeM; m = list.back().last)
+      list.push_back(
+          {m + 1, m + std::max<int64_t>(1, llvm::bit_floor<uint64_t>(m) / 2)});
+    list.push_back({kLargeM + 1, kMaxSize});
+    return list;
+  }();
+  return buckets;
+}
+
+static RangeOfM findBucket(ArrayRef<RangeOfM> buckets, int64_t m) {
+  return *llvm::partition_point(buckets.drop_back(),
                                 [&](RangeOfM range) { return range.last < m; });
+}
+
+RangeOfM mlir::fp8gemm::getBucket(int64_t m) {
+  return findBucket(getBuckets(), m);
+}
+
+RangeOfM mlir::fp8gemm::getBucket(const Problem &problem) {
+  return findBucket(problem.routing ? getTokenBuckets() : getBuckets(),
+                    problem.m);
 }
 
 /// The M at which a bucket is costed. A schedule that is quick there is no
@@ -51,7 +73,8 @@ static int64_t getTop(RangeOfM bucket) {
 /// Each octave of M counts equally, but powers of two are the usual batches.
 static double getWeight(RangeOfM bucket) {
   int64_t top = getTop(bucket);
-  double octaves = std::log2(top / std::max(1.0, bucket.first - 1.0));
+  double octaves =
+      std::log2(top / std::max(top > 1 ? 1.0 : 0.5, bucket.first - 1.0));
   return llvm::isPowerOf2_64(top) ? 3 * octaves : octaves;
 }
 
@@ -85,7 +108,7 @@ size_t Team::getBestMember(size_t bucket) const {
 }
 
 bool Team::recruit() {
-  Losses current(getBuckets().size(), INFINITY);
+  Losses current(candidates.front().size(), INFINITY);
   if (!members.empty())
     for (auto [bucket, loss] : llvm::enumerate(current))
       loss = candidates[getBestMember(bucket)][bucket];
@@ -117,9 +140,10 @@ void Team::swapMembers() {
 }
 
 static SmallVector<Losses> estimateLosses(Problem problem,
+                                          ArrayRef<RangeOfM> buckets,
                                           ArrayRef<ScheduleAttr> schedules) {
-  SmallVector<Losses> losses(schedules.size(), Losses(getBuckets().size()));
-  for (auto [position, bucket] : llvm::enumerate(getBuckets())) {
+  SmallVector<Losses> losses(schedules.size(), Losses(buckets.size()));
+  for (auto [position, bucket] : llvm::enumerate(buckets)) {
     problem.m = getTop(bucket);
     auto times = llvm::map_to_vector(schedules, [&](ScheduleAttr schedule) {
       return estimateCost(problem, schedule).microseconds;
@@ -134,17 +158,23 @@ static SmallVector<Losses> estimateLosses(Problem problem,
 }
 
 ScheduleTable mlir::fp8gemm::tabulateSchedules(const Problem &problem) {
+  return tabulateSchedules(problem, getBuckets(), kMaxSchedulesPerTable);
+}
+
+ScheduleTable mlir::fp8gemm::tabulateSchedules(const Problem &problem,
+                                               ArrayRef<RangeOfM> buckets,
+                                               size_t mostSchedules) {
   SmallVector<ScheduleAttr> schedules = enumerateSchedules(problem);
-  SmallVector<Losses> losses = estimateLosses(problem, schedules);
+  SmallVector<Losses> losses = estimateLosses(problem, buckets, schedules);
   Team team(losses);
   for (int round = 0; round < kSwapRounds; ++round) {
-    while (team.size() < kMaxSchedulesPerTable && team.recruit())
+    while (team.size() < mostSchedules && team.recruit())
       continue;
     team.swapMembers();
   }
 
   ScheduleTable table;
-  for (auto [position, bucket] : llvm::enumerate(getBuckets()))
+  for (auto [position, bucket] : llvm::enumerate(buckets))
     table.push_back({bucket, schedules[team.getBestMember(position)]});
   return table;
 }

@@ -1,9 +1,9 @@
 // Writes the selector's choice into the IR: as an attribute, or as a branch on
 // M for each schedule.
 
+#include "Branches.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
 #include "fp8gemm/Schedule/Selector.h"
-#include "fp8gemm/Support/Emitter.h"
 #include "fp8gemm/Support/Rewriting.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -24,16 +24,6 @@ static Int emitM(Emitter &host, MatmulOpInterface op) {
   if (isa<MemRefType>(operand.getType()))
     return host.size(operand.value, dimension);
   return host.of(tensor::DimOp::create(host, operand.value, dimension)).toI64();
-}
-
-/// The last range is left open, so that an M beyond the limit still meets the
-/// assertion that refuses it.
-static Int emitContains(RangeOfM range, Int m) {
-  if (range.first == 0)
-    return m <= range.last;
-  if (range.last == kMaxSize)
-    return m >= range.first;
-  return (m >= range.first) & (m <= range.last);
 }
 
 /// Exactly one branch is taken, and the others pass the destination along. They
@@ -84,6 +74,9 @@ struct SelectSchedule : fp8gemm::impl::SelectScheduleBase<SelectSchedule> {
       return signalPassFailure();
 
     auto schedule = [&](MatmulOpInterface op) {
+      // Their schedules depend on the path, which `plan-experts` chooses.
+      if (isa<ExpertMatmulOpInterface>(*op))
+        return success();
       FailureOr<ScheduleTable> selected = selector->select(op);
       if (failed(selected))
         return failure();

@@ -32,8 +32,8 @@ FailureOr<Selector> Selector::create(Location location,
   return selector;
 }
 
-Problem Selector::getProblem(MatmulOpInterface op) const {
-  Problem problem = Problem::get(op, options.expectedM);
+Problem Selector::getProblem(MatmulOpInterface op, int64_t m) const {
+  Problem problem = Problem::get(op, m > 0 ? m : options.expectedM);
   if (options.smLimit < problem.smCount)
     problem.smLimit = options.smLimit;
   return problem;
@@ -60,7 +60,9 @@ static LogicalResult check(const Problem &problem, ScheduleAttr schedule,
 /// Overrides the entries of `table`, which are buckets, that have been tuned.
 LogicalResult Selector::applyTuning(MatmulOpInterface op,
                                     ScheduleTable &table) const {
-  Problem problem = getProblem(op);
+  // An expert layer's key names the path, which all of the entries share.
+  Problem problem = getProblem(
+      op, isa<ExpertMatmulOpInterface>(*op) ? table.front().range.last : 0);
   std::string key = getTuningKey(op, problem);
   for (const TunedEntry &winner : tuned) {
     TableEntry *entry = llvm::find_if(table, [&](const TableEntry &entry) {
@@ -81,7 +83,8 @@ LogicalResult Selector::applyTuning(MatmulOpInterface op,
       return emitError() << "'" << winner.schedule << "' is not a schedule";
     if (failed(check(problem, schedule, emitError)))
       return failure();
-    *entry = {entry->range, schedule, ScheduleSource::TuningFile};
+    entry->schedule = schedule;
+    entry->source = ScheduleSource::TuningFile;
   }
   return success();
 }
@@ -90,7 +93,8 @@ static ScheduleTable mergeNeighbours(const ScheduleTable &table) {
   ScheduleTable merged;
   for (const TableEntry &entry : table) {
     if (!merged.empty() && merged.back().schedule == entry.schedule &&
-        merged.back().source == entry.source)
+        merged.back().source == entry.source &&
+        merged.back().path == entry.path)
       merged.back().range.last = entry.range.last;
     else
       merged.push_back(entry);
@@ -98,13 +102,44 @@ static ScheduleTable mergeNeighbours(const ScheduleTable &table) {
   return merged;
 }
 
+static std::optional<ExpertPath> getPath(const Problem &problem) {
+  return problem.routing ? std::optional(problem.routing->path) : std::nullopt;
+}
+
+FailureOr<ScheduleTable>
+Selector::tabulateExperts(ExpertMatmulOpInterface op) const {
+  // A layer has two such tables, for each of two paths.
+  constexpr size_t kMostDirect = 3, kMostSorted = 6;
+  int64_t mostDirect = getMostDirectTokens(op);
+  ArrayRef<RangeOfM> direct = getTokenBuckets().take_while(
+      [&](RangeOfM bucket) { return bucket.last <= mostDirect; });
+  ScheduleTable table;
+  for (ArrayRef<RangeOfM> buckets :
+       {direct, getTokenBuckets().drop_front(direct.size())}) {
+    if (buckets.empty())
+      continue;
+    Problem problem = getProblem(op, buckets.front().last);
+    ScheduleTable part = tabulateSchedules(
+        problem, buckets, problem.isDirect() ? kMostDirect : kMostSorted);
+    if (failed(applyTuning(op, part)))
+      return failure();
+    for (const TableEntry &entry : part)
+      table.emplace_back(entry).path = getPath(problem);
+  }
+  return mergeNeighbours(table);
+}
+
 FailureOr<ScheduleTable> Selector::tabulate(MatmulOpInterface op) const {
   if (ScheduleAttr given = op.getScheduleAttr()) {
     auto emitError = [&] { return op->emitError("impossible schedule: "); };
-    if (failed(check(getProblem(op), given, emitError)))
+    Problem problem = getProblem(op);
+    if (failed(check(problem, given, emitError)))
       return failure();
-    return ScheduleTable{{RangeOfM(), given, ScheduleSource::Ir}};
+    return ScheduleTable{
+        {RangeOfM(), given, ScheduleSource::Ir, getPath(problem)}};
   }
+  if (auto expert = dyn_cast<ExpertMatmulOpInterface>(*op))
+    return tabulateExperts(expert);
   ScheduleTable table = tabulateSchedules(getProblem(op));
   if (failed(applyTuning(op, table)))
     return failure();
@@ -116,8 +151,9 @@ FailureOr<ScheduleTable> Selector::select(MatmulOpInterface op) const {
   // A static M need not share its kernel, so it can have the very best.
   if (ShapedType::isStatic(getProblemExtents(op).m.getSize()) &&
       !op.getScheduleAttr()) {
-    ScheduleTable best{
-        {getBucket(problem.m), rankSchedules(problem).front().schedule}};
+    ScheduleTable best{{getBucket(problem),
+                        rankSchedules(problem).front().schedule,
+                        ScheduleSource::Model, getPath(problem)}};
     if (failed(applyTuning(op, best)))
       return failure();
     best.front().range = {problem.m, problem.m};
@@ -127,7 +163,7 @@ FailureOr<ScheduleTable> Selector::select(MatmulOpInterface op) const {
   // The host cannot see the sizes of groups, so it has nothing to choose by.
   FailureOr<ScheduleTable> table = tabulate(op);
   if (succeeded(table) &&
-      (options.expectedM > 0 || op.getExpectedM() || problem.grouping))
+      (options.expectedM > 0 || op.getExpectedM() || op.getGrouping()))
     llvm::erase_if(*table, [&](const TableEntry &entry) {
       return !entry.range.contains(problem.m);
     });

@@ -66,7 +66,12 @@ std::string mlir::fp8gemm::getTuningKey(MatmulOpInterface op,
                                         const Problem &problem) {
   std::string key;
   llvm::raw_string_ostream stream(key);
-  if (GroupingAttr grouping = problem.grouping) {
+  if (const std::optional<Routing> &routing = problem.routing) {
+    stream << op->getName().stripDialect() << ' '
+           << stringifyEnum(routing->path) << " g=" << problem.groups
+           << " choices=" << routing->choices
+           << " of=" << routing->totalExperts;
+  } else if (GroupingAttr grouping = problem.grouping) {
     stream << stringifyEnum(grouping.getKind()) << " g=" << problem.groups;
     if (grouping.getAlignment() != 1)
       stream << " alignment=" << grouping.getAlignment();
@@ -91,6 +96,8 @@ std::string mlir::fp8gemm::getTuningKey(MatmulOpInterface op,
 
   const std::pair<StringRef, bool> flags[] = {
       {"gated", op.getGated()},
+      {"gathered", problem.gathersA},
+      {"weighted", problem.routing && problem.routing->weighted},
       {"accumulate", problem.accumulate},
       {"fast_accum", op.getFastAccum()},
       {"batch_invariant", problem.batchInvariant},

@@ -12,8 +12,24 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 namespace json = llvm::json;
 
+SmallVector<memref::AllocOp>
+mlir::fp8gemm::getIntermediates(func::FuncOp host) {
+  SmallVector<memref::AllocOp> intermediates;
+  host.walk([&](memref::AllocOp alloc) { intermediates.push_back(alloc); });
+  return intermediates;
+}
+
 FailureOr<int64_t> mlir::fp8gemm::getArgumentPosition(Value memref) {
   memref = skipCasts(memref);
+  if (auto alloc = memref.getDefiningOp<memref::AllocOp>()) {
+    auto host = alloc->getParentOfType<func::FuncOp>();
+    SmallVector<memref::AllocOp> all = getIntermediates(host);
+    return host.getNumArguments() + (llvm::find(all, alloc) - all.begin());
+  }
+  if (memref.getDefiningOp<GatherRowsOp>())
+    return emitError(memref.getLoc())
+           << "gathered rows have no strides, so a kernel can only load them, "
+              "as an operand, as scales or as an input";
   if (isa_and_present<memref::SubViewOp, memref::CollapseShapeOp,
                       memref::ExpandShapeOp>(memref.getDefiningOp()))
     return emitError(memref.getLoc())
@@ -22,8 +38,8 @@ FailureOr<int64_t> mlir::fp8gemm::getArgumentPosition(Value memref) {
   auto argument = dyn_cast<BlockArgument>(memref);
   if (!argument || !isa<func::FuncOp>(argument.getOwner()->getParentOp()))
     return emitError(memref.getLoc())
-           << "a kernel can use only the function's arguments, since the "
-              "runtime allocates and copies nothing; pass this tensor in";
+           << "a kernel can use only the function's arguments and what other "
+              "kernels write; pass this tensor in";
   return static_cast<int64_t>(argument.getArgNumber());
 }
 
@@ -54,6 +70,12 @@ static StringRef getOperator(Operation *op) {
 
 static FailureOr<json::Value> describeLayout(StringRef property, Value memref,
                                              int64_t dimension) {
+  if (auto view = memref.getDefiningOp<GatherRowsOp>();
+      view && property == "size")
+    return dimension == 0
+               ? describeLayout(property, view.getOrder(), 0)
+               : describeLayout(property, view.getSource(),
+                                view.getSource().getType().getRank() - 1);
   FailureOr<int64_t> position = getArgumentPosition(memref);
   if (failed(position))
     return failure();

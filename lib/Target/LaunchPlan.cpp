@@ -33,6 +33,7 @@ private:
   json::Value noteAccess(Value memref, bool isWritten);
   json::Object describeParameter(Value parameter);
   json::Object describeArgument(BlockArgument argument);
+  json::Object describeIntermediate(memref::AllocOp alloc, size_t number);
   void visit(Region &region, const json::Value &guard);
   void visit(Operation *op, const json::Value &guard);
   void require(json::Value check, json::Value message);
@@ -45,6 +46,8 @@ private:
   /// The offset of each counter of the launch that is being described.
   DenseMap<Value, int64_t> counters;
   int64_t workspaceBytes = 0;
+  /// Whether it uses what runtimes of version 1 do not know.
+  bool needsVersion2 = false;
   bool hasFailed = false;
 };
 } // namespace
@@ -106,10 +109,15 @@ json::Value PlanWriter::noteAccess(Value memref, bool isWritten) {
 }
 
 json::Object PlanWriter::describeParameter(Value parameter) {
-  if (auto address = parameter.getDefiningOp<AddressOp>())
-    return json::Object{
+  if (auto address = parameter.getDefiningOp<AddressOp>()) {
+    json::Object description{
         {"kind", "pointer"},
         {"argument", noteAccess(address.getSource(), address.getWritten())}};
+    if (address.getAligned())
+      description["alignment"] = chip::kChunkBytes;
+    needsVersion2 |= address.getAligned();
+    return description;
+  }
 
   if (parameter.getDefiningOp<CounterOp>()) {
     int64_t offset =
@@ -119,6 +127,7 @@ json::Object PlanWriter::describeParameter(Value parameter) {
     json::Object description{{"kind", "workspace"}};
     if (offset != 0)
       description["offset"] = offset;
+    needsVersion2 |= offset != 0;
     return description;
   }
 
@@ -192,6 +201,41 @@ json::Object PlanWriter::describeArgument(BlockArgument argument) {
   return description;
 }
 
+json::Object PlanWriter::describeIntermediate(memref::AllocOp alloc,
+                                              size_t number) {
+  MemRefType type = alloc.getType();
+  auto layout = dyn_cast<StridedLayoutAttr>(type.getLayout());
+  if (type.getRank() > FP8GEMM_MAX_RANK ||
+      !isArgumentElement(type.getElementType()) || type.getMemorySpace() ||
+      !(layout ? layout.getOffset() == 0 : type.getLayout().isIdentity())) {
+    fail(alloc, "must have a type that an argument could have, and no offset");
+    return {};
+  }
+  auto describeMixed = [&](ArrayRef<int64_t> known, ValueRange rest) {
+    auto next = rest.begin();
+    json::Array values;
+    for (int64_t value : known)
+      values.push_back(ShapedType::isStatic(value) ? value : describe(*next++));
+    return values;
+  };
+  json::Array sizes = describeMixed(type.getShape(), alloc.getDynamicSizes());
+  json::Array strides;
+  if (layout) {
+    strides = describeMixed(layout.getStrides(), alloc.getSymbolOperands());
+  } else {
+    json::Value stride = 1;
+    for (const json::Value &size : llvm::reverse(sizes)) {
+      strides.insert(strides.begin(), stride);
+      stride = json::Array{"mul", stride, size};
+    }
+  }
+  needsVersion2 = true;
+  return json::Object{{"name", llvm::formatv("intermediate {0}", number)},
+                      {"type", llvm::formatv("{0}", type.getElementType())},
+                      {"sizes", std::move(sizes)},
+                      {"strides", std::move(strides)}};
+}
+
 void PlanWriter::visit(Region &region, const json::Value &guard) {
   for (Operation &op : region.getOps())
     visit(&op, guard);
@@ -213,6 +257,12 @@ void PlanWriter::visit(Operation *op, const json::Value &guard) {
                      {"shared_bytes", launch.getSharedBytes()},
                      {"schedule", schedule ? debugString(schedule) : ""},
                      {"parameters", std::move(parameters)}});
+    if (op->getParentOfType<DependentOp>()) {
+      (*launches.back().getAsObject())["dependent"] = true;
+      needsVersion2 = true;
+    }
+  } else if (auto dependent = dyn_cast<DependentOp>(op)) {
+    visit(dependent.getRegion(), guard);
   } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
     json::Value check = describe(assertion.getArg());
     if (guard != 1)
@@ -224,8 +274,12 @@ void PlanWriter::visit(Operation *op, const json::Value &guard) {
     visit(branch.getElseRegion(), json::Array{"select", condition, 0, guard});
   } else if (isa<func::ReturnOp>(op)) {
     // Results are left in the arguments that they are.
-    if (!llvm::all_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>))
-      fail(op, "can return only tensors that are the function's arguments");
+    if (llvm::any_of(op->getOperands(), [](Value result) {
+          return !isa<MemRefType>(result.getType()) ||
+                 skipCasts(result).getDefiningOp<memref::AllocOp>();
+        }))
+      fail(op, "can return only tensors that are the function's arguments; "
+               "pass the destination in");
     for (Value result : op->getOperands())
       noteAccess(result, /*isWritten=*/false);
   } else if (isa<memref::AllocOp>(op)) {
@@ -239,8 +293,8 @@ void PlanWriter::visit(Operation *op, const json::Value &guard) {
       emitError(op->getLoc(),
                 "the destination's old value is still needed, but the runtime "
                 "copies nothing; write into a tensor that has no other use");
-    noteAccess(op->getResult(0), /*isWritten=*/true);
-  } else if (!isMemoryEffectFree(op) && !isa<CounterOp>(op)) {
+  } else if (!isMemoryEffectFree(op) &&
+             !isa<CounterOp, memref::DeallocOp>(op)) {
     fail(op, "cannot be part of a launch plan");
   }
 }
@@ -252,13 +306,18 @@ FailureOr<json::Object> PlanWriter::write() {
   json::Array arguments;
   for (BlockArgument argument : host.getArguments())
     arguments.push_back(describeArgument(argument));
+  json::Array intermediates;
+  for (auto [number, alloc] : llvm::enumerate(getIntermediates(host)))
+    intermediates.push_back(describeIntermediate(alloc, number));
   if (hasFailed)
     return failure();
 
+  auto problem =
+      host->getAttrOfType<DictionaryAttr>(Fp8gemmDialect::kProblemAttrName);
+  needsVersion2 |= problem && problem.contains("ids");
   json::Object plan{
       {"format", "fp8gemm-artifact"},
-      // Runtimes of version 1 can load any plan that has no offsets.
-      {"version", workspaceBytes > kCounterBytes ? 2 : 1},
+      {"version", needsVersion2 ? 2 : 1},
       {"name", json::fixUTF8(host.getName())},
       {"target", chip::kName},
       {"arguments", std::move(arguments)},
@@ -266,7 +325,9 @@ FailureOr<json::Object> PlanWriter::write() {
       {"workspace", json::Object{{"bytes", workspaceBytes},
                                  {"zeroed_bytes", workspaceBytes}}},
       {"launches", std::move(launches)}};
-  if (Attribute problem = host->getAttr(Fp8gemmDialect::kProblemAttrName))
+  if (!intermediates.empty())
+    plan["intermediates"] = std::move(intermediates);
+  if (problem)
     plan["problem"] = toJson(problem);
   return plan;
 }

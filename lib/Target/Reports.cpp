@@ -18,9 +18,13 @@ static json::Value toJson(RangeOfM range) { return {range.first, range.last}; }
 
 static json::Value describeTable(const ScheduleTable &table) {
   json::Array entries;
-  for (const TableEntry &entry : table)
-    entries.push_back(json::Object{{"m", toJson(entry.range)},
-                                   {"schedule", debugString(entry.schedule)}});
+  for (const TableEntry &entry : table) {
+    json::Object fields{{"m", toJson(entry.range)},
+                        {"schedule", debugString(entry.schedule)}};
+    if (entry.path)
+      fields["path"] = stringifyEnum(*entry.path);
+    entries.push_back(std::move(fields));
+  }
   return entries;
 }
 
@@ -39,7 +43,7 @@ static json::Value describeCandidates(MatmulOpInterface op,
   }
   return json::Object{{"problem", getTuningKey(op, problem)},
                       {"m", problem.m},
-                      {"bucket", toJson(getBucket(problem.m))},
+                      {"bucket", toJson(getBucket(problem))},
                       {"candidates", std::move(candidates)}};
 }
 

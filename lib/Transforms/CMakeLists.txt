@@ -4,6 +4,7 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   Problem/AssertShapes.cpp
   Problem/DescribeProblem.cpp
   Problem/ExpandMath.cpp
+  Problem/LayOutIntermediates.cpp
   Tile/ExpandScales.cpp
   Tile/SplitK.cpp
   Tile/SwapOperands.cpp

@@ -37,7 +37,13 @@ static bool isOnTensors(Operation *op) {
   return isLevel0(op) && isa<TensorType>(op->getOperand(0).getType());
 }
 static bool isUnscheduled(MatmulOpInterface op) {
-  return !op.getScheduleAttr();
+  return !op.getScheduleAttr() && !isa<ExpertMatmulOpInterface>(*op);
+}
+static bool isUnplanned(ExpertMatmulOpInterface op) {
+  return !op.getScheduleAttr() || op.getPath() != ExpertPath::Direct;
+}
+static bool copiesGatheredRows(memref::CopyOp copy) {
+  return copy.getSource().getDefiningOp<GatherRowsOp>();
 }
 static bool isUnswapped(ForEachTileOp tile) {
   return getSchedule(tile).getSwap() && tile.getSwapped() != true;
@@ -96,15 +102,19 @@ constexpr Step kSteps[] = {
   {"select-schedule", where<MatmulOpInterface, isUnscheduled>},
   {"one-shot-bufferize", isOnTensors},
   {"assert-shapes", isLevel0, {"one-shot-bufferize"}, Step::Keeps},
+  {"plan-experts", where<ExpertMatmulOpInterface, isUnplanned>},
 
   {"expand-quantize", any<QuantizeOp>, {"one-shot-bufferize"}},
   {"expand-route", any<RouteOp>, {"one-shot-bufferize"}},
+  {"expand-map-ids", any<MapIdsOp>, {"one-shot-bufferize"}},
+  {"expand-copy", where<memref::CopyOp, copiesGatheredRows>},
   {"expand-combine", any<CombineOp>, {"one-shot-bufferize"}},
   {"lower-forall", any<scf::ForallOp>},
-  {"lower-collectives", anyOnThreads<gpu::SubgroupReduceOp, gpu::AllReduceOp, PrefixSumOp>},
+  {"lower-collectives",
+   anyOnThreads<gpu::SubgroupReduceOp, gpu::AllReduceOp, gpu::BarrierOp, PrefixSumOp>},
   {"lower-transfers", anyOnThreads<VectorTransferOpInterface, memref::AtomicRMWOp>},
 
-  {"tile", any<MatmulOpInterface>, {"select-schedule", "one-shot-bufferize"}},
+  {"tile", any<MatmulOpInterface>, {"select-schedule", "one-shot-bufferize", "plan-experts"}},
   {"swap-operands", where<ForEachTileOp, isUnswapped>},
   {"split-k", where<ForEachTileOp, isUnsplit>},
   {"expand-scales", any<ScaledDotOp>},
@@ -124,7 +134,8 @@ constexpr Step kSteps[] = {
   {"allocate-smem", where<RingOp, lacksOffsets>},
 
   {"lower-rings", any<RingOp>, {"specialize-warps", "assign-stages", "allocate-smem"}},
-  {"lower-copies", any<CopyInOp, CopyScalesOp, CopyOutOp, WriteNumberOp, ReadNumberOp>,
+  {"lower-copies",
+   any<CopyInOp, CopyRowsOp, CopyScalesOp, CopyOutOp, LoadNumberOp, WriteNumberOp, ReadNumberOp>,
    {"lower-rings"}},
   {"distribute-fragments", usesAccumulators,
    {"stage-operands", "partition-tile", "share-sums", "share-maxima"}},

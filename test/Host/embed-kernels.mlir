@@ -42,3 +42,16 @@ func.func @on_tensors(%a: !a, %s: !s, %d: !d) -> !d {
   %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%d : !d) -> !d
   return %0 : !d
 }
+
+// -----
+
+!a = memref<8x128xf8E4M3FN>
+!s = memref<8x1xf32>
+!d = memref<8x8xf32>
+
+func.func @gathered(%a: !a, %s: !s, %order: memref<8xi32>, %d: !d) {
+  %sorted = fp8gemm.gather_rows %a[%order] choices 1 : !a, memref<8xi32> -> !a
+  // expected-error @+1 {{reads a gather_rows view, which host code cannot pass}}
+  fp8gemm.matmul a(%sorted : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%d : !d)
+  return
+}

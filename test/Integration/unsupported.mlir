@@ -8,7 +8,7 @@
 // RUN: not fp8-compile %t/tensor-arithmetic 2>&1 | FileCheck %t/tensor-arithmetic --implicit-check-not=error:
 
 //--- empty-destination
-// CHECK: error: a kernel can use only the function's arguments
+// CHECK: error: 'func.return' op can return only tensors that are the function's arguments
 !a = tensor<64x256xf8E4M3FN>
 !sa = tensor<64x2xf32>
 !b = tensor<384x256xf8E4M3FN>

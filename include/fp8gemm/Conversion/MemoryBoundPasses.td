@@ -28,9 +28,22 @@ def ExpandQuantize : Fp8gemm_MemoryBoundPass<"expand-quantize"> {
 def ExpandRoute : Fp8gemm_MemoryBoundPass<"expand-route"> {
   let summary = "Spells out route as the work of each thread, on vectors";
   let description = [{
-    Each expert gets a CTA, which reads all of the ids. It counts the choices of
-    earlier experts, and numbers its own with a prefix sum. So no CTA waits for
-    another.
+    Each CTA takes a range of tokens. In shared memory it counts, for each expert,
+    all choices and those before its range. That tells it the row of its first
+    choice of each expert, so no CTA waits for another.
+  }];
+}
+
+def ExpandMapIds : Fp8gemm_MemoryBoundPass<"expand-map-ids"> {
+  let summary = "Spells out map_ids as the work of each thread";
+  let description = "Each thread looks up one choice.";
+}
+
+def ExpandCopy : Fp8gemm_MemoryBoundPass<"expand-copy"> {
+  let summary = "Spells out a copy of gathered rows as the work of each thread";
+  let description = [{
+    A `memref.copy` from a `gather_rows` becomes a launch. Neighbouring threads
+    take neighbouring rows, which suits column-major scales.
   }];
 }
 

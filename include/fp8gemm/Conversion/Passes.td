@@ -6,7 +6,7 @@
 include "fp8gemm/Transforms/Step.td"
 
 defvar Fp8gemm_KernelDialects = [
-  "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+  "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect", "::mlir::gpu::GPUDialect",
   "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
   "::mlir::memref::MemRefDialect", "::mlir::nvgpu::NVGPUDialect",
   "::mlir::NVVM::NVVMDialect", "::mlir::scf::SCFDialect"

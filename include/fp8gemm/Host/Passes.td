@@ -23,6 +23,16 @@ def DropArgumentResults : Pass<"fp8gemm-drop-argument-results", "::mlir::ModuleO
   let dependentDialects = ["::mlir::memref::MemRefDialect"];
 }
 
+def GroupExpertLayers : Pass<"fp8gemm-group-expert-layers", "::mlir::ModuleOp"> {
+  let summary = "Puts the ops of each expert layer side by side";
+  let description = [{
+    Adjacent ops of a layer are compiled together, which lets the compiler sort
+    tokens for them. An op moves down to the next one of its layer, unless
+    something in between may change what it reads. On tensors, each value between
+    them also gets a `tensor.empty` of its own.
+  }];
+}
+
 def InsertWaits : Fp8gemm_HostPass<"insert-waits"> {
   let summary = "Makes the host wait for the stream before it touches memory";
   let description = [{
@@ -45,6 +55,8 @@ def EmbedKernels : Fp8gemm_HostPass<"embed-kernels"> {
   let summary = "Compiles each level 0 op, and calls the runtime in its place";
   let description = [{
     The artifact becomes a global of the module. Ops that are alike share one.
+    Adjacent ops of an expert layer make a single artifact, and the buffers
+    between them move into its workspace.
   }];
   let options = [
     Option<"expectedM", "expected-m", "int64_t", "0",

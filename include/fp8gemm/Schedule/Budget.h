@@ -12,7 +12,7 @@ namespace mlir::fp8gemm {
 
 /// Registers per thread, once the loaders have given theirs to the consumers.
 struct RegisterSplit {
-  static RegisterSplit get(ScheduleAttr schedule);
+  static RegisterSplit get(ScheduleAttr schedule, bool gathers = false);
 
   int64_t consumer = 0;
   int64_t other = 0;

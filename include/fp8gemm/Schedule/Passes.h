@@ -1,4 +1,4 @@
-// The pass that chooses schedules.
+// The passes that choose schedules.
 
 #ifndef FP8GEMM_SCHEDULE_PASSES_H
 #define FP8GEMM_SCHEDULE_PASSES_H

@@ -1,4 +1,4 @@
-// The pass that chooses schedules.
+// The passes that choose schedules.
 
 #ifndef FP8GEMM_SCHEDULE_PASSES_TD
 #define FP8GEMM_SCHEDULE_PASSES_TD
@@ -27,6 +27,22 @@ def SelectSchedule : Pass<"fp8gemm-select-schedule", "::mlir::func::FuncOp"> {
     Option<"explain", "explain", "bool", "false",
            "Gives the reasons for each choice as a remark">
   ];
+}
+
+def PlanExperts : Pass<"fp8gemm-plan-experts", "::mlir::func::FuncOp"> {
+  let summary = "Chooses how an expert layer is carried out, for each range of tokens";
+  let description = [{
+    With few tokens, a `dispatch_matmul` or a `combine_matmul` stays one op, and
+    is marked `direct`. With more, a `route` sorts the choices by expert, and each
+    becomes a `grouped_matmul`: the first gathers its rows, and the second is
+    followed by a `combine`. Each gets a schedule, as in `select-schedule`, and
+    an `scf.if` on the number of tokens unless one choice serves.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
+  ];
+  let options = SelectSchedule.options;
 }
 
 #endif // FP8GEMM_SCHEDULE_PASSES_TD

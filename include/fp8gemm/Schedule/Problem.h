@@ -7,6 +7,16 @@
 
 namespace mlir::fp8gemm {
 
+/// How the tokens of a `dispatch_matmul` or a `combine_matmul` fall on experts.
+struct Routing {
+  ExpertPath path = ExpertPath::Direct;
+  int64_t choices = 1;
+  /// How many experts the ids are spread over, local or not.
+  int64_t totalExperts = 1;
+  /// Whether a tile adds up all of a token's choices, and with weights.
+  bool sumsChoices = false, weighted = false;
+};
+
 struct Problem {
   /// A positive `expectedM` overrides the op's own.
   static Problem get(MatmulOpInterface op, int64_t expectedM = 0);
@@ -18,6 +28,9 @@ struct Problem {
   int64_t getBScaleRun(ScheduleAttr schedule) const;
 
   bool quantizes() const { return dType.isFloat(8); }
+  bool isDirect() const {
+    return routing && routing->path == ExpertPath::Direct;
+  }
 
   /// Likely sizes, per group. Each is at least 1. N counts columns of D.
   int64_t m = 1, n = 1, k = 1, groups = 1;
@@ -42,7 +55,20 @@ struct Problem {
   int64_t smCount = chip::kSmCount,
           largeClusterSms = chip::kSmsForLargeClusters;
   int64_t bandwidth = chip::kBandwidth;
+  /// Whether the loaders look up each row of A.
+  bool gathersA = false;
+  /// If this is set, `m` counts tokens, and the rest describes the kernel that
+  /// multiplies on that path.
+  std::optional<Routing> routing;
 };
+
+/// The other matmul of the same layer: a `combine_matmul` that alone reads what
+/// a `dispatch_matmul` gives, with the same routing. Null if there is none.
+ExpertMatmulOpInterface findPartner(ExpertMatmulOpInterface op);
+
+/// The most tokens for which `op`, and its partner, take the direct path. It is
+/// negative if they never do.
+int64_t getMostDirectTokens(ExpertMatmulOpInterface op);
 
 /// How many values of an input, other than one per element, a tile needs.
 int64_t countInputValues(InputKind kind, ScheduleAttr schedule);

@@ -21,6 +21,9 @@ struct RangeOfM {
 /// buckets cover every M.
 ArrayRef<RangeOfM> getBuckets();
 RangeOfM getBucket(int64_t m);
+/// The same for the tokens of an expert layer, where even one more may matter.
+ArrayRef<RangeOfM> getTokenBuckets();
+RangeOfM getBucket(const Problem &problem);
 
 enum class ScheduleSource : uint8_t { Ir, Model, TuningFile };
 
@@ -28,6 +31,8 @@ struct TableEntry {
   RangeOfM range;
   ScheduleAttr schedule;
   ScheduleSource source = ScheduleSource::Model;
+  /// Only an expert layer's matmuls have one.
+  std::optional<ExpertPath> path = std::nullopt;
 };
 
 /// In order of M, with no gaps. A schedule may have several entries.
@@ -35,6 +40,10 @@ using ScheduleTable = SmallVector<TableEntry, 1>;
 
 /// The cost model's choice for each bucket, whatever `problem.m` is.
 ScheduleTable tabulateSchedules(const Problem &problem);
+/// The same for some buckets, with at most so many schedules.
+ScheduleTable tabulateSchedules(const Problem &problem,
+                                ArrayRef<RangeOfM> buckets,
+                                size_t mostSchedules);
 
 struct Candidate {
   ScheduleAttr schedule;

@@ -16,13 +16,14 @@ public:
   static FailureOr<Selector> create(Location location,
                                     const SelectScheduleOptions &options);
 
-  Problem getProblem(MatmulOpInterface op) const;
+  /// A positive `m` overrides the expected one.
+  Problem getProblem(MatmulOpInterface op, int64_t m = 0) const;
 
   /// The schedules for every M, whatever M is expected.
   FailureOr<ScheduleTable> tabulate(MatmulOpInterface op) const;
 
   /// The entries that `op` is to be compiled with. There is just one, unless it
-  /// is dense and nothing is known of its M.
+  /// is dense or of an expert layer, and nothing is known of its M.
   FailureOr<ScheduleTable> select(MatmulOpInterface op) const;
 
   /// Why `select` gave `selected`, for people to read.
@@ -30,6 +31,7 @@ public:
                       const ScheduleTable &selected) const;
 
 private:
+  FailureOr<ScheduleTable> tabulateExperts(ExpertMatmulOpInterface op) const;
   LogicalResult applyTuning(MatmulOpInterface op, ScheduleTable &table) const;
 
   SelectScheduleOptions options;

@@ -10,7 +10,7 @@ class Fp8gemm_Pass<string name> : Fp8gemm_Step<name> {
 }
 
 def DescribeProblem : Fp8gemm_Pass<"describe-problem"> {
-  let summary = "Records what a function of one matmul computes";
+  let summary = "Records what a function of one matmul, or of one expert layer, computes";
   let description = [{
     Names the arguments after the operands that they are, and notes the scaling
     and the grouping on the function. The launch plan carries both, for the
@@ -42,6 +42,16 @@ def AssertShapes : Fp8gemm_Pass<"assert-shapes"> {
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
     "::mlir::memref::MemRefDialect"
   ];
+}
+
+def LayOutIntermediates : Fp8gemm_Pass<"lay-out-intermediates"> {
+  let summary = "Gives the values that pass between kernels the strides that suit them";
+  let description = [{
+    A `memref.alloc` that only level 0 ops use gets rows that start on 16-byte
+    boundaries, as TMA needs. The 1x128 scales of a matmul's A become
+    column-major, so that a tile's are adjacent.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect"];
 }
 
 def SwapOperands : Fp8gemm_Pass<"swap-operands"> {

@@ -185,6 +185,11 @@ struct FuseEpilogue : fp8gemm::impl::FuseEpilogueBase<FuseEpilogue> {
       FailureOr<OpSet> tail = getTail(consumers.getArrayRef(), last);
       std::string &reason = reasons[last];
       reason = "a value between it and the matmul has another use";
+      if (isa<ExpertMatmulOpInterface>(*matmul)) {
+        reason = "the matmul of an expert layer takes only the epilogue that "
+                 "is written in it";
+        continue;
+      }
       if (matmul.getDScales()) {
         reason = "the matmul's result is FP8";
         continue;

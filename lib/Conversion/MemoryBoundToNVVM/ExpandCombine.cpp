@@ -18,23 +18,36 @@ static void combineColumns(GridEmitter &emitter, CombineOp op, Int rowCount,
   int64_t choices = cast<ShapedType>(op.getRows().getType()).getDimSize(1);
   Run ofToken{{token, emitter.i32(0)}, {}};
   Value rows = emitter.read(op.getRows(), ofToken, choices)[0];
-  Value weights = emitter.read(op.getWeights(), ofToken, choices)[0];
+  Type f32 = emitter.getF32Type();
+  auto getConstant = [&](float value) -> Value {
+    return arith::ConstantOp::create(emitter, emitter.getF32FloatAttr(value));
+  };
+  Value weights = op.getWeights()
+                      ? emitter.read(op.getWeights(), ofToken, choices)[0]
+                      : emitter.splat(getConstant(1), choices);
   SmallVector<Run> runs;
   for (Value row : emitter.unpack(rows))
     runs.push_back({{row, column}, emitter.isWithin(row, rowCount)});
   SmallVector<Value> terms = emitter.read(op.getX(), runs, width);
 
-  Type f32 = emitter.getF32Type();
-  Value zero = emitter.zeros(f32), sum = emitter.splat(zero, width);
+  Run own{{token, column}, {}};
+  Value addend =
+      op.getAddend() ? emitter.read(op.getAddend(), own, width)[0] : Value();
+
+  Value sum = emitter.splat(getConstant(0), width);
   for (auto [run, term, weight] : llvm::zip_equal(
            runs, terms, emitter.unpack(emitter.convert(weights, f32)))) {
     // A term that is left out reads as zero, but its weight might be NaN.
+    // Only adding a negative zero changes no sum's sign.
     Value factor = emitter.splat(
-        arith::SelectOp::create(emitter, run.live, weight, zero), width);
+        arith::SelectOp::create(emitter, run.live, weight, getConstant(-0.0F)),
+        width);
     sum = math::FmaOp::create(emitter, factor, emitter.convert(term, f32), sum);
   }
+  if (addend)
+    sum = arith::AddFOp::create(emitter, sum, emitter.convert(addend, f32));
   emitter.write(emitter.convert(sum, getElementTypeOrSelf(op.getD())),
-                op.getD(), Run{{token, column}, {}});
+                op.getD(), own);
 }
 
 static void expand(CombineOp op) {

@@ -1,8 +1,9 @@
-// Spells out a route as the work of each thread. Each expert has a CTA, which
-// reads all of the ids: they are few, and so no CTA has to wait for another.
+// Spells out a route as the work of each thread. Each CTA sorts a range of the
+// tokens, but first counts the choices of all of them: they are few, and so no
+// CTA has to wait for another.
 
+#include "Conversion/NVVMCommon/Threads.h"
 #include "GridEmitter.h"
-#include "fp8gemm/Dialect/IR/Chip.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_EXPANDROUTE
@@ -12,13 +13,16 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// Up to this many tokens, a small CTA is done sooner than the largest.
-constexpr int64_t kFewTokens = 512;
-constexpr int64_t kFewThreads = 256;
+/// A thread for each expert.
+constexpr int64_t kThreads = kMaxGroups;
+/// The experts that are not local count as one more group.
+constexpr int64_t kCounts = kMaxGroups + 1;
+/// A CTA's warps take turns, so fewer choices are placed sooner.
+constexpr int64_t kChoicesPerCta = 256;
+/// How many ids a thread loads at once, if its tokens have few choices.
+constexpr int64_t kIdsInFlight = 24;
 
 namespace {
-/// A thread takes one token at a time. The experts that are not local count as
-/// one more group, whose CTA writes -1 for them.
 class Expansion {
 public:
   explicit Expansion(RouteOp op)
@@ -29,90 +33,142 @@ public:
   void emit();
 
 private:
-  void emitGrid(int64_t threads);
-  SmallVector<Int> readGroups(Int token);
-  Int count(Int condition);
-  Int countEarlier(Int group, Int thread, Int step);
-  Int placeChoices(Int group, Int token, Int nextRow);
+  void forEach(Int begin, Int end, int64_t step, function_ref<void(Int)> body);
+  Int load(Int position);
+  void store(Int value, Int position);
+  Int toGroup(Value id);
+
+  void countChoices(Int thread, Int firstToken);
+  void findFirstRows(Int cta, Int thread);
+  Int takeRow(Int group, Int thread, Int liveThreads);
+  void placeChoice(Int first, Int thread, Int end);
 
   RouteOp op;
   GridEmitter emitter;
   Int tokens, groups;
   int64_t choices;
+  /// For each group, its choices by the tokens before the CTA's, and then its
+  /// choices by the rest. The first half later holds each group's next row.
+  Value counts;
 };
 } // namespace
 
-/// The group of each choice of a token, which may lie past the last.
-SmallVector<Int> Expansion::readGroups(Int token) {
-  Run run{{token, emitter.i32(0)}, token < tokens};
-  Value ids = emitter.read(op.getIds(), run, choices, /*padding=*/-1)[0];
-  Type type = getElementTypeOrSelf(ids);
-  Value first =
-      emitter.constant(type, static_cast<int64_t>(op.getFirstExpert()));
-  Value elsewhere = type.isInteger(64) ? groups.toI64() : groups;
-  return llvm::map_to_vector(emitter.unpack(ids), [&](Value id) {
-    // What lies below the first wraps round to far above the last.
-    Value local = emitter.createOrFold<arith::SubIOp>(id, first);
-    return emitter.of(arith::MinUIOp::create(emitter, local, elsewhere))
-        .toI32();
+void Expansion::forEach(Int begin, Int end, int64_t step,
+                        function_ref<void(Int)> body) {
+  emitter.loop(begin, end, emitter.i32(step), {}, [&](Int index, ValueRange) {
+    body(index);
+    return SmallVector<Value>();
   });
 }
 
-Int Expansion::count(Int condition) {
+Int Expansion::load(Int position) {
   return emitter.of(
-      arith::ExtUIOp::create(emitter, emitter.getI32Type(), condition));
+      memref::LoadOp::create(emitter, counts, Value(position.toIndex())));
 }
 
-/// The choices of all earlier groups, which is the row at which `group` starts.
-Int Expansion::countEarlier(Int group, Int thread, Int step) {
-  auto add = [&](Int token, ValueRange carried) -> SmallVector<Value> {
-    Int sum = emitter.of(carried[0]);
-    for (Int chosen : readGroups(token))
-      sum = sum + count(chosen < group);
-    return {sum};
+void Expansion::store(Int value, Int position) {
+  memref::StoreOp::create(emitter, value, counts, Value(position.toIndex()));
+}
+
+Int Expansion::toGroup(Value id) {
+  Value first =
+      emitter.constant(id.getType(), static_cast<int64_t>(op.getFirstExpert()));
+  Value elsewhere = id.getType().isInteger(64) ? groups.toI64() : groups;
+  // What lies below the first wraps round to far above the last.
+  Value local = emitter.createOrFold<arith::SubIOp>(id, first);
+  return emitter.of(arith::MinUIOp::create(emitter, local, elsewhere)).toI32();
+}
+
+void Expansion::countChoices(Int thread, Int firstToken) {
+  forEach(thread, emitter.i32(2 * kCounts), kThreads,
+          [&](Int position) { store(emitter.i32(0), position); });
+  gpu::BarrierOp::create(emitter);
+
+  // A thread has 64 registers, and an i64 takes two.
+  int64_t width =
+      cast<ShapedType>(op.getIds().getType()).getElementTypeBitWidth();
+  int64_t batch =
+      std::clamp<int64_t>(kIdsInFlight * 32 / width / choices, 1, 4);
+  forEach(thread, tokens, kThreads * batch, [&](Int first) {
+    SmallVector<Run> runs;
+    for (int64_t i = 0; i < batch; ++i) {
+      Int token = first + i * kThreads;
+      runs.push_back({{token, emitter.i32(0)}, token < tokens});
+    }
+    for (auto [run, ids] :
+         llvm::zip_equal(runs, emitter.read(op.getIds(), runs, choices))) {
+      Int isEarlier = emitter.of(run.indices.front()) < firstToken;
+      Int half = emitter.i32(0).where(isEarlier, kCounts);
+      emitter.ifThen(run.live, [&, ids = ids] {
+        for (Value id : emitter.unpack(ids))
+          memref::AtomicRMWOp::create(emitter, arith::AtomicRMWKind::addi,
+                                      emitter.i32(1), counts,
+                                      Value((half + toGroup(id)).toIndex()));
+      });
+    }
+  });
+  gpu::BarrierOp::create(emitter);
+}
+
+void Expansion::findFirstRows(Int cta, Int thread) {
+  Int earlier = load(thread);
+  Int size = (earlier + load(thread + kCounts)).where(thread < groups, 0);
+  Int start = emitter.of(PrefixSumOp::create(emitter, size).getBefore());
+  store(start + earlier, thread);
+  emitter.write(emitter.pack(Value(start + size)), op.getEnds(),
+                Run{{thread}, cta == 0});
+  gpu::BarrierOp::create(emitter);
+}
+
+/// Gives each thread the next row of its group, in the order of the threads.
+Int Expansion::takeRow(Int group, Int thread, Int liveThreads) {
+  EqualLanes equal = findEqualLanes(emitter, group);
+  auto takeTurn = [&](Int warp, ValueRange taken) -> SmallVector<Value> {
+    auto take = [&] {
+      Int next = load(group);
+      syncWarp(emitter);
+      emitter.ifThen(equal.below == 0,
+                     [&] { store(next + equal.count, group); });
+      return next + equal.below;
+    };
+    Int row = emitter.choose(thread / chip::kWarpSize == warp, take,
+                             [&] { return emitter.of(taken[0]); });
+    gpu::BarrierOp::create(emitter);
+    return {row};
   };
-  Value own = emitter.loop(thread, tokens, step, Value(emitter.i32(0)), add)[0];
-  return emitter.of(gpu::AllReduceOp::create(
-      emitter, own,
-      gpu::AllReduceOperationAttr::get(op.getContext(),
-                                       gpu::AllReduceOperation::ADD),
-      /*uniform=*/true));
+  Value zero = emitter.i32(0), warps = liveThreads.ceilDiv(chip::kWarpSize);
+  return emitter.of(
+      emitter.loop(zero, warps, emitter.i32(1), zero, takeTurn)[0]);
 }
 
-/// Gives rows from `nextRow` on to the CTA's tokens. Returns the next one.
-Int Expansion::placeChoices(Int group, Int token, Int nextRow) {
-  SmallVector<Value> matches, ranks;
-  Int own = emitter.i32(0), exists = token < tokens;
-  for (Int chosen : readGroups(token)) {
-    matches.push_back((chosen == group) & exists);
-    ranks.push_back(own);
-    own = own + count(emitter.of(matches.back()));
-  }
-  auto sums = PrefixSumOp::create(emitter, own);
-  Int isLocal = group < groups, first = nextRow + emitter.of(sums.getBefore());
-  for (Value &rank : ranks)
-    rank = (first + emitter.of(rank)).where(isLocal, -1);
-  Run run{{token, emitter.i32(0)}, emitter.pack(matches)};
-  emitter.write(emitter.pack(ranks), op.getRows(), run);
-  return nextRow + emitter.of(sums.getTotal());
+/// The thread takes choice `first + thread`, if that lies before `end`.
+void Expansion::placeChoice(Int first, Int thread, Int end) {
+  Int choice = first + thread, exists = choice < end;
+  Run run{{choice / choices, choice % choices}, exists};
+  Value ids = emitter.read(op.getIds(), run, 1, /*padding=*/-1)[0];
+  Int group = toGroup(emitter.unpack(ids).front());
+  Int row = takeRow(group, thread, (end - first).min(kThreads));
+  Int isLocal = group < groups;
+  emitter.write(emitter.pack(Value(row.where(isLocal, -1))), op.getRows(), run);
+  if (op.getOrder())
+    emitter.write(emitter.pack(Value(choice)), op.getOrder(),
+                  Run{{row}, isLocal});
 }
 
 void Expansion::emit() {
-  emitter.ifThen(
-      tokens <= kFewTokens, [&] { emitGrid(kFewThreads); },
-      [&] { emitGrid(chip::kMaxThreads); });
-}
-
-void Expansion::emitGrid(int64_t threads) {
-  emitter.grid(groups + 1, threads, [&](Int group, Int thread) {
-    Int step = emitter.i32(threads);
-    Value start = countEarlier(group, thread, step);
-    auto place = [&](Int first, ValueRange nextRow) -> SmallVector<Value> {
-      return {placeChoices(group, first + thread, emitter.of(nextRow[0]))};
-    };
-    Value end = emitter.loop(emitter.i32(0), tokens, step, start, place)[0];
-    Run run{{group}, thread == 0};
-    emitter.write(emitter.pack(end), op.getEnds(), run);
+  // With no tokens, one CTA still writes the ends.
+  Int ctas = (tokens * choices)
+                 .ceilDiv(kChoicesPerCta)
+                 .clamp(1, emitter.of(SmCountOp::create(emitter)));
+  Int tokensPerCta = (tokens + ctas - 1) / ctas;
+  emitter.grid(ctas, kThreads, [&](Int cta, Int thread) {
+    counts = emitter.allocateShared(2 * kCounts);
+    Int firstToken = cta * tokensPerCta;
+    countChoices(thread, firstToken);
+    findFirstRows(cta, thread);
+    Int end = (firstToken + tokensPerCta).min(tokens) * choices;
+    forEach(firstToken * choices, end, kThreads,
+            [&](Int first) { placeChoice(first, thread, end); });
   });
 }
 

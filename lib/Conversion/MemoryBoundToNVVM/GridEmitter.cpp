@@ -23,6 +23,16 @@ void GridEmitter::grid(Int ctas, int64_t threads,
   body(cta, thread.toI32());
 }
 
+Value GridEmitter::allocateShared(int64_t count) {
+  InsertionGuard guard(*this);
+  setInsertionPoint(
+      getInsertionBlock()->getParent()->getParentOfType<scf::ForallOp>());
+  return memref::AllocOp::create(
+      *this,
+      MemRefType::get(count, getI32Type(), AffineMap(),
+                      getSharedMemoryType(getContext()).getMemorySpace()));
+}
+
 Int GridEmitter::isWithin(Value index, Value size) {
   return of(
       createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, index, size));

@@ -36,6 +36,9 @@ public:
   /// receives the two indices as i32.
   void grid(Int ctas, int64_t threads, function_ref<void(Int, Int)> body);
 
+  /// Within a grid: an array of i32 that the threads of a CTA share.
+  Value allocateShared(int64_t count);
+
   /// Whether `index` lies from 0 to below `size`.
   Int isWithin(Value index, Value size);
 

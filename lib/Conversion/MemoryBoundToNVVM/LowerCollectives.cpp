@@ -99,6 +99,12 @@ static LogicalResult lowerCollective(OpT op, PatternRewriter &rewriter) {
   return success();
 }
 
+static LogicalResult lowerBarrier(gpu::BarrierOp op,
+                                  PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<NVVM::Barrier0Op>(op);
+  return success();
+}
+
 namespace {
 struct LowerCollectives
     : fp8gemm::impl::LowerCollectivesBase<LowerCollectives> {
@@ -107,7 +113,8 @@ struct LowerCollectives
       RewritePatternSet patterns(&getContext());
       patterns.add(lowerCollective<gpu::SubgroupReduceOp>)
           .add(lowerCollective<gpu::AllReduceOp>)
-          .add(lowerCollective<PrefixSumOp>);
+          .add(lowerCollective<PrefixSumOp>)
+          .add(lowerBarrier);
       return lowerWithPatterns(launch, std::move(patterns));
     });
   }

@@ -1,6 +1,7 @@
 // Turns an `scf.forall` over CTAs, around one over their threads, into a
 // launch.
 
+#include "Conversion/NVVMCommon/Memory.h"
 #include "Conversion/NVVMCommon/Threads.h"
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
 
@@ -21,8 +22,21 @@ static bool isMappedTo(scf::ForallOp loop) {
          isa<MappingAttr>(*loop.getMappingAttr().begin());
 }
 
+/// Whether `op` allocates an array of i32 in shared memory, that a CTA can
+/// hold.
+static bool isSharedArray(Operation &op) {
+  constexpr int64_t kMostElements = 8192;
+  auto alloc = dyn_cast<memref::AllocOp>(op);
+  MemRefType type = alloc ? alloc.getType() : MemRefType();
+  return type && nvgpu::NVGPUDialect::hasSharedMemoryAddressSpace(type) &&
+         type.getRank() == 1 && type.hasStaticShape() &&
+         type.getNumElements() <= kMostElements &&
+         type.getLayout().isIdentity() && type.getElementType().isInteger(32);
+}
+
 static LogicalResult lower(scf::ForallOp ctas) {
-  auto body = ctas.getBody()->without_terminator();
+  auto body = llvm::make_filter_range(ctas.getBody()->without_terminator(),
+                                      std::not_fn(isSharedArray));
   auto threads = llvm::hasSingleElement(body)
                      ? dyn_cast<scf::ForallOp>(*body.begin())
                      : scf::ForallOp();
@@ -30,7 +44,8 @@ static LogicalResult lower(scf::ForallOp ctas) {
       !isMappedTo<gpu::GPUThreadMappingAttr>(threads))
     return ctas.emitOpError(
         "must count CTAs from 0 in one dimension, on memrefs, and hold nothing "
-        "but such a loop over their threads");
+        "but such a loop over their threads, and arrays of i32 in shared "
+        "memory");
   int64_t count = threads.getStaticUpperBound().front();
   if (failed(LaunchThreadsOp::verifyThreads(count, threads)))
     return failure();
@@ -41,11 +56,28 @@ static LogicalResult lower(scf::ForallOp ctas) {
   auto launch =
       LaunchThreadsOp::create(emitter, grid.toI32(), count, /*shared_bytes=*/0);
   emitter.createBlock(&launch.getRegion());
-  awaitPreviousKernel(emitter);
+  auto dependent = ctas->getParentOfType<DependentOp>();
+  bool isConcurrent = dependent && dependent.getConcurrent();
+  if (isConcurrent)
+    NVVM::GriddepcontrolOp::create(emitter,
+                                   NVVM::GridDepActionKind::launch_dependents);
+  else
+    awaitPreviousKernel(emitter);
   ctas.getInductionVar(0).replaceAllUsesWith(getCta(emitter).toIndex());
+  for (memref::AllocOp array : ctas.getOps<memref::AllocOp>()) {
+    MemRefType type = array.getType();
+    array.replaceAllUsesWith(
+        viewShared(emitter, emitter.i32(launch.getSharedBytes()),
+                   type.getShape(), type.getElementType()));
+    launch.setSharedBytes(launch.getSharedBytes() +
+                          type.getNumElements() * sizeof(int32_t));
+  }
   Value thread = getThread(emitter).toIndex();
   threads.getTerminator().erase();
   IRRewriter(emitter).mergeBlocks(threads.getBody(), launch.getBody(), thread);
+  // The next kernel waits only for this one, so this must end after the last.
+  if (isConcurrent)
+    NVVM::GriddepcontrolOp::create(emitter, NVVM::GridDepActionKind::wait);
   ctas.erase();
   return success();
 }

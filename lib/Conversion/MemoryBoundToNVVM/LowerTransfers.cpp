@@ -195,8 +195,28 @@ static bool isSupported(VectorTransferOpInterface op) {
           type.getElementTypeBitWidth() > CHAR_BIT);
 }
 
+/// Upstream's lowering would order it against all of the thread's accesses.
+static LogicalResult lowerCount(memref::AtomicRMWOp op, memref::ViewOp array) {
+  if (!op.getType().isInteger(32) || op.getIndices().size() != 1 ||
+      !op->use_empty() || op.getKind() != arith::AtomicRMWKind::addi)
+    return op.emitOpError("must be an addi on a shared array of i32, whose "
+                          "result is not used");
+  Emitter emitter(op);
+  Int offset = emitter.of(array.getByteShift()) +
+               emitter.of(op.getIndices().front()) * sizeof(int32_t);
+  LLVM::AtomicRMWOp::create(
+      emitter, LLVM::AtomicBinOp::add,
+      toSharedPointer(emitter, getSharedAddress(emitter, offset.toI32())),
+      op.getValue(), LLVM::AtomicOrdering::monotonic);
+  op.erase();
+  return success();
+}
+
 /// The bits of floats are ordered as integers are, but in reverse below zero.
 static LogicalResult lowerAtomic(memref::AtomicRMWOp op) {
+  if (auto array = op.getMemref().getDefiningOp<memref::ViewOp>();
+      array && array.getSource().getDefiningOp<SharedMemoryOp>())
+    return lowerCount(op, array);
   if (!isOfHost(op.getMemref()) || !op.getType().isF32() || !op->use_empty() ||
       op.getKind() != arith::AtomicRMWKind::maxnumf)
     return op.emitOpError("must be a maxnumf on an argument of f32, whose "

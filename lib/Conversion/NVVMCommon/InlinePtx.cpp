@@ -5,6 +5,7 @@
 #include "fp8gemm/Dialect/IR/Ops.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -39,6 +40,24 @@ void spinWait(Emitter &emitter, Value address, Value parity) {
        "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 "
        "done, [$0], $1; @!done bra.uni again; }",
        "r,r", {address, parity});
+}
+
+void copyChunk(Emitter &emitter, Value to, Value base, Value chunk,
+               Value bytes) {
+  // The grid is 1 high. By a constant, ptxas would shift instead of
+  // multiplying, and keep each upper half in a register.
+  Int size =
+      emitter.of(NVVM::GridDimYOp::create(emitter, emitter.getI32Type())) *
+      chip::kChunkBytes;
+  SmallVector<Value> operands{to, base, chunk, size};
+  if (bytes)
+    operands.push_back(bytes);
+  emit(emitter,
+       llvm::formatv("{{ .reg .b64 from; mad.wide.u32 from, $2, $3, $1; "
+                     "cp.async.cg.shared.global [$0], [from], 16{0}; }",
+                     bytes ? ", $4" : "")
+           .str(),
+       bytes ? "r,l,r,r,r" : "r,l,r,r", operands);
 }
 
 namespace {

@@ -24,6 +24,12 @@ Value loadIf(Emitter &emitter, Value condition, Value address, Value otherwise);
 Value loadIf(Emitter &emitter, Value condition, Value address, Type type);
 void storeIf(Emitter &emitter, Value condition, Value address, Value value);
 
+/// Starts a copy of chunk number `chunk` from `base` on, to shared memory. If
+/// `bytes` is given, only so many are read, and zeros follow. Left to itself,
+/// LLVM would widen each chunk's number ahead of the K loop, in two registers.
+void copyChunk(Emitter &emitter, Value to, Value base, Value chunk,
+               Value bytes);
+
 /// Stores four floats at `local` if `isLocal`. Otherwise it starts a store to
 /// another CTA, whose bytes count toward an mbarrier there and need no fence.
 void sendFloats(Emitter &emitter, ValueRange floats, Value isLocal, Value local,

@@ -15,7 +15,9 @@ Emitter getHostEmitter(Emitter &emitter) {
 }
 
 GlobalArray::GlobalArray(Emitter &emitter, Value memref, bool written)
-    : emitter(emitter) {
+    : emitter(emitter), view(memref.getDefiningOp<GatherRowsOp>()) {
+  if (view)
+    memref = view.getSource();
   auto type = cast<MemRefType>(memref.getType());
   elementType = type.getElementType();
   // LLVM has no FP8.
@@ -27,12 +29,51 @@ GlobalArray::GlobalArray(Emitter &emitter, Value memref, bool written)
     sizes.push_back(host.size(memref, dimension).toI32());
     strides.push_back(host.stride(memref, dimension));
   }
+  if (view) {
+    sizes.erase(sizes.begin(), sizes.end() - view.getType().getRank());
+    sizes.front() = host.size(view.getOrder(), 0).toI32();
+  }
+}
+
+Int GlobalArray::getStride(int64_t dimension) const {
+  if (view && dimension == 0)
+    return emitter.i64(0);
+  return emitter.of(strides.end()[dimension - getRank()]);
+}
+
+SmallVector<Value, 3> GlobalArray::toSourceIndices(ValueRange indices) const {
+  GatherRowsOp gather = view;
+  if (!gather)
+    return indices;
+  // Nothing may have written the entries past the last group.
+  auto limit = [&](Value index, Int size) {
+    return emitter.of(arith::MinUIOp::create(emitter, index, size - 1));
+  };
+  int64_t choices = gather.getChoices();
+  Value tokens = getHostEmitter(emitter).size(gather.getSource(), 0).toI32();
+  Value row = limit(indices.front(), getSize(0));
+  Int entry = limit(GlobalArray(emitter, gather.getOrder()).load(row),
+                    emitter.of(tokens) * choices);
+  SmallVector<Value, 3> inSource{entry / choices};
+  if (gather.isByChoice())
+    inSource.push_back(entry % choices);
+  llvm::append_range(inSource, indices.drop_front());
+  return inSource;
+}
+
+Int GlobalArray::getOffset(ValueRange indices) const {
+  Int offset = emitter.i64(0);
+  for (auto [index, stride] :
+       llvm::zip_equal(toSourceIndices(indices), strides))
+    offset = offset + emitter.of(index).toI64() * emitter.of(stride);
+  return offset;
 }
 
 Value GlobalArray::getAddress(ValueRange indices) const {
   // One step for each dimension lets LLVM hoist those that do not change.
   Value address = base;
-  for (auto [index, stride] : llvm::zip_equal(indices, strides)) {
+  for (auto [index, stride] :
+       llvm::zip_equal(toSourceIndices(indices), strides)) {
     Value offset = emitter.of(index).toI64() * emitter.of(stride);
     address = LLVM::GEPOp::create(emitter, base.getType(), elementType, address,
                                   offset);

@@ -9,25 +9,31 @@
 namespace mlir::fp8gemm {
 
 /// A memref of the host, as a kernel sees it. What the kernel uses of its
-/// address, sizes and strides ends up as parameters.
+/// address, sizes and strides ends up as parameters. If it is a `gather_rows`,
+/// each access looks up its row.
 class GlobalArray {
 public:
   GlobalArray(Emitter &emitter, Value memref, bool written = false);
 
   int64_t getRank() const { return static_cast<int64_t>(sizes.size()); }
   Int getSize(int64_t dimension) const { return emitter.of(sizes[dimension]); }
-  Int getStride(int64_t dimension) const {
-    return emitter.of(strides[dimension]);
-  }
+  /// Gathered rows have a stride of 0.
+  Int getStride(int64_t dimension) const;
 
   /// The address of an element. Offsets are computed in 64 bits.
   Value getAddress(ValueRange indices) const;
   Value load(ValueRange indices) const;
+  /// From the first element of the memory that it lies in, as an i64.
+  Int getOffset(ValueRange indices) const;
 
 private:
+  SmallVector<Value, 3> toSourceIndices(ValueRange indices) const;
+
   Emitter &emitter;
   Type elementType;
   Value base;
+  GatherRowsOp view;
+  /// The sizes are the memref's, and the strides those of the view's source.
   SmallVector<Value, 3> sizes, strides;
 };
 

@@ -90,6 +90,15 @@ Int countLanes(Emitter &emitter, Value condition) {
   return emitter.of(LLVM::CtPopOp::create(emitter, votes));
 }
 
+EqualLanes findEqualLanes(Emitter &emitter, Int value) {
+  Int equal = emitter.of(NVVM::MatchSyncOp::create(
+      emitter, emitter.getI32Type(), allLanes(emitter), value,
+      NVVM::MatchSyncKind::any));
+  Int below = equal & readRegister<NVVM::LaneMaskLtOp>(emitter);
+  return {emitter.of(LLVM::CtPopOp::create(emitter, below)),
+          emitter.of(LLVM::CtPopOp::create(emitter, equal))};
+}
+
 Int minOverLanes(Emitter &emitter, Int value) {
   return emitter.of(NVVM::ReduxOp::create(emitter, emitter.getI32Type(), value,
                                           NVVM::ReduxKind::MIN,

@@ -38,6 +38,12 @@ Int scan(Emitter &emitter, Int value, Int (Int::*combine)(Int::Operand) const);
 Int countLanes(Emitter &emitter, Value condition);
 Int minOverLanes(Emitter &emitter, Int value);
 
+/// The lanes that have the same value as this one.
+struct EqualLanes {
+  Int below, count;
+};
+EqualLanes findEqualLanes(Emitter &emitter, Int value);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_LIB_CONVERSION_NVVMCOMMON_THREADS_H

@@ -1,5 +1,5 @@
-// A matmul in upstream dialects: a loop over its groups, and in each a
-// `linalg.matmul` for each block of K.
+// A matmul in upstream dialects: a loop over its groups or choices, and in each
+// a `linalg.matmul` for each block of K.
 
 #include "ToLinalg.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
@@ -11,9 +11,11 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
-/// The part of the problem that one group has.
+/// The part of the problem that one group has, or one choice of the token
+/// `firstRow`.
 struct Segment {
   Int group, firstRow, rows, kBegin, kEnd;
+  std::optional<Int> choice = std::nullopt;
 };
 
 class MatmulLowering {
@@ -31,6 +33,10 @@ private:
   Value applyEpilogue(const Segment &segment, Value totals,
                       const Position &position);
   SmallVector<Value> compute(const Segment &segment, ValueRange destinations);
+  using ChoiceBody =
+      function_ref<SmallVector<Value>(const Segment &, ValueRange)>;
+  ValueRange forEachLocalChoice(Int token, ValueRange carried, ChoiceBody body);
+  Value combineChoices(Int token, Value destination);
 
   TensorEmitter &emitter;
   MatmulOpInterface op;
@@ -43,6 +49,19 @@ static Position in(Value tensor, const Segment &segment, Position position) {
   if (cast<ShapedType>(tensor.getType()).getRank() >
       static_cast<int64_t>(position.size()))
     position.insert(position.begin(), segment.group);
+  return position;
+}
+
+/// `position`, which starts with a row of the segment, in a tensor that has an
+/// entry for each row of the problem.
+static Position inRows(Value tensor, const Segment &segment,
+                       Position position) {
+  position.front() = segment.firstRow + position.front();
+  if (!segment.choice)
+    return in(tensor, segment, position);
+  if (cast<ShapedType>(tensor.getType()).getRank() >
+      static_cast<int64_t>(position.size()))
+    position.insert(position.begin() + 1, *segment.choice);
   return position;
 }
 
@@ -91,8 +110,7 @@ Value MatmulLowering::multiply(const Segment &segment) {
   };
   auto getScale = [&](Value scales, ScalingAttr scaling,
                       const Position &position) {
-    return emitter.extract(
-        scales, in(scales, segment, getBlock(emitter, position, scaling)));
+    return emitter.extract(scales, getBlock(emitter, position, scaling));
   };
   int64_t staticK = getProblemExtents(op).k.getSize();
   bool hasWholeBlocks =
@@ -101,9 +119,9 @@ Value MatmulLowering::multiply(const Segment &segment) {
   auto addBlock = [&](Int first, ValueRange totals) -> SmallVector<Value> {
     Int depth = hasWholeBlocks ? emitter.index(kPromotionDepth)
                                : (segment.kEnd - first).min(kPromotionDepth);
-    Value a = emitter.slice(op.getA(),
-                            in(op.getA(), segment, {segment.firstRow, first}),
-                            {segment.rows, depth});
+    Value a =
+        emitter.slice(op.getA(), inRows(op.getA(), segment, {zero, first}),
+                      {segment.rows, depth});
     Value b = emitter.slice(op.getB(), in(op.getB(), segment, {zero, first}),
                             {columns, depth});
     Value zeros = getZeros();
@@ -112,10 +130,11 @@ Value MatmulLowering::multiply(const Segment &segment) {
                      .getResult(0);
     return {emitter.generate(
         totals[0], sums, [&](const Position &at, ValueRange values) {
-          Value aScale = getScale(op.getAScales(), op.getAScaling(),
-                                  {segment.firstRow + at[0], first});
-          Value bScale =
-              getScale(op.getBScales(), op.getBScaling(), {at[1], first});
+          Value aScale =
+              getScale(op.getAScales(), op.getAScaling(),
+                       inRows(op.getAScales(), segment, {at[0], first}));
+          Value bScale = getScale(op.getBScales(), op.getBScaling(),
+                                  in(op.getBScales(), segment, {at[1], first}));
           Value scale = arith::MulFOp::create(emitter, aScale, bScale);
           return math::FmaOp::create(emitter, values[0], scale, values[1]);
         })};
@@ -137,11 +156,13 @@ Value MatmulLowering::applyEpilogue(const Segment &segment, Value totals,
   for (auto [index, input] : llvm::enumerate(op.getInputs())) {
     InputKind kind = op.getInputKind(index);
     Position at;
-    if (kind == InputKind::Row || kind == InputKind::Element)
-      at.push_back(segment.firstRow + position[0]);
+    bool byRow = kind == InputKind::Row || kind == InputKind::Element;
+    if (byRow)
+      at.push_back(position[0]);
     if (kind == InputKind::Column || kind == InputKind::Element)
       at.push_back(column);
-    arguments.push_back(emitter.extract(input, in(input, segment, at)));
+    arguments.push_back(
+        emitter.extract(input, (byRow ? inRows : in)(input, segment, at)));
   }
   Block &block = op.getEpilogue().front();
   IRMapping mapping;
@@ -157,7 +178,7 @@ SmallVector<Value> MatmulLowering::compute(const Segment &segment,
   auto getValue = [&](const Position &position) {
     return applyEpilogue(segment, totals, position);
   };
-  Position origin = in(op.getD(), segment, {segment.firstRow, zero});
+  Position origin = inRows(op.getD(), segment, {zero, zero});
   SmallVector<Value> parts;
   for (Value destination : destinations)
     parts.push_back(emitter.slice(
@@ -182,9 +203,65 @@ SmallVector<Value> MatmulLowering::compute(const Segment &segment,
   return parts;
 }
 
+ValueRange MatmulLowering::forEachLocalChoice(Int token, ValueRange carried,
+                                              ChoiceBody body) {
+  auto experts = cast<ExpertMatmulOpInterface>(*op);
+  auto first = static_cast<int64_t>(experts.getFirstExpert());
+  auto visit = [&](Int choice, ValueRange before) -> SmallVector<Value> {
+    Int id = emitter.extractIndex(experts.getIds(), {token, choice});
+    Int isLocal = (id >= first) & (id < emitter.dim(op.getB(), 0) + first);
+    auto use = [&] {
+      return body({id - first, token, emitter.index(1), zero, k, choice},
+                  before);
+    };
+    return emitter.ifElse(isLocal, use, before);
+  };
+  return emitter.forEach(zero, emitter.index(experts.getChoices()), carried,
+                         visit);
+}
+
+Value MatmulLowering::combineChoices(Int token, Value destination) {
+  auto combine = cast<CombineMatmulOp>(*op);
+  auto addChoice = [&](const Segment &segment,
+                       ValueRange sums) -> SmallVector<Value> {
+    Value totals = multiply(segment);
+    return {
+        emitter.generate(sums[0], {}, [&](const Position &at, ValueRange sum) {
+          Value term = applyEpilogue(segment, totals, at);
+          if (combine.getRoundTerms())
+            term = emitter.toF32(emitter.convert(term, emitter.getBF16Type()));
+          return addTerm(emitter, sum[0], term, combine.getWeights(),
+                         {token, *segment.choice});
+        })};
+  };
+  Position shape{emitter.index(1), n};
+  Value zeros = emitter.fill(emitter.empty(shape, emitter.getF32Type()), 0);
+  Value sums = forEachLocalChoice(token, zeros, addChoice).front();
+  Value row = emitter.generate(
+      emitter.slice(destination, {token, zero}, shape), sums,
+      [&](const Position &at, ValueRange values) {
+        return emitter.convert(
+            addAddend(emitter, values[0], combine.getAddend(), {token, at[1]}),
+            values[1].getType());
+      });
+  return emitter.insertSlice(row, destination, {token, zero});
+}
+
 SmallVector<Value> MatmulLowering::lower() {
   SmallVector<Value> carried(
       cast<DestinationStyleOpInterface>(*op).getDpsInits());
+  auto computeToken = [&](Int token, ValueRange before) -> SmallVector<Value> {
+    if (isa<CombineMatmulOp>(*op))
+      return {combineChoices(token, before.front())};
+    return forEachLocalChoice(
+        token, before, [&](const Segment &segment, ValueRange destinations) {
+          return compute(segment, destinations);
+        });
+  };
+  if (isa<ExpertMatmulOpInterface>(*op))
+    return emitter.forEach(zero, emitter.dim(op.getA(), 0), carried,
+                           computeToken);
+
   GroupingAttr grouping = op.getGrouping();
   if (!grouping)
     return compute({zero, zero, m, zero, k}, carried);

@@ -129,26 +129,65 @@ Values toLinalg(TensorEmitter &emitter, QuantizeOp op) {
 }
 
 Values toLinalg(TensorEmitter &emitter, RouteOp op) {
+  // The loops carry the ends, the next free row, the rows, and perhaps the
+  // order.
   auto placeGroup = [&](Int group, ValueRange before) -> Values {
     Int expert = group + static_cast<int64_t>(op.getFirstExpert());
     auto place = [&](const Position &at, ValueRange state) -> Values {
       auto takeRow = [&]() -> Values {
-        return {emitter.insert(state[1], state[0], at),
-                emitter.of(state[1]) + 1};
+        Int row = emitter.of(state[0]);
+        Values next{row + 1, emitter.insert(row, state[1], at)};
+        if (op.getOrder())
+          next.push_back(emitter.insert(
+              (at[0] * emitter.dim(op.getIds(), 1) + at[1]).toI32(), state[2],
+              row.toIndex()));
+        return next;
       };
       Int chosen = emitter.extractIndex(op.getIds(), at) == expert;
       return emitter.ifElse(chosen, takeRow, state);
     };
-    ValueRange after =
-        forEachEntry(emitter, op.getIds(), before.drop_back(), place);
-    return {after[0], after[1], emitter.insert(after[1], before.back(), group)};
+    Values after =
+        forEachEntry(emitter, op.getIds(), before.drop_front(), place);
+    after.insert(after.begin(), emitter.insert(after[0], before[0], group));
+    return after;
   };
-  // The rows, the next free row, and the ends.
-  Values state{emitter.fill(op.getRows(), -1), emitter.i32(0), op.getEnds()};
+  Values state{op.getEnds(), emitter.i32(0), emitter.fill(op.getRows(), -1)};
+  if (op.getOrder())
+    state.push_back(op.getOrder());
   Int zero = emitter.index(0);
   state =
       emitter.forEach(zero, emitter.dim(op.getEnds(), 0), state, placeGroup);
-  return {state[0], state[2]};
+  Values results{state[2], state[0]};
+  llvm::append_range(results, llvm::drop_begin(state, 3));
+  return results;
+}
+
+Values toLinalg(TensorEmitter &emitter, MapIdsOp op) {
+  return {emitter.generate(op.getD(), {}, [&](const Position &at, ValueRange) {
+    Int id = emitter.extractIndex(op.getIds(), at);
+    auto lookUp = [&]() -> Values {
+      return {emitter.extract(op.getMap(), id)};
+    };
+    Value absent = emitter.i32(-1);
+    return emitter.ifElse(isRowOf(emitter, id, op.getMap()), lookUp, absent)
+        .front();
+  })};
+}
+
+Value addTerm(TensorEmitter &emitter, Value sum, Value term, Value weights,
+              const Position &choice) {
+  if (!weights)
+    return arith::AddFOp::create(emitter, term, sum);
+  return math::FmaOp::create(
+      emitter, emitter.toF32(emitter.extract(weights, choice)), term, sum);
+}
+
+Value addAddend(TensorEmitter &emitter, Value sum, Value addend,
+                const Position &at) {
+  if (!addend)
+    return sum;
+  return arith::AddFOp::create(emitter, sum,
+                               emitter.toF32(emitter.extract(addend, at)));
 }
 
 Values toLinalg(TensorEmitter &emitter, CombineOp op) {
@@ -158,16 +197,16 @@ Values toLinalg(TensorEmitter &emitter, CombineOp op) {
         auto addChoice = [&](Int choice, ValueRange sum) -> Values {
           Int row = emitter.extractIndex(op.getRows(), {at[0], choice});
           auto add = [&]() -> Values {
-            Value weight = emitter.toF32(
-                emitter.extract(op.getWeights(), {at[0], choice}));
             Value x = emitter.toF32(emitter.extract(op.getX(), {row, at[1]}));
-            return {math::FmaOp::create(emitter, weight, x, sum[0])};
+            return {
+                addTerm(emitter, sum[0], x, op.getWeights(), {at[0], choice})};
           };
           return emitter.ifElse(isRowOf(emitter, row, op.getX()), add, sum);
         };
         Value sum =
             emitter.forEach(zero, choices, emitter.f32(0), addChoice).front();
-        return emitter.convert(sum, old[0].getType());
+        return emitter.convert(addAddend(emitter, sum, op.getAddend(), at),
+                               old[0].getType());
       })};
 }
 

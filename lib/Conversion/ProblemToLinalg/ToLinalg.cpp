@@ -36,7 +36,7 @@ static void lower(DestinationStyleOpInterface op) {
   readAsTensors(emitter, op);
   SmallVector<Value> results =
       TypeSwitch<Operation *, SmallVector<Value>>(op)
-          .Case<MatmulOpInterface, QuantizeOp, RouteOp, CombineOp>(
+          .Case<MatmulOpInterface, QuantizeOp, RouteOp, MapIdsOp, CombineOp>(
               [&](auto typed) { return toLinalg(emitter, typed); });
   if (op->getNumResults() != 0)
     op->replaceAllUsesWith(results);
@@ -50,6 +50,12 @@ static void lower(DestinationStyleOpInterface op) {
 namespace {
 struct ToLinalg : fp8gemm::impl::ToLinalgBase<ToLinalg> {
   void runOnOperation() override {
+    auto refuse = [](GatherRowsOp op) -> WalkResult {
+      return op.emitOpError("is a view that only kernels can read; lower the "
+                            "expert layer before plan-experts");
+    };
+    if (getOperation()->walk(refuse).wasInterrupted())
+      return signalPassFailure();
     for (Operation *op : getLevel0Ops(getOperation()))
       lower(cast<DestinationStyleOpInterface>(op));
   }

@@ -12,7 +12,14 @@ namespace mlir::fp8gemm {
 SmallVector<Value> toLinalg(TensorEmitter &emitter, MatmulOpInterface op);
 SmallVector<Value> toLinalg(TensorEmitter &emitter, QuantizeOp op);
 SmallVector<Value> toLinalg(TensorEmitter &emitter, RouteOp op);
+SmallVector<Value> toLinalg(TensorEmitter &emitter, MapIdsOp op);
 SmallVector<Value> toLinalg(TensorEmitter &emitter, CombineOp op);
+
+// The steps of a combine's sum, in f32. The weights and the addend may be null.
+Value addTerm(TensorEmitter &emitter, Value sum, Value term, Value weights,
+              const Position &choice);
+Value addAddend(TensorEmitter &emitter, Value sum, Value addend,
+                const Position &at);
 
 /// The position of the scale that covers the element at `position`.
 Position getBlock(TensorEmitter &emitter, Position position,

@@ -13,10 +13,22 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-SmallVector<Value> TileBody::getIndices(Value memref, Value row, Value column) {
+TileBody::Row TileBody::getRow(Value memref, Value row) {
   if (cast<MemRefType>(memref.getType()).getRank() == 3)
-    return {tile.getGroup(), row, column};
-  return {row, column};
+    return {group, row};
+  return {row};
+}
+
+TileBody::Row TileBody::getIndices(Row row, Value column) {
+  row.push_back(column);
+  return row;
+}
+
+void TileBody::placeRows() {
+  rowOfA = getRow(op.getA(), tile.getRow());
+  rowOfD = rowOfInputs = getRow(op.getD(), tile.getRow());
+  if (problem.groupsRows() || schedule.getHalveTail())
+    rowEnd = tile.getRowEnd();
 }
 
 VectorType TileBody::getTileType(Type elementType) {
@@ -29,14 +41,14 @@ Value TileBody::getZeros(Type elementType) {
       emitter, emitter.getZeroAttr(getTileType(elementType)));
 }
 
-Value TileBody::loadOperand(TilePart part, Value row, Value k) {
+Value TileBody::loadOperand(TilePart part, const Row &row, Value k) {
   Value memref = part == TilePart::A ? op.getA() : op.getB();
   int64_t rows =
       part == TilePart::A ? schedule.getTileM() : schedule.getTileN();
   Type elementType = cast<MemRefType>(memref.getType()).getElementType();
-  return LoadOp::create(
-      emitter, VectorType::get({rows, kPromotionDepth}, elementType), memref,
-      getIndices(memref, row, k), /*transposed=*/false, part);
+  return LoadOp::create(emitter,
+                        VectorType::get({rows, kPromotionDepth}, elementType),
+                        memref, getIndices(row, k), /*transposed=*/false, part);
 }
 
 static VectorType getScalesType(Builder &builder, int64_t count) {
@@ -47,16 +59,14 @@ Value TileBody::loadScalesOfA(Value k) {
   int64_t run = problem.getAScaleRun(schedule);
   return LoadScalesOp::create(
       emitter, getScalesType(emitter, schedule.getTileM() / run),
-      op.getAScales(), getIndices(op.getAScales(), tile.getRow(), k),
-      problem.aScaling, run);
+      op.getAScales(), getIndices(rowOfA, k), problem.aScaling, run);
 }
 
 Value TileBody::loadScalesOfB(int64_t total, Value k) {
   int64_t run = problem.getBScaleRun(schedule);
   return LoadScalesOp::create(
       emitter, getScalesType(emitter, schedule.getTileN() / run),
-      op.getBScales(), getIndices(op.getBScales(), rowsOfB[total], k),
-      problem.bScaling, run);
+      op.getBScales(), getIndices(rowsOfB[total], k), problem.bScaling, run);
 }
 
 // Each product is promoted with one scale of A and one of B.
@@ -68,7 +78,7 @@ static_assert([] {
 }());
 
 SmallVector<Value> TileBody::addBlockOfK(ValueRange totals, Value k) {
-  Value a = loadOperand(TilePart::A, tile.getRow(), k);
+  Value a = loadOperand(TilePart::A, rowOfA, k);
   SmallVector<Value> b, bScales(totals.size());
   for (int64_t i = 0; i < problem.totals; ++i)
     b.push_back(loadOperand(TilePart::B, rowsOfB[i], k));
@@ -88,14 +98,18 @@ SmallVector<Value> TileBody::addBlockOfK(ValueRange totals, Value k) {
   return next;
 }
 
-void TileBody::emitProduct() {
+SmallVector<Value> TileBody::sumOverK() {
   for (int64_t i = 0; i < problem.totals; ++i)
-    rowsOfB.push_back(emitter.of(tile.getColumn()) +
-                      emitter.of(tile.getN()) * i);
+    rowsOfB.push_back(getRow(op.getB(), emitter.of(tile.getColumn()) +
+                                            emitter.of(tile.getN()) * i));
   SmallVector<Value> zeros(problem.totals, getZeros(emitter.getF32Type()));
-  Value result = finish(emitter.loop(
+  return emitter.loop(
       tile.getKBegin(), tile.getKEnd(), emitter.i32(kPromotionDepth), zeros,
-      [&](Int k, ValueRange totals) { return addBlockOfK(totals, k); }));
+      [&](Int k, ValueRange totals) { return addBlockOfK(totals, k); });
+}
+
+void TileBody::emitProduct() {
+  Value result = finish(sumOverK());
   if (problem.quantizes())
     storeQuantized(result);
   else
@@ -137,7 +151,9 @@ static LogicalResult tile(MatmulOpInterface op) {
   };
   ProblemExtents extents = getProblemExtents(op);
   Value m = getSize(extents.m), n = getSize(extents.n), k = getSize(extents.k);
-  Value groupCount = extents.groups ? getSize(*extents.groups) : Value();
+  Value groupCount = op.getGrouping() ? getSize(*extents.groups) : Value();
+  if (auto expert = dyn_cast<ExpertMatmulOpInterface>(*op))
+    m = countDirectRows(emitter, expert);
 
   auto launch = LaunchOp::create(emitter, op.getScheduleAttr());
   emitter.setInsertionPointToEnd(launch.getBody());
@@ -153,7 +169,13 @@ static LogicalResult tile(MatmulOpInterface op) {
       body.addArgument(emitter.getI32Type(), op.getLoc());
     return loop;
   };
-  TileBody(op, createLoop(/*padding=*/false)).emitProduct();
+  TileBody body(op, createLoop(/*padding=*/false));
+  if (isa<DispatchMatmulOp>(*op))
+    body.emitDispatch();
+  else if (isa<CombineMatmulOp>(*op))
+    body.emitCombine();
+  else
+    body.emitProduct();
   if (op.getZeroPadding())
     TileBody(op, createLoop(/*padding=*/true)).emitZeros();
   op->erase();

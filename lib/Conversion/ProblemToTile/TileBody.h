@@ -13,23 +13,36 @@ class TileBody {
 public:
   TileBody(MatmulOpInterface op, ForEachTileOp tile)
       : op(op), problem(Problem::get(op)), schedule(op.getScheduleAttr()),
-        tile(tile), emitter(tile) {
+        tile(tile), emitter(tile), group(tile.getGroup()) {
     emitter.setInsertionPointToEnd(tile.getBody());
+    placeRows();
   }
 
   void emitProduct();
   void emitZeros();
+  // The direct path of an expert layer, in TileExperts.cpp.
+  void emitDispatch();
+  void emitCombine();
 
 private:
-  SmallVector<Value> getIndices(Value memref, Value row, Value column);
+  /// The indices of a row: all but the last of an element's.
+  using Row = SmallVector<Value, 3>;
+
+  void placeRows();
+  Row getRow(Value memref, Value row);
+  static Row getIndices(Row row, Value column);
   VectorType getTileType(Type elementType);
   Value getZeros(Type elementType);
 
   // The loop over K, in Tile.cpp.
-  Value loadOperand(TilePart part, Value row, Value k);
+  Value loadOperand(TilePart part, const Row &row, Value k);
   Value loadScalesOfA(Value k);
   Value loadScalesOfB(int64_t total, Value k);
   SmallVector<Value> addBlockOfK(ValueRange totals, Value k);
+  SmallVector<Value> sumOverK();
+
+  /// Makes `group` the expert of a choice, and gives whether that is local.
+  Value chooseExpert(Value token, Value choice);
 
   // What follows it, in TileEpilogue.cpp.
   Value loadTile(Value memref);
@@ -47,8 +60,18 @@ private:
   Emitter emitter;
   /// Where each accumulator starts in B. Under `gated`, the second is in its
   /// second half.
-  SmallVector<Value, 2> rowsOfB;
+  SmallVector<Row, 2> rowsOfB;
+  Value group;
+  /// The tile's first row in A, in D, and in an input that has a value for
+  /// each.
+  Row rowOfA, rowOfD, rowOfInputs;
+  /// Where the rows that are stored end, if that may be before D does.
+  Value rowEnd;
 };
+
+/// The direct path gives each choice, or each token, a row of tiles to itself.
+/// This is the M that has so many.
+Value countDirectRows(Emitter &host, ExpertMatmulOpInterface op);
 
 } // namespace mlir::fp8gemm
 

@@ -13,19 +13,19 @@ using namespace mlir::fp8gemm;
 
 Value TileBody::loadTile(Value memref) {
   return LoadOp::create(emitter, getTileType(getElementTypeOrSelf(memref)),
-                        memref,
-                        getIndices(memref, tile.getRow(), tile.getColumn()),
+                        memref, getIndices(rowOfD, tile.getColumn()),
                         /*transposed=*/false, TilePart::Accumulator);
 }
 
 Value TileBody::loadInput(Value memref, InputKind kind) {
-  SmallVector<Value> indices;
-  if (kind != InputKind::Scalar)
-    indices.push_back(kind == InputKind::Row ? tile.getRow()
-                                             : tile.getColumn());
+  Row indices;
+  if (kind == InputKind::Row)
+    indices = rowOfInputs;
+  else if (kind == InputKind::Column)
+    indices = {tile.getColumn()};
   if (cast<MemRefType>(memref.getType()).getRank() >
       static_cast<int64_t>(indices.size()))
-    indices.insert(indices.begin(), tile.getGroup());
+    indices.insert(indices.begin(), group);
   return LoadScalesOp::create(
       emitter,
       VectorType::get({countInputValues(kind, schedule)}, emitter.getF32Type()),
@@ -102,10 +102,8 @@ Value TileBody::applyEpilogue(ValueRange arguments) {
 }
 
 StoreOp TileBody::store(Value value, Value memref) {
-  bool endsEarly = problem.groupsRows() || schedule.getHalveTail();
   return StoreOp::create(emitter, value, memref,
-                         getIndices(memref, tile.getRow(), tile.getColumn()),
-                         endsEarly ? tile.getRowEnd() : Value());
+                         getIndices(rowOfD, tile.getColumn()), rowEnd);
 }
 
 void TileBody::storeRounded(Value value) {

@@ -111,6 +111,16 @@ static void emitCopy(Operation *load, Value buffer, Value slot,
     return;
   }
   auto tile = cast<LoadOp>(load);
+  if (tile.getSource().getDefiningOp<GatherRowsOp>()) {
+    load->getParentOfType<LaunchOp>()->setAttr(Fp8gemmDialect::kGathersAttrName,
+                                               emitter.getUnitAttr());
+    for (int64_t first = 0; first < tile.getType().getDimSize(0);
+         first += chip::kMmaRows)
+      CopyRowsOp::create(emitter, tile.getSource(), tile.getIndices()[0],
+                         tile.getIndices()[1], first, /*row_end=*/Value(),
+                         buffer, slot);
+    return;
+  }
   CopyInOp::create(emitter, tile.getSource(), tile.getIndices(), buffer, slot,
                    /*row_end=*/Value(), canMulticast(tile, schedule),
                    schedule.getStreamB() && tile.getPart() == TilePart::B);
@@ -173,7 +183,10 @@ static LogicalResult stage(LaunchOp launch, ArrayRef<Operation *> loads) {
     return failure();
 
   ScheduleAttr schedule = launch.getSchedule();
-  bool perBlock = !isa<ForEachTileOp>(loads.front()->getParentOp());
+  Operation *scope = loads.front()->getParentOp();
+  while (isa<scf::IfOp>(scope))
+    scope = scope->getParentOp();
+  bool perBlock = !isa<ForEachTileOp>(scope);
   Emitter emitter(launch.getBody()->findAncestorOpInBlock(*loads.front()));
   Value ring = getLoadsRing(schedule, perBlock, types).create(emitter);
 

@@ -67,7 +67,8 @@ static LogicalResult lowerRoles(LaunchOp launch) {
   emitter.setInsertionPointToEnd(launch.getBody());
   awaitPreviousKernel(emitter);
 
-  RegisterSplit registers = RegisterSplit::get(launch.getSchedule());
+  RegisterSplit registers = RegisterSplit::get(
+      launch.getSchedule(), launch->hasAttr(Fp8gemmDialect::kGathersAttrName));
   auto reallocate = [&](int64_t count, NVVM::SetMaxRegisterAction action) {
     if (registers.needsReallocation)
       NVVM::SetMaxRegisterOp::create(emitter, count, action);

@@ -38,6 +38,9 @@ void mlir::fp8gemm::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, Fp8gemmDialect *) {
     MatmulOp::attachInterface<InPlaceModel<MatmulOp>>(*context);
     GroupedMatmulOp::attachInterface<InPlaceModel<GroupedMatmulOp>>(*context);
+    DispatchMatmulOp::attachInterface<InPlaceModel<DispatchMatmulOp>>(*context);
+    CombineMatmulOp::attachInterface<InPlaceModel<CombineMatmulOp>>(*context);
+    MapIdsOp::attachInterface<InPlaceModel<MapIdsOp>>(*context);
     QuantizeOp::attachInterface<InPlaceModel<QuantizeOp>>(*context);
     RouteOp::attachInterface<InPlaceModel<RouteOp>>(*context);
     CombineOp::attachInterface<InPlaceModel<CombineOp>>(*context);

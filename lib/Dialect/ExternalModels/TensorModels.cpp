@@ -95,8 +95,8 @@ void mlir::fp8gemm::registerLinalgSupport(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, Fp8gemmDialect *) {
     // The models build its ops, and affine's, on which it depends.
     context->loadDialect<tensor::TensorDialect>();
-    attach<ReificationModel, MatmulOp, GroupedMatmulOp, QuantizeOp, RouteOp,
-           CombineOp>(context);
+    attach<ReificationModel, MatmulOp, GroupedMatmulOp, DispatchMatmulOp,
+           CombineMatmulOp, QuantizeOp, RouteOp, MapIdsOp, CombineOp>(context);
     attach<TilingModel, MatmulOp, GroupedMatmulOp, QuantizeOp, CombineOp>(
         context);
   });

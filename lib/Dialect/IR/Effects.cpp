@@ -14,8 +14,9 @@ MutableOperandRange QuantizeOp::getDpsInitsMutable() {
   return getLastOperands(*this, 2);
 }
 MutableOperandRange RouteOp::getDpsInitsMutable() {
-  return getLastOperands(*this, 2);
+  return getLastOperands(*this, getOrder() ? 3 : 2);
 }
+MutableOperandRange MapIdsOp::getDpsInitsMutable() { return getDMutable(); }
 MutableOperandRange CombineOp::getDpsInitsMutable() { return getDMutable(); }
 
 using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
@@ -34,6 +35,13 @@ void MatmulOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 void GroupedMatmulOp::getEffects(Effects &effects) {
   addEffects(*this, effects);
 }
+void DispatchMatmulOp::getEffects(Effects &effects) {
+  addEffects(*this, effects);
+}
+void CombineMatmulOp::getEffects(Effects &effects) {
+  addEffects(*this, effects);
+}
+void MapIdsOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 void QuantizeOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 void RouteOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 void CombineOp::getEffects(Effects &effects) { addEffects(*this, effects); }

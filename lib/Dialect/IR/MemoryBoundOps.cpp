@@ -18,11 +18,16 @@ mlir::fp8gemm::getNamedOperands(MemoryBoundOpInterface op) {
   else if (auto route = dyn_cast<RouteOp>(*op))
     operands = {{route.getIds(), "ids"},
                 {route.getRows(), "rows"},
-                {route.getEnds(), "ends"}};
+                {route.getEnds(), "ends"},
+                {route.getOrder(), "order"}};
+  else if (auto map = dyn_cast<MapIdsOp>(*op))
+    operands = {
+        {map.getIds(), "ids"}, {map.getMap(), "map"}, {map.getD(), "d"}};
   else if (auto combine = dyn_cast<CombineOp>(*op))
     operands = {{combine.getX(), "x"},
                 {combine.getRows(), "rows"},
                 {combine.getWeights(), "weights"},
+                {combine.getAddend(), "addend"},
                 {combine.getD(), "d"}};
   llvm::erase_if(operands, [](NamedOperand operand) { return !operand.value; });
   return operands;
@@ -49,14 +54,24 @@ SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MemoryBoundOpInterface op) {
   SmallVector<NamedOperand> named = getNamedOperands(op);
   if (auto quantize = dyn_cast<QuantizeOp>(*op))
     return getQuantizeRules(quantize, named);
-  NamedOperand input = named.front(), rows = named[1];
-  if (isa<RouteOp>(*op))
-    return {{{rows, 0}, {input, 0}}, {{rows, 1}, {input, 1}}};
-  NamedOperand weights = named[2], d = named.back();
-  return {{{weights, 0}, {rows, 0}},
-          {{weights, 1}, {rows, 1}},
-          {{d, 0}, {rows, 0}},
-          {{d, 1}, {input, 1}}};
+  SmallVector<ShapeRule> rules;
+  auto addShape = [&](NamedOperand matrix, Extent rows, Extent columns) {
+    rules.append({{{matrix, 0}, rows}, {{matrix, 1}, columns}});
+  };
+  NamedOperand input = named.front();
+  if (isa<CombineOp>(*op)) {
+    NamedOperand rows = named[1];
+    for (NamedOperand matrix : ArrayRef(named).drop_front(2))
+      addShape(matrix, {rows, 0}, {matrix.name == "weights" ? rows : input, 1});
+    return rules;
+  }
+  addShape(isa<RouteOp>(*op) ? named[1] : named.back(), {input, 0}, {input, 1});
+  if (named.back().name == "order")
+    rules.push_back({{named.back(), 0},
+                     {input, 0},
+                     /*block=*/1,
+                     /*multiple=*/input.getType().getDimSize(1)});
+  return rules;
 }
 
 /// Whether it has an entry for each of each token's choices.
@@ -88,7 +103,9 @@ static LogicalResult verifyOperands(MemoryBoundOpInterface op, int64_t rank) {
     if (isa<TensorType>(type) != onTensors)
       return op->emitOpError("takes either all tensors or all memrefs");
     int64_t required =
-        operand.name == "gather" || operand.name == "ends" ? 1 : rank;
+        llvm::is_contained({"gather", "ends", "order", "map"}, operand.name)
+            ? 1
+            : rank;
     if (type.getRank() != required)
       return op->emitOpError() << operand.name << " must have rank " << required
                                << ", not " << type.getRank();
@@ -118,4 +135,5 @@ LogicalResult QuantizeOp::verify() {
 }
 
 LogicalResult RouteOp::verify() { return verifyOperands(*this, 2); }
+LogicalResult MapIdsOp::verify() { return verifyOperands(*this, 2); }
 LogicalResult CombineOp::verify() { return verifyOperands(*this, 2); }

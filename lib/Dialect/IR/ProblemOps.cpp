@@ -9,6 +9,13 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 static int64_t getRequiredRank(MatmulOpInterface op, StringRef operand) {
+  if (isa<ExpertMatmulOpInterface>(*op)) {
+    StringRef byChoice = isa<DispatchMatmulOp>(*op) ? "d" : "a";
+    return llvm::is_contained({StringRef("b"), byChoice},
+                              operand.split('_').first)
+               ? 3
+               : 2;
+  }
   GroupingAttr grouping = op.getGrouping();
   if (!grouping)
     return 2;
@@ -22,10 +29,13 @@ static int64_t getRequiredRank(MatmulOpInterface op, StringRef operand) {
 
 static SmallVector<int64_t, 2> getAllowedRanks(MatmulOpInterface op,
                                                InputKind kind) {
+  bool isExpert = isa<ExpertMatmulOpInterface>(*op);
+  if (kind == InputKind::Row && isExpert)
+    return {2};
   if (kind == InputKind::Row || kind == InputKind::Element)
     return {getRequiredRank(op, "d") - (kind == InputKind::Row ? 1 : 0)};
   int64_t rank = kind == InputKind::Column ? 1 : 0;
-  if (op.getGrouping())
+  if (op.getGrouping() || isExpert)
     return {rank, rank + 1};
   return {rank};
 }
@@ -121,3 +131,63 @@ LogicalResult GroupedMatmulOp::verify() {
 }
 
 LogicalResult GroupedMatmulOp::verifyRegions() { return verifyEpilogue(*this); }
+
+static LogicalResult verifyExpertMatmul(ExpertMatmulOpInterface op,
+                                        ArrayAttr inputKinds) {
+  if (inputKinds &&
+      llvm::is_contained(
+          inputKinds, InputKindAttr::get(op.getContext(), InputKind::Element)))
+    return op->emitOpError("cannot take an input for each element");
+  if (failed(verifyMatmul(op, inputKinds)))
+    return failure();
+  if (ShapedType::isDynamic(op.getChoices()))
+    return op->emitOpError("dimension 1 of ids must be static");
+  if (op.getAScaling().getRows() != 1)
+    return op->emitOpError("needs scales for each row of a: <1x128> or <1x?>");
+  if (op.getAccumulate())
+    return op->emitOpError(
+        "cannot accumulate; a combine_matmul takes an addend");
+  if (op.getScheduleAttr() && !op.getPath())
+    return op->emitOpError("needs a path, direct or sorted, for its schedule");
+  return success();
+}
+
+LogicalResult DispatchMatmulOp::verify() {
+  return verifyExpertMatmul(*this, getInputKindsAttr());
+}
+
+LogicalResult DispatchMatmulOp::verifyRegions() {
+  return verifyEpilogue(*this);
+}
+
+LogicalResult CombineMatmulOp::verify() {
+  if (isFp8(getElementTypeOrSelf(getD())))
+    return emitOpError("cannot give FP8; follow it with a fp8gemm.quantize");
+  return verifyExpertMatmul(*this, getInputKindsAttr());
+}
+
+LogicalResult CombineMatmulOp::verifyRegions() { return verifyEpilogue(*this); }
+
+LogicalResult GatherRowsOp::verify() {
+  MemRefType source = getSource().getType();
+  SmallVector<int64_t> shape{getOrder().getType().getDimSize(0)};
+  llvm::append_range(shape, source.getShape().drop_front(isByChoice() ? 2 : 1));
+  if (getType().getShape() != ArrayRef(shape) ||
+      getType().getElementType() != source.getElementType())
+    return emitOpError("must give a row of the source for each entry of order");
+  if (isByChoice() && !source.isDynamicDim(1) &&
+      source.getDimSize(1) != getChoices())
+    return emitOpError() << "needs " << getChoices()
+                         << " choices in dimension 1 of its source";
+  for (OpOperand &use : getResult().getUses()) {
+    auto matmul = dyn_cast<MatmulOpInterface>(use.getOwner());
+    if (isa<ExpertMatmulOpInterface, MemoryBoundOpInterface>(use.getOwner()) ||
+        (matmul && llvm::is_contained({matmul.getB(), matmul.getBScales(),
+                                       matmul.getD(), matmul.getDScales()},
+                                      use.get())))
+      return emitOpError(
+          "can stand only for the a, the a_scales or an input of "
+          "a matmul or a grouped_matmul");
+  }
+  return verifyAttributeNames(*this);
+}

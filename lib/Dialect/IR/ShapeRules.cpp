@@ -14,12 +14,17 @@ struct Operands {
         b{op.getB(), "b"}, bScales{op.getBScales(), "b_scales"},
         groups{op.getGroups(), "groups"}, d{op.getD(), "d"},
         dScales{op.getDScales(), "d_scales"} {
+    if (auto expert = dyn_cast<ExpertMatmulOpInterface>(*op)) {
+      groups = {expert.getIds(), "ids"};
+      weights = {expert.getWeights(), "weights"};
+      addend = {expert.getAddend(), "addend"};
+    }
     for (auto [position, input] : llvm::enumerate(op.getInputs()))
       inputs.push_back({input, StringAttr::get(op.getContext(),
                                                "input_" + Twine(position))});
   }
 
-  NamedOperand a, aScales, b, bScales, groups, d, dScales;
+  NamedOperand a, aScales, b, bScales, groups, d, dScales, weights, addend;
   SmallVector<NamedOperand> inputs;
 };
 } // namespace
@@ -57,14 +62,12 @@ std::string SizeLimit::describe() const {
 SmallVector<NamedOperand>
 mlir::fp8gemm::getNamedOperands(MatmulOpInterface op) {
   Operands operands(op);
-  SmallVector<NamedOperand> list{operands.a, operands.aScales, operands.b,
-                                 operands.bScales};
-  if (op.getGrouping())
-    list.push_back(operands.groups);
+  SmallVector<NamedOperand> list{
+      operands.a,      operands.aScales, operands.b,     operands.bScales,
+      operands.groups, operands.weights, operands.addend};
   list.append(operands.inputs);
-  list.push_back(operands.d);
-  if (op.getDScales())
-    list.push_back(operands.dScales);
+  list.append({operands.d, operands.dScales});
+  llvm::erase_if(list, [](NamedOperand operand) { return !operand.value; });
   return list;
 }
 
@@ -77,6 +80,10 @@ ProblemExtents mlir::fp8gemm::getProblemExtents(MatmulOpInterface op) {
   if (GroupingAttr grouping = op.getGrouping())
     extents.groups =
         Extent{grouping.getRules().bRank == 3 ? operands.b : operands.d, 0};
+  if (isa<ExpertMatmulOpInterface>(*op)) {
+    extents.m = {operands.a, 0};
+    extents.groups = {operands.b, 0};
+  }
   return extents;
 }
 
@@ -90,12 +97,12 @@ void mlir::fp8gemm::addScaleRules(SmallVectorImpl<ShapeRule> &rules,
 }
 
 static void addInputRules(SmallVectorImpl<ShapeRule> &rules, NamedOperand input,
-                          InputKind kind, NamedOperand d,
+                          InputKind kind, NamedOperand rows,
                           const ProblemExtents &extents) {
   int64_t rank = input.getType().getRank();
   if (kind == InputKind::Row || kind == InputKind::Element) {
     for (int64_t dimension = 0; dimension < rank; ++dimension)
-      rules.push_back({{input, dimension}, {d, dimension}});
+      rules.push_back({{input, dimension}, {rows, dimension}});
     return;
   }
   bool perColumn = kind == InputKind::Column;
@@ -105,17 +112,34 @@ static void addInputRules(SmallVectorImpl<ShapeRule> &rules, NamedOperand input,
     rules.push_back({{input, 0}, *extents.groups});
 }
 
+/// The ids say how many tokens there are, and how many choices each has.
+static void addExpertRules(SmallVectorImpl<ShapeRule> &rules,
+                           const Operands &operands) {
+  NamedOperand ids = operands.groups;
+  for (NamedOperand rows : {operands.a, operands.d})
+    for (int64_t i = 0; i < rows.getType().getRank() - 1; ++i)
+      rules.push_back({{rows, i}, {ids, i}});
+  for (auto [matrix, like] : {std::pair(operands.weights, ids),
+                              std::pair(operands.addend, operands.d)})
+    if (matrix.value)
+      rules.append({{{matrix, 0}, {like, 0}}, {{matrix, 1}, {like, 1}}});
+}
+
 SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MatmulOpInterface op) {
   Operands operands(op);
   ProblemExtents extents = getProblemExtents(op);
   auto [m, n, k, groups] = extents;
-  SmallVector<ShapeRule> rules{{getColumns(operands.a), k},
-                               {getRows(operands.d), m}};
+  SmallVector<ShapeRule> rules{{getColumns(operands.a), k}};
+  bool isExpert = isa<ExpertMatmulOpInterface>(*op);
+  if (isExpert)
+    addExpertRules(rules, operands);
+  else
+    rules.push_back({getRows(operands.d), m});
   if (op.getGated())
     rules.push_back({getRows(operands.b), n, /*block=*/1, /*multiple=*/2});
   else
     rules.push_back({getColumns(operands.d), n});
-  if (groups) {
+  if (groups && !isExpert) {
     bool perRow = op.getGrouping().getRules().metadata == MetadataPer::Row;
     rules.push_back({{operands.groups, 0}, perRow ? m : *groups});
     for (NamedOperand matrices : {operands.a, operands.b, operands.d})
@@ -129,7 +153,8 @@ SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MatmulOpInterface op) {
     addScaleRules(rules, operands.dScales, operands.d,
                   ScalingAttr::get(op.getContext(), 1, kOutputScaleWidth));
   for (auto [position, input] : llvm::enumerate(operands.inputs))
-    addInputRules(rules, input, op.getInputKind(position), operands.d, extents);
+    addInputRules(rules, input, op.getInputKind(position),
+                  isExpert ? operands.groups : operands.d, extents);
   return rules;
 }
 
@@ -140,5 +165,9 @@ SmallVector<SizeLimit> mlir::fp8gemm::getSizeLimits(MatmulOpInterface op) {
                                 {k, 0, kMaxSize}};
   if (groups)
     limits.push_back({*groups, 1, kMaxGroups});
+  if (isa<ExpertMatmulOpInterface>(*op)) {
+    limits.front().most = kMaxSize / kMaxChoices;
+    limits.push_back({{Operands(op).groups, 1}, 1, kMaxChoices});
+  }
   return limits;
 }

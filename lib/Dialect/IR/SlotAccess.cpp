@@ -42,6 +42,12 @@ Value CopyInOp::countBytes(Emitter &emitter) {
   return rows.ceilDiv(chip::kMmaRows) * (chip::kMmaRows * buffer.getSwizzle());
 }
 
+/// A warp has registers for the addresses of only 64 rows.
+std::optional<RoleKind> CopyRowsOp::getRoleKind() {
+  return getFirst() == 0 ? RoleKind::TileLoader : RoleKind::ScaleLoader;
+}
+Arrival CopyRowsOp::getArrival() { return Arrival::ByLanes; }
+
 std::optional<RoleKind> CopyScalesOp::getRoleKind() {
   return RoleKind::ScaleLoader;
 }

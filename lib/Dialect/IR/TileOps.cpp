@@ -49,6 +49,10 @@ LogicalResult LoadOp::verify() {
                       getType().getElementType());
 }
 
+LogicalResult LoadNumberOp::verify() {
+  return verifyAccess(*this, getSource(), getIndices(), getType());
+}
+
 LogicalResult LoadScalesOp::verify() {
   if (getType().getNumElements() > chip::kMaxBoxSide)
     return emitOpError() << "reads at most " << chip::kMaxBoxSide << " scales";

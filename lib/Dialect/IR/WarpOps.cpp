@@ -90,6 +90,18 @@ LogicalResult CopyInOp::verify() {
   return verifyAccess(*this, getSource(), getIndices(), type.getElementType());
 }
 
+LogicalResult CopyRowsOp::verify() {
+  BufferType type = getBuffer().getType();
+  if (failed(verifyOperandBuffer(*this, type)) ||
+      failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())))
+    return failure();
+  if (getFirst() % chip::kMmaRows != 0 || getFirst() >= type.getRows())
+    return emitOpError() << "must start at a multiple of " << chip::kMmaRows
+                         << " within its buffer";
+  return verifyAccess(*this, getSource(), {getRow(), getColumn()},
+                      type.getElementType());
+}
+
 LogicalResult CopyScalesOp::verify() {
   if (failed(verifyScaleBuffer(*this, getBuffer().getType())) ||
       failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())))

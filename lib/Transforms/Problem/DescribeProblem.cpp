@@ -1,9 +1,13 @@
-// Records what a function of one matmul, or of one quantisation, computes,
+// Records what a function of one matmul, quantisation or expert layer computes,
 // before lowering hides it. docs/artifact.md describes the fields.
 
+#include "fp8gemm/Dialect/IR/Level0.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
+#include "fp8gemm/Dialect/Utils/ExpertChain.h"
 #include "fp8gemm/Transforms/Passes.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Support/DebugStringHelper.h"
 
@@ -17,11 +21,16 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
+/// Of the function's arguments, and then of the values between a layer's ops.
+using Positions = DenseMap<Value, int64_t>;
+
 namespace {
 /// A dictionary of what the launch plan can hold.
 class Fields {
 public:
   explicit Fields(Operation *op) : builder(op->getContext()) {}
+  Fields(Operation *op, const Positions &positions)
+      : builder(op->getContext()), positions(&positions) {}
 
   Fields &set(StringRef key, Attribute value) {
     list.set(key, value);
@@ -39,10 +48,8 @@ public:
   Fields &setList(StringRef key, ArrayRef<Attribute> values) {
     return set(key, builder.getArrayAttr(values));
   }
-  Fields &setPosition(StringRef key, Value argument) {
-    if (!argument)
-      return *this;
-    return setInteger(key, cast<BlockArgument>(argument).getArgNumber());
+  Fields &setPosition(StringRef key, Value value) {
+    return value ? setInteger(key, positions->at(value)) : *this;
   }
   Fields &setNumber(StringRef key, double value);
   Fields &setBlock(StringRef key, ScalingAttr scaling);
@@ -53,6 +60,7 @@ public:
 
 private:
   Builder builder;
+  const Positions *positions = nullptr;
   NamedAttrList list;
 };
 } // namespace
@@ -97,11 +105,12 @@ static Attribute describeStep(OpResult result, ArrayRef<int64_t> operands) {
   return step.get();
 }
 
-static Attribute describeEpilogue(MatmulOpInterface op) {
+static Attribute describeEpilogue(MatmulOpInterface op,
+                                  const Positions &positions) {
   SmallVector<Attribute> inputs, steps;
   for (auto [position, input] : llvm::enumerate(op.getInputs()))
     inputs.push_back(
-        Fields(op)
+        Fields(op, positions)
             .setPosition("argument", input)
             .setText("kind", stringifyEnum(op.getInputKind(position)))
             .get());
@@ -126,34 +135,42 @@ static Attribute describeEpilogue(MatmulOpInterface op) {
       .get();
 }
 
-static DictionaryAttr describe(MatmulOpInterface op) {
-  GroupingAttr grouping = op.getGrouping();
-  Fields problem(op);
+/// What all kinds of matmul have.
+static Fields describeProduct(MatmulOpInterface op,
+                              const Positions &positions) {
+  Fields problem(op, positions);
   problem.setPosition("a", op.getA())
       .setPosition("a_scales", op.getAScales())
       .setPosition("b", op.getB())
       .setPosition("b_scales", op.getBScales())
-      .setPosition("groups", op.getGroups())
       .setPosition("d", op.getD())
-      .setText("grouping",
-               grouping ? stringifyEnum(grouping.getKind()) : "none")
-      .setInteger("alignment", grouping ? grouping.getRowAlignment() : 1)
       .setBlock("a_block", op.getAScaling())
       .setBlock("b_block", op.getBScaling())
-      .setFlag("accumulate", op.getAccumulate())
-      .setFlag("fast_accum", op.getFastAccum())
-      .setFlag("zero_padding", op.getZeroPadding());
+      .setFlag("fast_accum", op.getFastAccum());
   if (op.getDScales())
     problem.setPosition("d_scales", op.getDScales())
         .setNumber("min_amax", op.getMinAmax().convertToDouble())
         .setFlag("power_of_two", op.getPowerOfTwo());
   if (!op.getEpilogue().empty())
-    problem.set("epilogue", describeEpilogue(op));
-  return problem.get();
+    problem.set("epilogue", describeEpilogue(op, positions));
+  return problem;
 }
 
-static DictionaryAttr describe(QuantizeOp op) {
-  return Fields(op)
+static DictionaryAttr describe(MatmulOpInterface op,
+                               const Positions &positions) {
+  GroupingAttr grouping = op.getGrouping();
+  return describeProduct(op, positions)
+      .setPosition("groups", op.getGroups())
+      .setText("grouping",
+               grouping ? stringifyEnum(grouping.getKind()) : "none")
+      .setInteger("alignment", grouping ? grouping.getRowAlignment() : 1)
+      .setFlag("accumulate", op.getAccumulate())
+      .setFlag("zero_padding", op.getZeroPadding())
+      .get();
+}
+
+static DictionaryAttr describe(QuantizeOp op, const Positions &positions) {
+  return Fields(op, positions)
       .setPosition("x", op.getX())
       .setPosition("gather", op.getGather())
       .setPosition("scatter", op.getScatter())
@@ -164,6 +181,13 @@ static DictionaryAttr describe(QuantizeOp op) {
       .setFlag("power_of_two", op.getPowerOfTwo())
       .setFlag("transpose", op.getTranspose())
       .get();
+}
+
+static Positions numberArguments(func::FuncOp function) {
+  Positions positions;
+  for (BlockArgument argument : function.getArguments())
+    positions[argument] = argument.getArgNumber();
+  return positions;
 }
 
 /// Fails, and names none, unless all the operands are arguments.
@@ -182,29 +206,123 @@ static LogicalResult nameArguments(func::FuncOp function,
   return success();
 }
 
+/// Null if there is nothing to record but the arguments' names.
+static DictionaryAttr describeOnlyOp(func::FuncOp function, Operation *only) {
+  if (auto op = dyn_cast<MatmulOpInterface>(only)) {
+    if (succeeded(nameArguments(function, getNamedOperands(op))))
+      return describe(op, numberArguments(function));
+  } else if (auto op = dyn_cast<MemoryBoundOpInterface>(only)) {
+    if (succeeded(nameArguments(function, getNamedOperands(op))) &&
+        isa<QuantizeOp>(only))
+      return describe(cast<QuantizeOp>(only), numberArguments(function));
+  }
+  return {};
+}
+
+/// The operands of a layer's ops, but for those that link one to the next.
+static SmallVector<NamedOperand> getOuterOperands(ExpertChain layer) {
+  SmallVector<NamedOperand> operands;
+  if (layer.mapIds)
+    operands.append(
+        {{layer.mapIds.getIds(), "ids"}, {layer.mapIds.getMap(), "map"}});
+  if (layer.quantize)
+    operands.push_back({layer.quantize.getX(), "x"});
+  SmallVector<ExpertMatmulOpInterface, 2> matmuls = layer.getMatmuls();
+  for (ExpertMatmulOpInterface op : matmuls) {
+    bool isDispatch = isa<DispatchMatmulOp>(*op);
+    for (NamedOperand operand : getNamedOperands(op)) {
+      StringRef stem = operand.name.split('_').first;
+      if ((stem == "ids" && layer.mapIds) ||
+          (stem == "a" && (layer.quantize || op != matmuls.front())) ||
+          (stem == "d" && op != matmuls.back()))
+        continue;
+      if (matmuls.size() == 2 && (stem == "b" || stem == "input"))
+        operand.name = StringAttr::get(op.getContext(),
+                                       (isDispatch ? "dispatch_" : "combine_") +
+                                           operand.name);
+      operands.push_back(operand);
+    }
+  }
+  return operands;
+}
+
+/// Null unless all but what passes between the ops is the function's arguments.
+static DictionaryAttr describe(func::FuncOp function, ExpertChain layer) {
+  if (failed(nameArguments(function, getOuterOperands(layer))))
+    return {};
+
+  // Two tensors may start as one `tensor.empty`, so each op has its own map.
+  Positions arguments = numberArguments(function);
+  DenseMap<Operation *, Positions> positions;
+  for (Operation *op : layer.getOps())
+    positions[op] = arguments;
+  SmallVector<Attribute> values;
+  for (auto [destination, use] : layer.getLinks()) {
+    if (destination->getOwner() == layer.mapIds)
+      continue;
+    for (OpOperand *operand : {destination, use})
+      positions[operand->getOwner()][operand->get()] =
+          arguments.size() + values.size();
+    auto type = cast<ShapedType>(use->get().getType());
+    values.push_back(Fields(function)
+                         .setText("type", debugString(type.getElementType()))
+                         .setInteger("rank", type.getRank())
+                         .get());
+  }
+
+  ExpertMatmulOpInterface first = layer.getMatmuls().front();
+  Fields problem(function, arguments);
+  problem.setList("values", values)
+      .setPosition("ids", layer.mapIds ? layer.mapIds.getIds() : first.getIds())
+      .setPosition("map", layer.mapIds ? layer.mapIds.getMap() : Value())
+      .setInteger("first_expert", first.getFirstExpert());
+  if (std::optional<uint64_t> total = first.getTotalExperts())
+    problem.setInteger("total_experts", *total);
+  if (QuantizeOp op = layer.quantize)
+    problem.set("quantize", describe(op, positions[op]));
+  if (DispatchMatmulOp op = layer.dispatch)
+    problem.set("dispatch", describeProduct(op, positions[op]).get());
+  if (CombineMatmulOp op = layer.combine)
+    problem.set("combine", describeProduct(op, positions[op])
+                               .setPosition("weights", op.getWeights())
+                               .setPosition("addend", op.getAddend())
+                               .setFlag("round_terms", op.getRoundTerms())
+                               .get());
+  return problem.get();
+}
+
+/// Whether `op` makes or frees a tensor of no contents, or computes a size.
+static bool onlyManagesMemory(Operation *op) {
+  return isa<tensor::EmptyOp, memref::AllocOp, memref::DeallocOp>(op) ||
+         (isMemoryEffectFree(op) &&
+          llvm::all_of(op->getResultTypes(),
+                       [](Type type) { return type.isIntOrIndex(); }));
+}
+
+static DictionaryAttr describe(func::FuncOp function) {
+  SmallVector<Operation *> work;
+  for (Operation &op : function.front().without_terminator())
+    if (isLevel0(&op) || !(isOpTriviallyDead(&op) || onlyManagesMemory(&op)))
+      work.push_back(&op);
+  if (work.empty())
+    return {};
+  if (auto last = dyn_cast<ExpertMatmulOpInterface>(work.back())) {
+    ExpertChain layer = ExpertChain::endingIn(last);
+    return layer.getOps().size() == work.size() ? describe(function, layer)
+                                                : DictionaryAttr();
+  }
+  return work.size() == 1 ? describeOnlyOp(function, work.front())
+                          : DictionaryAttr();
+}
+
 namespace {
 struct DescribeProblem : fp8gemm::impl::DescribeProblemBase<DescribeProblem> {
   LogicalResult runStep() override {
     func::FuncOp function = getOperation();
     if (!function.getBody().hasOneBlock())
       return success();
-    auto body = llvm::make_filter_range(
-        function.front().without_terminator(), [](Operation &op) {
-          return isa<MatmulOpInterface, MemoryBoundOpInterface>(op) ||
-                 !isOpTriviallyDead(&op);
-        });
-    if (!llvm::hasSingleElement(body))
-      return success();
-    Operation *only = &*body.begin();
-    if (auto op = dyn_cast<MatmulOpInterface>(only)) {
-      if (succeeded(nameArguments(function, getNamedOperands(op))))
-        function->setAttr(Fp8gemmDialect::kProblemAttrName, describe(op));
-    } else if (auto op = dyn_cast<MemoryBoundOpInterface>(only)) {
-      if (succeeded(nameArguments(function, getNamedOperands(op))) &&
-          isa<QuantizeOp>(only))
-        function->setAttr(Fp8gemmDialect::kProblemAttrName,
-                          describe(cast<QuantizeOp>(only)));
-    }
+    if (DictionaryAttr problem = describe(function))
+      function->setAttr(Fp8gemmDialect::kProblemAttrName, problem);
     return success();
   }
 };

@@ -6,6 +6,7 @@
 #include "fp8gemm/Transforms/Passes.h"
 
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_SPLITK
@@ -15,21 +16,50 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// Whether `loop` runs over the tile's K, adding each block to accumulators
-/// that start at zero. Only then is each the sum of its parts.
-static bool sumsOverK(scf::ForOp loop, ForEachTileOp tile) {
-  auto isSum = [&](BlockArgument total) {
-    Operation *next =
-        loop.getTiedLoopYieldedValue(total)->get().getDefiningOp();
+/// Collects the uses of `total` by which `next` is that plus something, or is
+/// just that. Fails if it may be anything else.
+static bool addsTo(OpOperand &next, Value total,
+                   SmallPtrSetImpl<OpOperand *> &uses) {
+  if (next.get() == total)
+    return uses.insert(&next).second;
+  auto result = dyn_cast<OpResult>(next.get());
+  if (!result || !result.hasOneUse())
+    return false;
+  auto isSum = [&](OpOperand &addend) { return addsTo(addend, total, uses); };
+  return TypeSwitch<Operation *, bool>(result.getOwner())
+      .Case([&](ScaledDotOp dot) { return isSum(dot.getTotalMutable()); })
+      .Case([&](DotOp dot) {
+        return dot.getAddend() && isSum(dot.getAddendMutable()[0]);
+      })
+      .Case([&](math::FmaOp fma) { return isSum(fma.getCMutable()); })
+      .Case([&](arith::AddFOp add) { return isSum(add.getLhsMutable()); })
+      .Case([&](scf::IfOp branch) {
+        unsigned position = result.getResultNumber();
+        return isSum(branch.thenYield()->getOpOperand(position)) &&
+               isSum(branch.elseYield()->getOpOperand(position));
+      })
+      .Default(false);
+}
+
+/// Whether `loop` only adds to accumulators that start at zero, so that each is
+/// the sum of its parts. It runs over the tile's K, or a fixed number of times,
+/// as it does over a token's choices.
+static bool isSum(scf::ForOp loop, ForEachTileOp tile) {
+  auto accumulates = [&](BlockArgument total) {
+    SmallPtrSet<OpOperand *, 2> uses;
     return matchPattern(loop.getTiedLoopInit(total)->get(), m_AnyZeroFloat()) &&
-           isa_and_nonnull<ScaledDotOp, DotOp>(next) && total.hasOneUse() &&
-           *total.user_begin() == next && next->hasOneUse();
+           addsTo(*loop.getTiedLoopYieldedValue(total), total, uses) &&
+           total.hasNUses(uses.size());
   };
-  return loop.getLowerBound() == tile.getKBegin() &&
-         loop.getUpperBound() == tile.getKEnd() &&
-         loop.getConstantStep() == kPromotionDepth &&
-         loop.getNumResults() > 0 &&
-         llvm::all_of(loop.getRegionIterArgs(), isSum);
+  bool coversK = loop.getLowerBound() == tile.getKBegin() &&
+                 loop.getUpperBound() == tile.getKEnd() &&
+                 loop.getConstantStep() == kPromotionDepth;
+  bool counts = getConstantIntValue(loop.getLowerBound()) == 0 &&
+                getConstantIntValue(loop.getUpperBound()) > 0 &&
+                loop.getConstantStep() == 1 &&
+                loop.getStep().getType().isInteger(32);
+  return (coversK || counts) && loop.getNumResults() > 0 &&
+         llvm::all_of(loop.getRegionIterArgs(), accumulates);
 }
 
 /// Only the stores of the `sums` are divided up. Every CTA of the cluster would
@@ -56,21 +86,26 @@ static LogicalResult splitK(ForEachTileOp tile) {
   tile.setSplit(true);
   if (!contains<ScaledDotOp, DotOp>(tile))
     return checkStores(tile, /*sums=*/{});
-  auto loops = tile.getOps<scf::ForOp>();
-  if (!llvm::hasSingleElement(loops) || !sumsOverK(*loops.begin(), tile))
+  SmallVector<scf::ForOp> loops;
+  tile.walk<WalkOrder::PreOrder>([&](scf::ForOp loop) {
+    loops.push_back(loop);
+    return WalkResult::skip();
+  });
+  if (loops.size() != 1 || !isSum(loops.front(), tile))
     return tile.emitOpError(
         "cannot be split: it needs one loop over its K, which adds products to "
         "an accumulator that starts at zero");
 
-  scf::ForOp loop = *loops.begin();
+  scf::ForOp loop = loops.front();
   if (failed(checkStores(tile, loop.getResults())))
     return failure();
   Emitter emitter(loop);
-  Int begin = emitter.of(tile.getKBegin());
-  Int blocks = (emitter.of(tile.getKEnd()) - begin).ceilDiv(kPromotionDepth);
+  int64_t step = getConstantIntValue(loop.getStep()).value_or(1);
+  Int begin = emitter.of(loop.getLowerBound());
+  Int steps = (emitter.of(loop.getUpperBound()) - begin).ceilDiv(step);
   Int rank = emitter.of(ClusterRankOp::create(emitter));
   auto getStart = [&](Int part) {
-    return begin + blocks * part / splits * kPromotionDepth;
+    return begin + steps * part / splits * step;
   };
   loop.setLowerBound(getStart(rank));
   loop.setUpperBound(getStart(rank + 1));

@@ -127,10 +127,18 @@ static LogicalResult skipEmptyPieces(LaunchOp launch) {
   RewritePatternSet patterns(launch.getContext());
   patterns.add<VersionBody>(launch.getContext(), skips);
   optimizeWithPatterns(launch, std::move(patterns), "skip-empty-pieces");
-  if (!skips || launch.getSchedule().getSwap())
+  if (!skips)
     return success();
 
-  // What no piece reads need not be loaded.
+  // What is not stored need not be gathered, nor loaded if no piece reads it.
+  launch.walk([&](CopyRowsOp copy) {
+    auto tile = copy->getParentOfType<ForEachTileOp>();
+    if (tile && copy.getRow() == tile.getRow() && !copy.getRowEnd() &&
+        launch.getSchedule().getClusterM() == 1)
+      copy.getRowEndMutable().assign(tile.getRowEnd());
+  });
+  if (launch.getSchedule().getSwap())
+    return success();
   launch.walk([&](CopyInOp copy) {
     auto tile = copy->getParentOfType<ForEachTileOp>();
     int64_t rows = copy.getBuffer().getType().getRows();

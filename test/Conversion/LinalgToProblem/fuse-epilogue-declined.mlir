@@ -215,3 +215,13 @@ func.func @some_rows_by_a_map(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !f32, %pai
   } -> !f32
   return %2 : !f32
 }
+
+!by_choice = tensor<?x2x256xf32>
+
+func.func @expert(%a: !a, %sa: !sa, %b: !bs, %sb: !sbs, %ids: tensor<?x2xi32>, %d: !by_choice) -> !by_choice {
+  %0 = fp8gemm.dispatch_matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !bs) scales<128x128>(%sb : !sbs)
+      ids(%ids : tensor<?x2xi32>) outs(%d : !by_choice) -> !by_choice
+  // expected-remark @+1 {{the matmul of an expert layer takes only the epilogue that is written in it}}
+  %1 = linalg.abs ins(%0 : !by_choice) outs(%d : !by_choice) -> !by_choice
+  return %1 : !by_choice
+}

@@ -21,6 +21,41 @@ func.func @grid(%count: index) {
 
 // -----
 
+// CHECK-LABEL: @arrays
+// CHECK: fp8gemm.launch_threads grid %{{.*}} threads 32 shared 96
+// CHECK: %[[OFFSET:.*]] = arith.constant 64 : index
+// CHECK: %[[SECOND:.*]] = memref.view %{{.*}}[%[[OFFSET]]][] {{.*}} to memref<8xi32, 3>
+// CHECK: memref.store %arg0, %[[SECOND]]
+func.func @arrays(%value: i32) {
+  scf.forall (%cta) in (4) {
+    %first = memref.alloc() : memref<16xi32, 3>
+    %second = memref.alloc() : memref<8xi32, 3>
+    scf.forall (%thread) in (32) {
+      memref.store %value, %second[%thread] : memref<8xi32, 3>
+    } {mapping = [#gpu.thread<x>]}
+  } {mapping = [#gpu.block<x>]}
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @concurrent
+// CHECK: nvvm.griddepcontrol launch_dependents
+// CHECK: gpu.barrier
+// CHECK-NEXT: nvvm.griddepcontrol wait
+func.func @concurrent() {
+  fp8gemm.dependent concurrent {
+    scf.forall (%cta) in (4) {
+      scf.forall (%thread) in (32) {
+        gpu.barrier
+      } {mapping = [#gpu.thread<x>]}
+    } {mapping = [#gpu.block<x>]}
+  }
+  return
+}
+
+// -----
+
 func.func @unmapped() {
   // expected-error @+1 {{must count CTAs from 0 in one dimension}}
   scf.forall (%cta) in (4) {

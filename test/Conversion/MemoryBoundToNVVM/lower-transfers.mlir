@@ -77,3 +77,15 @@ func.func @sum(%grid: i32, %x: memref<?xf32>, %i: index, %value: f32) {
   }
   return
 }
+
+// -----
+
+func.func @shared_maximum(%grid: i32, %i: index, %value: i32) {
+  fp8gemm.launch_threads grid %grid threads 32 shared 64 {
+    %shared = fp8gemm.shared_memory
+    %counts = memref.view %shared[%i][] : memref<0xi8, 3> to memref<16xi32, 3>
+    // expected-error @+1 {{must be an addi on a shared array of i32}}
+    %0 = memref.atomic_rmw maxs %value, %counts[%i] : (i32, memref<16xi32, 3>) -> i32
+  }
+  return
+}

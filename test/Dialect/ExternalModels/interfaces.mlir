@@ -25,6 +25,31 @@ func.func @sizes(%x: !x, %q: !a, %s: !sa, %b: !b, %sb: !sb, %d: !x) -> (index, i
   return %1, %2 : index, index
 }
 
+!ids = tensor<?x2xi32>
+!experts = tensor<4x128x128xf8E4M3FN>
+!se = tensor<4x1x1xf32>
+!h = tensor<?x2x128xf8E4M3FN>
+!sh = tensor<?x2x1xf32>
+
+// SIZES-LABEL: @sizes_in_a_layer
+//   SIZES-NOT: fp8gemm
+//       SIZES: tensor.dim %arg0
+//       SIZES: tensor.dim %arg1
+//       SIZES: tensor.dim %arg2
+func.func @sizes_in_a_layer(%local: !ids, %sh: !sh, %d: !x, %global: !ids, %map: tensor<8xi32>, %a: !a, %sa: !sa,
+                            %b: !experts, %sb: !se, %h: !h) -> (index, index, index) {
+  %c0 = arith.constant 0 : index
+  %ids = fp8gemm.map_ids ids(%global : !ids) map(%map : tensor<8xi32>) outs(%local : !ids) -> !ids
+  %0:2 = fp8gemm.dispatch_matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !experts) scales<128x128>(%sb : !se)
+      ids(%ids : !ids) outs(%h : !h) scales(%sh : !sh) -> !h, !sh
+  %1 = fp8gemm.combine_matmul a(%0#0 : !h) scales<1x128>(%0#1 : !sh) b(%b : !experts) scales<128x128>(%sb : !se)
+      ids(%ids : !ids) outs(%d : !x) -> !x
+  %2 = tensor.dim %ids, %c0 : !ids
+  %3 = tensor.dim %0#1, %c0 : !sh
+  %4 = tensor.dim %1, %c0 : !x
+  return %2, %3, %4 : index, index, index
+}
+
 // BUFFERS-LABEL: @in_place
 //  BUFFERS-NEXT: fp8gemm.quantize x(%arg0 {{.*}} outs(%arg1 {{.*}} scales<1x128>(%arg2
 //  BUFFERS-NEXT: fp8gemm.matmul a(%arg1 {{.*}} outs(%arg0

@@ -84,6 +84,17 @@ func.func @combine(%x: tensor<4x8xf32>, %rows: tensor<3x1xi32> {data.values = [3
   return %0 : tensor<3x8xf32>
 }
 
+// CHECK-LABEL: @combine_with_addend
+//       CHECK: scf.for
+//       CHECK:   %[[PART:.*]] = tensor.extract_slice %arg2
+//       CHECK:   fp8gemm.combine {{.*}} addend(%[[PART]] :
+func.func @combine_with_addend(%x: tensor<4x8xf32>, %rows: tensor<3x1xi32> {data.values = [3, 0, 2]},
+                               %addend: tensor<3x8xf32>, %d: tensor<3x8xf32>) -> tensor<3x8xf32> {
+  %0 = fp8gemm.combine x(%x : tensor<4x8xf32>) rows(%rows : tensor<3x1xi32>)
+      addend(%addend : tensor<3x8xf32>) outs(%d : tensor<3x8xf32>) {test.by_2} -> tensor<3x8xf32>
+  return %0 : tensor<3x8xf32>
+}
+
 !wide = tensor<?x264xf32>
 
 // CHECK-LABEL: @into_a_consumers_loop

@@ -126,3 +126,50 @@ func.func @dead_constant(%a: !a, %b: !b, %s: !scale, %d: !d) -> !d {
       outs(%d : !d) -> !d
   return %result : !d
 }
+
+// -----
+
+!x = tensor<4x128xf32>
+!q = tensor<4x128xf8E5M2>
+!s = tensor<4x1xf32>
+!ids = tensor<4x2xi32>
+!b = tensor<2x128x128xf8E4M3FN>
+!sb = tensor<2x1x1xf32>
+!h = tensor<4x2x128xf8E4M3FN>
+!sh = tensor<4x2x1xf32>
+
+// What passes between the ops is numbered after the arguments.
+// CHECK-LABEL: @layer
+// CHECK-SAME: "x"}, {{.*}}"ids"}, {{.*}}"map"}, {{.*}}"dispatch_b"}, {{.*}}"dispatch_b_scales"}
+// CHECK-SAME: "combine_b"}, {{.*}}"d"}
+// CHECK-SAME: combine = {a = 9 : i64, a_block = [1, 128], a_scales = 10 : i64, addend = 0 : i64, b = 5
+// CHECK-SAME: dispatch = {a = 7 : i64, a_block = [1, 128], a_scales = 8 : i64, b = 3 {{.*}} d = 9 : i64, d_scales = 10
+// CHECK-SAME: first_expert = 3 : i64, ids = 1 : i64, map = 2 : i64, quantize = {block = [1, 128], data = 7
+// CHECK-SAME: values = [{rank = 2 : i64, type = "f8E5M2"}, {rank = 2 : i64, type = "f32"}, {rank = 3
+func.func @layer(%x: !x, %global: !ids, %map: tensor<8xi32>, %b1: !b, %sb: !sb, %b2: !b, %d: !x) -> !x {
+  %e0 = tensor.empty() : !ids
+  %e1 = tensor.empty() : !q
+  %e2 = tensor.empty() : !s
+  %e3 = tensor.empty() : !h
+  %e4 = tensor.empty() : !sh
+  %a:2 = fp8gemm.quantize x(%x : !x) outs(%e1 : !q) scales<1x128>(%e2 : !s) -> !q, !s
+  %ids = fp8gemm.map_ids ids(%global : !ids) map(%map : tensor<8xi32>) outs(%e0 : !ids) -> !ids
+  %h:2 = fp8gemm.dispatch_matmul a(%a#0 : !q) scales<1x128>(%a#1 : !s) b(%b1 : !b) scales<128x128>(%sb : !sb)
+      ids(%ids : !ids) outs(%e3 : !h) scales(%e4 : !sh) {first_expert = 3} -> !h, !sh
+  %result = fp8gemm.combine_matmul a(%h#0 : !h) scales<1x128>(%h#1 : !sh) b(%b2 : !b) scales<128x128>(%sb : !sb)
+      ids(%ids : !ids) addend(%x : !x) outs(%d : !x) {first_expert = 3} -> !x
+  return %result : !x
+}
+
+// CHECK-LABEL: @routed_apart
+// CHECK-NOT: fp8gemm.problem
+// CHECK: return
+func.func @routed_apart(%q: !q, %s: !s, %first: !ids, %second: !ids, %b: !b, %sb: !sb, %d: !x) -> !x {
+  %e0 = tensor.empty() : !h
+  %e1 = tensor.empty() : !sh
+  %h:2 = fp8gemm.dispatch_matmul a(%q : !q) scales<1x128>(%s : !s) b(%b : !b) scales<128x128>(%sb : !sb)
+      ids(%first : !ids) outs(%e0 : !h) scales(%e1 : !sh) -> !h, !sh
+  %result = fp8gemm.combine_matmul a(%h#0 : !h) scales<1x128>(%h#1 : !sh) b(%b : !b) scales<128x128>(%sb : !sb)
+      ids(%second : !ids) outs(%d : !x) -> !x
+  return %result : !x
+}

@@ -59,6 +59,11 @@ def Fp8gemm_InputKind : Fp8gemm_Enum<"InputKind", "what has a value of an epilog
   I32EnumAttrCase<"Element", 3, "element">
 ]>;
 
+def Fp8gemm_ExpertPath : Fp8gemm_Enum<"ExpertPath", "how tokens reach their experts", [
+  I32EnumAttrCase<"Direct", 0, "direct">,
+  I32EnumAttrCase<"Sorted", 1, "sorted">
+]>;
+
 def Fp8gemm_ScalingAttr : Fp8gemm_Attr<"Scaling", "scaling"> {
   let summary = "The block of an operand that shares one scale";
   let description = [{

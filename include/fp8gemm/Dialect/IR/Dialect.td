@@ -16,7 +16,7 @@ def Fp8gemm_Dialect : Dialect {
 
     | Level | Says | Ops |
     |---|---|---|
-    | 0 | what to compute | `matmul`, `grouped_matmul`, `quantize`, `route`, `combine` |
+    | 0 | what to compute | `matmul`, `grouped_matmul`, `quantize`, `dispatch_matmul`, `combine_matmul` |
     | 1 | the work on one tile, in sequence | `for_each_tile`, `load`, `scaled_dot`, `store` |
     | 2 | which warps do what, asynchronously | `role`, `ring`, `copy_in`, `mma.start` |
     | 3 | each thread's code, in upstream dialects | only the host's side: `launch_kernel` |
@@ -36,6 +36,8 @@ def Fp8gemm_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kTargetAttrName = "fp8gemm.target";
     /// On the inline PTX that an `mma.wait` becomes: its results are a product.
     static constexpr ::llvm::StringLiteral kProductAttrName = "fp8gemm.product";
+    /// On a launch whose loaders gather rows: they need more registers.
+    static constexpr ::llvm::StringLiteral kGathersAttrName = "fp8gemm.gathers";
 
   private:
     void registerAttributes();

@@ -41,6 +41,25 @@ def Fp8gemm_MatmulOpInterface : OpInterface<"MatmulOpInterface"> {
   ];
 }
 
+def Fp8gemm_ExpertMatmulOpInterface
+    : OpInterface<"ExpertMatmulOpInterface", [Fp8gemm_MatmulOpInterface]> {
+  let cppNamespace = "::mlir::fp8gemm";
+  let description = "A matmul in which each token's ids choose among the matrices of B.";
+  let methods = [
+    Fp8gemm_Getter<"::mlir::Value", "getIds">,
+    Fp8gemm_Getter<"::mlir::Value", "getWeights", "return {};">,
+    Fp8gemm_Getter<"::mlir::Value", "getAddend", "return {};">,
+    Fp8gemm_Getter<"uint64_t", "getFirstExpert">,
+    Fp8gemm_Getter<"std::optional<uint64_t>", "getTotalExperts">,
+    Fp8gemm_Getter<"std::optional<ExpertPath>", "getPath">,
+    InterfaceMethod<"", "void", "setPath", (ins "std::optional<ExpertPath>":$path)>
+  ];
+  let extraClassDeclaration = [{
+    /// How many experts each token chooses.
+    int64_t getChoices() { return llvm::cast<ShapedType>(getIds().getType()).getDimSize(1); }
+  }];
+}
+
 def Fp8gemm_MemoryBoundOpInterface
     : OpInterface<"MemoryBoundOpInterface", [DestinationStyleOpInterface]> {
   let cppNamespace = "::mlir::fp8gemm";

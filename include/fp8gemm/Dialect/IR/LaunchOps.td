@@ -105,6 +105,23 @@ def Fp8gemm_LaunchKernelOp : Fp8gemm_Op<"launch_kernel", [
   }];
 }
 
+def Fp8gemm_DependentOp : Fp8gemm_Op<"dependent", [
+    SingleBlock, NoTerminator, NoRegionArguments, RecursiveMemoryEffects]> {
+  let summary = "Lets each launch in its body start while the one before it ends";
+  let description = [{
+    A kernel still waits for the earlier one before it touches memory, so only
+    its set-up overlaps. This does not apply to the first kernel of a call, for
+    which the caller decides.
+
+    With `concurrent`, a `launch_threads` does its work first and waits last. A
+    kernel of the same call must be sure to run just before it, and the two must
+    not depend on each other through memory.
+  }];
+  let arguments = (ins UnitAttr:$concurrent);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "(`concurrent` $concurrent^)? attr-dict-with-keyword $region";
+}
+
 def Fp8gemm_SmCountOp : Fp8gemm_Op<"sm_count", [Pure]> {
   let summary = "The number of SMs that launches may use";
   let results = (outs I32:$result);
@@ -113,10 +130,14 @@ def Fp8gemm_SmCountOp : Fp8gemm_Op<"sm_count", [Pure]> {
 
 def Fp8gemm_AddressOp : Fp8gemm_Op<"address", [Pure]> {
   let summary = "The address of an argument's first element";
-  let description = "`written` says that a kernel writes through it.";
-  let arguments = (ins AnyStridedMemRef:$source, UnitAttr:$written);
+  let description = [{
+    `written` says that a kernel writes through it, and `aligned` that it must be
+    a multiple of 16 bytes.
+  }];
+  let arguments = (ins AnyStridedMemRef:$source, UnitAttr:$written, UnitAttr:$aligned);
   let results = (outs Fp8gemm_GlobalPointer:$result);
-  let assemblyFormat = "(`written` $written^)? $source attr-dict `:` type($source)";
+  let assemblyFormat =
+    "(`written` $written^)? (`aligned` $aligned^)? $source attr-dict `:` type($source)";
 }
 
 def Fp8gemm_CounterOp : Fp8gemm_Op<"counter"> {

@@ -79,6 +79,7 @@ def Fp8gemm_RouteOp : Fp8gemm_MemoryBoundOp<"route"> {
     |---|---|---|
     | `rows` | [T,k] | The row of each choice, or -1 if its expert is not local. |
     | `ends` | [G] | The row at which each expert's group ends, as the `offsets` grouping has it. |
+    | `order`, optional | [Tk] | For each row, its choice: `t * k + j`. Entries past the last row keep their value. |
 
     ```mlir
     %result:2 = fp8gemm.route ids(%ids : tensor<?x8xi32>)
@@ -90,22 +91,54 @@ def Fp8gemm_RouteOp : Fp8gemm_MemoryBoundOp<"route"> {
     Fp8gemm_Operand<[I32, I64]>:$ids,
     Fp8gemm_Operand<[I32]>:$rows,
     Fp8gemm_Operand<[I32]>:$ends,
-    DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<1073741824>]>,
-                      "0">:$first_expert);
+    Optional<Fp8gemm_Operand<[I32]>>:$order,
+    Fp8gemm_FirstExpert:$first_expert);
   let assemblyFormat = [{
     `ids` `(` $ids `:` type($ids) `)`
     `outs` `(` $rows `:` type($rows) `)` `ends` `(` $ends `:` type($ends) `)`
+    (`order` `(` $order^ `:` type($order) `)`)?
+  }] # resultsFormat;
+  let builders = [
+    OpBuilder<(ins "TypeRange":$results, "Value":$ids, "Value":$rows, "Value":$ends,
+                   CArg<"uint64_t", "0">:$first_expert), [{
+      build($_builder, $_state, results, ids, rows, ends, Value(), first_expert);
+    }]>,
+    OpBuilder<(ins "TypeRange":$results, "Value":$ids, "Value":$rows, "Value":$ends,
+                   "IntegerAttr":$first_expert), [{
+      build($_builder, $_state, results, ids, rows, ends, Value(), first_expert);
+    }]>];
+}
+
+def Fp8gemm_MapIdsOp : Fp8gemm_MemoryBoundOp<"map_ids"> {
+  let summary = "Looks up each id in a table";
+  let description = [{
+    D[t,j] is `map[ids[t,j]]`, or -1 if the id is no index of the map. This is
+    how an engine says where each expert lies among the local ones.
+
+    ```mlir
+    %local = fp8gemm.map_ids ids(%ids : tensor<?x8xi64>) map(%map : tensor<256xi32>)
+        outs(%d : tensor<?x8xi32>) -> tensor<?x8xi32>
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_Operand<[I32, I64]>:$ids,
+    Fp8gemm_Operand<[I32]>:$map,
+    Fp8gemm_Operand<[I32]>:$d);
+  let assemblyFormat = [{
+    `ids` `(` $ids `:` type($ids) `)` `map` `(` $map `:` type($map) `)`
+    `outs` `(` $d `:` type($d) `)`
   }] # resultsFormat;
 }
 
-def Fp8gemm_CombineOp : Fp8gemm_MemoryBoundOp<"combine"> {
+def Fp8gemm_CombineOp : Fp8gemm_MemoryBoundOp<"combine", [AttrSizedOperandSegments]> {
   let summary = "Adds up each token's rows, with weights";
   let description = [{
-        D[t, :] = sum over j of weights[t, j] * x[rows[t, j], :]
+        D[t, :] = (sum over j of weights[t, j] * x[rows[t, j], :]) + addend[t, :]
 
-    The sum is a chain of FP32 fused multiply-adds in the order of `j`, and is
-    rounded once. A term whose index is no row of `x` is left out, whatever its
-    weight. `x`, the weights and D are `bf16`, `f16` or `f32`, independently.
+    The sum is a chain of FP32 fused multiply-adds in the order of `j`, and the
+    result is rounded once. A term whose index is no row of `x` is left out,
+    whatever its weight. The weights and the addend are optional. Each operand
+    but `rows` is `bf16`, `f16` or `f32`, independently.
 
     ```mlir
     %result = fp8gemm.combine x(%x : tensor<?x1024xbf16>)
@@ -116,12 +149,26 @@ def Fp8gemm_CombineOp : Fp8gemm_MemoryBoundOp<"combine"> {
   let arguments = (ins
     Fp8gemm_Operand<[BF16, F16, F32]>:$x,
     Fp8gemm_Operand<[I32]>:$rows,
-    Fp8gemm_Operand<[BF16, F16, F32]>:$weights,
+    Optional<Fp8gemm_Operand<[BF16, F16, F32]>>:$weights,
+    Optional<Fp8gemm_Operand<[BF16, F16, F32]>>:$addend,
     Fp8gemm_Operand<[BF16, F16, F32]>:$d);
   let assemblyFormat = [{
     `x` `(` $x `:` type($x) `)` `rows` `(` $rows `:` type($rows) `)`
-    `weights` `(` $weights `:` type($weights) `)` `outs` `(` $d `:` type($d) `)`
+    (`weights` `(` $weights^ `:` type($weights) `)`)?
+    (`addend` `(` $addend^ `:` type($addend) `)`)? `outs` `(` $d `:` type($d) `)`
   }] # resultsFormat;
+  let builders = [
+    OpBuilder<(ins "TypeRange":$results, "Value":$x, "Value":$rows, "Value":$weights, "Value":$d), [{
+      build($_builder, $_state, results, x, rows, weights, Value(), d);
+    }]>];
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable();
+    /// Release 0.1 stored no segments, as it had weights and no addend.
+    static void populateDefaultProperties(OperationName, Properties &properties) {
+      if (properties.operandSegmentSizes[0] == 0)
+        properties.operandSegmentSizes = {1, 1, 1, 0, 1};
+    }
+  }];
 }
 
 def Fp8gemm_PrefixSumOp : Fp8gemm_Op<"prefix_sum"> {

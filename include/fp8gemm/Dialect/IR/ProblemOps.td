@@ -13,7 +13,11 @@ class Fp8gemm_Operand<list<Type> types> : AnyTypeOf<
     [RankedTensorOf<types>, StridedMemRefOf<types>],
     "tensor or strided memref of " # AnyTypeOf<types>.summary>;
 
-class Fp8gemm_MatmulBase<string mnemonic> : Fp8gemm_Op<mnemonic, [
+defvar Fp8gemm_FirstExpert = DefaultValuedAttr<
+    ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<1073741824>]>, "0">;
+
+class Fp8gemm_MatmulBase<string mnemonic, list<Trait> traits = []>
+    : Fp8gemm_Op<mnemonic, traits # [
     Fp8gemm_MatmulOpInterface, DestinationStyleOpInterface,
     AttrSizedOperandSegments, IsolatedFromAbove,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
@@ -164,7 +168,8 @@ def Fp8gemm_GroupedMatmulOp : Fp8gemm_MatmulBase<"grouped_matmul"> {
 }
 
 def Fp8gemm_YieldOp : Fp8gemm_Op<"yield", [
-    Pure, Terminator, ParentOneOf<["MatmulOp", "GroupedMatmulOp"]>]> {
+    Pure, Terminator,
+    ParentOneOf<["MatmulOp", "GroupedMatmulOp", "DispatchMatmulOp", "CombineMatmulOp"]>]> {
   let summary = "Gives the value of an epilogue";
   let arguments = (ins F32:$value);
   let assemblyFormat = "$value attr-dict";

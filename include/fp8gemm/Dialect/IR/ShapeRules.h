@@ -15,8 +15,8 @@ struct NamedOperand {
   ShapedType getType() const { return cast<ShapedType>(value.getType()); }
 };
 
-/// In order: a, a_scales, b, b_scales, groups if there are any, the epilogue's
-/// inputs, d, and d_scales if it has any.
+/// Those that it has of these, in order: a, a_scales, b, b_scales, groups or
+/// ids, weights, addend, the epilogue's inputs, d and d_scales.
 SmallVector<NamedOperand> getNamedOperands(MatmulOpInterface op);
 SmallVector<NamedOperand> getNamedOperands(MemoryBoundOpInterface op);
 
@@ -32,7 +32,8 @@ struct Extent {
 Extent getRows(NamedOperand operand);
 Extent getColumns(NamedOperand operand);
 
-/// Where each size of the problem is read from. G is set only if it is grouped.
+/// Where each size of the problem is read from. G is set only if there are
+/// groups or experts. With experts, M counts tokens.
 struct ProblemExtents {
   Extent m, n, k;
   std::optional<Extent> groups;

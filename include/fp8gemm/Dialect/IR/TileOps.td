@@ -100,6 +100,24 @@ def Fp8gemm_LoadOp : Fp8gemm_DeviceOp<"load", [Fp8gemm_Transposes, Fp8gemm_Shift
   }];
 }
 
+def Fp8gemm_LoadNumberOp : Fp8gemm_DeviceOp<"load_number", [
+    TypesMatchWith<"the result is an element", "source", "result",
+                   "::llvm::cast<MemRefType>($_self).getElementType()">]> {
+  let summary = "Reads one integer, such as the expert that a token has chosen";
+  let description = [{
+    The indices must lie within the source. Each role that needs the number
+    reads it for itself.
+
+    ```mlir
+    %id = fp8gemm.load_number %ids[%token, %choice] : memref<?x8xi32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Fp8gemm_MemRef<[I32, I64], [1, 2]>, "", [MemRead]>:$source, Variadic<I32>:$indices);
+  let results = (outs AnyTypeOf<[I32, I64]>:$result);
+  let assemblyFormat = "$source `[` $indices `]` attr-dict `:` type($source)";
+}
+
 // Shared with `copy_scales`.
 defvar Fp8gemm_ScaleSource = (ins
   Arg<Fp8gemm_MemRef<Fp8gemm_OutputTypes, [0, 1, 2, 3]>, "", [MemRead]>:$source,

@@ -143,6 +143,32 @@ def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [
   }];
 }
 
+def Fp8gemm_CopyRowsOp : Fp8gemm_DeviceOp<"copy_rows", [
+    Fp8gemm_SlotAccess<["getRoleKind", "getArrival"]>]> {
+  let summary = "Starts a copy of up to 64 rows of a tile, wherever each lies";
+  let description = [{
+    The asynchronous form of a `fp8gemm.load` from a `fp8gemm.gather_rows`,
+    which TMA cannot do. It fills the buffer's rows from `first` on, if that row
+    of the tile lies before `until`. Rows past `until` repeat the last one.
+
+    ```mlir
+    fp8gemm.copy_rows %sorted[%row, %k] first 64 until %row_end to %buffer of %slot
+        : memref<?x1024xf8E4M3FN>, <128x128xf8E4M3FN, swizzle = 128>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Fp8gemm_MemRef<Fp8gemm_InputTypes, [2]>, "", [MemRead]>:$source,
+    I32:$row, I32:$column,
+    ConfinedAttr<I32Attr, [IntNonNegative]>:$first,
+    Optional<I32>:$row_end,
+    Fp8gemm_WrittenBuffer:$buffer,
+    Fp8gemm_SlotType:$slot);
+  let assemblyFormat = [{
+    $source `[` $row `,` $column `]` `first` $first (`until` $row_end^)?
+    `to` $buffer `of` $slot attr-dict `:` type($source) `,` type($buffer)
+  }];
+}
+
 def Fp8gemm_CopyScalesOp : Fp8gemm_DeviceOp<"copy_scales", [
     Fp8gemm_SlotAccess<["getRoleKind", "getArrival"]>]> {
   let summary = "Starts a copy of the scales of a tile";

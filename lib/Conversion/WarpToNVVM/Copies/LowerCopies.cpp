@@ -1,8 +1,9 @@
-// Implements the copies that need no fragments: tiles by TMA, scales by
-// cp.async, and single numbers.
+// Implements the copies that need no fragments: tiles by TMA, gathered rows and
+// scales by cp.async, and single numbers.
 
 #include "Conversion/NVVMCommon/Memory.h"
 #include "Conversion/NVVMCommon/Threads.h"
+#include "RowCopies.h"
 #include "ScaleCopies.h"
 #include "TensorMaps.h"
 #include "fp8gemm/Conversion/Passes.h"
@@ -160,6 +161,27 @@ static void lower(Emitter &emitter, ReadNumberOp op) {
   op.replaceAllUsesWith(Value(broadcast(emitter, number, emitter.i32(0))));
 }
 
+static void lower(Emitter &emitter, LoadNumberOp op) {
+  Value number = GlobalArray(emitter, op.getSource()).load(op.getIndices());
+  // So that ptxas knows it to be uniform. A shuffle moves 32 bits.
+  auto halves = VectorType::get(op.getType().getIntOrFloatBitWidth() / 32,
+                                emitter.getI32Type());
+  Value bits = LLVM::BitcastOp::create(emitter, halves, number);
+  for (int64_t half : llvm::seq(halves.getNumElements())) {
+    Value position = emitter.i32(half);
+    Int own =
+        emitter.of(LLVM::ExtractElementOp::create(emitter, bits, position));
+    bits = LLVM::InsertElementOp::create(
+        emitter, bits, broadcast(emitter, own, emitter.i32(0)), position);
+  }
+  op.replaceAllUsesWith(
+      Value(LLVM::BitcastOp::create(emitter, op.getType(), bits)));
+}
+
+static void lower(Emitter &emitter, CopyRowsOp op) {
+  lowerRowCopy(emitter, op);
+}
+
 static void lower(Emitter &emitter, CopyScalesOp op) {
   lowerScaleCopy(emitter, op);
 }
@@ -169,7 +191,7 @@ static LogicalResult lowerCopy(CopyOp op, PatternRewriter &rewriter) {
   if (!hasPlacedBuffers(op))
     return rewriter.notifyMatchFailure(op, kUnplacedBuffers);
   for (Type type : op->getOperandTypes())
-    if (!isa<CopyScalesOp>(*op) && !mayHaveTmaStrides(type))
+    if (isa<CopyInOp, CopyOutOp>(*op) && !mayHaveTmaStrides(type))
       return rewriter.notifyMatchFailure(op, [&](Diagnostic &reason) {
         reason
             << "TMA cannot address " << type
@@ -188,7 +210,9 @@ struct LowerCopies : fp8gemm::impl::LowerCopiesBase<LowerCopies> {
     getOperation().walk(awaitScalesAtExit);
     RewritePatternSet patterns(&getContext());
     patterns.add(lowerCopy<CopyInOp>)
+        .add(lowerCopy<CopyRowsOp>)
         .add(lowerCopy<CopyScalesOp>)
+        .add(lowerCopy<LoadNumberOp>)
         .add(lowerCopy<CopyOutOp>)
         .add(lowerCopy<WriteNumberOp>)
         .add(lowerCopy<ReadNumberOp>);

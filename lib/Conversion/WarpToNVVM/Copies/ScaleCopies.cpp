@@ -69,6 +69,7 @@ bool ScaleCopy::mayBeBulk() {
   return sparesConsumers(op->getParentOfType<LaunchOp>().getSchedule()) &&
          scaling && scaling.getRows() == 1 && scaling.variesAlongK() &&
          op.getStep() == 1 && op.getBlocks() == 1 &&
+         !op.getSource().getDefiningOp<GatherRowsOp>() &&
          buffer.getRows() >= chip::kMmaRows &&
          buffer.getBytes() % chip::kTmaAlignment == 0;
 }
@@ -167,7 +168,7 @@ void mlir::fp8gemm::lowerScaleCopy(Emitter &emitter, CopyScalesOp op) {
 }
 
 void mlir::fp8gemm::awaitScalesAtExit(RoleOp role) {
-  if (!contains<CopyScalesOp>(role))
+  if (!contains<CopyRowsOp, CopyScalesOp>(role))
     return;
   Emitter emitter(role);
   emitter.setInsertionPointToEnd(role.getBody());

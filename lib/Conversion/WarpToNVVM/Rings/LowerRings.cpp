@@ -153,8 +153,13 @@ void RingLowering::lower(WaitOp wait) {
     auto reader = dyn_cast<SlotAccessOpInterface>(user);
     return reader && reader.needsReleaseFence();
   });
+  bool multiplies = llvm::any_of(wait->getUsers(), llvm::IsaPred<MmaStartOp>);
 
   Value slot = take(wait, full, /*previousPhase=*/false);
+  if (traffic.needsProxyFence && multiplies) {
+    Emitter afterWait(wait);
+    fenceAsyncProxy(afterWait);
+  }
   Operation *release = findReturn<ReleaseOp>(wait.getSlot());
   Emitter emitter(release);
   if (needsFence)

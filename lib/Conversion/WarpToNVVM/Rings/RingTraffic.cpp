@@ -22,6 +22,11 @@ Filling Filling::get(AcquireOp acquire) {
     filling.byLanes |= writer.getArrival() == Arrival::ByLanes;
     filling.byWarps |= writer.getArrival() == Arrival::ByWarps;
   }
+  for (Value buffer : acquire.getBuffers())
+    for (Operation *writer : buffer.getUsers())
+      filling.hasMatrixByLanes |=
+          cast<BufferType>(buffer.getType()).isMatrix() &&
+          cast<SlotAccessOpInterface>(writer).getArrival() == Arrival::ByLanes;
   filling.byWarps |= !filling.byBytes && !filling.byLanes;
   return filling;
 }
@@ -56,6 +61,7 @@ FailureOr<RingTraffic> RingTraffic::get(RingOp ring) {
     if (writers.try_emplace(role, arrivals).first->second != arrivals)
       return user->emitOpError("must fill its slot in the same way as the "
                                "role's other acquires of this ring");
+    traffic.needsProxyFence |= filling.hasMatrixByLanes;
     if (filling.fromOtherCtas)
       traffic.ctas =
           ring->getParentOfType<LaunchOp>().getSchedule().getClusterSize();

@@ -15,6 +15,8 @@ struct Filling {
 
   bool byBytes = false, byLanes = false, byWarps = false;
   bool fromOtherCtas = false;
+  /// Whether lanes, rather than TMA, write a matrix.
+  bool hasMatrixByLanes = false;
 };
 
 /// The bytes that one warp announces for a slot.
@@ -27,6 +29,8 @@ struct RingTraffic {
   int64_t arrivalsToFree = 0;
   /// How many CTAs write into each slot. The readers of all must release it.
   int64_t ctas = 1;
+  /// Whether WGMMA would not see what was written without a fence.
+  bool needsProxyFence = false;
 };
 
 } // namespace mlir::fp8gemm
