@@ -73,6 +73,7 @@ void checkGroups(const Artifact &artifact, const Fp8gemmTensor *arguments,
   const int64_t *bSizes = arguments[problem.b.data].sizes;
   switch (problem.grouping) {
   case Grouping::None:
+  case Grouping::Batched:
     return;
   case Grouping::Contiguous:
     return checkContiguous(name, values, bSizes[0], problem.alignment);

@@ -161,7 +161,7 @@ static Problem parseMatmul(const JsonField &field, const Arguments &arguments) {
                     size_t(rules.dRank), size_t(rules.dRank) - 1,
                     grouping != Grouping::None, /*allowsElements=*/true});
   problem.grouping = grouping;
-  if (problem.grouping != Grouping::None)
+  if (rules.hasMetadata())
     problem.groups =
         parsePosition(field["groups"], arguments, 1, {FP8GEMM_TYPE_I32});
 

@@ -197,8 +197,9 @@ static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
                             const Partition &partition) {
   int64_t blocks =
       llvm::divideCeilSigned(problem.k, kPromotionDepth * choice.split_k);
-  int64_t widest =
-      problem.grouping || problem.bScaling.getRows() == 1 ? 64 : 128;
+  bool hasMetadata =
+      problem.grouping && problem.grouping.getRules().hasMetadata();
+  int64_t widest = hasMetadata || problem.bScaling.getRows() == 1 ? 64 : 128;
   int64_t products =
       choice.consumers == 2 && partition.pieceColumns <= widest ? 8 : 4;
   int64_t perBlock = partition.piecesPerConsumer * problem.totals;

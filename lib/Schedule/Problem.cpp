@@ -75,10 +75,12 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   auto [m, n, k, groups] = getProblemExtents(op);
   int64_t rowSharers = 1, depthSharers = 1;
   if (groups) {
-    problem.groups = ShapedType::isStatic(groups->getSize()) ? groups->getSize()
-                                                             : kDefaultGroups;
+    problem.groups = ShapedType::isStatic(groups->getSize())
+                         ? std::max<int64_t>(1, groups->getSize())
+                         : kDefaultGroups;
   }
-  if (problem.grouping && !problem.groupsRows())
+  bool dividesK = problem.grouping && problem.grouping.isAlongK();
+  if (dividesK)
     depthSharers = problem.groups;
   else if (problem.grouping && problem.grouping.packsRows())
     rowSharers = problem.groups;
@@ -87,8 +89,7 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   problem.n = estimate(n.getSize(), 1, std::nullopt);
   problem.k = estimate(k.getSize(), depthSharers, op.getExpectedK());
   problem.staticN = ShapedType::isStatic(n.getSize());
-  problem.staticK = ShapedType::isStatic(k.getSize()) &&
-                    (!problem.grouping || problem.groupsRows());
+  problem.staticK = ShapedType::isStatic(k.getSize()) && !dividesK;
   problem.gathersA = op.getA().getDefiningOp<GatherRowsOp>() != nullptr;
   if (auto expert = dyn_cast<ExpertMatmulOpInterface>(*op))
     addRouting(problem, expert);

@@ -46,14 +46,14 @@ static void branchOnM(MatmulOpInterface op, const ScheduleTable &table) {
     auto branch = scf::IfOp::create(host, op->getResultTypes(), condition,
                                     /*withElseRegion=*/onTensors);
     OpBuilder thenBuilder = branch.getThenBodyBuilder();
-    auto copy = cast<MatmulOp>(thenBuilder.clone(*op));
-    copy.setScheduleAttr(schedule);
+    auto copy = cast<DestinationStyleOpInterface>(thenBuilder.clone(*op));
+    cast<MatmulOpInterface>(*copy).setScheduleAttr(schedule);
     if (!onTensors)
       continue;
     for (auto [operand, value] :
          llvm::zip(copy.getDpsInitsMutable(), destinations))
       operand.set(value);
-    scf::YieldOp::create(thenBuilder, op.getLoc(), copy.getResults());
+    scf::YieldOp::create(thenBuilder, op.getLoc(), copy->getResults());
     OpBuilder elseBuilder = branch.getElseBodyBuilder();
     scf::YieldOp::create(elseBuilder, op.getLoc(), destinations);
     destinations = branch.getResults();

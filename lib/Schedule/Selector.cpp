@@ -163,7 +163,7 @@ FailureOr<ScheduleTable> Selector::select(MatmulOpInterface op) const {
   // The host cannot see the sizes of groups, so it has nothing to choose by.
   FailureOr<ScheduleTable> table = tabulate(op);
   if (succeeded(table) &&
-      (options.expectedM > 0 || op.getExpectedM() || op.getGrouping()))
+      (options.expectedM > 0 || op.getExpectedM() || op.getGroups()))
     llvm::erase_if(*table, [&](const TableEntry &entry) {
       return !entry.range.contains(problem.m);
     });

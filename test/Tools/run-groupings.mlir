@@ -5,6 +5,7 @@
 
 // RUN: %{run} %t/contiguous.mlir --m 400 | FileCheck %s --check-prefix=PASSED
 // RUN: %{run} %t/masked.mlir --m 40 | FileCheck %s --check-prefix=PASSED
+// RUN: %{run} %t/batched.mlir --m 70 --groups 3 | FileCheck %s --check-prefix=PASSED
 // RUN: %{run} %t/aligned.mlir --m 400 --seed 1 | FileCheck %s --check-prefix=PASSED
 // RUN: %{run} %t/k_grouped.mlir --m 40 --groups 3 | FileCheck %s --check-prefix=PASSED
 // PASSED: problem {{.*}} G={{[34]}} M=
@@ -28,6 +29,19 @@
 
 // RUN: not fp8-run %t/masked.mlir --groups 2 --group-sizes 1 2>&1 | FileCheck %s --check-prefix=COUNT
 // COUNT: fp8-run: error: the command line has G = 2, but --group-sizes has 1
+
+// RUN: not fp8-run %t/batched.mlir --group-sizes 1,2 2>&1 | FileCheck %s --check-prefix=BATCH
+// BATCH: fp8-run: error: 'batched' has no groups to give sizes to
+
+//--- batched.mlir
+!a = tensor<?x?x?xf8E4M3FN>
+!s = tensor<?x?x?xf32>
+!d = tensor<?x?x?xbf16>
+func.func @batched(%a: !a, %a_scales: !s, %b: !a, %b_scales: !s, %d: !d) -> !d {
+  %result = fp8gemm.batch_matmul
+      a(%a : !a) scales<1x128>(%a_scales : !s) b(%b : !a) scales<128x128>(%b_scales : !s) outs(%d : !d) -> !d
+  return %result : !d
+}
 
 //--- contiguous.mlir
 !a = tensor<?x?xf8E4M3FN>

@@ -18,7 +18,14 @@ constexpr int64_t kKGroupAlignment = 128;
 /// This many columns of an FP8 result share a scale.
 constexpr int64_t kOutputScaleWidth = 128;
 
-enum class Grouping : uint8_t { None, Contiguous, Masked, Offsets, KGrouped };
+enum class Grouping : uint8_t {
+  None,
+  Contiguous,
+  Masked,
+  Offsets,
+  KGrouped,
+  Batched
+};
 
 /// The size of the problem that differs from group to group.
 enum class RaggedSize : uint8_t { None, M, K };
@@ -27,6 +34,10 @@ enum class RaggedSize : uint8_t { None, M, K };
 enum class MetadataPer : uint8_t { Nothing, Row, Group };
 
 struct GroupingRules {
+  constexpr bool hasMetadata() const {
+    return metadata != MetadataPer::Nothing;
+  }
+
   /// As IR and artifacts spell it.
   const char *name;
   RaggedSize ragged;
@@ -36,12 +47,13 @@ struct GroupingRules {
 };
 
 /// Indexed by Grouping.
-constexpr std::array<GroupingRules, 5> kGroupings = {{
+constexpr std::array<GroupingRules, 6> kGroupings = {{
     {"none", RaggedSize::None, MetadataPer::Nothing, 2, 2, 2},
     {"contiguous", RaggedSize::M, MetadataPer::Row, 2, 3, 2},
     {"masked", RaggedSize::M, MetadataPer::Group, 3, 3, 3},
     {"offsets", RaggedSize::M, MetadataPer::Group, 2, 3, 2},
     {"k_grouped", RaggedSize::K, MetadataPer::Group, 2, 2, 3},
+    {"batched", RaggedSize::None, MetadataPer::Nothing, 3, 3, 3},
 }};
 
 constexpr const GroupingRules &getRules(Grouping grouping) {

@@ -97,9 +97,10 @@ Segment MatmulLowering::readGroup(Int group, Int &carry) {
                 .min(carry);
     return {group, begin, carry - begin, zero, k};
   case GroupingKind::Contiguous:
+  case GroupingKind::Batched:
     break;
   }
-  llvm_unreachable("its metadata has an entry for each row");
+  llvm_unreachable("it has no entry for each group");
 }
 
 Value MatmulLowering::multiply(const Segment &segment) {
@@ -265,6 +266,12 @@ SmallVector<Value> MatmulLowering::lower() {
   GroupingAttr grouping = op.getGrouping();
   if (!grouping)
     return compute({zero, zero, m, zero, k}, carried);
+  if (!grouping.getRules().hasMetadata())
+    return emitter.forEach(zero, emitter.dim(op.getB(), 0), carried,
+                           [&](Int group, ValueRange destinations) {
+                             return compute({group, zero, m, zero, k},
+                                            destinations);
+                           });
   if (op.getZeroPadding())
     for (Value &destination : carried)
       destination = emitter.fill(destination, 0);

@@ -37,6 +37,7 @@ struct InPlaceModel
 void mlir::fp8gemm::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, Fp8gemmDialect *) {
     MatmulOp::attachInterface<InPlaceModel<MatmulOp>>(*context);
+    BatchMatmulOp::attachInterface<InPlaceModel<BatchMatmulOp>>(*context);
     GroupedMatmulOp::attachInterface<InPlaceModel<GroupedMatmulOp>>(*context);
     DispatchMatmulOp::attachInterface<InPlaceModel<DispatchMatmulOp>>(*context);
     CombineMatmulOp::attachInterface<InPlaceModel<CombineMatmulOp>>(*context);

@@ -4,6 +4,7 @@
 #include "fp8gemm/Dialect/ExternalModels/Models.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -91,13 +92,14 @@ static void attach(MLIRContext *context) {
 }
 
 void mlir::fp8gemm::registerLinalgSupport(DialectRegistry &registry) {
-  registry.insert<linalg::LinalgDialect>();
+  registry.insert<affine::AffineDialect, linalg::LinalgDialect>();
   registry.addExtension(+[](MLIRContext *context, Fp8gemmDialect *) {
     // The models build its ops, and affine's, on which it depends.
     context->loadDialect<tensor::TensorDialect>();
-    attach<ReificationModel, MatmulOp, GroupedMatmulOp, DispatchMatmulOp,
-           CombineMatmulOp, QuantizeOp, RouteOp, MapIdsOp, CombineOp>(context);
-    attach<TilingModel, MatmulOp, GroupedMatmulOp, QuantizeOp, CombineOp>(
-        context);
+    attach<ReificationModel, MatmulOp, BatchMatmulOp, GroupedMatmulOp,
+           DispatchMatmulOp, CombineMatmulOp, QuantizeOp, RouteOp, MapIdsOp,
+           CombineOp>(context);
+    attach<TilingModel, MatmulOp, BatchMatmulOp, GroupedMatmulOp, QuantizeOp,
+           CombineOp>(context);
   });
 }

@@ -36,6 +36,7 @@ static LogicalResult readByName(DialectBytecodeReader &reader,
   }
 
 STORE_BY_NAME(AddressOp)
+STORE_BY_NAME(BatchMatmulOp)
 STORE_BY_NAME(BlockMaxOp)
 STORE_BY_NAME(CombineMatmulOp)
 STORE_BY_NAME(CombineOp)

@@ -32,6 +32,7 @@ static void addEffects(DestinationStyleOpInterface op, Effects &effects) {
 }
 
 void MatmulOp::getEffects(Effects &effects) { addEffects(*this, effects); }
+void BatchMatmulOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 void GroupedMatmulOp::getEffects(Effects &effects) {
   addEffects(*this, effects);
 }

@@ -121,7 +121,15 @@ LogicalResult MatmulOp::verify() {
 
 LogicalResult MatmulOp::verifyRegions() { return verifyEpilogue(*this); }
 
+LogicalResult BatchMatmulOp::verify() {
+  return verifyMatmul(*this, getInputKindsAttr());
+}
+
+LogicalResult BatchMatmulOp::verifyRegions() { return verifyEpilogue(*this); }
+
 LogicalResult GroupedMatmulOp::verify() {
+  if (!getGrouping().getRules().hasMetadata())
+    return emitOpError("cannot be batched; use a fp8gemm.batch_matmul");
   if (getZeroPadding() && !getGrouping().isAlongM())
     return emitOpError() << getGrouping().getRules().name
                          << " has no padding rows for zero_padding";
@@ -181,7 +189,8 @@ LogicalResult GatherRowsOp::verify() {
                          << " choices in dimension 1 of its source";
   for (OpOperand &use : getResult().getUses()) {
     auto matmul = dyn_cast<MatmulOpInterface>(use.getOwner());
-    if (isa<ExpertMatmulOpInterface, MemoryBoundOpInterface>(use.getOwner()) ||
+    if (isa<BatchMatmulOp, ExpertMatmulOpInterface, MemoryBoundOpInterface>(
+            use.getOwner()) ||
         (matmul && llvm::is_contained({matmul.getB(), matmul.getBScales(),
                                        matmul.getD(), matmul.getDScales()},
                                       use.get())))

@@ -141,7 +141,8 @@ SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MatmulOpInterface op) {
     rules.push_back({getColumns(operands.d), n});
   if (groups && !isExpert) {
     bool perRow = op.getGrouping().getRules().metadata == MetadataPer::Row;
-    rules.push_back({{operands.groups, 0}, perRow ? m : *groups});
+    if (op.getGroups())
+      rules.push_back({{operands.groups, 0}, perRow ? m : *groups});
     for (NamedOperand matrices : {operands.a, operands.b, operands.d})
       if (matrices.getType().getRank() == 3 &&
           matrices.name != groups->operand.name)
@@ -163,7 +164,9 @@ SmallVector<SizeLimit> mlir::fp8gemm::getSizeLimits(MatmulOpInterface op) {
   SmallVector<SizeLimit> limits{{m, 0, kMaxSize},
                                 {n, 0, op.getGated() ? kMaxSize / 2 : kMaxSize},
                                 {k, 0, kMaxSize}};
-  if (groups)
+  if (isa<BatchMatmulOp>(*op))
+    limits.push_back({*groups, 0, kMaxBatch});
+  else if (groups)
     limits.push_back({*groups, 1, kMaxGroups});
   if (isa<ExpertMatmulOpInterface>(*op)) {
     limits.front().most = kMaxSize / kMaxChoices;

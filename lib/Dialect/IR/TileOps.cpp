@@ -18,7 +18,11 @@ LogicalResult ForEachTileOp::verify() {
   if (failed(verifyBodyArguments(*this, getBody(), kBodyArgumentCount)))
     return failure();
   GroupingAttr grouping = getGroupingAttr();
-  if (!grouping != !getGroups() || !grouping != !getGroupCount())
+  bool isBatched = grouping && !grouping.getRules().hasMetadata();
+  if (isBatched && getGroups())
+    return emitOpError("takes no metadata when it is batched");
+  if ((grouping && !isBatched) != (getGroups() != nullptr) ||
+      !grouping != !getGroupCount())
     return emitOpError("takes a grouping, its metadata and a count together");
   auto launch = (*this)->getParentOfType<LaunchOp>();
   for (Value operand : getOperands())

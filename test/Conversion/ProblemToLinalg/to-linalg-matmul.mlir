@@ -65,6 +65,12 @@ func.func @masked(%a: !as, %sa: !sas, %b: !bs, %sb: !sbs,
   return %0 : !ds
 }
 
+func.func @batch(%a: !as, %sa: !sas, %b: !bs, %sb: !sbs, %d: !ds) -> !ds attributes {data.size = 5} {
+  %0 = fp8gemm.batch_matmul a(%a : !as) scales<1x128>(%sa : !sas) b(%b : !bs) scales<128x128>(%sb : !sbs)
+      outs(%d : !ds) {accumulate, schedule = #schedule} -> !ds
+  return %0 : !ds
+}
+
 !x = tensor<8x?xf8E4M3FN>
 !sx = tensor<8x?xf32>
 !gradients = tensor<4x8x8xf32>

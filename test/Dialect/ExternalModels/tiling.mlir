@@ -49,6 +49,21 @@ func.func @contiguous_and_gated(%a: !a, %sa: !sa, %b: !bs, %sb: !sbs,
 !sas = tensor<3x4x1xf32>
 !ds = tensor<3x4x8xf32>
 
+// CHECK-LABEL: @batched
+//       CHECK: scf.for %[[G:[^ ]*]] =
+//       CHECK:   tensor.extract_slice %arg2[%[[G]], 0, 0]
+//       CHECK:   tensor.extract_slice %arg4[%[[G]], 0]
+//       CHECK:   fp8gemm.batch_matmul
+func.func @batched(%a: !as, %sa: !sas, %b: !bs, %sb: !sbs, %bias: tensor<3x8xf32>, %d: !ds) -> !ds {
+  %0 = fp8gemm.batch_matmul a(%a : !as) scales<1x128>(%sa : !sas) b(%b : !bs) scales<128x128>(%sb : !sbs)
+      ins(column %bias : tensor<3x8xf32>) outs(%d : !ds) {test.by_2} epilogue {
+  ^bb0(%total: f32, %term: f32):
+    %sum = arith.addf %total, %term : f32
+    fp8gemm.yield %sum
+  } -> !ds
+  return %0 : !ds
+}
+
 // CHECK-LABEL: @masked
 //       CHECK: scf.for %[[G:[^ ]*]] =
 //       CHECK:   tensor.extract_slice %arg4[%[[G]]]

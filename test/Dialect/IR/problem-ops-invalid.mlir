@@ -310,3 +310,28 @@ func.func @into_its_scales(%a: !a, %b: !b, %s: !scale, %d: !d) {
       outs(%s : !d)
   return
 }
+
+// -----
+
+!a = memref<3x8x128xf8E4M3FN>
+!s = memref<3x1x1xf32>
+!d = memref<2x8x8xf32>
+
+func.func @batches_differ(%a: !a, %s: !s, %d: !d) {
+  // expected-error @+1 {{dimension 0 of d must equal dimension 0 of b}}
+  fp8gemm.batch_matmul a(%a : !a) scales<?x?>(%s : !s) b(%a : !a) scales<?x?>(%s : !s) outs(%d : !d)
+  return
+}
+
+// -----
+
+!a = memref<3x8x128xf8E4M3FN>
+!s = memref<3x1x1xf32>
+!d = memref<3x8x8xf32>
+
+func.func @batch_with_metadata(%a: !a, %s: !s, %g: memref<3xi32>, %d: !d) {
+  // expected-error @+1 {{cannot be batched; use a fp8gemm.batch_matmul}}
+  fp8gemm.grouped_matmul a(%a : !a) scales<?x?>(%s : !s) b(%a : !a) scales<?x?>(%s : !s)
+      groups<batched>(%g : memref<3xi32>) outs(%d : !d)
+  return
+}

@@ -241,3 +241,15 @@ func.func @adds_scales(%s: memref<?x?xf32>, %i: i32, %tile: vector<64x128xf32>) 
   }
   return
 }
+
+// -----
+
+func.func @batch_with_metadata(%n: i32, %g: memref<3xi32>) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    // expected-error @+1 {{takes no metadata when it is batched}}
+    fp8gemm.for_each_tile (%n, %n, %n) groups<batched>(%g : memref<3xi32>) count %n {
+    ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
+    }
+  }
+  return
+}

@@ -34,6 +34,7 @@ int64_t getExtentOfGroups(const Problem &problem,
   for (int64_t size : groupSizes)
     switch (problem.grouping) {
     case Grouping::None:
+    case Grouping::Batched:
     case Grouping::Masked:
       extent = std::max(extent, size);
       break;
@@ -56,6 +57,7 @@ std::vector<int32_t> encodeGroups(const Problem &problem, const Sizes &sizes,
            ", but it is ", sizes.*ragged);
   switch (problem.grouping) {
   case Grouping::None:
+  case Grouping::Batched:
   case Grouping::Masked:
   case Grouping::KGrouped:
     return {groupSizes.begin(), groupSizes.end()};
@@ -118,6 +120,7 @@ std::vector<int32_t> drawGroups(const Problem &problem, const Sizes &sizes,
   std::vector<int64_t> groupSizes;
   switch (problem.grouping) {
   case Grouping::None:
+  case Grouping::Batched:
     break;
   case Grouping::Masked:
     for (int64_t weight : weights)
@@ -147,15 +150,17 @@ std::vector<int32_t> drawGroups(const Problem &problem, const Sizes &sizes,
 
 std::vector<Segment> getSegments(const Problem &problem, const Sizes &sizes,
                                  const std::vector<int32_t> &metadata) {
-  if (problem.grouping == Grouping::None)
-    return {{0, 0, sizes.m, 0, sizes.k}};
-
   std::vector<Segment> segments;
+  if (!getRules(problem.grouping).hasMetadata())
+    for (int64_t group = 0; group < sizes.groups; ++group)
+      segments.push_back({group, 0, sizes.m, 0, sizes.k});
+
   int64_t end = 0;
   for (int64_t index = 0; index < int64_t(metadata.size()); ++index) {
     int64_t value = metadata[index];
     switch (problem.grouping) {
     case Grouping::None:
+    case Grouping::Batched:
     case Grouping::Masked:
       segments.push_back({index, 0, value, 0, sizes.k});
       break;

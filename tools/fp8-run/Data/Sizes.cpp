@@ -191,9 +191,11 @@ std::map<unsigned, Shape> getShapes(const Artifact &artifact,
 Sizes resolveSizes(const Artifact &artifact, const DataOptions &options,
                    const InputFiles &files) {
   const std::optional<Problem> &problem = artifact.problem;
-  bool grouped = problem && problem->grouping != Grouping::None;
-  bool isBatched = artifact.quantize &&
-                   artifact.arguments[artifact.quantize->x].shape.size() == 3;
+  bool grouped = problem && getRules(problem->grouping).hasMetadata();
+  bool isBatched =
+      problem ? problem->grouping == Grouping::Batched
+              : artifact.quantize &&
+                    artifact.arguments[artifact.quantize->x].shape.size() == 3;
   bool sizesGiven = !options.groupSizes.empty();
   const std::optional<runtime::LayerProblem> &layer = artifact.layer;
   if (layer && sizesGiven)

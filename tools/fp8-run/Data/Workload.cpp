@@ -12,7 +12,6 @@ namespace fp8gemm::tools {
 
 using runtime::Artifact;
 using runtime::EpilogueInput;
-using runtime::Grouping;
 using runtime::Problem;
 
 std::vector<bool> Workload::findLiveRows(const HostTensor &tensor) const {
@@ -104,7 +103,7 @@ Workload makeWorkload(const Artifact &artifact, const Sizes &sizes,
   const Problem &problem = *artifact.problem;
   checkScalesComeWithData(artifact, problem, files);
 
-  bool isGrouped = problem.grouping != Grouping::None;
+  bool isGrouped = getRules(problem.grouping).hasMetadata();
   Workload workload;
   workload.problem = problem;
   workload.sizes = sizes;

@@ -15,7 +15,8 @@ def Fp8gemm_GroupingKind : Fp8gemm_Enum<"GroupingKind", "how groups are laid out
   I32EnumAttrCase<"Contiguous", 0, "contiguous">,
   I32EnumAttrCase<"Masked", 1, "masked">,
   I32EnumAttrCase<"Offsets", 2, "offsets">,
-  I32EnumAttrCase<"KGrouped", 3, "k_grouped">
+  I32EnumAttrCase<"KGrouped", 3, "k_grouped">,
+  I32EnumAttrCase<"Batched", 4, "batched">
 ]> {
   let genSpecializedAttr = 0;
 }
@@ -89,6 +90,9 @@ def Fp8gemm_GroupingAttr : Fp8gemm_Attr<"Grouping", "grouping"> {
   let description = [{
     `fp8gemm.grouped_matmul` describes the kinds. With `offsets`, each group may
     start on a multiple of `alignment` rows: `<offsets, alignment = 128>`.
+
+    `batched` is the grouping of `fp8gemm.batch_matmul`. Each group is a whole
+    matrix, so it has no metadata.
   }];
   let parameters = (ins
     EnumParameter<Fp8gemm_GroupingKind>:$kind,
@@ -99,6 +103,8 @@ def Fp8gemm_GroupingAttr : Fp8gemm_Attr<"Grouping", "grouping"> {
     const GroupingRules &getRules() const;
     /// Whether groups differ in their rows, so that tiles may be part empty.
     bool isAlongM() const { return getRules().ragged == RaggedSize::M; }
+    /// Whether the groups divide K among them.
+    bool isAlongK() const { return getRules().ragged == RaggedSize::K; }
     /// Whether the groups divide one matrix's rows among them.
     bool packsRows() const { return isAlongM() && getRules().aRank == 2; }
     /// Each group starts on a multiple of this many rows.

@@ -30,6 +30,8 @@ constexpr std::pair<int64_t, int64_t> kScaleBlocks[] = {
 /// For programs written against 0.1. Groupings.h has a name for each meaning.
 constexpr int64_t kBlock = 128;
 constexpr int64_t kMaxGroups = 1024;
+/// The most matrices of a `batch_matmul`.
+constexpr int64_t kMaxBatch = int64_t{1} << 20;
 /// The most experts that a token can choose.
 constexpr int64_t kMaxChoices = 32;
 constexpr int64_t kMaxRingDepth = 32;

@@ -58,7 +58,7 @@ class Fp8gemm_MatmulBase<string mnemonic, list<Trait> traits = []>
 
   let hasVerifier = 1;
   let hasRegionVerifier = 1;
-  let extraClassDeclaration = [{
+  code commonDeclarations = [{
     MutableOperandRange getDpsInitsMutable() {
       return {*this, getDMutable().getOperandNumber(), getDScales() ? 2U : 1U};
     }
@@ -66,6 +66,7 @@ class Fp8gemm_MatmulBase<string mnemonic, list<Trait> traits = []>
       return llvm::cast<InputKindAttr>(getInputKindsAttr()[position]).getValue();
     }
   }];
+  let extraClassDeclaration = commonDeclarations;
 }
 
 def Fp8gemm_MatmulOp : Fp8gemm_MatmulBase<"matmul"> {
@@ -135,6 +136,33 @@ def Fp8gemm_MatmulOp : Fp8gemm_MatmulBase<"matmul"> {
   let assemblyFormat = factorsFormat # destinationFormat;
 }
 
+def Fp8gemm_BatchMatmulOp : Fp8gemm_MatmulBase<"batch_matmul"> {
+  let summary = "G scaled FP8 matmuls of one shape";
+  let description = [{
+    A is [G,M,K], B is [G,N,K] and D is [G,M,N]. `D[g]` is the `fp8gemm.matmul`
+    of `A[g]` and `B[g]`, with the same types, epilogues and attributes. G is at
+    most 2^20. The scales have rank 3 too, so `<?x?>` is one scale for each
+    matrix. A `scalar` or a `column` input may have a value for each matrix.
+
+    On memrefs, G need not have the largest stride. So activations that lie as
+    [tokens, heads, K] are multiplied head by head where they are.
+
+    ```mlir
+    %result = fp8gemm.batch_matmul
+        a(%a : tensor<16x?x512xf8E4M3FN>) scales<1x128>(%sa : tensor<16x?x4xf32>)
+        b(%b : tensor<16x128x512xf8E4M3FN>) scales<128x128>(%sb : tensor<16x1x4xf32>)
+        outs(%d : tensor<16x?x128xbf16>) -> tensor<16x?x128xbf16>
+    ```
+  }];
+  let arguments = !con(factors, destinationAndOptions);
+  let assemblyFormat = factorsFormat # destinationFormat;
+  let extraClassDeclaration = commonDeclarations # [{
+    GroupingAttr getGrouping() {
+      return GroupingAttr::get(getContext(), GroupingKind::Batched, /*alignment=*/1);
+    }
+  }];
+}
+
 def Fp8gemm_GroupedMatmulOp : Fp8gemm_MatmulBase<"grouped_matmul"> {
   let summary = "One scaled FP8 matmul for each of G groups";
   let description = [{
@@ -169,7 +197,8 @@ def Fp8gemm_GroupedMatmulOp : Fp8gemm_MatmulBase<"grouped_matmul"> {
 
 def Fp8gemm_YieldOp : Fp8gemm_Op<"yield", [
     Pure, Terminator,
-    ParentOneOf<["MatmulOp", "GroupedMatmulOp", "DispatchMatmulOp", "CombineMatmulOp"]>]> {
+    ParentOneOf<["MatmulOp", "BatchMatmulOp", "GroupedMatmulOp",
+                 "DispatchMatmulOp", "CombineMatmulOp"]>]> {
   let summary = "Gives the value of an epilogue";
   let arguments = (ins F32:$value);
   let assemblyFormat = "$value attr-dict";

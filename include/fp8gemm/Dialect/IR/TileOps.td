@@ -37,6 +37,7 @@ def Fp8gemm_ForEachTileOp : Fp8gemm_DeviceOp<"for_each_tile", [
     `halve_tail` the rows of any tile may end early.
 
     With `padding`, the tiles cover the rows that belong to no group instead.
+    `groups<batched> count %g` has no metadata: each group has all of M and K.
 
     Under a schedule with `swap`, `swapped` says whether the body computes the
     transposed tile yet. Under `split_k`, `split` says whether each CTA takes
@@ -60,7 +61,7 @@ def Fp8gemm_ForEachTileOp : Fp8gemm_DeviceOp<"for_each_tile", [
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     ` ` `(` $m `,` $n `,` $k `)`
-    (`groups` `` $grouping^ `` `(` $groups `:` type($groups) `)` `count` $group_count)?
+    (`groups` `` $grouping^ (`` `(` $groups^ `:` type($groups) `)`)? `count` $group_count)?
     (`padding` $padding^)? attr-dict-with-keyword $region
   }];
   let extraClassDeclaration = [{

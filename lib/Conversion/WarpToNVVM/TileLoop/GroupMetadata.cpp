@@ -65,7 +65,8 @@ Segment readSegments(Emitter &emitter, ForEachTileOp op, Int first,
   GroupingAttr grouping = op.getGroupingAttr();
   switch (grouping.getKind()) {
   case GroupingKind::Contiguous:
-    llvm_unreachable("its metadata has an entry for each row");
+  case GroupingKind::Batched:
+    llvm_unreachable("it has no entry for each group");
   case GroupingKind::Masked: {
     Int live = entry.min(m);
     segment.rowBegin = op.getPadding() ? live : segment.rowBegin;

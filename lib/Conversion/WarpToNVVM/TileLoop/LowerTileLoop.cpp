@@ -53,10 +53,12 @@ private:
     return countTileRows(segment) * emitter.of(tilesPerRow);
   }
   std::pair<Int, Int> locate(Int number, const Segment &segment);
-  bool hasGroupPerRow() {
+  bool hasMetadata(MetadataPer entry) {
     return op.getGrouping() &&
-           op.getGroupingAttr().getRules().metadata == MetadataPer::Row;
+           op.getGroupingAttr().getRules().metadata == entry;
   }
+  bool hasGroupPerRow() { return hasMetadata(MetadataPer::Row); }
+  bool isBatched() { return op.getGrouping() && !op.getGroups(); }
   bool halvesTail() { return schedule.getHalveTail() && !op.getPadding(); }
   Int countClusters() {
     return getCtaCount(emitter) / schedule.getClusterSize();
@@ -200,14 +202,23 @@ void TileLoop::inlineBody(const Segment &segment, Int row, Int column,
     body();
 }
 
-/// Tiles lie as in a dense problem. A contiguous one looks up its group.
+/// Tiles lie as in a dense problem, or in one after another. A contiguous one
+/// looks up its group.
 Int TileLoop::emitUniform(Int first) {
   Segment whole = getWholeProblem(emitter, op);
-  Int tiles = countTiles(whole);
+  Int perMatrix = countTiles(whole);
+  Int tiles =
+      isBatched() ? perMatrix * emitter.of(op.getGroupCount()) : perMatrix;
   TileRange range{tiles, countHalved(tiles)};
   Int next = visitTiles(first, emitter.i32(0), range, [&](Int number, Cut cut) {
+    Segment segment = whole;
+    if (isBatched()) {
+      segment.group = divideSoon(emitter, number, perMatrix);
+      number = number - segment.group * perMatrix;
+    }
     auto [row, column] = locate(number, whole);
-    Segment segment = hasGroupPerRow() ? readBlock(emitter, op, row) : whole;
+    if (hasGroupPerRow())
+      segment = readBlock(emitter, op, row);
     if (op.getPadding()) {
       segment.rowEnd = segment.rowEnd.min(row + height);
       row = row.max(segment.rowBegin);
@@ -263,8 +274,8 @@ Int TileLoop::emitScanned(Int first) {
 
 void TileLoop::emit() {
   Int first = getCta(emitter) / schedule.getClusterSize();
-  Int excess = op.getGrouping() && !hasGroupPerRow() ? emitScanned(first)
-                                                     : emitUniform(first);
+  Int excess =
+      hasMetadata(MetadataPer::Group) ? emitScanned(first) : emitUniform(first);
   if (claims)
     claims->finish(emitter, excess);
 }
