@@ -73,6 +73,11 @@ llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,
     return refuse("the direct path needs swap, tile_m = {0} and no multicast, "
                   "since each tile has one live row",
                   chip::kMmaColumnStep);
+  if (problem.routing && problem.routing->sumsChoices &&
+      schedule.getSplitK() > problem.routing->choices)
+    return refuse(
+        "split_k = {0} divides a token's choices, but it has only {1}",
+        schedule.getSplitK(), problem.routing->choices);
   if (problem.gathersA && schedule.getTileM() > 2 * chip::kMmaRows)
     return refuse("the two loaders can gather at most {0} rows, so tile_m "
                   "cannot be {1}",

@@ -26,7 +26,7 @@ constexpr double kReadPerScale = 4.35;
 constexpr double kLoopOverhead = 72.2;
 constexpr double kSecondConsumer = 13.6;
 // Where the loaders look up each scale, for each row of the tile.
-constexpr double kGatherPerScale = 3;
+constexpr double kGatherPerScale = 9;
 
 // The tensor cores. Their power and that of the loads lowers the clock, by less
 // when some SMs are idle.
@@ -62,7 +62,7 @@ constexpr double kUnevenSpeedsLoss = 0.03;
 constexpr double kHoleWeight = 2.32;
 constexpr double kEmptyPieceWeight = 0.2;
 // How much experts differ in popularity, as a share of the mean.
-constexpr double kSkew = 0.35;
+constexpr double kSkew = 0.45;
 // In a fixed order, an expert layer's CTAs drift apart while they wait to
 // store, and device memory then sees their rows in pieces.
 constexpr double kScatteredStoresLoss = 0.5;

@@ -59,12 +59,15 @@ static void printRunnersUp(raw_ostream &stream, const Problem &problem,
 std::string Selector::explain(MatmulOpInterface op,
                               const ScheduleTable &selected) const {
   Problem problem = getProblem(op);
-  std::string text = getTuningKey(op, problem);
+  std::string text, heading;
   llvm::raw_string_ostream stream(text);
   for (const TableEntry &entry : selected) {
     if (selected.size() > 1)
       problem = getProblem(op, entry.range.last < kMaxSize ? entry.range.last
                                                            : entry.range.first);
+    // Each path of an expert layer has a key of its own.
+    if (std::string key = getTuningKey(op, problem); key != heading)
+      stream << (text.empty() ? "" : "\n") << (heading = key);
     stream << "\nfor " << describe(entry.range) << ", ";
     if (entry.path)
       stream << "on the " << stringifyEnum(*entry.path) << " path, ";

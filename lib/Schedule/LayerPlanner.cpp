@@ -24,19 +24,24 @@ static bool isSorted(const TableEntry &entry) {
   return entry.path == ExpertPath::Sorted;
 }
 
-/// The quantize that gives `op` its A, unless some launch comes between them.
-static QuantizeOp findQuantize(ExpertMatmulOpInterface op) {
-  if (!isa<DispatchMatmulOp>(*op))
-    return {};
-  QuantizeOp quantize = ExpertChain::endingIn(op).quantize;
+static bool hasNoTokens(ExpertMatmulOpInterface op) {
+  return cast<ShapedType>(op.getIds().getType()).getDimSize(0) == 0;
+}
+
+/// The op of the layer that gives `op` its A, unless a launch comes between
+/// them.
+static Operation *findProducer(ExpertMatmulOpInterface op) {
+  ExpertChain chain = ExpertChain::endingIn(op);
+  Operation *producer = chain.combine ? chain.dispatch.getOperation()
+                                      : chain.quantize.getOperation();
   auto launchesNothing = [](Operation &other) {
     return isMemoryEffectFree(&other) ||
            isa<memref::AllocOp, cf::AssertOp>(other);
   };
-  return quantize && std::all_of(std::next(quantize->getIterator()),
+  return producer && std::all_of(std::next(producer->getIterator()),
                                  op->getIterator(), launchesNothing)
-             ? quantize
-             : QuantizeOp();
+             ? producer
+             : nullptr;
 }
 
 OpFoldResult LayerPlanner::getSize(Value memref, int64_t dimension) {
@@ -72,9 +77,10 @@ Value LayerPlanner::takes(Filter filter) {
     ranges.back().last = entry.range.last;
   }
   Int tokens = host.size(op.getIds(), 0);
-  // A table of one entry serves any tokens. With none, there is nothing to do.
+  // A table of one entry serves any tokens. With none, there is nothing to do,
+  // but an artifact needs its kernels.
   if (table.size() == 1)
-    return tokens >= 1;
+    return tokens >= (hasNoTokens(op) ? 0 : 1);
   Int condition = host.constant(host.getI1Type(), 0);
   for (RangeOfM range : ranges)
     condition =
@@ -89,13 +95,14 @@ void LayerPlanner::launchFor(Filter filter, Start start,
     return;
   host.ifThen(takes(filter), [&] {
     if (start != Start::AfterPrevious)
-      host.createBlock(
-          &DependentOp::create(host, start == Start::Concurrent).getRegion());
+      host.createBlock(&DependentOp::create(host, start == Start::Concurrent,
+                                            start == Start::Prefetching)
+                            .getRegion());
     body();
   });
 }
 
-void LayerPlanner::launchMatmuls(ExpertPath path,
+void LayerPlanner::launchMatmuls(ExpertPath path, bool mayPrefetch,
                                  function_ref<void(ScheduleAttr)> body) {
   SetVector<ScheduleAttr> schedules;
   for (const TableEntry &entry : table)
@@ -107,7 +114,8 @@ void LayerPlanner::launchMatmuls(ExpertPath path,
     // CTAs that start early land on any SM, which large tiles in a fixed order
     // cannot afford.
     bool startsEarly = schedule.getSwap() || schedule.getDynamic();
-    launchFor(isThis, startsEarly ? Start::Dependent : Start::AfterPrevious,
+    Start early = mayPrefetch ? Start::Prefetching : Start::Dependent;
+    launchFor(isThis, startsEarly ? early : Start::AfterPrevious,
               [&] { body(schedule); });
   }
 }
@@ -143,11 +151,9 @@ void LayerPlanner::sortTokens() {
     RouteOp::create(host, TypeRange(), ids, rows, ends, order,
                     op.getFirstExpert());
   };
-  // The route must not be given the memory of what the quantize still reads,
-  // and a quantize of no columns is never launched.
-  bool isConcurrent = quantize &&
-                      isa<BlockArgument>(skipCasts(quantize.getX())) &&
-                      cast<ShapedType>(op.getA().getType()).getDimSize(1) > 0;
+  // The route must not be given the memory of what the quantize still reads.
+  bool isConcurrent = quantize && followsProducer &&
+                      isa<BlockArgument>(skipCasts(quantize.getX()));
   launchFor(gathers, isConcurrent ? Start::Concurrent : Start::Dependent,
             route);
   launchFor(feeds(Feed::SortedScales), Start::Dependent, [&] {
@@ -198,12 +204,15 @@ void LayerPlanner::emitSorted() {
   else
     d = hidden = {allocateSorted(op.getD()), allocateSorted(op.getDScales())};
 
-  launchMatmuls(ExpertPath::Sorted, [&](ScheduleAttr schedule) {
-    Feed feed = getFeed(schedule);
-    Matrix tokens{(feed == Feed::Scattered ? sorted : gathered).data,
-                  (feed == Feed::Gathered ? gathered : sorted).scales};
-    emitGrouped(isFirst ? tokens : hidden, d, schedule);
-  });
+  // The first matmul needs the groups that the route has only just written.
+  launchMatmuls(ExpertPath::Sorted, followsProducer && !isFirst,
+                [&](ScheduleAttr schedule) {
+                  Feed feed = getFeed(schedule);
+                  Matrix tokens{
+                      (feed == Feed::Scattered ? sorted : gathered).data,
+                      (feed == Feed::Gathered ? gathered : sorted).scales};
+                  emitGrouped(isFirst ? tokens : hidden, d, schedule);
+                });
   if (combine)
     launchFor(isSorted, Start::Dependent, [&] {
       CombineOp::create(host, TypeRange(), d.data, rows, op.getWeights(),
@@ -211,28 +220,42 @@ void LayerPlanner::emitSorted() {
     });
 }
 
-void LayerPlanner::rewrite(ExpertMatmulOpInterface next,
-                           const ScheduleTable &selected) {
-  op = next;
-  table = selected;
-  quantize = findQuantize(op);
+void LayerPlanner::rewriteMatmul() {
   host.setInsertionPoint(op);
   host.setLoc(op.getLoc());
-
   if (quantize)
     launchFor(
         [&](const TableEntry &entry) {
           return !isSorted(entry) || getFeed(entry.schedule) != Feed::Scattered;
         },
         Start::AfterPrevious, [&] { host.clone(*quantize); });
-  launchMatmuls(ExpertPath::Direct, [&](ScheduleAttr schedule) {
-    auto direct = cast<ExpertMatmulOpInterface>(host.clone(*op));
-    direct.setPath(ExpertPath::Direct);
-    direct.setScheduleAttr(schedule);
-  });
+  launchMatmuls(ExpertPath::Direct, followsProducer,
+                [&](ScheduleAttr schedule) {
+                  auto direct = cast<ExpertMatmulOpInterface>(host.clone(*op));
+                  direct.setPath(ExpertPath::Direct);
+                  direct.setScheduleAttr(schedule);
+                });
   if (llvm::any_of(table, isSorted))
     emitSorted();
   if (quantize)
     quantize.erase();
   op.erase();
+}
+
+void LayerPlanner::rewrite(ArrayRef<ExpertMatmulOpInterface> layer,
+                           ArrayRef<ScheduleTable> tables) {
+  auto producers = llvm::map_to_vector(layer, findProducer);
+  for (auto [next, selected, producer] :
+       llvm::zip_equal(layer, tables, producers)) {
+    op = next;
+    table = selected;
+    quantize = isa<DispatchMatmulOp>(*op)
+                   ? cast_if_present<QuantizeOp>(producer)
+                   : QuantizeOp();
+    // What has nothing to write is never launched.
+    followsProducer =
+        producer && !hasNoTokens(op) &&
+        cast<ShapedType>(op.getA().getType()).getShape().back() > 0;
+    rewriteMatmul();
+  }
 }

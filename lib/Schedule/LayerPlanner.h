@@ -14,8 +14,9 @@ class LayerPlanner {
 public:
   explicit LayerPlanner(ExpertMatmulOpInterface first) : host(first) {}
 
-  /// Takes the layer's matmuls in order, on memrefs, and erases each.
-  void rewrite(ExpertMatmulOpInterface next, const ScheduleTable &selected);
+  /// Replaces the layer's matmuls, which are on memrefs. Each has a table.
+  void rewrite(ArrayRef<ExpertMatmulOpInterface> layer,
+               ArrayRef<ScheduleTable> tables);
 
 private:
   /// A matrix, and its scales if it is FP8.
@@ -31,16 +32,23 @@ private:
     /// The quantize writes each token to all of its rows.
     Scattered
   };
-  enum class Start : uint8_t { AfterPrevious, Dependent, Concurrent };
+  enum class Start : uint8_t {
+    AfterPrevious,
+    Dependent,
+    Concurrent,
+    Prefetching
+  };
   using Filter = function_ref<bool(const TableEntry &)>;
 
   Value takes(Filter filter);
   void launchFor(Filter filter, Start start, function_ref<void()> body);
-  void launchMatmuls(ExpertPath path, function_ref<void(ScheduleAttr)> body);
+  void launchMatmuls(ExpertPath path, bool mayPrefetch,
+                     function_ref<void(ScheduleAttr)> body);
 
   Feed getFeed(ScheduleAttr schedule);
   void sortTokens();
   void emitSorted();
+  void rewriteMatmul();
   void emitGrouped(Matrix a, Matrix d, ScheduleAttr schedule);
 
   OpFoldResult getSize(Value memref, int64_t dimension);
@@ -53,6 +61,8 @@ private:
   ArrayRef<TableEntry> table;
   /// What gives the layer its tokens, if that is launched just before it.
   QuantizeOp quantize;
+  /// Whether the kernel that gives the matmul its A is sure to run just before.
+  bool followsProducer = false;
   /// What the route gives.
   Value rows, ends, order;
   /// On the sorted path: the tokens in memory or as a view, and what the first

@@ -40,9 +40,7 @@ struct PlanExperts : fp8gemm::impl::PlanExpertsBase<PlanExperts> {
         emitRemark(op.getLoc(), selector.explain(op, *table));
       tables.push_back(std::move(*table));
     }
-    LayerPlanner planner(layer.front());
-    for (auto [op, table] : llvm::zip_equal(layer, tables))
-      planner.rewrite(op, table);
+    LayerPlanner(layer.front()).rewrite(layer, tables);
     return success();
   }
 

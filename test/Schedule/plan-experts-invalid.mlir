@@ -71,3 +71,22 @@ func.func @on_tensors(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %ids: !ids, %d: !d, %h
       ids(%ids : !ids) outs(%d : !d) -> !d
   return
 }
+
+// -----
+
+!a = memref<?x256xf8E4M3FN>
+!sa = memref<?x2xf32>
+!b = memref<64x256x256xf8E4M3FN>
+!sb = memref<64x2x2xf32>
+!ids = memref<?x2xi32>
+!h = memref<?x2x256xf8E4M3FN>
+!sh = memref<?x2x2xf32>
+!d = memref<?x256xbf16>
+
+func.func @few_choices(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %ids: !ids, %d: !d, %h: !h, %sh: !sh) {
+  // expected-error @+1 {{split_k = 4 divides a token's choices, but it has only 2}}
+  fp8gemm.combine_matmul direct a(%h : !h) scales<1x128>(%sh : !sh) b(%b : !b) scales<128x128>(%sb : !sb)
+      ids(%ids : !ids) outs(%d : !d)
+      {schedule = #fp8gemm.schedule<tile_m = 8, tile_n = 64, stages = 4, swap = true, split_k = 4>}
+  return
+}

@@ -44,7 +44,8 @@ func.func @many_tokens(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %ids: !ids, %d: !d, %
 // ONE: fp8gemm.dependent {
 // ONE-NEXT: fp8gemm.dispatch_matmul direct
 // ONE-NOT: route
-// ONE: fp8gemm.combine_matmul direct
+// ONE: fp8gemm.dependent prefetch {
+// ONE-NEXT: fp8gemm.combine_matmul direct
 func.func @any_tokens(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %ids: !ids, %d: !d, %t: index) {
   %h = memref.alloc(%t) : !h
   %sh = memref.alloc(%t) : !sh
@@ -67,6 +68,20 @@ func.func @visible(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %ids: !ids, %d: !d, %h: !
       ids(%ids : !ids) outs(%h : !h) scales(%sh : !sh) {expected_m = 4096}
   fp8gemm.combine_matmul a(%h : !h) scales<1x128>(%sh : !sh) b(%b : !b) scales<128x128>(%sb : !sb)
       ids(%ids : !ids) outs(%d : !d) {expected_m = 4096}
+  return
+}
+
+// Each matmul's own A would give it another number of tokens, and another path.
+// CHECK-LABEL: func @one_path
+// CHECK-NOT: direct
+// CHECK: fp8gemm.combine x
+func.func @one_path(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %ids: !ids, %d: !d) {
+  %h = memref.alloc() : memref<2x2x256xf8E4M3FN>
+  %sh = memref.alloc() : memref<2x2x2xf32>
+  fp8gemm.dispatch_matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      ids(%ids : !ids) outs(%h : memref<2x2x256xf8E4M3FN>) scales(%sh : memref<2x2x2xf32>) {expected_m = 4096}
+  fp8gemm.combine_matmul a(%h : memref<2x2x256xf8E4M3FN>) scales<1x128>(%sh : memref<2x2x2xf32>)
+      b(%b : !b) scales<128x128>(%sb : !sb) ids(%ids : !ids) outs(%d : !d) {expected_m = 4096}
   return
 }
 

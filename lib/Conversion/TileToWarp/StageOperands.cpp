@@ -121,9 +121,11 @@ static void emitCopy(Operation *load, Value buffer, Value slot,
                          buffer, slot);
     return;
   }
+  bool isB = tile.getPart() == TilePart::B;
   CopyInOp::create(emitter, tile.getSource(), tile.getIndices(), buffer, slot,
                    /*row_end=*/Value(), canMulticast(tile, schedule),
-                   schedule.getStreamB() && tile.getPart() == TilePart::B);
+                   schedule.getStreamB() && isB,
+                   /*late=*/!isB && DependentOp::prefetches(load));
 }
 
 /// Makes `user` read from the buffers that stand for its operands.

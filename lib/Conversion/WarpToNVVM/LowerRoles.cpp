@@ -62,10 +62,19 @@ static LogicalResult lowerRoles(LaunchOp launch) {
     op.erase();
   });
 
-  // Even group metadata may come from the previous kernel.
+  // Even group metadata may come from the previous kernel, unless the launch
+  // says otherwise. Gathered rows do, whichever loader copies them.
   Emitter emitter(launch);
+  bool prefetches = DependentOp::prefetches(launch) &&
+                    !launch->hasAttr(Fp8gemmDialect::kGathersAttrName);
+  for (RoleOp role : roles) {
+    emitter.setInsertionPointToStart(role.getBody());
+    if (prefetches && role.getKind() != RoleKind::TileLoader)
+      awaitPreviousKernel(emitter);
+  }
   emitter.setInsertionPointToEnd(launch.getBody());
-  awaitPreviousKernel(emitter);
+  if (!prefetches)
+    awaitPreviousKernel(emitter);
 
   RegisterSplit registers = RegisterSplit::get(
       launch.getSchedule(), launch->hasAttr(Fp8gemmDialect::kGathersAttrName));

@@ -81,7 +81,8 @@ ProblemExtents mlir::fp8gemm::getProblemExtents(MatmulOpInterface op) {
     extents.groups =
         Extent{grouping.getRules().bRank == 3 ? operands.b : operands.d, 0};
   if (isa<ExpertMatmulOpInterface>(*op)) {
-    extents.m = {operands.a, 0};
+    // Both matmuls of a layer have the same ids, and so agree on its tokens.
+    extents.m = {operands.groups, 0};
     extents.groups = {operands.b, 0};
   }
   return extents;

@@ -28,7 +28,9 @@ LogicalResult mlir::fp8gemm::verifySlotAccess(Operation *op) {
                                            : "must be in a consumer");
 }
 
-std::optional<RoleKind> CopyInOp::getRoleKind() { return RoleKind::TileLoader; }
+std::optional<RoleKind> CopyInOp::getRoleKind() {
+  return getLate() ? RoleKind::ScaleLoader : RoleKind::TileLoader;
+}
 Arrival CopyInOp::getArrival() { return Arrival::ByBytes; }
 bool CopyInOp::writesOtherCtas() { return getMulticast(); }
 

@@ -113,13 +113,25 @@ def Fp8gemm_DependentOp : Fp8gemm_Op<"dependent", [
     its set-up overlaps. This does not apply to the first kernel of a call, for
     which the caller decides.
 
-    With `concurrent`, a `launch_threads` does its work first and waits last. A
-    kernel of the same call must be sure to run just before it, and the two must
-    not depend on each other through memory.
+    Two keywords let more overlap. Each needs a kernel of the same call that is
+    sure to run just before.
+
+    | Keyword | Meaning | The earlier kernel must not |
+    |---|---|---|
+    | `concurrent` | A `launch_threads` does its work first, and waits last. | Write what it touches, or read what it writes |
+    | `prefetch` | A matmul's tile loader starts on B without waiting. The scale loader takes over A. | Write B, the ids or the groups |
   }];
-  let arguments = (ins UnitAttr:$concurrent);
+  let arguments = (ins UnitAttr:$concurrent, UnitAttr:$prefetch);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "(`concurrent` $concurrent^)? attr-dict-with-keyword $region";
+  let assemblyFormat =
+    "oilist(`concurrent` $concurrent | `prefetch` $prefetch) attr-dict-with-keyword $region";
+  let extraClassDeclaration = [{
+    /// Whether `op` lies in one that has `prefetch`.
+    static bool prefetches(Operation *op) {
+      auto dependent = op->getParentOfType<DependentOp>();
+      return dependent && dependent.getPrefetch();
+    }
+  }];
 }
 
 def Fp8gemm_SmCountOp : Fp8gemm_Op<"sm_count", [Pure]> {

@@ -123,7 +123,8 @@ def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [
     The asynchronous form of `fp8gemm.load`. With `multicast`, every CTA of the
     cluster asks for the same tile, and each loads a part of it for all. Of
     each 64 rows, those that start at or after `until` are left as they were. With
-    `streaming`, L2 drops the tile before any other data.
+    `streaming`, L2 drops the tile before any other data. A `late` copy is the
+    scale loader's, for when the tile loader does not wait for the previous kernel.
   }];
   let arguments = (ins
     Arg<Fp8gemm_MemRef<Fp8gemm_InputTypes>, "", [MemRead]>:$source,
@@ -132,9 +133,10 @@ def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [
     Fp8gemm_SlotType:$slot,
     Optional<I32>:$row_end,
     UnitAttr:$multicast,
-    UnitAttr:$streaming);
+    UnitAttr:$streaming,
+    UnitAttr:$late);
   let assemblyFormat = [{
-    (`multicast` $multicast^)? (`streaming` $streaming^)?
+    (`multicast` $multicast^)? (`streaming` $streaming^)? (`late` $late^)?
     $source `[` $indices `]` (`until` $row_end^)?
     `to` $buffer `of` $slot attr-dict `:` type($source) `,` qualified(type($buffer))
   }];

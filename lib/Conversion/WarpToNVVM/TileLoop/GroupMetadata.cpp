@@ -6,8 +6,6 @@
 #include "Conversion/NVVMCommon/Threads.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-
 namespace mlir::fp8gemm {
 
 Segment getWholeProblem(Emitter &emitter, ForEachTileOp op) {
@@ -20,26 +18,6 @@ Int countSegments(Emitter &host, ForEachTileOp op) {
   bool hasTail = op.getPadding() &&
                  op.getGroupingAttr().getKind() == GroupingKind::Offsets;
   return host.of(op.getGroupCount()) + (hasTail ? 1 : 0);
-}
-
-void prefetchSegments(Emitter &emitter, ForEachTileOp op) {
-  constexpr int64_t kEntriesPerSector = 8;
-  std::optional<int64_t> count = getConstantIntValue(op.getGroupCount());
-  if (count && *count <= chip::kWarpSize)
-    return;
-  auto touch = [&](Int entry, ValueRange) -> SmallVector<Value> {
-    NVVM::PrefetchOp::create(
-        emitter,
-        NVVM::PrefetchCacheLevelAttr::get(op.getContext(),
-                                          NVVM::PrefetchCacheLevel::L1),
-        /*evictPriority=*/nullptr,
-        GlobalArray(emitter, op.getGroups()).getAddress(Value(entry)),
-        /*predicate=*/Value());
-    return {};
-  };
-  Value first = getLane(emitter) * kEntriesPerSector;
-  emitter.loop(first, op.getGroupCount(),
-               emitter.i32(chip::kWarpSize * kEntriesPerSector), {}, touch);
 }
 
 /// Returns the running value before each lane's own, and moves `carry` on to

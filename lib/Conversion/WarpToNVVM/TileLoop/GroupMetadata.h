@@ -21,10 +21,6 @@ Segment getWholeProblem(Emitter &emitter, ForEachTileOp op);
 /// there are. Emitted by the host.
 Int countSegments(Emitter &host, ForEachTileOp op);
 
-/// Starts to bring all entries into L1, so that reading 32 after 32 of them
-/// waits for memory only once.
-void prefetchSegments(Emitter &emitter, ForEachTileOp op);
-
 /// Gives each lane the segment `first + lane`, which has no rows if it is past
 /// the last. `carry` starts at 0, and goes from each 32 segments to the next.
 Segment readSegments(Emitter &emitter, ForEachTileOp op, Int first, Int &carry);

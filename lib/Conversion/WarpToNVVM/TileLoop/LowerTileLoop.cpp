@@ -263,9 +263,6 @@ Int TileLoop::emitScanned(Int first) {
     });
     return {next, base + range.getNumberCount(), carry};
   };
-  if (auto role = op->getParentOfType<RoleOp>();
-      role && role.getKind() == RoleKind::ScaleLoader)
-    prefetchSegments(emitter, op);
   Int zero = emitter.i32(0);
   ValueRange state = emitter.loop(zero, segments, emitter.i32(chip::kWarpSize),
                                   {first, zero, zero}, visitSegments);

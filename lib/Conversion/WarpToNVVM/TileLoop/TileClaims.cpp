@@ -19,6 +19,12 @@ static bool isInClaimer(Emitter &emitter) {
       emitter.getInsertionBlock()->getParent()->getParentOfType<RoleOp>());
 }
 
+/// The previous kernel has the same counter.
+static void awaitCounter(Emitter &emitter) {
+  if (DependentOp::prefetches(emitter.getInsertionBlock()->getParentOp()))
+    awaitPreviousKernel(emitter);
+}
+
 FailureOr<TileClaims> TileClaims::create(LaunchOp launch) {
   DenseSet<Operation *> owners;
   int64_t claimers = 0;
@@ -47,6 +53,7 @@ Int TileClaims::getNext(Emitter &emitter) const {
   // The loader claims as late as it can: when it has started a tile's last
   // loads, which are still some stages ahead of the consumers.
   if (isInClaimer(emitter)) {
+    awaitCounter(emitter);
     Int zero = emitter.i32(0);
     auto claim = [&] {
       return emitter.of(LLVM::AtomicRMWOp::create(
@@ -71,6 +78,7 @@ Int TileClaims::getNext(Emitter &emitter) const {
 void TileClaims::finish(Emitter &emitter, Int excess) const {
   if (!isInClaimer(emitter))
     return;
+  awaitCounter(emitter);
   // C CTAs make one claim for each of T tiles, so the last gives C + T - 1.
   Int wasLast = excess == getCtaCount(emitter) - 1;
   emitter.ifThen(wasLast & (getLane(emitter) == 0), [&] {
