@@ -9,15 +9,16 @@ from fp8gemm.testing.running import query_of
 
 E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
 
-# Each has an empty group, and groups that end inside a tile.
+# Each with metadata has an empty group, and groups that end inside a tile.
 ONE_OF_EACH = {
     "dense": Case(200, 136, 384),
+    "batched": Case(70, 136, 256, "batched", 3, a_storage="interleaved", out_storage="interleaved"),
     "contiguous": grouped_case("contiguous", [130, 0, 37], n=136, k=256, m=400),
     "masked": grouped_case("masked", [70, 0, 150], n=136, k=256, m=150),
     "offsets": grouped_case("offsets", [67, 0, 141], n=136, k=256, m=230),
     "k_grouped": grouped_case("k_grouped", [256, 0, 128], m=100, n=136, b_scaling="1x128"),
 }
-GROUPED = {name: case for name, case in ONE_OF_EACH.items() if case.grouping}
+GROUPED = {name: case for name, case in ONE_OF_EACH.items() if case.metadata}
 GROUPED_ALONG_M = {name: case for name, case in GROUPED.items() if name != "k_grouped"}
 
 # Legal, but not what any cost model would choose.

@@ -92,7 +92,7 @@ def _size(draw: random.Random, limit: int) -> int:
 
 
 def _sizes(draw: random.Random, limit: int) -> Case:
-    grouping = draw.choice([None, *get_args(fp8gemm.Grouping)])
+    grouping = draw.choice([None, "batched", *get_args(fp8gemm.Grouping)])
     # TMA can store only rows that are a multiple of 16 bytes.
     n = _size(draw, limit) if draw.random() < 0.3 else draw.randrange(8, limit, 8)
     m, k = _size(draw, limit), _size(draw, 2 * limit)
@@ -100,6 +100,8 @@ def _sizes(draw: random.Random, limit: int) -> Case:
         return Case(m, n, k)
 
     groups = range(draw.randint(1, 5))
+    if grouping == "batched":
+        return Case(_size(draw, limit // 2), n, k, grouping, len(groups))
     if grouping == "k_grouped":
         sizes = [128 * draw.randint(0, limit // 128) for _ in groups]
         return grouped_case(grouping, sizes, m=m, n=n, k=sum(sizes) + draw.choice([0, 0, 128]))
@@ -126,10 +128,11 @@ def _with_types(draw: random.Random, case: Case) -> Case:
 
 def _with_options(draw: random.Random, case: Case) -> Case:
     def storage() -> Storage:
-        return draw.choice(["padded", "sliced"] if draw.random() < 0.7 else get_args(Storage))
+        addressable = ["padded", "sliced", "interleaved"]
+        return draw.choice(addressable if draw.random() < 0.7 else get_args(Storage))
 
     accumulate = draw.random() < 0.3
-    has_padding = case.grouping not in (None, "k_grouped")
+    has_padding = case.grouping not in (None, "batched", "k_grouped")
     return case.but(
         a_storage=storage(),
         b_storage=storage(),

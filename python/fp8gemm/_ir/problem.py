@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from fp8gemm._ir import shapes
 from fp8gemm._ir.epilogue import Epilogue
-from fp8gemm._ir.shapes import GROUPINGS, SCALE_BLOCKS, Grouping, Scaling, scale_shape, shape_of
+from fp8gemm._ir.shapes import GROUPINGS, SCALE_BLOCKS, AnyGrouping, Scaling, scale_shape, shape_of
 
 Schedule = str | Mapping[str, int]
 
@@ -15,6 +15,7 @@ Schedule = str | Mapping[str, int]
 _Shape = tuple[int | None, ...]
 
 _SCHEDULE_PREFIX = "#fp8gemm.schedule"
+_OPS_WITHOUT_METADATA: dict[AnyGrouping, str] = {None: "matmul", "batched": "batch_matmul"}
 
 
 def schedule_attribute(schedule: Schedule) -> str:
@@ -41,7 +42,7 @@ class Problem:
     out_type: str
     a_scaling: Scaling
     b_scaling: Scaling
-    grouping: Grouping | None = None
+    grouping: AnyGrouping = None
     group_count: int = 1
     alignment: int = 1
     accumulate: bool = False
@@ -64,11 +65,11 @@ class Problem:
             return f"(%{name} : {types[name]})"
 
         clauses = [
-            "fp8gemm.grouped_matmul" if self.grouping else "fp8gemm.matmul",
+            "fp8gemm." + _OPS_WITHOUT_METADATA.get(self.grouping, "grouped_matmul"),
             f"a{use('a')} scales<{dimensions(SCALE_BLOCKS[self.a_scaling])}>{use('a_scales')}",
             f"b{use('b')} scales<{dimensions(SCALE_BLOCKS[self.b_scaling])}>{use('b_scales')}",
         ]
-        if self.grouping:
+        if "groups" in types:
             alignment = f", alignment = {self.alignment}" if self.alignment != 1 else ""
             clauses.append(f"groups<{self.grouping}{alignment}>{use('groups')}")
         if inputs := [f"{x.kind} %{x.name} : {types[x.name]}" for x in self.epilogue.inputs]:
@@ -107,7 +108,7 @@ class Problem:
             "b": tensor_type(b, self.b_type),
             "b_scales": tensor_type(scale_shape(b, self.b_scaling), "f32"),
         }
-        if self.grouping:
+        if rule.groups:
             metadata = shape_of(rule.groups, self.group_count, None, self.n, self.k)
             types["groups"] = tensor_type(metadata, "i32")
         extents = {"scalar": (), "row": out[:-1], "column": out[-1:], "element": out}

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple, TypeVar
 
 Scaling = Literal["1x128", "128x128", "row", "tensor"]
 Grouping = Literal["contiguous", "masked", "offsets", "k_grouped"]
+# None is a single matmul. "batched" is what `matmul` does with two stacks of matrices.
+AnyGrouping = Grouping | Literal["batched"] | None
 Shape = tuple[int, ...]
 # None is a size known only at run time.
 _Size = TypeVar("_Size", bound=int | None)
@@ -15,6 +17,7 @@ CONTIGUOUS_ALIGNMENT = 128
 K_GROUP_ALIGNMENT = 128
 MAX_ALIGNMENT = 2**16
 MAX_GROUPS = 1024
+MAX_BATCH = 2**20
 MAX_SIZE = 2**30
 # The least that a block's largest magnitude counts as.
 MIN_AMAX = 1e-30
@@ -47,12 +50,13 @@ class GroupingRule(NamedTuple):
     takes_alignment: bool = False
 
 
-GROUPINGS: dict[Grouping | None, GroupingRule] = {
+GROUPINGS: dict[AnyGrouping, GroupingRule] = {
     None: GroupingRule("M, K", "N, K", "M, N"),
     "contiguous": GroupingRule("M, K", "G, N, K", "M, N", "M", "M", has_padding=True),
     "masked": GroupingRule("G, max_m, K", "G, N, K", "G, max_m, N", "G", has_padding=True),
     "offsets": GroupingRule("M, K", "G, N, K", "M, N", "G", "M", True, takes_alignment=True),
     "k_grouped": GroupingRule("M, K", "N, K", "G, M, N", "G", "K"),
+    "batched": GroupingRule("G, M, K", "G, N, K", "G, M, N"),
 }
 
 

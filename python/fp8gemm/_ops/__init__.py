@@ -45,6 +45,9 @@ def matmul(
 ) -> Any:
     """Computes `(a * a_scales) @ (b * b_scales).T` on the current stream.
 
+    With an `a` of [G, M, K] and a `b` of [G, N, K], it is G such products in one launch. The
+    scales, `out`, `row_weights` and `residual` then have G in front, and `alpha` and `bias` may.
+
     Args:
         a: [M, K], in E4M3 or E5M2.
         a_scales: One for each block of `a`, in FP32, BF16, FP16 or E8M0, with any strides.

@@ -94,7 +94,7 @@ def describe_bias(
     bias: Layout, n: int, group_count: int | None, activation: Activation | None
 ) -> list[Input]:
     """A gated epilogue takes the gate's half and the up half as two inputs."""
-    type_ = check_input(bias, [(n,), (group_count, n)] if group_count else [(n,)])
+    type_ = check_input(bias, [(n,)] if group_count is None else [(n,), (group_count, n)])
     names = ("bias", "up_bias") if activation in GATED_ACTIVATIONS else ("bias",)
     return [Input(name, "column", type_, len(bias.shape) == 2) for name in names]
 

@@ -11,7 +11,15 @@ from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, itemsize, mlir_type
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Activation, Epilogue, Input
 from fp8gemm._ir.problem import Problem
-from fp8gemm._ir.shapes import GROUPINGS, MAX_GROUPS, Grouping, Scaling, Shape, scale_shape
+from fp8gemm._ir.shapes import (
+    GROUPINGS,
+    MAX_GROUPS,
+    AnyGrouping,
+    Grouping,
+    Scaling,
+    Shape,
+    scale_shape,
+)
 from fp8gemm._ops import common_rules
 from fp8gemm._ops.common_rules import check_input
 from fp8gemm._ops.keywords import check_choice, check_count
@@ -71,14 +79,16 @@ class Description(NamedTuple):
 def describe(operands: Operands, options: Options) -> Description:
     """Checks a call."""
     a, a_scales, b, b_scales, groups, out, *_ = operands
-    grouping = options.grouping
+    grouping: AnyGrouping = options.grouping
     if groups:
         check_choice("grouping", grouping, get_args(Grouping))
+    elif len(a.shape) == len(b.shape) == 3:
+        grouping = "batched"
     rule = GROUPINGS[grouping]
     _check_options(options, allocates=out is None)
     _check_operands(a, b, grouping)
     (m, k), n = a.shape[-2:], b.shape[-2]
-    group_count = _count_groups(a, b, groups, grouping) if groups and grouping else 1
+    group_count = _count_groups(a, b, groups, grouping) if groups else _count_matrices(a, b)
 
     check_choice("activation", options.activation, (*get_args(Activation), None))
     if (gated := options.activation in GATED_ACTIVATIONS) and n % 2:
@@ -114,14 +124,17 @@ def describe(operands: Operands, options: Options) -> Description:
         zero_padding=options.zero_padding or (out is None and rule.has_padding),
         unaligned_output=not (whole_rows and (out is None or out.is_tma_addressable)),
         power_of_two=options.power_of_two,
-        epilogue=_describe_epilogue(operands, options, out_shape, group_count),
+        epilogue=_describe_epilogue(
+            operands, options, out_shape, group_count if grouping else None
+        ),
     )
     rows_per_group = shapes.ceil_div(m, group_count) if rule.along == "M" else m
     expected_m = options.expected_m or max(rows_per_group, 1)
     expected_k = None
     if problem.k is None:
         # K changes from step to step, and each new value would cost a table and its kernels.
-        expected_k = 1 << round(math.log2(max(k / group_count, _LEAST_EXPECTED_K)))
+        k_per_group = k / group_count if rule.along == "K" else k
+        expected_k = 1 << round(math.log2(max(k_per_group, _LEAST_EXPECTED_K)))
     query = Query(problem, options.schedule, expected_k, options.max_sms or 0)
     return Description(query, expected_m, out_shape, out_dtype)
 
@@ -147,7 +160,7 @@ def _check_options(options: Options, *, allocates: bool) -> None:
         raise ArgumentError("zero_padding would erase rows that accumulate keeps; omit one of them")
 
 
-def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
+def _check_operands(a: Layout, b: Layout, grouping: AnyGrouping) -> None:
     rule = GROUPINGS[grouping]
     for name, operand, dimensions in (("a", a, rule.a), ("b", b, rule.b)):
         if operand.dtype not in FP8_TYPES:
@@ -157,9 +170,10 @@ def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
             )
         if len(operand.shape) != len(dimensions.split()):
             user = f"the grouping {grouping!r}" if grouping else "matmul"
+            advice = "" if grouping else ", or pass a batch as [G, M, K] and [G, N, K]"
             raise ArgumentError(
                 f"{name} has shape {list(operand.shape)}, but {user} needs [{dimensions}]; "
-                "reshape it"
+                f"reshape it{advice}"
             )
         if max(operand.shape[-2:]) > shapes.MAX_SIZE:
             raise ArgumentError(
@@ -179,7 +193,21 @@ def _check_operands(a: Layout, b: Layout, grouping: Grouping | None) -> None:
         )
 
 
-def _count_groups(a: Layout, b: Layout, groups: Layout, grouping: Grouping) -> int:
+def _count_matrices(a: Layout, b: Layout) -> int:
+    count = math.prod(b.shape[:-2])
+    if a.shape[:-2] != b.shape[:-2]:
+        raise ArgumentError(
+            f"a has {a.shape[0]} matrices and b has {count}, but they must agree; "
+            "pass as many of each, or one [N, K] matrix as b and all the rows as an [M, K] a"
+        )
+    if count > shapes.MAX_BATCH:
+        raise ArgumentError(
+            f"b has {count} matrices, but a call takes at most 2**20; make several calls"
+        )
+    return count
+
+
+def _count_groups(a: Layout, b: Layout, groups: Layout, grouping: AnyGrouping) -> int:
     if groups.dtype != "int32":
         raise ArgumentError(f"groups is {groups.dtype}, but must be int32; pass groups.int()")
     if len(groups.shape) != 1:
@@ -238,18 +266,16 @@ def _check_quantization(
 
 
 def _describe_epilogue(
-    operands: Operands, options: Options, out_shape: Shape, group_count: int
+    operands: Operands, options: Options, out_shape: Shape, group_count: int | None
 ) -> Epilogue:
     n, activation = operands.b.shape[-2], options.activation
-    per_group: list[Shape] = [(group_count,)] if options.grouping else []
+    per_group: list[Shape] = [] if group_count is None else [(group_count,)]
     inputs = []
     if alpha := operands.alpha:
         type_ = check_input(alpha, [alpha.shape] if alpha.size == 1 else [(), (1,), *per_group])
         inputs.append(Input("alpha", "scalar", type_, alpha.size > 1))
     if bias := operands.bias:
-        inputs += common_rules.describe_bias(
-            bias, n, group_count if per_group else None, activation
-        )
+        inputs += common_rules.describe_bias(bias, n, group_count, activation)
     if weights := operands.row_weights:
         inputs.append(Input("row_weights", "row", check_input(weights, [out_shape[:-1]])))
     if residual := operands.residual:

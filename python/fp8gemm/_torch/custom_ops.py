@@ -19,7 +19,7 @@ from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES, dtype_name
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS
 from fp8gemm._ir.problem import schedule_attribute
-from fp8gemm._ir.shapes import Grouping, Scaling, Shape, scale_shape
+from fp8gemm._ir.shapes import AnyGrouping, Scaling, Shape, scale_shape
 from fp8gemm._torch import TRACEABLE
 from fp8gemm.errors import ArgumentError
 
@@ -143,12 +143,14 @@ def _fake_matmul(
     a: torch.Tensor,
     b: torch.Tensor,
     groups: torch.Tensor | None = None,
-    grouping: Grouping | None = None,
+    grouping: AnyGrouping = None,
     out_dtype: torch.dtype = torch.bfloat16,
     activation: str | None = None,
     **_: object,
 ) -> list[torch.Tensor]:
-    count = 1 if groups is None else groups.shape[0]
+    if groups is None and a.ndim == 3:
+        grouping = "batched"
+    count = (b if groups is None else groups).shape[0]
     n = b.shape[-2] // 2 if activation in GATED_ACTIVATIONS else b.shape[-2]
     shape = shapes.shape_of(shapes.GROUPINGS[grouping].out, count, a.shape[-2], n, a.shape[-1])
     if dtype_name(out_dtype) in FP8_TYPES:

@@ -11,7 +11,15 @@ import torch
 
 from fp8gemm._ir import shapes
 from fp8gemm._ir.problem import Schedule
-from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, GROUPINGS, Grouping, Scaling, Shape, round_up
+from fp8gemm._ir.shapes import (
+    CONTIGUOUS_ALIGNMENT,
+    GROUPINGS,
+    AnyGrouping,
+    Grouping,
+    Scaling,
+    Shape,
+    round_up,
+)
 from fp8gemm.testing.storage import Storage
 
 
@@ -36,7 +44,7 @@ class Case:
     m: int
     n: int
     k: int
-    grouping: Grouping | None = None
+    grouping: AnyGrouping = None
     group_count: int = 1
     metadata: tuple[int, ...] = dataclasses.field(default=(), repr=False)
     alignment: int = 1
@@ -89,8 +97,9 @@ class Case:
         return [piece for piece in pieces if piece.rows.start < piece.rows.stop]
 
     def _row_spans(self) -> Iterator[tuple[int, int, int]]:
-        if self.grouping is None:
-            yield 0, 0, self.m
+        if self.grouping in (None, "batched"):
+            for group in range(self.group_count):
+                yield group, 0, self.m
         elif self.grouping == "masked":
             for group, count in enumerate(self.metadata):
                 yield group, 0, min(count, self.m)

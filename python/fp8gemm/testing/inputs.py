@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch.nn.functional import pad
 
-from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling, scale_shape
+from fp8gemm._ir.shapes import GROUPINGS, SCALE_BLOCKS, Scaling, scale_shape
 from fp8gemm._torch.quantization import reference_quantize
 from fp8gemm.testing.cases import Case
 from fp8gemm.testing.storage import POISON, Storage, poisoned
@@ -39,12 +39,13 @@ def allocate_inputs(case: Case, device: torch.device) -> Inputs:
         storage = case.scale_storage or fastest
         return poisoned(scale_shape(shape, scaling), torch.float32, storage, device)
 
+    has_groups = GROUPINGS[case.grouping].groups
     return Inputs(
         poisoned(case.a_shape, case.a_dtype, case.a_storage, device),
         scales(case.a_shape, case.a_scaling),
         poisoned(case.b_shape, case.b_dtype, case.b_storage, device),
         scales(case.b_shape, case.b_scaling),
-        torch.tensor(case.metadata, dtype=torch.int32, device=device) if case.grouping else None,
+        torch.tensor(case.metadata, dtype=torch.int32, device=device) if has_groups else None,
     )
 
 

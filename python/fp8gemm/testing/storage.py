@@ -16,6 +16,7 @@ Storage = Literal[
     "sliced",  # A window of a larger tensor, whose rows stay aligned.
     "misaligned",  # A window whose base and rows are not aligned.
     "spread",  # Every second element of each row.
+    "interleaved",  # Padded, with the same row of each matrix side by side: [rows, G, columns].
 ]
 
 # A NaN in every floating-point type, if it fills the element.
@@ -32,6 +33,7 @@ def poisoned(
     unit = TMA_ALIGNMENT // dtype.itemsize
     padded = round_up(columns, unit)
     column_height = round_up(rows, unit)
+    matrices = shape[0] if len(shape) == 3 else 1
     # The strides of a matrix, the elements that it takes up, and the offset of its first one.
     strides, extent, offset = {
         "dense": ((columns, 1), rows * columns, 0),
@@ -40,13 +42,14 @@ def poisoned(
         "sliced": ((padded + 3 * unit, 1), (rows + 2) * (padded + 3 * unit), unit),
         "misaligned": ((padded + 1, 1), (rows + 1) * (padded + 1), 1),
         "spread": ((2 * padded, 2), 2 * rows * padded, 0),
+        "interleaved": ((matrices * padded, 1), rows * padded, 0),
     }[storage]
 
-    matrices = shape[0] if len(shape) == 3 else 1
     size = matrices * extent * dtype.itemsize + 2 * _GUARD_BYTES
     buffer = torch.full((size,), POISON, dtype=torch.uint8, device=device).view(dtype)
     offset += _GUARD_BYTES // dtype.itemsize
-    return buffer.as_strided(shape, (extent, *strides)[-len(shape) :], offset)
+    step = padded if storage == "interleaved" else extent
+    return buffer.as_strided(shape, (step, *strides)[-len(shape) :], offset)
 
 
 def all_bytes(tensor: torch.Tensor) -> torch.Tensor:

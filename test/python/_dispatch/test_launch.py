@@ -107,7 +107,7 @@ def test_dependent_launch_reads_what_the_previous_kernel_wrote(device, grouping)
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_tensors_with_no_slack_around_them(device, name):
     """Guard bands would hide a stray read from compute-sanitizer, so these have none."""
-    case = ONE_OF_EACH[name].but(zero_padding=name not in ("dense", "k_grouped"))
+    case = ONE_OF_EACH[name].but(zero_padding=name not in ("dense", "batched", "k_grouped"))
     inputs, output = make_inputs(case, "random", device), Output(case, device)
     tight = [t if t is None else t.clone(memory_format=torch.contiguous_format) for t in inputs]
     output.tensor.copy_(run(case, Inputs(*tight)))

@@ -68,6 +68,16 @@ def test_one_plan_serves_every_m(device, python_runs, dtype, allocates, grouping
     assert len(python_runs) == 1
 
 
+def test_one_plan_serves_every_number_of_tokens_with_heads(device, python_runs):
+    fusion = Fusion("per_group", "per_group")
+    for m in (20, 2, 67, 20):
+        case = Case(m, 64, 256, "batched", 3, a_storage="interleaved", **FIXED)
+        call = FusedCall(case, fusion, device, seed=m)
+        call.output.tensor.copy_(call.run(out=None))
+        call.check()
+    assert len(python_runs) == 1
+
+
 @pytest.mark.usefixtures("guarded_workspaces")
 @pytest.mark.parametrize("allocates", [False, True])
 def test_an_expert_layer_is_replayed_with_its_workspace(device, python_runs, allocates):

@@ -22,7 +22,7 @@ WIDE = [torch.bfloat16, torch.float16, torch.float32]
 
 def test_the_tables_have_a_row_for_each_public_name():
     assert set(shapes.SCALE_BLOCKS) == set(get_args(fp8gemm.Scaling))
-    assert set(shapes.GROUPINGS) == {None, *get_args(fp8gemm.Grouping)}
+    assert set(shapes.GROUPINGS) == {None, "batched", *get_args(fp8gemm.Grouping)}
     assert shapes.SCALE_BLOCKS[shapes.OUTPUT_SCALING] == (1, shapes.OUTPUT_SCALE_WIDTH)
 
 
@@ -59,7 +59,7 @@ def draw_call(draw, grouping):
         "row_weights": tensor(out[:-1], WIDE),
         "residual": tensor(out, WIDE),
     }
-    if grouping:
+    if rule.groups:
         groups = tensor(shapes.shape_of(rule.groups, g, m, n, k), [torch.int32])
         call |= {"grouping": grouping, "groups": groups}
         options |= {"zero_padding": True, "alignment": draw.choice([3, 128, 2**16, 2**16 + 1])}
@@ -81,7 +81,7 @@ def with_actual_shapes(ir, arguments):
 @pytest.mark.parametrize("grouping", shapes.GROUPINGS)
 def test_what_python_accepts_the_verifier_accepts(grouping):
     draw, functions = random.Random(str(grouping)), []
-    op = fp8gemm.grouped_matmul if grouping else fp8gemm.matmul
+    op = fp8gemm.grouped_matmul if shapes.GROUPINGS[grouping].groups else fp8gemm.matmul
     for _ in range(1200):
         call = draw_call(draw, grouping)
         try:

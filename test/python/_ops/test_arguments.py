@@ -9,7 +9,7 @@ import torch
 
 import fp8gemm
 from common import E4M3
-from fp8gemm._ir.shapes import MAX_GROUPS, MAX_SIZE
+from fp8gemm._ir.shapes import MAX_BATCH, MAX_GROUPS, MAX_SIZE
 from fp8gemm._native import capi, files
 
 META = torch.device("meta")
@@ -34,6 +34,7 @@ OFFSETS = DENSE | {
     "groups": i32(3),
     "grouping": "offsets",
 }
+BATCH = {name: x.expand(3, -1, -1) for name, x in DENSE.items()}
 K_GROUPED = DENSE | {"groups": i32(2), "grouping": "k_grouped"}
 
 REFUSALS = [
@@ -43,6 +44,10 @@ REFUSALS = [
     (OFFSETS | {"groups": torch.ones(3).int()}, "pass groups.to(a.device)"),
     (DENSE | {"a": f32(10, 256)}, "a is float32, but must be float8_e4m3fn or"),
     (DENSE | {"b": fp8(3, 200, 256)}, "b has shape [3, 200, 256], but matmul needs [N, K]"),
+    (DENSE | {"a": fp8(3, 10, 256)}, "or pass a batch as [G, M, K] and [G, N, K]"),
+    (BATCH | {"a": fp8(2, 10, 256)}, "a has 2 matrices and b has 3, but they must agree"),
+    (BATCH | dict.fromkeys("ab", fp8(MAX_BATCH + 1, 1, 16)), "but a call takes at most 2**20"),
+    (BATCH | {"bias": f32(2, 200)}, "pass [200] or [3, 200]"),
     (OFFSETS | {"grouping": "masked"}, "the grouping 'masked' needs [G, max_m, K]"),
     (DENSE | {"b": fp8(256, 200)}, "a has K = 256 and b has K = 200, but they must agree"),
     (DENSE | {"a_scales": i32(10, 2)}, "a_scales is int32, but must be FP32, BF16"),

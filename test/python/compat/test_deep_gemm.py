@@ -47,6 +47,20 @@ def k_grouped(package, case, a, b, d, groups, c=None):
     package.k_grouped_fp8_gemm_nt_contiguous(flat(case, a), flat(case, b), d, sizes, groups, c)
 
 
+def einsum(package, expr, orders, a, b, d, c=None, **keywords):
+    """`orders` take [G, M, K], [G, N, K] and [G, M, N] to the terms of `expr`."""
+    a, b = (
+        tuple(x.permute(order) for x in pair)
+        for pair, order in zip((a, b), orders[:2], strict=True)
+    )
+    result = d.permute(orders[2])
+    addend = result if c is d else None if c is None else c.permute(orders[2])
+    package.fp8_einsum(expr, a, b, result, addend, **keywords)
+
+
+HEADS = Case(20, 128, 256, "batched", 3, a_storage="interleaved", out_storage="interleaved")
+BY_TOKEN, AS_IT_IS = (1, 0, 2), (0, 1, 2)
+
 # Each is a case, and a call of `package` on it, which the real DeepGEMM takes too.
 CALLS = {
     "dense": (Case(200, 256, 384), lambda package, case, a, b, d, _: package.fp8_gemm_nt(a, b, d)),
@@ -82,6 +96,12 @@ CALLS = {
         grouped_case("k_grouped", [256, 0, 128], m=128, n=256, **WEIGHT_GRADIENT),
         k_grouped,
     ),
+    "einsum": (
+        HEADS,
+        lambda package, case, a, b, d, _: einsum(
+            package, "bhr,hdr->bhd", (BY_TOKEN, AS_IT_IS, BY_TOKEN), a, b, d
+        ),
+    ),
 }
 
 # DeepGEMM refuses these on Hopper, or no longer has these names.
@@ -112,6 +132,25 @@ EXTRA_CALLS = {
         ),
     ),
     "k_grouped without c": (ONE_OF_EACH["k_grouped"], k_grouped),
+    "einsum for an input's gradient, with a separate c": (
+        HEADS.but(b_storage="column", accumulate=True),
+        lambda package, case, a, b, d, _: einsum(
+            package, "bhd,hdr->bhr", (BY_TOKEN, (0, 2, 1), BY_TOKEN), a, b, c=d.clone(), d=d.zero_()
+        ),
+    ),
+    "einsum for a weight's gradient": (
+        HEADS.but(a_storage="column", b_storage="column", **WEIGHT_GRADIENT),
+        lambda package, case, a, b, d, _: einsum(
+            package,
+            "bhd,bhr->hdr",
+            ((2, 0, 1), (2, 0, 1), AS_IT_IS),
+            a,
+            b,
+            d,
+            d,
+            recipe=(1, 1, 128),
+        ),
+    ),
 }
 
 
@@ -233,6 +272,9 @@ def test_zero_restores_all_sms(device):
             lambda a, b, d: deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, b, d[None], [0], d, d),
             "c has shape",
         ),
+        (lambda a, b, d: deep_gemm.fp8_einsum("bmk,bnk->mn", a, b, d), "no batch of matmuls"),
+        (lambda a, b, d: deep_gemm.fp8_einsum("bhr,hrr->bhd", a, b, d), "no batch of matmuls"),
+        (lambda a, b, d: deep_gemm.fp8_einsum("bhr,hdr->bhd", a, b, d), "d has shape"),
         (lambda a, b, d: deep_gemm.set_num_sms(-1), "new_num_sms is -1"),
         (lambda a, b, d: deep_gemm.set_mk_alignment_for_contiguous_layout(0), "new_value is 0"),
         (lambda a, b, d: deep_gemm.get_tma_aligned_size(1, 3), "element_size is 3"),

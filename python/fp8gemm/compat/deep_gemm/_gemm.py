@@ -5,17 +5,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 import fp8gemm
-from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, SCALE_BLOCK_WIDTH, SCALE_BLOCKS, Scaling
+from fp8gemm._ir.shapes import (
+    CONTIGUOUS_ALIGNMENT,
+    SCALE_BLOCK_HEIGHT,
+    SCALE_BLOCK_WIDTH,
+    SCALE_BLOCKS,
+    Scaling,
+)
 from fp8gemm.compat.deep_gemm._settings import settings
 from fp8gemm.errors import ArgumentError
 
 __all__ = [
+    "fp8_einsum",
     "fp8_fp4_gemm_nn",
     "fp8_fp4_gemm_nt",
     "fp8_fp4_gemm_tn",
@@ -192,6 +200,41 @@ def k_grouped_fp8_gemm_nt_contiguous(
             )
 
 
+def fp8_einsum(
+    expr: str,
+    a: _Operand,
+    b: _Operand,
+    d: torch.Tensor,
+    c: torch.Tensor | None = None,
+    recipe: _Recipe = (1, SCALE_BLOCK_HEIGHT, SCALE_BLOCK_WIDTH),
+) -> None:
+    """`d = einsum(expr, a, b) + c`, where `expr` is a batch of matmuls, such as "bhr,hdr->bhd".
+
+    Scales have their dimensions in the same order as their data.
+    """
+    a_order, b_order, d_order = _batch_orders(expr)
+    tensors = {"d": d, "c": d if c is None else c}
+    tensors |= zip(("a[0]", "a[1]", "b[0]", "b[1]"), _unpack(a, b), strict=True)
+    for name, tensor in tensors.items():
+        if tensor.ndim != 3:
+            raise ArgumentError(
+                f"{name} has shape {list(tensor.shape)}, but {expr!r} gives it three dimensions; "
+                "reshape it"
+            )
+    fp8gemm.matmul(
+        a[0].permute(a_order),
+        a[1].permute(a_order),
+        b[0].permute(b_order),
+        b[1].permute(b_order),
+        out=d.permute(d_order),
+        residual=None if c is None or c is d else c.permute(d_order),
+        accumulate=c is d,
+        # As for a weight gradient, which sums over the tokens.
+        dynamic_k=a_order[-1] == 0,
+        **_keywords(recipe, None, None),
+    )
+
+
 fp8_m_grouped_gemm_nt_masked = m_grouped_fp8_gemm_nt_masked
 
 # DeepGEMM's names for the same functions since it took up FP4, which Hopper does not have.
@@ -222,6 +265,22 @@ def _unpack(
 def _transpose(name: str, operand: _Operand) -> _Operand:
     _check_pair(name, operand)
     return operand[0].mT, operand[1].mT
+
+
+def _batch_orders(expr: str) -> list[tuple[int, ...]]:
+    """The permutations that take a, b and d to [G, M, K], [G, N, K] and [G, M, N]."""
+    if terms := re.fullmatch(r"(\w{3}),(\w{3})->(\w{3})", expr.replace(" ", "")):
+        a, b, d = terms.groups()
+        # Each index is known by whether a, b and d have it.
+        indices = {(x in a, x in b, x in d): x for x in a + b + d}
+        roles = (True, True, True), (True, False, True), (False, True, True), (True, True, False)
+        if indices.keys() == set(roles):
+            g, m, n, k = (indices[role] for role in roles)
+            orders = (a, g + m + k), (b, g + n + k), (d, g + m + n)
+            return [tuple(term.index(x) for x in order) for term, order in orders]
+    raise ArgumentError(
+        f"expr is {expr!r}, which is no batch of matmuls; pass one such as 'bhr,hdr->bhd'"
+    )
 
 
 def _keywords(recipe: _Recipe, recipe_a: _Recipe, recipe_b: _Recipe) -> dict[str, Any]:
