@@ -14,8 +14,8 @@ install(EXPORT Fp8gemmTargets NAMESPACE Fp8gemm:: DESTINATION ${package})
 install(DIRECTORY include/fp8gemm-c DESTINATION include)
 
 # The compiler's parts are archives, so that they join the embedder's own MLIR.
-foreach(part Support Dialect ExternalModels Schedule Transforms Conversion Linalg Pipelines Target
-    Host DialectCAPI Plugin)
+foreach(part Support Dialect ExternalModels Schedule Transforms Conversion Linalg TransformOps
+    Pipelines Target Host DialectCAPI Plugin)
   if(NOT TARGET Fp8gemm${part})
     continue()
   endif()

@@ -21,7 +21,8 @@ add_fp8gemm_compiler_library(Fp8gemmDialect
   LINK_LIBS
   Fp8gemmSupport
   MLIRDestinationStyleOpInterface
-  MLIRNVGPUDialect)
+  MLIRNVGPUDialect
+  MLIRTransformUtils)
 
 add_fp8gemm_compiler_library(Fp8gemmExternalModels
   PRECOMPILE ${PROJECT_SOURCE_DIR}/lib/LinalgPrecompiled.h

@@ -11,8 +11,8 @@ target_include_directories(Fp8gemmPlugin SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${M
 target_compile_definitions(Fp8gemmPlugin PRIVATE FP8GEMM_VERSION="${PROJECT_VERSION}")
 target_compile_options(Fp8gemmPlugin PRIVATE -fno-exceptions -fno-rtti)
 add_dependencies(Fp8gemmPlugin Fp8gemmHost)
-foreach(part Host Target Pipelines Linalg Conversion Transforms Schedule ExternalModels
-    Dialect Support)
+foreach(part Host Target Pipelines TransformOps Linalg Conversion Transforms Schedule
+    ExternalModels Dialect Support)
   target_link_libraries(Fp8gemmPlugin PRIVATE $<TARGET_FILE:Fp8gemm${part}>)
 endforeach()
 target_link_libraries(Fp8gemmPlugin PRIVATE $<TARGET_FILE:MLIR> LLVM)

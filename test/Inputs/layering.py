@@ -11,6 +11,7 @@ COMPILER = [
     "Schedule",
     "Transforms",
     "Conversion",
+    "TransformOps",
     "Pipelines",
     "Target",
     "Host",

@@ -3,6 +3,7 @@
 #include "Syntax.h"
 
 #include "mlir/IR/Builders.h"
+#include "mlir/Transforms/InliningUtils.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -13,7 +14,22 @@ using namespace mlir::fp8gemm;
 #define GET_OP_CLASSES
 #include "fp8gemm/Dialect/IR/Ops.cpp.inc"
 
+namespace {
+/// No op depends on which function holds it.
+struct Inlining : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+  bool isLegalToInline(Region *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+};
+} // namespace
+
 void Fp8gemmDialect::initialize() {
+  addInterfaces<Inlining>();
   registerAttributes();
   registerTypes();
   addOperations<
