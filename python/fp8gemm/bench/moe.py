@@ -20,6 +20,12 @@ from fp8gemm.testing import reference_moe
 
 # It writes to the tensor that it is given, or returns another.
 _Launch = Callable[[LayerInputs, torch.Tensor], torch.Tensor | None]
+# A peer may round to BF16 before the activation, and after it. That changes the hidden scales.
+_ROUNDINGS = (
+    (torch.float64, torch.float64),
+    (torch.bfloat16, torch.float64),
+    (torch.bfloat16, torch.bfloat16),
+)
 
 
 def launches_for(layer: Layer, peers: Sequence[str]) -> dict[str, _Launch]:
@@ -61,7 +67,8 @@ def run_contest(
     inputs, routings = layer.make_inputs(device), torch.tensor(layer.route(), device=device)
     rotation = [inputs._replace(topk_ids=ids) for ids in routings]
     x, weights = (rows.repeat(len(routings), 1) for rows in (inputs.x, inputs.topk_weights))
-    reference = reference_moe(x, routings.flatten(0, 1), weights, *inputs[3:])
+    tokens = x, routings.flatten(0, 1), weights
+    references = [reference_moe(*tokens, *inputs[3:], unfused=types) for types in _ROUNDINGS]
     outs = torch.empty_like(x).chunk(len(routings))
 
     outcomes, graphs = {name: Outcome() for name in launches}, {}
@@ -78,7 +85,10 @@ def run_contest(
             for result in results:
                 result.fill_(math.nan)
             graph.seconds_per_call()
-            outcome.error_norm = check_output(torch.cat(results), reference)
+            out = torch.cat(results)
+            allowed = references[:1] if name == OURS else references
+            nearest = min(allowed, key=lambda reference: float((out - reference).norm()))
+            outcome.error_norm = check_output(out, nearest)
             graphs[name] = graph
     for name, seconds in take_turns(graphs).items():
         outcomes[name].seconds = seconds

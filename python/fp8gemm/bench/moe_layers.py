@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from fp8gemm._ir.shapes import SCALE_BLOCK_HEIGHT, SCALE_BLOCK_WIDTH, scale_shape
 from fp8gemm.testing import CheckError, reference_quantize
 
-# A contender that rounds before it quantises lands some values on the next FP8 step, which comes
-# to 1.4e-2 overall. A token whose thousands of roundings all differed would be off by 3.7e-2.
+# Small errors land some hidden values on the next FP8 step, which comes to about 1.4e-2
+# overall. A token whose thousands of roundings all differed would be off by 3.7e-2.
 _NORM_BOUND, _TOKEN_BOUND = 2e-2, 4e-2
 # Few tokens use so few experts that one routing would find their weights in the L2 cache.
 _ROUTINGS_OF_FEW_TOKENS = 32

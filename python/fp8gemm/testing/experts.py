@@ -42,8 +42,12 @@ def reference_moe(
     expert_map: torch.Tensor | None = None,
     weights_on_input: bool = False,
     addend: torch.Tensor | None = None,
+    unfused: tuple[torch.dtype, torch.dtype] = (torch.float64, torch.float64),
 ) -> torch.Tensor:
-    """In FP64, with the input of each matmul quantised. Scales are for 1x128 and 128x128 blocks."""
+    """In FP64, with the input of each matmul quantised. Scales are for 1x128 and 128x128 blocks.
+
+    `unfused` gives the types to which other kernels round before and after the activation.
+    """
 
     def linear(
         rows: torch.Tensor, weight: torch.Tensor, scales: torch.Tensor, bias: torch.Tensor | None
@@ -60,7 +64,8 @@ def reference_moe(
             continue
         weights = topk_weights[tokens, slots, None].double()
         rows = x[tokens].double() * (weights if weights_on_input else 1)
-        hidden = activate(linear(rows, w1, w1_scales, w1_bias), activation, clamp)
+        projected = linear(rows, w1, w1_scales, w1_bias).to(unfused[0]).double()
+        hidden = activate(projected, activation, clamp).to(unfused[1]).double()
         rows = dequantize(*reference_quantize(hidden), "1x128").double()
         y = linear(rows, w2, w2_scales, w2_bias)
         out.index_add_(0, tokens, y if weights_on_input else y * weights)
