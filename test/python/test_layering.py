@@ -17,6 +17,7 @@ LAYERS = [
     {""},
     {"nn", "compat", "testing"},
     {"bench", "torch_ops"},
+    {"integrations"},
     {"tune"},
 ]
 MODULES = {

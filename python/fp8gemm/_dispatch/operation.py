@@ -15,8 +15,9 @@ from fp8gemm._compile.selection import forget_tables, set_tuning_file
 from fp8gemm._dispatch import replay
 from fp8gemm._dispatch.plan import Plan, Planner
 from fp8gemm._interop.arrays import Array
-from fp8gemm._interop.frameworks import adopt, framework_of
+from fp8gemm._interop.frameworks import Framework, adopt, framework_of
 from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
+from fp8gemm._interop.placeholders import Placeholder, Unplaced
 from fp8gemm._interop.torch_tensors import is_torch_tensor, lacks_memory
 from fp8gemm._ir.dtypes import dtype_name
 from fp8gemm._native.devices import select_device
@@ -76,6 +77,8 @@ class Operation:
         except (AttributeError, TypeError, RuntimeError):
             plan = None
         if plan is None:
+            if isinstance(arguments[0], Placeholder):
+                return self._plan_ahead(options, arguments)
             plan, arguments = self._find_or_make_plan(options, arguments)
             _, tensors, addresses = _read(self, options, arguments)
         if found is not None:
@@ -107,20 +110,33 @@ class Operation:
         plan = _plans.get(key)
         if plan is None:
             read_only = {name for name, x in arrays.items() if not x._memory.writable}
-            plan = self._plan(options, given, read_only)
+            plan = self._plan(options, given, framework_of(given), read_only)
             if len(_plans) >= _MAX_PLANS:
                 _forget_plans()
             _plans[key] = plan
         return plan, adopted
 
+    def _plan_ahead(self, options: tuple[object, ...], arguments: Sequence[Any]) -> Plan:
+        """A call on placeholders returns its plan, for another compiler to carry out."""
+        _check_hashable(options)
+        given = {name: x for name, x in zip(self._names, arguments, strict=True) if x is not None}
+        for name, x in zip(self._names, arguments, strict=True):
+            if not isinstance(x, Placeholder) and (name in given or name not in self._optional):
+                raise ArgumentError(f"{name} is of type {type(x).__name__}; pass an array")
+        return self._plan(options, given, Unplaced(list(given.values())), set())
+
     def _plan(
-        self, options: tuple[object, ...], given: dict[str, Any], read_only: set[str]
+        self,
+        options: tuple[object, ...],
+        given: dict[str, Any],
+        framework: Framework,
+        read_only: set[str],
     ) -> Plan:
         layouts: dict[str, Layout] = {}
         for slot, (name, x) in enumerate(given.items()):
             dtype, misalignment = dtype_name(x.dtype), x.data_ptr() % TMA_ALIGNMENT
             layouts[name] = Layout(name, tuple(x.shape), x.stride(), dtype, misalignment, slot)
-        plan = Plan(framework_of(given), list(layouts.values()), read_only)
+        plan = Plan(framework, list(layouts.values()), read_only)
         options = tuple(map(_plain, options))
         plan.results = self._planner(plan, options, **dict.fromkeys(self._names) | layouts)
         return plan

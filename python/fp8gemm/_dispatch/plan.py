@@ -60,6 +60,16 @@ class Allocation:
         addresses.append(tensor.data_ptr())
 
 
+@dataclasses.dataclass
+class Copy:
+    source: Layout
+    target: Layout
+    write: Callable[[Any, Any], None]
+
+    def __call__(self, tensors: list[Any], addresses: list[int], stream: int) -> None:
+        self.write(tensors[self.target.slot], tensors[self.source.slot])
+
+
 class Plan:
     """The steps of a call. A planner records them, and any thread may then replay them."""
 
@@ -116,15 +126,17 @@ class Plan:
         self.record.append(Allocation(layout, allocate))
         return layout
 
-    def copy(self, source: Layout, dtype: str | None = None) -> Layout:
-        """A copy that TMA can address, of a whole tensor rather than a view.
+    def copy(
+        self, source: Layout, dtype: str | None = None, strides: Shape | None = None
+    ) -> Layout:
+        """A copy of a whole tensor rather than a view. By default TMA can address it.
 
         `dtype` may be "float32", or "int32" for integers.
         """
         dtype = dtype or source.dtype
-        strides = padded_rows(source.shape, dtype)
-        copy, write = self.allocate(source.name, source.shape, dtype, strides), self.framework.write
-        self.record.append(lambda tensors, *_: write(tensors[-1], tensors[source.slot]))
+        strides = strides or padded_rows(source.shape, dtype)
+        copy = self.allocate(source.name, source.shape, dtype, strides)
+        self.record.append(Copy(source, copy, self.framework.write))
         return copy
 
     def converted(self, source: Layout, dtype: str) -> Layout:

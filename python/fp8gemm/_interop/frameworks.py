@@ -109,6 +109,11 @@ def adopt(name: str, value: Any) -> Any:
     is_written = name in ("out", "out_scales")
     if is_torch_tensor(value):
         return plain_tensor(name, value, is_written=is_written)
+    if (jax := sys.modules.get("jax")) and isinstance(value, jax.core.Tracer):
+        raise ArgumentError(
+            f"{name} is being traced by JAX, and has no memory yet; call the function of the same "
+            "name in fp8gemm.integrations.jax"
+        )
     if not hasattr(value, "__dlpack__"):
         raise ArgumentError(
             f"{name} is of type {type(value).__name__}, but must be a torch.Tensor or a DLPack "

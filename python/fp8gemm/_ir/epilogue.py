@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import dataclasses
 import functools
 import math
@@ -12,6 +13,7 @@ from typing import Literal, NamedTuple
 Activation = Literal["relu", "relu2", "gelu", "gelu_tanh", "silu", "swiglu", "geglu", "swiglu_oai"]
 # Under these, B holds gate rows and then as many up rows.
 GATED_ACTIVATIONS: tuple[Activation, ...] = ("swiglu", "geglu", "swiglu_oai")
+InputKind = Literal["scalar", "row", "column", "element"]
 
 
 class Input(NamedTuple):
@@ -19,12 +21,12 @@ class Input(NamedTuple):
 
     # "alpha", "bias", "up_bias", "row_weights" or "residual".
     name: str
-    kind: Literal["scalar", "row", "column", "element"]
+    kind: InputKind
     mlir_type: str
     per_group: bool = False
 
 
-class _Block:
+class Block:
     """Appends scalar ops on f32. A number as an operand becomes a constant."""
 
     def __init__(self, approximate: bool) -> None:
@@ -36,26 +38,28 @@ class _Block:
         return f"%{len(self.lines) - 1}"
 
     def __call__(self, name: str, *operands: str | float) -> str:
-        values = ", ".join(x if isinstance(x, str) else self._constant(x) for x in operands)
+        values = ", ".join(x if isinstance(x, str) else self.constant(x) for x in operands)
         flags = " fastmath<afn>" if self.approximate and name in ("math.tanh", "math.erf") else ""
         return self.define(f"{name} {values}{flags} : f32")
 
-    def _constant(self, value: float) -> str:
-        (rounded,) = struct.unpack("f", struct.pack("f", value))
+    def constant(self, value: float) -> str:
+        rounded = ctypes.c_float(value).value
+        if not math.isfinite(rounded):
+            return self.define(f"arith.constant 0x{struct.pack('>f', rounded).hex()} : f32")
         return self.define(f"arith.constant {rounded:.8e} : f32")
 
 
-def _gelu(op: _Block, half: str) -> str:
+def _gelu(op: Block, half: str) -> str:
     return op("math.fma", half, op("math.erf", op("arith.mulf", half, math.sqrt(2))), half)
 
 
-def _gelu_tanh(op: _Block, half: str) -> str:
+def _gelu_tanh(op: Block, half: str) -> str:
     slope = 2 * math.sqrt(2 / math.pi)
     factor = op("math.fma", op("arith.mulf", half, half), 4 * 0.044715 * slope, slope)
     return op("math.fma", half, op("math.tanh", op("arith.mulf", half, factor)), half)
 
 
-def _swish(op: _Block, half: str, slope: float = 1) -> str:
+def _swish(op: Block, half: str, slope: float = 1) -> str:
     """x * sigmoid(slope * x)."""
     if op.approximate:
         # One instruction of the special function unit, instead of two.
@@ -66,7 +70,7 @@ def _swish(op: _Block, half: str, slope: float = 1) -> str:
 
 
 # Each takes x / 2: the multiply-add that applies alpha and the bias can halve at no extra cost.
-_SMOOTH: dict[Activation | None, Callable[[_Block, str], str]] = {
+_SMOOTH: dict[Activation | None, Callable[[Block, str], str]] = {
     "gelu": _gelu,
     "gelu_tanh": _gelu_tanh,
     "silu": _swish,
@@ -95,7 +99,7 @@ class Epilogue:
         """
         if not (self.inputs or self.activation):
             return []
-        op = _Block(approximate)
+        op = Block(approximate)
         accumulators = ["%gate", "%up"] if self.is_gated else ["%accumulator"]
         parameters = [f"{name}: f32" for name in accumulators]
         values = {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fp8gemm._compile.selection import Query, rows_with_kernel_of, select_kernel, select_kernels
@@ -20,10 +20,16 @@ from fp8gemm._ops.keywords import by_name
 from fp8gemm._ops.matmul_arguments import Description, Operands, Options, describe
 
 
-def plan_matmul(plan: Plan, operands: Operands, options: Options) -> Layout | tuple[Layout, Layout]:
-    """Checks a matmul, dense or grouped, and adds it to `plan`. An FP8 result is a pair."""
-    description = describe(operands, options)
+def plan_matmul(
+    plan: Plan,
+    operands: Operands,
+    options: Options,
+    description: Description,
+    epilogue_inputs: Sequence[Layout],
+) -> Layout | tuple[Layout, Layout]:
+    """Adds a matmul, of any kind, to `plan`. An FP8 result is a pair."""
     plan.matmuls.append((description.query, description.expected_m))
+    plan.rows = functools.partial(rows_served, operands.a, options, *plan.matmuls[0])
     plan.kernels_for_any_m = lambda: select_kernels(description.query)
     problem = description.query.problem
     out, *out_scales = _destination(plan, operands, description)
@@ -34,10 +40,9 @@ def plan_matmul(plan: Plan, operands: Operands, options: Options) -> Layout | tu
     ]
     if operands.groups:
         arguments.append(plan.converted(operands.groups, "int32"))
-    arguments += [_epilogue_input(plan, x, operands, options) for x in problem.epilogue.inputs]
     plan.launch(
         lambda: select_kernel(description.query, description.expected_m),
-        [*arguments, out, *out_scales],
+        [*arguments, *epilogue_inputs, out, *out_scales],
         max_sms=options.max_sms,
         dependent_launch=bool(options.dependent_launch),
         check_groups=bool(options.check_groups),
@@ -96,12 +101,13 @@ def _epilogue_input(plan: Plan, wanted: Input, operands: Operands, options: Opti
 
 def _plan_call(plan: Plan, options: tuple[Any, ...], **layouts: Any) -> Layout | tuple[Layout, ...]:
     operands, named = Operands(**layouts), Options(**by_name(Options._fields, options))
-    result = plan_matmul(plan, operands, named)
-    plan.rows = functools.partial(_rows_served, operands.a, named, *plan.matmuls[0])
-    return result
+    description = describe(operands, named)
+    wanted = description.query.problem.epilogue.inputs
+    inputs = [_epilogue_input(plan, x, operands, named) for x in wanted]
+    return plan_matmul(plan, operands, named, description, inputs)
 
 
-def _rows_served(a: Layout, options: Options, query: Query, expected_m: int) -> range:
+def rows_served(a: Layout, options: Options, query: Query, expected_m: int) -> range:
     """The values of M that `plan_matmul` would plan alike, given the same strides."""
     m, problem = a.shape[-2], query.problem
     # A single row's strides mean nothing. With it, or with taller blocks, the same scales may fit
@@ -117,10 +123,10 @@ def _rows_served(a: Layout, options: Options, query: Query, expected_m: int) -> 
 
 _OPERANDS = ("a", "a_scales", "b", "b_scales")
 _OPTIONAL = ("out", "out_scales", "alpha", "bias", "row_weights", "residual")
-_VARIATIONS = {
+VARIATIONS = {
     **dict.fromkeys(("a", "out", "residual"), Varies.ROWS),
     **dict.fromkeys(("a_scales", "out_scales"), Varies.ROWS | Varies.STRIDES),
     **dict.fromkeys(("groups", "row_weights"), Varies.LENGTH),
 }
-DENSE = Operation(_plan_call, _OPERANDS, _OPTIONAL, _VARIATIONS)
-GROUPED = Operation(_plan_call, (*_OPERANDS, "groups"), _OPTIONAL, _VARIATIONS)
+DENSE = Operation(_plan_call, _OPERANDS, _OPTIONAL, VARIATIONS)
+GROUPED = Operation(_plan_call, (*_OPERANDS, "groups"), _OPTIONAL, VARIATIONS)

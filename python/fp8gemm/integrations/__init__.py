@@ -1,0 +1,1 @@
+"""Each module puts the kernels under another project, and imports that project."""
