@@ -2,6 +2,8 @@
 #
 #   make run       compile examples/dense.mlir, run it and check it
 #   make test      run every test
+#   make test-clients
+#                  run the tests that need torch-mlir, JAX, IREE and torchao
 #   make lint      run the formatters' checks, the linters and the type checker
 #   make sanitize  run the tests of the C++ code under ASan and UBSan
 #   make docs      refresh the parts of docs/ that tools write
@@ -28,7 +30,7 @@ TEST_ENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
 
 .NOTPARALLEL:
 .PHONY: run test lint sanitize docs wheel pack clean build tools configure dependencies \
-        test-lit test-unit test-python test-docs test-wheel ptxas \
+        test-lit test-unit test-python test-docs test-wheel test-clients ptxas \
         lint-format lint-tidy lint-python
 
 run: tools .venv/.package
@@ -76,6 +78,13 @@ build: configure
 	$(PIP_INSTALL) --editable '.[$*]'
 	@touch $@
 
+# The front ends pin their own PyTorch, so they have an environment to themselves.
+.venv/.clients: test/clients/requirements.txt | dependencies
+	@echo "Installing $< into .venv/clients, which may take minutes"
+	$(PYTHON) -m venv .venv/clients
+	.venv/clients/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	@touch $@
+
 ptxas: .venv/.package
 	@$(TEST_ENV) scripts/ptxas.sh
 
@@ -95,6 +104,9 @@ test-docs: build .venv/.test
 
 test-wheel: wheel .venv/.test
 	test/wheel.sh build/dist/*.whl .venv/bin/python
+
+test-clients: tools .venv/.clients
+	.venv/clients/bin/python -m pytest test/clients -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
 sanitize: dependencies
 	@scripts/dependencies.sh sanitize
