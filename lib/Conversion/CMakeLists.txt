@@ -3,6 +3,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   MemoryBoundToNVVM/ConvertPairs.cpp
   MemoryBoundToNVVM/ExpandCombine.cpp
   MemoryBoundToNVVM/ExpandCopy.cpp
+  MemoryBoundToNVVM/ExpandLinalg.cpp
   MemoryBoundToNVVM/ExpandMapIds.cpp
   MemoryBoundToNVVM/ExpandQuantize.cpp
   MemoryBoundToNVVM/ExpandRoute.cpp
@@ -12,6 +13,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   MemoryBoundToNVVM/LowerTransfers.cpp
   MemoryBoundToNVVM/QuantizePatch.cpp
   MemoryBoundToNVVM/QuantizeTiling.cpp
+  MemoryBoundToNVVM/ScalarBody.cpp
   NVVMCommon/InlinePtx.cpp
   NVVMCommon/Memory.cpp
   NVVMCommon/OutlineKernels.cpp
@@ -20,6 +22,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   ProblemToTile/TileEpilogue.cpp
   ProblemToTile/TileExperts.cpp
   TileToWarp/CheckOrder.cpp
+  TileToWarp/CheckTiles.cpp
   TileToWarp/HoistScales.cpp
   TileToWarp/SpecializeWarps.cpp
   TileToWarp/StageOperands.cpp
@@ -55,17 +58,31 @@ add_fp8gemm_compiler_library(Fp8gemmLinalg
   PRECOMPILED_BY Fp8gemmExternalModels
 
   SOURCES
+  LinalgToProblem/Contraction.cpp
   LinalgToProblem/DynamicSizes.cpp
   LinalgToProblem/Elements.cpp
   LinalgToProblem/EpilogueBuilder.cpp
   LinalgToProblem/Factors.cpp
+  LinalgToProblem/Formula.cpp
   LinalgToProblem/FuseEpilogue.cpp
+  LinalgToProblem/Indices.cpp
+  LinalgToProblem/Loops.cpp
   LinalgToProblem/Matrix.cpp
+  LinalgToProblem/Normalize.cpp
+  LinalgToProblem/NormalizeBodies.cpp
+  LinalgToProblem/NormalizeConstants.cpp
+  LinalgToProblem/NormalizeSizes.cpp
+  LinalgToProblem/NormalizeViews.cpp
   LinalgToProblem/Padding.cpp
+  LinalgToProblem/RaggedGroups.cpp
   LinalgToProblem/Raise.cpp
   LinalgToProblem/RaiseMatmul.cpp
   LinalgToProblem/RaiseQuantize.cpp
+  LinalgToProblem/ScaleForm.cpp
+  LinalgToProblem/Sizes.cpp
+  LinalgToProblem/Term.cpp
   LinalgToProblem/Trial.cpp
+  LinalgToProblem/Unfuse.cpp
   ProblemToLinalg/ExpandFp8Casts.cpp
   ProblemToLinalg/MatmulToLinalg.cpp
   ProblemToLinalg/MemoryBoundToLinalg.cpp
@@ -74,4 +91,5 @@ add_fp8gemm_compiler_library(Fp8gemmLinalg
 
   LINK_LIBS
   Fp8gemmTransforms
+  MLIRLinalgTransforms
   MLIRMemRefTransforms)

@@ -5,25 +5,49 @@
 
 include "mlir/Pass/PassBase.td"
 
+def Normalize : Pass<"fp8gemm-normalize", "::mlir::func::FuncOp"> {
+  let summary = "Brings a front end's linalg into the forms that raising knows";
+  let description = [{
+    Besides upstream's canonicalisation and CSE, it writes each dynamic size as
+    a product of the arguments' sizes. That turns `tensor.reshape` into views,
+    and `tensor.extract` at the loops' indices into operands. Sizes that must be
+    equal are checked at the function's start.
+
+    In bodies, a comparison and a `select` become a maximum or a minimum, f64
+    constants are rounded, and a check that a divisor is not zero is dropped.
+    FP8 data that elementwise fusion hid in a body gets a tensor again.
+    Constants are transposed. `fp8gemm-raise` starts and ends with all of this.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
 def Raise : Pass<"fp8gemm-raise", "::mlir::func::FuncOp"> {
   let summary = "Turns linalg's spellings of scaled FP8 matmuls and of quantisation into ops";
   let description = [{
     A sum of products on tensors is traced back, through elementwise ops,
     broadcasts, transposes and reshapes, to the factors of each term. Two must
-    be FP8 matrices. Each other must be a block's scale, or constant along K.
-    So it makes no difference whether the operands are dequantised first, or
-    inside one `linalg.generic`. The formula of a 1x128 `fp8gemm.quantize` is
-    recognised likewise.
+    be FP8 matrices. Each other must be constant within a block of 128 along K.
+    So it makes no difference whether the operands are dequantised first, inside
+    one `linalg.generic`, or after each block's dot. The result is a `matmul`, a
+    `batch_matmul`, or for a ragged dot a `grouped_matmul`. The formula of
+    `fp8gemm.quantize` is recognised likewise.
+
+    A function whose linalg ops touch no FP8 is left as it is.
   }];
   let dependentDialects = [
     "::mlir::fp8gemm::Fp8gemmDialect", "::mlir::arith::ArithDialect",
-    "::mlir::tensor::TensorDialect"
+    "::mlir::cf::ControlFlowDialect", "::mlir::tensor::TensorDialect"
   ];
   let options = [
     Option<"ignoreRounding", "ignore-rounding", "bool", "false",
            "Also raises what rounds in other places than the kernels do">,
     Option<"explain", "explain", "bool", "false",
-           "Says in a remark why an op was left alone">
+           "Says in a remark why an op was left alone">,
+    Option<"required", "required", "bool", "false",
+           "Makes a matmul that is left alone an error">
   ];
 }
 

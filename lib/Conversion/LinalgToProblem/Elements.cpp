@@ -2,7 +2,9 @@
 
 #include "Elements.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "Indices.h"
+
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::fp8gemm {
@@ -20,31 +22,6 @@ bool Element::picksOneOf(size_t axis) const {
   return isa<AffineConstantExpr>(indices[axis]) && getShape()[axis] != 1;
 }
 
-AffineExpr Loops::simplify(AffineExpr index) const {
-  AffineExpr zero = getAffineConstantExpr(0, index.getContext());
-  SmallVector<std::optional<int64_t>> least(sizes.size(), 0), most;
-  for (auto [loop, size] : llvm::enumerate(sizes)) {
-    most.push_back(size > 0 ? std::optional(size - 1) : std::nullopt);
-    if (size == 1)
-      index = index.replace(getAffineDimExpr(loop, index.getContext()), zero);
-  }
-  index = simplifyAffineExpr(index, sizes.size(), kRowSymbols);
-  if (hasRowSymbol(index))
-    return index;
-  auto getBound = [&](bool isUpper) {
-    return getBoundForAffineExpr(index, sizes.size(), 0, least, most, isUpper);
-  };
-  return getBound(false) == 0 && getBound(true) == 0 ? zero : index;
-}
-
-std::optional<int64_t> Loops::getOffset(AffineExpr index,
-                                        AffineExpr base) const {
-  AffineExpr difference = simplify(simplify(index) - simplify(base));
-  if (auto constant = dyn_cast<AffineConstantExpr>(difference))
-    return constant.getValue();
-  return std::nullopt;
-}
-
 Element Iteration::getOperand(OpOperand *operand) {
   Element element{operand->get(), {}, isLookedUp};
   for (AffineExpr index : op.getMatchingIndexingMap(operand).getResults())
@@ -52,39 +29,11 @@ Element Iteration::getOperand(OpOperand *operand) {
   return element;
 }
 
-/// An index that the body computes from its loops', or null. Being an index,
-/// what is divided is not negative, so every kind of division is alike.
-static AffineExpr getIndex(Iteration &iteration, Value value) {
-  if (std::optional<int64_t> constant = getConstantIntValue(value))
-    return getAffineConstantExpr(*constant, value.getContext());
-  Operation *op = value.getDefiningOp();
-  if (!op || op->getParentOp() != iteration.op)
-    return {};
-  if (auto loop = dyn_cast<linalg::IndexOp>(op))
-    return iteration.indices[loop.getDim()];
-
-  SmallVector<AffineExpr> operands;
-  for (Value operand : op->getOperands())
-    if (!operands.emplace_back(getIndex(iteration, operand)))
-      return {};
-  if (auto apply = dyn_cast<affine::AffineApplyOp>(op)) {
-    AffineMap map = apply.getAffineMap();
-    return map.getResult(0).replaceDimsAndSymbols(
-        ArrayRef(operands).take_front(map.getNumDims()),
-        ArrayRef(operands).drop_front(map.getNumDims()));
-  }
-  if (!isa<arith::DivUIOp, arith::DivSIOp, arith::FloorDivSIOp>(op) ||
-      !op->getOperand(0).getDefiningOp<linalg::IndexOp>() ||
-      getConstantIntValue(op->getOperand(1)).value_or(0) <= 0)
-    return {};
-  return operands[0].floorDiv(operands[1]);
-}
-
 std::optional<Element> Iteration::getSource(Value scalar) {
   if (auto extract = scalar.getDefiningOp<tensor::ExtractOp>()) {
     Element element{extract.getTensor(), {}, !extract.getIndices().empty()};
     for (Value index : extract.getIndices())
-      element.indices.push_back(getIndex(*this, index));
+      element.indices.push_back(readIndex({*this, index}));
     // The symbols mean the same only where indexing maps tie the sizes.
     auto isKnown = [](AffineExpr index) {
       return index && !hasRowSymbol(index);
@@ -122,6 +71,62 @@ std::optional<Iteration> getIteration(const Element &element) {
   return iteration;
 }
 
+TypedAttr getSplat(Value value) {
+  Attribute constant;
+  if (matchPattern(value, m_Constant(&constant))) {
+    if (auto splat = dyn_cast<SplatElementsAttr>(constant))
+      constant = splat.getSplatValue<Attribute>();
+    return isa<FloatAttr, IntegerAttr>(constant) ? cast<TypedAttr>(constant)
+                                                 : nullptr;
+  }
+  Operation *op = value.getDefiningOp();
+  if (isView(op))
+    return getSplat(op->getOperand(0));
+  if (!isPointwise(op))
+    return nullptr;
+  // A fill, or a broadcast.
+  auto filler = cast<linalg::LinalgOp>(op);
+  Value yielded = Iteration{filler, {}}.getYielded();
+  auto argument = dyn_cast<BlockArgument>(yielded);
+  return getSplat(argument && argument.getOwner() == filler.getBlock()
+                      ? op->getOperand(argument.getArgNumber())
+                      : yielded);
+}
+
+bool isZeros(Value value) {
+  Attribute splat = getSplat(value);
+  return splat && (matchPattern(splat, m_AnyZeroFloat()) ||
+                   matchPattern(splat, m_Zero()));
+}
+
+bool isView(Operation *op) {
+  return isa_and_present<tensor::ExtractSliceOp, tensor::ExpandShapeOp,
+                         tensor::CollapseShapeOp, tensor::CastOp>(op);
+}
+
+std::optional<Iteration> getStep(const Element &element,
+                                 function_ref<AffineExpr(int64_t)> getIndex) {
+  auto op = element.value.getDefiningOp<linalg::LinalgOp>();
+  if (!op || op->getNumResults() != 1 || op.getNumReductionLoops() == 0 ||
+      !op.hasPureTensorSemantics() || !isMemoryEffectFree(op))
+    return std::nullopt;
+  AffineMap output = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
+  SmallVector<unsigned> reduced;
+  op.getReductionDims(reduced);
+  if (!output.isProjectedPermutation() ||
+      output.getNumResults() != op.getNumParallelLoops() ||
+      llvm::any_of(reduced,
+                   [&](unsigned loop) { return output.isFunctionOfDim(loop); }))
+    return std::nullopt;
+  Iteration step{op, SmallVector<AffineExpr, 4>(op.getNumLoops()),
+                 element.isLookedUp};
+  for (auto [axis, index] : llvm::enumerate(element.indices))
+    step.indices[output.getDimPosition(axis)] = index;
+  for (unsigned loop : reduced)
+    step.indices[loop] = getIndex(op.getStaticLoopRanges()[loop]);
+  return step;
+}
+
 /// Without its leading sizes of 1, but never empty unless it was.
 static ArrayRef<int64_t> dropLeadingOnes(ArrayRef<int64_t> shape) {
   while (shape.size() > 1 && shape.front() == 1)
@@ -140,6 +145,8 @@ std::optional<AffineExpr> linearize(ArrayRef<AffineExpr> indices,
   for (auto [index, size] : llvm::drop_begin(llvm::zip_equal(indices, shape))) {
     if (ShapedType::isStatic(size))
       position = position * size + index;
+    else if (position == 0)
+      position = index;
     else if (position == getAffineSymbolExpr(0, context) &&
              index == getAffineSymbolExpr(1, context))
       position = getAffineDimExpr(0, context);
@@ -157,6 +164,8 @@ std::optional<SmallVector<AffineExpr, 3>> delinearize(AffineExpr position,
   MLIRContext *context = position.getContext();
   SmallVector<AffineExpr, 3> all(shape.size(),
                                  getAffineConstantExpr(0, context));
+  if (shape.empty() || position == 0)
+    return all;
   shape = dropLeadingOnes(shape);
   auto indices = MutableArrayRef(all).take_back(shape.size());
   if (shape.size() == kRowSymbols && ShapedType::isDynamic(shape.back()) &&
@@ -239,6 +248,11 @@ std::optional<Element> lookThroughView(const Element &element) {
       .Case<tensor::ExpandShapeOp, tensor::CollapseShapeOp,
             tensor::ExtractSliceOp>(
           [&](auto view) { return lookThrough(view, element); })
+      .Case([&](tensor::CastOp cast) -> std::optional<Element> {
+        if (!isa<RankedTensorType>(cast.getSource().getType()))
+          return std::nullopt;
+        return Element{cast.getSource(), element.indices, element.isLookedUp};
+      })
       .Default(std::nullopt);
 }
 

@@ -4,6 +4,7 @@
 #ifndef FP8GEMM_LIB_CONVERSION_LINALGTOPROBLEM_ELEMENTS_H
 #define FP8GEMM_LIB_CONVERSION_LINALGTOPROBLEM_ELEMENTS_H
 
+#include "Loops.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -30,16 +31,6 @@ struct Element {
   bool picksOneOf(size_t axis) const;
 };
 
-/// The ranges of the loops, which may be dynamic.
-struct Loops {
-  SmallVector<int64_t, 4> sizes;
-
-  /// An index that is 0 throughout becomes that constant.
-  AffineExpr simplify(AffineExpr index) const;
-  /// `index - base`, if that is constant.
-  std::optional<int64_t> getOffset(AffineExpr index, AffineExpr base) const;
-};
-
 /// One run of a linalg op's body.
 struct Iteration {
   linalg::LinalgOp op;
@@ -59,10 +50,21 @@ struct Iteration {
 /// result by itself.
 bool isPointwise(Operation *op);
 
+bool isView(Operation *op);
+
+/// The constant that a tensor or a scalar is throughout, or null.
+TypedAttr getSplat(Value value);
+bool isZeros(Value value);
+
+/// The iteration of a reduction that adds to `element`. `getIndex` receives the
+/// range of each reduction loop in turn, and gives its index.
+std::optional<Iteration> getStep(const Element &element,
+                                 function_ref<AffineExpr(int64_t)> getIndex);
+
 /// The iteration that gives `element`, if a pointwise op does.
 std::optional<Iteration> getIteration(const Element &element);
 
-/// The same element in the source of a reshape or a slice.
+/// The same element in the source of a reshape, a cast or a slice.
 std::optional<Element> lookThroughView(const Element &element);
 
 /// The row-major position within `shape`.

@@ -18,11 +18,6 @@ using namespace mlir::fp8gemm;
 
 using OpSet = DenseSet<Operation *>;
 
-static bool isView(Operation *op) {
-  return isa<tensor::ExtractSliceOp, tensor::ExpandShapeOp,
-             tensor::CollapseShapeOp>(op);
-}
-
 /// The matmul and the ops that might follow it in a tail, in order.
 static SetVector<Operation *> getConsumers(Operation *matmul) {
   SetVector<Operation *> consumers;
@@ -141,11 +136,12 @@ static Operation *fuse(MatmulOpInterface matmul, const OpSet &tail,
   if (failed(epilogue))
     return nullptr;
 
-  Operation *fused = TypeSwitch<Operation *, Operation *>(matmul)
-                         .Case<MatmulOp, GroupedMatmulOp>([&](auto op) {
-                           return rebuild(op, std::move(*epilogue),
-                                          destinations, quantize, builder);
-                         });
+  Operation *fused =
+      TypeSwitch<Operation *, Operation *>(matmul)
+          .Case<MatmulOp, BatchMatmulOp, GroupedMatmulOp>([&](auto op) {
+            return rebuild(op, std::move(*epilogue), destinations, quantize,
+                           builder);
+          });
   if (std::optional<std::string> error = getVerifierError(fused)) {
     fused->erase();
     return decline(*error);

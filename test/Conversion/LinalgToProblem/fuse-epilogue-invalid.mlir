@@ -1,6 +1,4 @@
-// The kernel pipelines can do nothing with a linalg op that is left.
-
-// RUN: fp8-opt %s --fp8gemm-lower-to-nvgpu --split-input-file --verify-diagnostics
+// RUN: fp8-opt %s --fp8gemm-fuse-epilogue=required --split-input-file --verify-diagnostics
 
 !a = tensor<4x128xf8E4M3FN>
 !sa = tensor<4x1xf32>

@@ -16,7 +16,7 @@
 #sb = affine_map<(m, n, k) -> (n floordiv 128, k floordiv 128)>
 
 func.func @not_fp8(%a: tensor<4x16xf32>, %b: tensor<16x4xf32>, %d: tensor<4x4xf32>) -> tensor<4x4xf32> {
-  // expected-remark @+1 {{its operands are not FP8 matrices times scales}}
+  // expected-remark @+1 {{operand 0 is not FP8 data times scales: the search stopped at argument 0, of f32}}
   %0 = linalg.matmul ins(%a, %b : tensor<4x16xf32>, tensor<16x4xf32>)
       outs(%d : tensor<4x4xf32>) -> tensor<4x4xf32>
   return %0 : tensor<4x4xf32>
@@ -29,18 +29,31 @@ func.func @doubles(%a: tensor<4x16xf8E5M2>, %b: tensor<16x4xf8E5M2>, %d: tensor<
   return %0 : tensor<4x4xf64>
 }
 
-func.func @double_operand(%a: tensor<4x16xf64>, %b: tensor<16x4xf8E5M2>, %d: tensor<4x4xf32>) -> tensor<4x4xf32> {
-  // expected-remark @+1 {{it has a factor that is wider than f32}}
-  %0 = linalg.matmul ins(%a, %b : tensor<4x16xf64>, tensor<16x4xf8E5M2>)
-      outs(%d : tensor<4x4xf32>) -> tensor<4x4xf32>
+func.func @two_vectors(%a: tensor<16xf8E5M2>, %d: tensor<f32>) -> tensor<f32> {
+  // expected-remark @+1 {{its result is not one matrix}}
+  %0 = linalg.dot ins(%a, %a : tensor<16xf8E5M2>, tensor<16xf8E5M2>) outs(%d : tensor<f32>) -> tensor<f32>
+  return %0 : tensor<f32>
+}
+
+func.func @rows_in_common(%a: tensor<4x4x16xf8E5M2>, %d: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  // expected-remark @+1 {{its FP8 operands are not indexed as those of a matmul}}
+  %0 = linalg.contract indexing_maps = [affine_map<(m, n, k) -> (m, n, k)>, affine_map<(m, n, k) -> (n, m, k)>, #d]
+      ins(%a, %a : tensor<4x4x16xf8E5M2>, tensor<4x4x16xf8E5M2>) outs(%d : tensor<4x4xf32>) -> tensor<4x4xf32>
   return %0 : tensor<4x4xf32>
 }
 
-func.func @batch(%a: tensor<2x4x16xf8E5M2>, %b: tensor<2x16x4xf8E5M2>, %d: tensor<2x4x4xf32>) -> tensor<2x4x4xf32> {
-  // expected-remark @+1 {{its operands are not FP8 matrices times scales}}
-  %0 = linalg.batch_matmul ins(%a, %b : tensor<2x4x16xf8E5M2>, tensor<2x16x4xf8E5M2>)
-      outs(%d : tensor<2x4x4xf32>) -> tensor<2x4x4xf32>
-  return %0 : tensor<2x4x4xf32>
+func.func @blocks_may_be_spare(%a: tensor<?x?x128xf8E4M3FN>, %b: !b, %d: !d) -> !d {
+  // expected-remark @+1 {{it sums over only a part of its operands}}
+  %0 = linalg.generic {indexing_maps = [affine_map<(m, n, k) -> (m, k floordiv 128, k mod 128)>, #b, #d],
+                       iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %b : tensor<?x?x128xf8E4M3FN>, !b) outs(%d : !d) {
+  ^bb0(%x: f8E4M3FN, %y: f8E4M3FN, %sum: f32):
+    %x32 = arith.extf %x : f8E4M3FN to f32
+    %y32 = arith.extf %y : f8E4M3FN to f32
+    %next = math.fma %x32, %y32, %sum : f32
+    linalg.yield %next : f32
+  } -> !d
+  return %0 : !d
 }
 
 !deep = tensor<2x2x?x16xf8E5M2>
@@ -55,7 +68,7 @@ func.func @three_dimensions_of_rows(%a: !deep, %b: tensor<4x16xf8E5M2>, %d: tens
 
 func.func @factor_of_a_dynamic_sequence(%a: tensor<2x?x16xf8E5M2>, %b: tensor<4x16xf8E5M2>, %s: tensor<2xf32>,
                                         %d: tensor<2x?x4xf32>) -> tensor<2x?x4xf32> {
-  // expected-remark @+1 {{a factor besides A's scales varies along a dynamic [B,S]}}
+  // expected-remark @+1 {{a scale varies with B alone of a dynamic [B,S]}}
   %0 = linalg.generic {
       indexing_maps = [affine_map<(b, s, n, k) -> (b, s, k)>, affine_map<(b, s, n, k) -> (n, k)>,
                        affine_map<(b, s, n, k) -> (b)>, affine_map<(b, s, n, k) -> (b, s, n)>],
@@ -86,7 +99,7 @@ func.func @dynamic_k(%a: tensor<4x?xf8E5M2>, %b: tensor<?x4xf8E5M2>, %d: tensor<
 }
 
 func.func @blocks_of_64(%a: !a, %sa: tensor<?x4xf32>, %b: !b, %sb: !sb, %d: !d) -> !d {
-  // expected-remark @+1 {{a factor varies along K}}
+  // expected-remark @+1 {{a factor varies along K in blocks of 64, but the kernels' scale blocks are 128 wide}}
   %0 = linalg.generic {indexing_maps = [#a, affine_map<(m, n, k) -> (m, k floordiv 64)>, #b, #sb, #d],
                        iterator_types = ["parallel", "parallel", "reduction"]}
       ins(%a, %sa, %b, %sb : !a, tensor<?x4xf32>, !b, !sb) outs(%d : !d) {
@@ -101,24 +114,8 @@ func.func @blocks_of_64(%a: !a, %sa: tensor<?x4xf32>, %b: !b, %sb: !sb, %d: !d) 
   return %0 : !d
 }
 
-func.func @spare_scales(%a: !a, %sa: tensor<?x3xf32>, %b: !b, %sb: !sb, %d: !d) -> !d {
-  // expected-remark @+1 {{dimension 1 of a_scales must equal dimension 1 of a divided by 128}}
-  %0 = linalg.generic {indexing_maps = [#a, #sa, #b, #sb, #d],
-                       iterator_types = ["parallel", "parallel", "reduction"]}
-      ins(%a, %sa, %b, %sb : !a, tensor<?x3xf32>, !b, !sb) outs(%d : !d) {
-  ^bb0(%x: f8E4M3FN, %s: f32, %y: f8E4M3FN, %t: f32, %sum: f32):
-    %x32 = arith.extf %x : f8E4M3FN to f32
-    %y32 = arith.extf %y : f8E4M3FN to f32
-    %left = arith.mulf %x32, %s : f32
-    %right = arith.mulf %y32, %t : f32
-    %next = math.fma %left, %right, %sum : f32
-    linalg.yield %next : f32
-  } -> !d
-  return %0 : !d
-}
-
 func.func @zero_point(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) -> !d {
-  // expected-remark @+1 {{its terms are not just products}}
+  // expected-remark @+1 {{its terms are not just products: the search stopped at 'arith.subf', of f32}}
   %0 = linalg.generic {indexing_maps = [#a, #sa, #b, #sb, #d],
                        iterator_types = ["parallel", "parallel", "reduction"]}
       ins(%a, %sa, %b, %sb : !a, !sa, !b, !sb) outs(%d : !d) {
@@ -128,25 +125,6 @@ func.func @zero_point(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) -> !d {
     %left = arith.subf %x32, %s : f32
     %right = arith.mulf %y32, %t : f32
     %next = math.fma %left, %right, %sum : f32
-    linalg.yield %next : f32
-  } -> !d
-  return %0 : !d
-}
-
-func.func @part_of_k(%a: !a, %b: !b, %ones: tensor<128xf32>, %d: !d) -> !d {
-  // expected-remark @+1 {{it sums over only a part of its operands}}
-  %0 = linalg.generic {indexing_maps = [affine_map<(m, n, k) -> (k)>, affine_map<(m, n, k) -> (k)>, #d],
-                       iterator_types = ["parallel", "parallel", "reduction"]}
-      ins(%ones, %ones : tensor<128xf32>, tensor<128xf32>) outs(%d : !d) {
-  ^bb0(%unused: f32, %also_unused: f32, %sum: f32):
-    %m = linalg.index 0 : index
-    %n = linalg.index 1 : index
-    %k = linalg.index 2 : index
-    %x = tensor.extract %a[%m, %k] : !a
-    %y = tensor.extract %b[%n, %k] : !b
-    %x32 = arith.extf %x : f8E4M3FN to f32
-    %y32 = arith.extf %y : f8E4M3FN to f32
-    %next = math.fma %x32, %y32, %sum : f32
     linalg.yield %next : f32
   } -> !d
   return %0 : !d
@@ -172,24 +150,6 @@ func.func @sums_along_the_result(%a: tensor<16x16xf8E5M2>, %d: tensor<16x16xf32>
     linalg.yield %next : f32
   } -> tensor<16x16xf32>
   return %0 : tensor<16x16xf32>
-}
-
-func.func @part_of_a_factor(%a: !a, %b: !b, %sb: tensor<136xf32>, %more: tensor<200xf32>, %d: !d) -> !d {
-  // expected-remark @+1 {{it reads only a part of a factor}}
-  %0 = linalg.generic {indexing_maps = [#a, #b, affine_map<(m, n, k) -> (n)>, #d],
-                       iterator_types = ["parallel", "parallel", "reduction"]}
-      ins(%a, %b, %sb : !a, !b, tensor<136xf32>) outs(%d : !d) {
-  ^bb0(%x: f8E4M3FN, %y: f8E4M3FN, %t: f32, %sum: f32):
-    %n = linalg.index 1 : index
-    %factor = tensor.extract %more[%n] : tensor<200xf32>
-    %x32 = arith.extf %x : f8E4M3FN to f32
-    %y32 = arith.extf %y : f8E4M3FN to f32
-    %left = arith.mulf %x32, %t : f32
-    %right = arith.mulf %y32, %factor : f32
-    %next = math.fma %left, %right, %sum : f32
-    linalg.yield %next : f32
-  } -> !d
-  return %0 : !d
 }
 
 !small = tensor<16x16xf8E5M2>
@@ -236,7 +196,7 @@ func.func @convolution(%x: tensor<1x?x16xf8E5M2>, %w: tensor<1x16x4xf8E5M2>, %y:
 }
 
 func.func @weights_may_be_wider(%a: !small, %b: tensor<16x?xf8E5M2>, %s: tensor<f32>, %d: !square) -> !square {
-  // expected-remark @+1 {{it sums over only a part of its operands}}
+  // expected-remark @+1 {{an operand is a slice}}
   %0 = linalg.generic {indexing_maps = [#a, affine_map<(m, n, k) -> ()>, #d],
                        iterator_types = ["parallel", "parallel", "reduction"]}
       ins(%a, %s : !small, tensor<f32>) outs(%d : !square) {

@@ -123,8 +123,10 @@ func.func @scale_of_another_tensor(%x: !x {data.most = 200}, %y: !x {data.most =
   return %q, %s : !q, !s
 }
 
-func.func @not_a_matrix(%x: tensor<64xf32>, %q: tensor<64xf8E5M2>) -> tensor<64xf8E5M2> {
-  // expected-remark @+1 {{its result is not a matrix}}
+// A conversion with no maximum is plain elementwise arithmetic.
+// CHECK-LABEL: @conversion
+//   CHECK-NOT: fp8gemm
+func.func @conversion(%x: tensor<64xf32>, %q: tensor<64xf8E5M2>) -> tensor<64xf8E5M2> {
   %0 = linalg.copy ins(%x : tensor<64xf32>) outs(%q : tensor<64xf8E5M2>) -> tensor<64xf8E5M2>
   return %0 : tensor<64xf8E5M2>
 }
@@ -197,8 +199,8 @@ func.func @one_block(%x: tensor<3x128xf32> {data.most = 200}, %no_s: tensor<3xf3
 }
 
 // CHECK-LABEL: @spare_scales
-//   CHECK-NOT: fp8gemm
-func.func private @spare_scales(%x: tensor<3x128xf32>, %no_s: tensor<3xf32>, %no_q: !one) -> !one {
+//       CHECK: fp8gemm.quantize
+func.func @spare_scales(%x: tensor<3x128xf32> {data.most = 200}, %no_s: tensor<3xf32>, %no_q: !one) -> !one {
   %one = arith.constant 1.0 : f32
   %largest = arith.constant 448.0 : f32
   %floor = linalg.fill ins(%one : f32) outs(%no_s : tensor<3xf32>) -> tensor<3xf32>
@@ -216,7 +218,6 @@ func.func private @spare_scales(%x: tensor<3x128xf32>, %no_s: tensor<3xf32>, %no
     linalg.yield %scale : f32
   } -> !s
   %first = arith.constant 0 : index
-  // expected-remark @+1 {{its scales are not one for each block}}
   %q = linalg.generic {indexing_maps = [#all], iterator_types = ["parallel", "parallel"]} outs(%no_q : !one) {
   ^bb0(%_: f8E4M3FN):
     %row = linalg.index 0 : index
