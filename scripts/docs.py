@@ -28,6 +28,7 @@ matter, and leaves out most types. [compiler.md](compiler.md#steps) has the orde
 """
 PASS_SECTIONS = {
     "Conversion/LinalgPasses.td": "From and to linalg",
+    "Transforms/FunctionPasses.td": "Whole functions",
     "Schedule/Passes.td": "Choosing a schedule",
     "Transforms/Passes.td": "Within a level",
     "Conversion/Passes.td": "Between levels",

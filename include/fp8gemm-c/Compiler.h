@@ -18,8 +18,9 @@ typedef enum Fp8gemmOutputKind {
   FP8GEMM_OUTPUT_PLAN = 1,
   FP8GEMM_OUTPUT_PTX = 2,
 
-  /* The rest build no kernel, so they are quick. They take level 0 only, and
-   * report on each matmul in turn. docs/tuning.md has their formats. */
+  /* The rest build no kernel, so they are quick. The next four take linalg or
+   * level 0, and report on each matmul in turn. docs/tuning.md has their
+   * formats. */
 
   /* The schedules that the artifact would hold, one a line. */
   FP8GEMM_OUTPUT_SCHEDULE = 3,
@@ -28,7 +29,11 @@ typedef enum Fp8gemmOutputKind {
   /* A line of JSON: schedules with their estimates, the fastest first. */
   FP8GEMM_OUTPUT_CANDIDATES = 5,
   /* The choice and its reasons, for people to read. */
-  FP8GEMM_OUTPUT_EXPLANATION = 6
+  FP8GEMM_OUTPUT_EXPLANATION = 6,
+
+  /* Of a function at any level, as JSON: what it takes and returns, and which
+   * sizes choose its kernels. See docs/artifact.md. */
+  FP8GEMM_OUTPUT_SIGNATURE = 7
 } Fp8gemmOutputKind;
 
 /* All zero means: an artifact for sm_90a. */
@@ -55,6 +60,17 @@ typedef struct Fp8gemmCompileOptions {
 FP8GEMM_API Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
                                          const Fp8gemmCompileOptions *options,
                                          Fp8gemmBytes **output);
+
+typedef enum Fp8gemmCompileFlag {
+  /* Also raises linalg that rounds in other places than the kernels do. */
+  FP8GEMM_COMPILE_IGNORE_ROUNDING = 1
+} Fp8gemmCompileFlag;
+
+/* The same, where `flags` is a sum of Fp8gemmCompileFlags. */
+FP8GEMM_API Fp8gemmError *
+fp8gemmCompileWithFlags(const char *source, size_t size,
+                        const Fp8gemmCompileOptions *options, uint32_t flags,
+                        Fp8gemmBytes **output);
 
 /* Sets flags for every later compilation in this process: `--line-info`, which
  * carries source locations into the PTX, and MLIR's flags that print IR and

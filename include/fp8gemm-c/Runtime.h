@@ -54,6 +54,12 @@ typedef enum Fp8gemmElementType {
 
 #define FP8GEMM_MAX_RANK 3
 
+/* Of an artifact, and of one kernel's parameters. These bounds let a launch
+ * keep all its state on the stack. */
+#define FP8GEMM_MAX_ARGUMENTS 64
+#define FP8GEMM_MAX_INTERMEDIATES 128
+#define FP8GEMM_MAX_PARAMETERS 64
+
 /* A strided view of device memory. Dimensions are outermost first. */
 typedef struct Fp8gemmTensor {
   /* The first element. May be NULL if there are no elements. */
@@ -81,13 +87,21 @@ typedef struct Fp8gemmLaunchOptions {
   int32_t checkGroups;
 } Fp8gemmLaunchOptions;
 
-/* Parses an artifact and loads its kernels. The bytes are not kept. */
+/* Parses an artifact, and loads its kernels and its constants. The bytes are
+ * not kept. */
 FP8GEMM_API Fp8gemmError *fp8gemmProgramLoad(Fp8gemmDevice *device,
                                              const char *artifact, size_t size,
                                              Fp8gemmProgram **program);
 
 /* Its launches must have finished, and graphs that hold them be destroyed. */
 FP8GEMM_API void fp8gemmProgramDestroy(Fp8gemmProgram *program);
+
+/* A tensor that the function returns, and does not take, is an output: one more
+ * argument, after the function's own. Given those, this sets the type, sizes
+ * and strides of each output. Data pointers are left alone. */
+FP8GEMM_API Fp8gemmError *
+fp8gemmProgramDescribeOutputs(const Fp8gemmProgram *program,
+                              Fp8gemmTensor *arguments, size_t count);
 
 /* The workspace that a launch with these arguments needs from its caller:
  * `size` bytes, of which the first `zeroedSize` must be zero, and are left so.

@@ -9,12 +9,8 @@
 #include "fp8gemm/Target/Reports.h"
 
 #include "mlir/Parser/Parser.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Support/Timing.h"
-#include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"
-#include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -56,18 +52,23 @@ static SelectScheduleOptions getSelection(const Fp8gemmCompileOptions &given) {
 }
 
 static FailureOr<std::string> produce(ModuleOp module,
-                                      const Fp8gemmCompileOptions &given) {
+                                      const Fp8gemmCompileOptions &given,
+                                      bool ignoreRounding) {
   SelectScheduleOptions selection = getSelection(given);
+  auto compileTo = [&](OutputKind kind) {
+    return compile(module, kind, selection, debugOptions, ignoreRounding);
+  };
   auto reportAs = [&](ReportKind kind) {
-    return report(module, {kind, selection, given.candidateCount});
+    return report(module,
+                  {kind, selection, given.candidateCount, ignoreRounding});
   };
   switch (given.output) {
   case FP8GEMM_OUTPUT_ARTIFACT:
-    return compile(module, OutputKind::Artifact, selection, debugOptions);
+    return compileTo(OutputKind::Artifact);
   case FP8GEMM_OUTPUT_PLAN:
-    return compile(module, OutputKind::Plan, selection, debugOptions);
+    return compileTo(OutputKind::Plan);
   case FP8GEMM_OUTPUT_PTX:
-    return compile(module, OutputKind::Ptx, selection, debugOptions);
+    return compileTo(OutputKind::Ptx);
   case FP8GEMM_OUTPUT_SCHEDULE:
     return reportAs(ReportKind::Schedule);
   case FP8GEMM_OUTPUT_TABLE:
@@ -76,6 +77,8 @@ static FailureOr<std::string> produce(ModuleOp module,
     return reportAs(ReportKind::Candidates);
   case FP8GEMM_OUTPUT_EXPLANATION:
     return reportAs(ReportKind::Explanation);
+  case FP8GEMM_OUTPUT_SIGNATURE:
+    return describeSignature(module, selection, ignoreRounding);
   }
   llvm_unreachable("the kind of output has been checked");
 }
@@ -83,9 +86,18 @@ static FailureOr<std::string> produce(ModuleOp module,
 Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
                              const Fp8gemmCompileOptions *options,
                              Fp8gemmBytes **output) {
+  return fp8gemmCompileWithFlags(source, size, options, /*flags=*/0, output);
+}
+
+Fp8gemmError *fp8gemmCompileWithFlags(const char *source, size_t size,
+                                      const Fp8gemmCompileOptions *options,
+                                      uint32_t flags, Fp8gemmBytes **output) {
+  if (flags > FP8GEMM_COMPILE_IGNORE_ROUNDING)
+    return new Fp8gemmError{FP8GEMM_ERROR_ARGUMENT,
+                            "the flags are not a sum of Fp8gemmCompileFlags"};
   Fp8gemmCompileOptions given = options ? *options : Fp8gemmCompileOptions{};
   if (!source || !output ||
-      static_cast<unsigned>(given.output) > FP8GEMM_OUTPUT_EXPLANATION)
+      static_cast<unsigned>(given.output) > FP8GEMM_OUTPUT_SIGNATURE)
     return new Fp8gemmError{FP8GEMM_ERROR_ARGUMENT,
                             "fp8gemmCompile needs a source, a known kind of "
                             "output and a place for it"};
@@ -117,41 +129,10 @@ Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
     module = parseSourceFile<ModuleOp>(sources, &context);
   FailureOr<std::string> result;
   if (module)
-    result = produce(*module, given);
+    result = produce(*module, given, flags & FP8GEMM_COMPILE_IGNORE_ROUNDING);
   if (failed(result))
     return new Fp8gemmError{FP8GEMM_ERROR_COMPILE,
                             StringRef(diagnostics).rtrim().str()};
   *output = new Fp8gemmBytes{std::move(*result)};
   return nullptr;
-}
-
-/// As upstream's `MlirOptMain`, but for a look at the input first.
-static LogicalResult runOpt(int argc, char **argv, DialectRegistry &registry) {
-  auto [inputName, outputName] = registerAndParseCLIOptions(
-      argc, argv, "The fp8gemm pass driver\n", registry);
-  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
-  if (config.shouldShowDialects() || config.shouldListPasses())
-    return MlirOptMain(argc, argv, inputName, outputName, registry);
-
-  llvm::InitLLVM crashHandlers(argc, argv);
-  std::string error;
-  std::unique_ptr<llvm::MemoryBuffer> input = openInputFile(inputName, &error);
-  std::unique_ptr<llvm::ToolOutputFile> output =
-      input ? openOutputFile(outputName, &error) : nullptr;
-  if (!output) {
-    llvm::errs() << error << '\n';
-    return failure();
-  }
-  if (failed(checkForParserFaults(*input, llvm::errs())) ||
-      failed(MlirOptMain(output->os(), std::move(input), registry, config)))
-    return failure();
-  output->keep();
-  return success();
-}
-
-int fp8gemmOptMain(int argc, char **argv) {
-  DialectRegistry registry;
-  registerAllDialects(registry);
-  registerAllPasses();
-  return asMainReturnCode(runOpt(argc, argv, registry));
 }

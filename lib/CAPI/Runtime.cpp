@@ -111,6 +111,15 @@ Fp8gemmError *fp8gemmProgramLoad(Fp8gemmDevice *device, const char *artifact,
 
 void fp8gemmProgramDestroy(Fp8gemmProgram *program) { delete program; }
 
+Fp8gemmError *fp8gemmProgramDescribeOutputs(const Fp8gemmProgram *program,
+                                            Fp8gemmTensor *arguments,
+                                            size_t count) {
+  return catchErrors([&] {
+    require(program, "program")
+        ->program.describeOutputs(require(arguments, "arguments"), count);
+  });
+}
+
 Fp8gemmError *fp8gemmProgramGetWorkspaceSize(
     const Fp8gemmProgram *program, const Fp8gemmTensor *arguments, size_t count,
     const Fp8gemmLaunchOptions *options, size_t *size, size_t *zeroedSize) {

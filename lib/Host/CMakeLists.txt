@@ -6,6 +6,7 @@ add_fp8gemm_compiler_library(Fp8gemmHost
   InsertWaits.cpp
   LowerDynamicReshapes.cpp
   Lowering.cpp
+  OffloadLinalg.cpp
   Outline.cpp
   PlaceBuffers.cpp
   Registration.cpp
@@ -13,6 +14,7 @@ add_fp8gemm_compiler_library(Fp8gemmHost
 
   LINK_LIBS
   Fp8gemmTarget
+  Fp8gemmTransformOps
   MLIRArithValueBoundsOpInterfaceImpl
   MLIRBufferizationPipelines
   MLIRBufferizationToMemRef

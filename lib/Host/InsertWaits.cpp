@@ -1,7 +1,7 @@
 // Makes the host wait for queued kernels before it touches memory itself.
 
+#include "Outline.h"
 #include "RuntimeCalls.h"
-#include "fp8gemm/Dialect/IR/Level0.h"
 #include "fp8gemm/Host/Passes.h"
 
 namespace mlir::fp8gemm {
@@ -23,7 +23,7 @@ static bool callsIntoModule(Operation *op) {
 static bool mayLaunch(Operation *root) {
   return root
       ->walk([](Operation *op) {
-        return isLevel0(op) || isa<CallOpInterface>(op)
+        return runsOnDevice(op) || isa<CallOpInterface>(op)
                    ? WalkResult::interrupt()
                    : WalkResult::advance();
       })
@@ -47,7 +47,7 @@ static void insertWaits(Block &block) {
   bool mayBeBusy = true;
   for (Operation &op : block) {
     bool launches = mayLaunch(&op);
-    if (mayBeBusy && !isLevel0(&op) && !callsIntoModule(&op) &&
+    if (mayBeBusy && !runsOnDevice(&op) && !callsIntoModule(&op) &&
         !(launches && onlyRunsRegions(&op)) && mayTouchMemory(&op)) {
       Emitter host(&op);
       callRuntime(host, "fp8gemmHostWait");
@@ -56,6 +56,8 @@ static void insertWaits(Block &block) {
     if (!launches)
       continue;
     mayBeBusy = true;
+    if (runsOnDevice(&op))
+      continue;
     for (Region &region : op.getRegions())
       for (Block &inner : region)
         insertWaits(inner);
@@ -65,7 +67,7 @@ static void insertWaits(Block &block) {
 namespace {
 struct InsertWaits : fp8gemm::impl::InsertWaitsBase<InsertWaits> {
   void runOnOperation() override {
-    if (getLevel0Ops(getOperation()).empty())
+    if (getDeviceOps(getOperation()).empty())
       return;
     for (auto function : getOperation().getOps<FunctionOpInterface>())
       for (Block &block : function.getFunctionBody())

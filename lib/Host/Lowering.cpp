@@ -2,6 +2,7 @@
 
 #include "fp8gemm/Conversion/LinalgPasses.h"
 #include "fp8gemm/Host/Passes.h"
+#include "fp8gemm/Transforms/FunctionPasses.h"
 
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
@@ -11,8 +12,10 @@
 using namespace mlir;
 
 void mlir::fp8gemm::buildHostLowering(OpPassManager &passes,
-                                      const EmbedKernelsOptions &options) {
+                                      const EmbedKernelsOptions &options,
+                                      const OffloadLinalgOptions &offload) {
   passes.addNestedPass<func::FuncOp>(createFuseEpilogue());
+  passes.addNestedPass<func::FuncOp>(createSimplifyLinalg({/*forHost=*/true}));
   passes.addPass(createGroupExpertLayers());
 
   passes.addPass(bufferization::createEmptyTensorEliminationPass());
@@ -30,6 +33,7 @@ void mlir::fp8gemm::buildHostLowering(OpPassManager &passes,
 
   // Bufferization may have put copies between a layer's ops.
   passes.addPass(createGroupExpertLayers());
+  passes.addNestedPass<func::FuncOp>(createOffloadLinalg(offload));
   passes.addPass(createInsertWaits());
   passes.addPass(createPlaceBuffers());
   passes.addPass(createEmbedKernels(options));

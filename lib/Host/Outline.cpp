@@ -8,10 +8,30 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
+
+bool mlir::fp8gemm::runsOnDevice(Operation *op) {
+  return isLevel0(op) || op->hasAttr(kOnDeviceAttrName);
+}
+
+SmallVector<Operation *> mlir::fp8gemm::getDeviceOps(Operation *root) {
+  SmallVector<Operation *> ops;
+  root->walk([&](Operation *op) {
+    if (runsOnDevice(op))
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+SetVector<Value> mlir::fp8gemm::getUsedValues(Operation *op) {
+  SetVector<Value> values(llvm::from_range, op->getOperands());
+  getUsedValuesDefinedAbove(op->getRegions(), values);
+  return values;
+}
 
 SmallVector<Unit> mlir::fp8gemm::findUnits(Operation *root) {
   // The ops that can join the one after them, and what they hand on.
@@ -28,7 +48,7 @@ SmallVector<Unit> mlir::fp8gemm::findUnits(Operation *root) {
   }
 
   SmallVector<Unit> units;
-  for (Operation *op : getLevel0Ops(root)) {
+  for (Operation *op : getDeviceOps(root)) {
     if (units.empty() || !joining.contains(units.back().ops.back()))
       units.emplace_back();
     units.back().ops.push_back(op);
@@ -40,7 +60,9 @@ SmallVector<Unit> mlir::fp8gemm::findUnits(Operation *root) {
 SetVector<Value> Unit::getArguments() const {
   SetVector<Value> arguments;
   for (Operation *op : ops)
-    arguments.insert_range(op->getOperands());
+    for (Value value : getUsedValues(op))
+      if (isa<MemRefType>(value.getType()))
+        arguments.insert(value);
   for (ExpertChain::Link link : links)
     arguments.remove(link.destination->get());
   return arguments;
@@ -111,12 +133,17 @@ std::string Unit::outline() const {
         link.use->get(),
         allocate(host, *link.use, mapping.lookup(findGivenIds(ops)), mapping));
   for (Operation *op : ops) {
+    // What is neither an argument nor a link is a constant.
+    for (Value value : getUsedValues(op))
+      if (!mapping.contains(value))
+        host.clone(*value.getDefiningOp(), mapping);
     Operation *copy = host.clone(*op, mapping);
     // Bufferization may have put the result straight into a part of another.
     if (auto matmul = dyn_cast<MatmulOpInterface>(op);
         matmul && mayBeUnalignedSlice(matmul.getD()))
       TypeSwitch<Operation *>(copy)
-          .Case<MatmulOp, GroupedMatmulOp, DispatchMatmulOp, CombineMatmulOp>(
+          .Case<MatmulOp, BatchMatmulOp, GroupedMatmulOp, DispatchMatmulOp,
+                CombineMatmulOp>(
               [](auto typed) { typed.setUnalignedOutput(true); });
   }
 

@@ -9,6 +9,19 @@
 
 namespace mlir::fp8gemm {
 
+/// Marks a linalg op that is to be a kernel.
+constexpr StringLiteral kOnDeviceAttrName = "fp8gemm.on_device";
+
+/// Whether `op` is of level 0, or has that mark.
+bool runsOnDevice(Operation *op);
+SmallVector<Operation *> getDeviceOps(Operation *root);
+
+/// The operands of `op`, and what its regions use from outside.
+SetVector<Value> getUsedValues(Operation *op);
+
+/// Whether the memory that an allocation or a global gives can be the device's.
+bool canBePlaced(Operation *op);
+
 /// The work of one call to the runtime: one op, or adjacent ones of a layer.
 struct Unit {
   /// What the call passes.

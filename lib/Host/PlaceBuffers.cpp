@@ -2,7 +2,6 @@
 
 #include "Outline.h"
 #include "RuntimeCalls.h"
-#include "fp8gemm/Dialect/IR/Level0.h"
 #include "fp8gemm/Host/Passes.h"
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
@@ -35,7 +34,7 @@ static Users getUsers(Value buffer, const BufferViewFlowAnalysis &flow) {
   };
   for (Value alias : aliases) {
     for (Operation *user : alias.getUsers()) {
-      if (isLevel0(user))
+      if (runsOnDevice(user) || runsOnDevice(user->getParentOp()))
         users.kernels = true;
       else if (isa<CallOpInterface, func::ReturnOp>(user) ||
                (user->getNumRegions() == 0 &&
@@ -111,7 +110,7 @@ static void release(memref::DeallocOp op) {
   op.erase();
 }
 
-static bool canBePlaced(Operation *op) {
+bool mlir::fp8gemm::canBePlaced(Operation *op) {
   auto type = cast<MemRefType>(op->getResult(0).getType());
   if (!type.getLayout().isIdentity() || type.getMemorySpace() ||
       !type.getElementType().isIntOrFloat())
@@ -127,7 +126,7 @@ namespace {
 struct PlaceBuffers : fp8gemm::impl::PlaceBuffersBase<PlaceBuffers> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (getLevel0Ops(module).empty())
+    if (getDeviceOps(module).empty())
       return;
     // These are about to move into a workspace.
     DenseSet<Value> links;

@@ -15,6 +15,7 @@ add_fp8gemm_compiler_library(Fp8gemmPipelines
   MLIRControlFlowToLLVM
   MLIRControlFlowTransforms
   MLIRConvertToLLVMPass
+  MLIRFuncInlinerExtension
   MLIRFuncToLLVM
   MLIRLLVMIRTransforms
   MLIRMathToLLVM

@@ -5,6 +5,7 @@
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
 #include "fp8gemm/Pipelines/Passes.h"
+#include "fp8gemm/Transforms/FunctionPasses.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -28,7 +29,7 @@ static LogicalResult checkDim(ShapedDimOpInterface dim) {
 }
 
 static LogicalResult checkCast(Operation *cast, bool onlyForgets) {
-  if (onlyForgets)
+  if (onlyForgets || cast->hasAttr(kAssertedAttrName))
     return success();
   return cast->emitOpError(
       "makes a dynamic size or stride static, which no launch would check; "

@@ -5,6 +5,7 @@
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
 #include "fp8gemm/Pipelines/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
+#include "fp8gemm/Transforms/FunctionPasses.h"
 
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
@@ -71,13 +72,19 @@ private:
 
 static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   // Level 0: the problem.
-  steps.add(createFuseEpilogue({/*explain=*/false, /*required=*/true}));
+  steps.add(createRaise(
+      {options.ignoreRounding, /*explain=*/false, /*required=*/true}));
+  steps.add(createFuseEpilogue());
+  steps.add(createRelaxEpilogues({options.ignoreRounding}));
+  steps.add(createSimplifyLinalg());
+  steps.add(createPrepareViews());
   steps.add(createDescribeProblem());
   steps.add(createExpandMath()).checkLimits();
   steps.add(createSelectSchedule(options.selection));
   bufferization::OneShotBufferizePassOptions inPlace;
   inPlace.bufferizeFunctionBoundaries = true;
   steps.add(bufferization::createOneShotBufferizePass(inPlace));
+  steps.add(createPlaceResults());
   steps.add(createAssertShapes());
   const SelectScheduleOptions &selection = options.selection;
   steps.add(createPlanExperts({selection.target, selection.expectedM,
@@ -91,6 +98,7 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   steps.add(createExpandMapIds());
   steps.add(createExpandCopy());
   steps.add(createExpandCombine());
+  steps.add(createExpandLinalg());
   steps.add(createLowerForall());
   steps.add(createLowerCollectives());
   steps.add(createLowerTransfers());
@@ -144,6 +152,7 @@ LogicalResult mlir::fp8gemm::buildLowering(
     OpPassManager &passes, const LoweringOptions &options,
     function_ref<LogicalResult(const Twine &)> onError) {
   passes.addPass(createCheckLimits());
+  passes.addNestedPass<func::FuncOp>(createImportFunction());
   passes.addPass(createCheckShapeOps());
   Steps steps(passes, options.stopAfter);
   addStepsToNvgpu(steps, options);

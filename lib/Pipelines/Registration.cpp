@@ -4,6 +4,7 @@
 #include "fp8gemm/Conversion/MemoryBoundPasses.h"
 #include "fp8gemm/Pipelines/Passes.h"
 #include "fp8gemm/Pipelines/Pipelines.h"
+#include "fp8gemm/Transforms/FunctionPasses.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -13,13 +14,22 @@
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
+#include "mlir/Dialect/Arith/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Linalg/IR/ValueBoundsOpInterfaceImpl.h"
+#include "mlir/Dialect/Linalg/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Linalg/Transforms/SubsetInsertionOpInterfaceImpl.h"
+#include "mlir/Dialect/MemRef/IR/ValueBoundsOpInterfaceImpl.h"
+#include "mlir/Dialect/SCF/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/SCF/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Vector/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Vector/Transforms/SubsetOpInterfaceImpl.h"
@@ -38,6 +48,7 @@ void mlir::fp8gemm::registerDialects(DialectRegistry &registry) {
                   ub::UBDialect, vector::VectorDialect>();
 
   registerLinalgSupport(registry);
+  func::registerInlinerExtension(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
 
   // An MLIR with assertions aborts if a pass asks for a model that a dialect
@@ -47,10 +58,20 @@ void mlir::fp8gemm::registerDialects(DialectRegistry &registry) {
   bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(
       registry);
   cf::registerBufferizableOpInterfaceExternalModels(registry);
+  linalg::registerBufferizableOpInterfaceExternalModels(registry);
+  linalg::registerSubsetOpInterfaceExternalModels(registry);
   scf::registerBufferizableOpInterfaceExternalModels(registry);
   tensor::registerBufferizableOpInterfaceExternalModels(registry);
   vector::registerBufferizableOpInterfaceExternalModels(registry);
   vector::registerSubsetOpInterfaceExternalModels(registry);
+
+  // Bufferization compares slices by their bounds.
+  affine::registerValueBoundsOpInterfaceExternalModels(registry);
+  arith::registerValueBoundsOpInterfaceExternalModels(registry);
+  linalg::registerValueBoundsOpInterfaceExternalModels(registry);
+  memref::registerValueBoundsOpInterfaceExternalModels(registry);
+  scf::registerValueBoundsOpInterfaceExternalModels(registry);
+  tensor::registerValueBoundsOpInterfaceExternalModels(registry);
 
   arith::registerConvertArithToLLVMInterface(registry);
   cf::registerConvertControlFlowToLLVMInterface(registry);
@@ -73,6 +94,10 @@ struct PipelineFlags : SelectionFlags {
   Option<bool> lineInfo{
       *this, "line-info",
       llvm::cl::desc("Carries source locations into the PTX")};
+  Option<bool> ignoreRounding{
+      *this, "ignore-rounding",
+      llvm::cl::desc(
+          "Also raises what rounds in other places than the kernels do")};
   Option<std::string> stopAfter{
       *this, "stop-after",
       llvm::cl::desc("The last pass to run, without the 'fp8gemm-'")};
@@ -91,7 +116,9 @@ static void registerPipeline(StringRef name, StringRef description,
     SelectScheduleOptions selection{flags.target, flags.expectedM,
                                     flags.smLimit, flags.tuningFile,
                                     flags.explain};
-    return buildLowering(passes, {selection, last, flags.lineInfo}, onError);
+    return buildLowering(
+        passes, {selection, last, flags.lineInfo, flags.ignoreRounding},
+        onError);
   };
   registerPassPipeline(
       name, description, build,
@@ -102,6 +129,7 @@ static void registerPipeline(StringRef name, StringRef description,
 
 void mlir::fp8gemm::registerPassesAndPipelines() {
   registerSchedulePasses();
+  registerFunctionPasses();
   registerRewritePasses();
   registerConversionPasses();
   registerMemoryBoundPasses();

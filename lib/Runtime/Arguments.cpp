@@ -41,6 +41,11 @@ static void checkShape(const Argument &declared, const Fp8gemmTensor &tensor) {
   }
 }
 
+void checkDeclaration(const Argument &declared, const Fp8gemmTensor &tensor) {
+  checkType(declared, tensor);
+  checkShape(declared, tensor);
+}
+
 /// Validates the strides that matter, and makes the others those of a row-major
 /// tensor with rows padded for TMA.
 static void normalizeStrides(const std::string &name, Fp8gemmTensor &tensor) {
@@ -101,8 +106,7 @@ BoundArguments::BoundArguments(const Artifact &artifact,
   for (size_t position = 0; position < count; ++position) {
     const Argument &declared = declarations[position];
     Fp8gemmTensor &tensor = tensors[position] = arguments[position];
-    checkType(declared, tensor);
-    checkShape(declared, tensor);
+    checkDeclaration(declared, tensor);
     normalizeStrides(declared.name, tensor);
     if (declared.written && !isEmpty(tensor))
       checkDisjointElements(declared.name, tensor);

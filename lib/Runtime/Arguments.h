@@ -10,6 +10,9 @@
 
 namespace fp8gemm::runtime {
 
+/// Throws unless `tensor` has the declared type and shape.
+void checkDeclaration(const Argument &declared, const Fp8gemmTensor &tensor);
+
 /// Tensors whose types, shapes and strides an artifact accepts.
 ///
 /// A stride that addresses nothing, because its dimension has size 1 or its

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <climits>
 
 namespace fp8gemm::runtime {
 
@@ -41,7 +42,8 @@ static void checkHeader(const JsonField &root) {
          "this is a launch plan with no PTX; compile with --emit=artifact");
 }
 
-static Argument parseArgument(const JsonField &field) {
+static Argument parseArgument(const JsonField &field,
+                              const std::vector<Argument> &earlier) {
   Argument argument;
   argument.name = field["name"].getString();
   argument.type = field["type"].getEnum<Fp8gemmElementType>(kElementTypeNames);
@@ -54,7 +56,34 @@ static Argument parseArgument(const JsonField &field) {
     for (const JsonField &stride : strides->getList(rank, rank))
       argument.strides.push_back(
           stride.isNull() ? std::nullopt : std::optional(stride.getInteger()));
+  if (std::optional<JsonField> contiguous = field.find("contiguous"))
+    argument.contiguous = contiguous->getBool();
+  if (std::optional<JsonField> sizes = field.find("sizes")) {
+    argument.sizes.emplace();
+    for (const JsonField &size : sizes->getList(rank, rank))
+      argument.sizes->push_back(parseExpression(size, earlier));
+  }
   return argument;
+}
+
+static std::string decodeBase64(const JsonField &field) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  constexpr unsigned kDigitBits = 6;
+  std::array<int, UCHAR_MAX + 1> values;
+  for (size_t digit = 0; digit < values.size(); ++digit)
+    values[digit] = static_cast<int>(kDigits.find(static_cast<char>(digit)));
+  std::string text = field.getString(), bytes;
+  text.erase(text.find_last_not_of('=') + 1);
+  uint32_t bits = 0, count = 0;
+  for (unsigned char digit : text) {
+    if (values[digit] < 0)
+      field.refuse("is not in Base64");
+    bits = bits << kDigitBits | values[digit];
+    if ((count += kDigitBits) >= CHAR_BIT)
+      bytes.push_back(static_cast<char>(bits >> (count -= CHAR_BIT)));
+  }
+  return bytes;
 }
 
 static Intermediate parseIntermediate(const JsonField &field,
@@ -67,6 +96,8 @@ static Intermediate parseIntermediate(const JsonField &field,
   size_t rank = result.sizes.size();
   for (const JsonField &stride : field["strides"].getList(rank, rank))
     result.strides.push_back(parseExpression(stride, arguments));
+  if (std::optional<JsonField> data = field.find("data"))
+    result.data = decodeBase64(*data);
   return result;
 }
 
@@ -142,9 +173,12 @@ static Parameter parseParameter(const JsonField &field,
   if (parameter.kind == Kind::Workspace)
     if (std::optional<JsonField> offset = field.find("offset"))
       parameter.offset = parseWorkspaceOffset(*offset, version);
-  if (parameter.kind == Kind::Pointer)
+  if (parameter.kind == Kind::Pointer) {
     if (std::optional<JsonField> alignment = field.find("alignment"))
       parameter.alignment = parseAlignment(*alignment);
+    if (std::optional<JsonField> offset = field.find("offset"))
+      parameter.value = parseExpression(*offset, arguments);
+  }
   return parameter;
 }
 
@@ -198,7 +232,7 @@ Artifact parseArtifact(std::string_view text) {
 
   std::vector<Argument> &arguments = artifact.arguments;
   for (const JsonField &field : root["arguments"].getList(0, kMaxArguments))
-    arguments.push_back(parseArgument(field));
+    arguments.push_back(parseArgument(field, arguments));
   int64_t version = root["version"].getInteger();
   if (std::optional<JsonField> list = root.find("intermediates")) {
     for (const JsonField &field : list->getList(0, kMaxIntermediates))

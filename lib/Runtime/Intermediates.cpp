@@ -32,8 +32,11 @@ static size_t align(size_t offset) {
   return (offset + kAlignment - 1) / kAlignment * kAlignment;
 }
 
-void IntermediateLayout::addLaunch(const Launch &launch) {
+void IntermediateLayout::addLaunch(const Artifact &artifact,
+                                   const Launch &launch) {
   for (unsigned intermediate : launch.intermediates) {
+    if (artifact.intermediates[intermediate].data)
+      continue;
     size_t at = 0;
     while (at < count && placements[at].intermediate != intermediate)
       ++at;

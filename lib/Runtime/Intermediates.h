@@ -15,7 +15,7 @@ public:
   explicit IntermediateLayout(size_t start) : start(start), end(start) {}
 
   /// Takes the launches that run, in order.
-  void addLaunch(const Launch &launch);
+  void addLaunch(const Artifact &artifact, const Launch &launch);
   /// Follows the last `addLaunch`.
   void place(const Artifact &artifact, const BoundArguments &arguments);
 

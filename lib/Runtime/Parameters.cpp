@@ -38,7 +38,10 @@ static int32_t evaluateI32(const Expression &expression,
 static uint64_t getAddress(const Parameter &parameter,
                            const BoundArguments &arguments) {
   const Fp8gemmTensor &tensor = arguments[parameter.argument];
-  auto address = reinterpret_cast<uint64_t>(tensor.data);
+  uint64_t address =
+      reinterpret_cast<uint64_t>(tensor.data) +
+      static_cast<uint64_t>(arguments.evaluate(parameter.value)) *
+          getElementBytes(tensor.type);
   if (uint64_t excess = address & (parameter.alignment - 1);
       excess != 0 && !isEmpty(tensor))
     refuseArgument(arguments.getName(parameter.argument), "starts ", excess,

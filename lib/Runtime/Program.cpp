@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace fp8gemm::runtime {
 
@@ -48,7 +49,7 @@ static IntermediateLayout layOut(const Artifact &artifact,
     return layout;
   for (const Launch &launch : artifact.launches)
     if (!launch.intermediates.empty() && getGridSize(launch, arguments) != 0)
-      layout.addLaunch(launch);
+      layout.addLaunch(artifact, launch);
   layout.place(artifact, arguments);
   return layout;
 }
@@ -63,6 +64,67 @@ Program::Program(std::shared_ptr<Device> device, Artifact artifact)
   kernels = this->device->loadKernels(ptx, specs);
   supportsDependentLaunch =
       ptx.find("griddepcontrol.wait") != std::string::npos;
+  uploadConstants();
+}
+
+/// A constant is dense, and its sizes are numbers.
+static bool describesBytes(const Intermediate &constant, int64_t bytes) {
+  int64_t elements = 1;
+  for (size_t dim = constant.sizes.size(); dim-- > 0;) {
+    const Expression &size = constant.sizes[dim],
+                     &stride = constant.strides[dim];
+    if (size.op != Expression::Op::Constant || size.constant < 0 ||
+        stride.op != Expression::Op::Constant ||
+        (stride.constant != elements && bytes != 0) ||
+        __builtin_mul_overflow(elements, size.constant, &elements))
+      return false;
+  }
+  return elements <= bytes &&
+         elements * getElementBytes(constant.type) == bytes;
+}
+
+void Program::uploadConstants() {
+  for (Intermediate &tensor : artifact.intermediates) {
+    auto &memory = constants.emplace_back(
+        nullptr, [owner = device](void *data) { owner->deallocate(data); });
+    if (!tensor.data)
+      continue;
+    std::string bytes = std::exchange(*tensor.data, {});
+    if (!describesBytes(tensor, static_cast<int64_t>(bytes.size())))
+      refuseArtifact("the ", bytes.size(), " bytes of '", tensor.name,
+                     "' do not match its sizes and strides");
+    if (bytes.empty())
+      continue;
+    memory.reset(device->allocate(bytes.size()));
+    device->copy(memory.get(), bytes.data(), bytes.size(), /*stream=*/nullptr);
+  }
+}
+
+void Program::describeOutputs(Fp8gemmTensor *arguments, size_t count) const {
+  if (count != artifact.arguments.size())
+    fail(FP8GEMM_ERROR_ARGUMENT, "'", artifact.name, "' takes ",
+         artifact.arguments.size(),
+         " arguments with its outputs, but was given ", count);
+  for (size_t position = 0; position < count; ++position) {
+    const Argument &declared = artifact.arguments[position];
+    Fp8gemmTensor &tensor = arguments[position];
+    if (!declared.sizes) {
+      checkDeclaration(declared, tensor);
+      continue;
+    }
+    tensor.type = declared.type;
+    tensor.rank = static_cast<int32_t>(declared.shape.size());
+    int64_t stride = 1;
+    for (int dim = tensor.rank - 1; dim >= 0; --dim) {
+      tensor.sizes[dim] =
+          (*declared.sizes)[dim].evaluate({arguments, device->getSmCount()});
+      tensor.strides[dim] = stride;
+      if (tensor.sizes[dim] < 0 ||
+          __builtin_mul_overflow(stride, tensor.sizes[dim], &stride))
+        refuseArgument(declared.name, "cannot have size ", tensor.sizes[dim],
+                       "; check the other arguments' sizes");
+    }
+  }
 }
 
 BoundArguments Program::bind(const Call &call) const {
@@ -132,7 +194,7 @@ void Program::checkGroupsOnHost(const BoundArguments &arguments,
   if (!artifact.problem)
     fail(FP8GEMM_ERROR_ARGUMENT, "cannot check the groups of '", artifact.name,
          "', because its artifact does not describe a problem");
-  if (artifact.problem->grouping == Grouping::None)
+  if (!getRules(artifact.problem->grouping).hasMetadata())
     return;
 
   const Fp8gemmTensor &metadata = arguments[artifact.problem->groups];
@@ -199,8 +261,10 @@ void Program::launch(const Call &call) const {
       continue;
     config.rangeCount = commonRangeCount;
     for (unsigned named : launch.intermediates) {
-      const Fp8gemmTensor &tensor = arguments.getIntermediate(named);
-      addRange(tensor.data, getSpanBytes(tensor), /*writable=*/true);
+      Fp8gemmTensor &tensor = arguments.getIntermediate(named);
+      if (constants[named])
+        tensor.data = constants[named].get();
+      addRange(tensor.data, getSpanBytes(tensor), !constants[named]);
     }
     ParameterValues values(launch, arguments, counters, *device);
     config.blockSize = launch.block;

@@ -6,6 +6,8 @@ add_fp8gemm_compiler_library(Fp8gemmTarget
   Ptx.cpp
   Reports.cpp
   Resources.cpp
+  Signature.cpp
+  Views.cpp
 
   LINK_LIBS
   Fp8gemmPipelines

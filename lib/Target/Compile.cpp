@@ -4,11 +4,14 @@
 
 #include "Translation.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
+#include "fp8gemm/Pipelines/Passes.h"
+#include "fp8gemm/Support/Rewriting.h"
 
 #include "mlir/Support/Timing.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -21,6 +24,24 @@ void mlir::fp8gemm::registerDialectsForCompiling(DialectRegistry &registry) {
   registerNVVMDialectTranslation(registry);
 }
 
+FailureOr<func::FuncOp> mlir::fp8gemm::inlineIntoOneFunction(ModuleOp module) {
+  if (contains<func::CallOp>(module)) {
+    PassManager passes(module.getContext());
+    passes.addPass(createCheckLimits());
+    // The inliner's own clean-up would fold shape ops that are yet unchecked.
+    passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+    passes.addPass(createSymbolDCEPass());
+    if (failed(passes.run(module)))
+      return failure();
+  }
+  auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+  if (functions.size() != 1)
+    return emitError(module.getLoc())
+           << "expected one function to compile, but found "
+           << functions.size();
+  return functions.front();
+}
+
 FailureOr<std::string>
 mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
                        const SelectScheduleOptions &options) {
@@ -30,12 +51,10 @@ mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
 FailureOr<std::string>
 mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
                        const SelectScheduleOptions &options,
-                       const DebugOptions &debug) {
-  auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
-  if (functions.size() != 1)
-    return emitError(module.getLoc())
-           << "expected one function to compile, but found "
-           << functions.size();
+                       const DebugOptions &debug, bool ignoreRounding) {
+  FailureOr<func::FuncOp> function = inlineIntoOneFunction(module);
+  if (failed(function))
+    return failure();
 
   DefaultTimingManager timer;
   PassManager passes(module.getContext());
@@ -46,16 +65,18 @@ mlir::fp8gemm::compile(ModuleOp module, OutputKind kind,
   }
   TimingScope timing = timer.getRootScope();
   passes.enableTiming(timing);
-  if (failed(buildLowering(passes, {options, /*stopAfter=*/"", debug.lineInfo},
-                           /*onError=*/nullptr)) ||
+  LoweringOptions lowering{options, /*stopAfter=*/"", debug.lineInfo,
+                           ignoreRounding};
+  if (failed(buildLowering(passes, lowering, /*onError=*/nullptr)) ||
       failed(passes.run(module)))
     return failure();
 
   auto kernels = module.getOps<gpu::GPUModuleOp>();
   if (!llvm::hasSingleElement(kernels))
-    return functions.front().emitError(
+    return function->emitError(
         "expected a matmul or a launch, with all kernels in one gpu.module");
-  FailureOr<llvm::json::Object> plan = translateToPlan(functions.front());
+  FailureOr<llvm::json::Object> plan =
+      translateToPlan(*function, kind == OutputKind::Artifact);
   if (failed(plan))
     return failure();
   if (kind != OutputKind::Plan) {

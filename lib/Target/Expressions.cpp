@@ -1,46 +1,51 @@
 // From the host's integer arithmetic to the expressions of a launch plan.
 
-#include "Translation.h"
+#include "Expressions.h"
+
 #include "fp8gemm/Dialect/IR/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
 namespace json = llvm::json;
 
-SmallVector<memref::AllocOp>
-mlir::fp8gemm::getIntermediates(func::FuncOp host) {
-  SmallVector<memref::AllocOp> intermediates;
-  host.walk([&](memref::AllocOp alloc) { intermediates.push_back(alloc); });
-  return intermediates;
+Expression mlir::fp8gemm::add(Expression x, Expression y) {
+  if (x == 0 || y == 0)
+    return x == 0 ? y : x;
+  std::optional<int64_t> left = x.getAsInteger(), right = y.getAsInteger();
+  if (left && right)
+    if (std::optional<int64_t> sum = llvm::checkedAdd(*left, *right))
+      return *sum;
+  return json::Array{"add", std::move(x), std::move(y)};
 }
 
-FailureOr<int64_t> mlir::fp8gemm::getArgumentPosition(Value memref) {
-  memref = skipCasts(memref);
-  if (auto alloc = memref.getDefiningOp<memref::AllocOp>()) {
-    auto host = alloc->getParentOfType<func::FuncOp>();
-    SmallVector<memref::AllocOp> all = getIntermediates(host);
-    return host.getNumArguments() + (llvm::find(all, alloc) - all.begin());
-  }
-  if (memref.getDefiningOp<GatherRowsOp>())
-    return emitError(memref.getLoc())
-           << "gathered rows have no strides, so a kernel can only load them, "
-              "as an operand, as scales or as an input";
-  if (isa_and_present<memref::SubViewOp, memref::CollapseShapeOp,
-                      memref::ExpandShapeOp>(memref.getDefiningOp()))
-    return emitError(memref.getLoc())
-           << "a launch plan cannot slice or reshape; pass this view in, such "
-              "as [B*S,N] for [B,S,N], or use --fp8gemm-lower-to-host";
-  auto argument = dyn_cast<BlockArgument>(memref);
-  if (!argument || !isa<func::FuncOp>(argument.getOwner()->getParentOp()))
-    return emitError(memref.getLoc())
-           << "a kernel can use only the function's arguments and what other "
-              "kernels write; pass this tensor in";
-  return static_cast<int64_t>(argument.getArgNumber());
+Expression mlir::fp8gemm::multiply(Expression x, Expression y) {
+  if (x == 0 || y == 1)
+    return x;
+  if (x == 1 || y == 0)
+    return y;
+  std::optional<int64_t> left = x.getAsInteger(), right = y.getAsInteger();
+  if (left && right)
+    if (std::optional<int64_t> product = llvm::checkedMul(*left, *right))
+      return *product;
+  return json::Array{"mul", std::move(x), std::move(y)};
+}
+
+void ExpressionWriter::fail(Location loc, const Twine &message) {
+  if (!std::exchange(isBroken, true))
+    emitError(loc, message);
+}
+
+void ExpressionWriter::fail(Operation *op, const Twine &message) {
+  if (!std::exchange(isBroken, true))
+    op->emitOpError(message);
 }
 
 /// Empty if there is none. The runtime's integers are signed. What is divided
@@ -68,72 +73,68 @@ static StringRef getOperator(Operation *op) {
       .Default(StringRef());
 }
 
-static FailureOr<json::Value> describeLayout(StringRef property, Value memref,
-                                             int64_t dimension) {
-  if (auto view = memref.getDefiningOp<GatherRowsOp>();
-      view && property == "size")
-    return dimension == 0
-               ? describeLayout(property, view.getOrder(), 0)
-               : describeLayout(property, view.getSource(),
-                                view.getSource().getType().getRank() - 1);
-  FailureOr<int64_t> position = getArgumentPosition(memref);
-  if (failed(position))
-    return failure();
-  return json::Value(json::Array{property, *position, dimension});
-}
-
 /// An expression is a tree, so shared values count each time that they are
 /// used.
 constexpr int64_t kMaxTerms = 1000;
 
-static FailureOr<json::Value> translate(Value value, int64_t &terms) {
-  if (++terms > kMaxTerms)
-    return emitError(value.getLoc())
-           << "an expression of the launch plan has at most " << kMaxTerms
-           << " terms";
-  if (std::optional<int64_t> constant = getConstantIntValue(value))
-    return json::Value(value.getType().isInteger(1) ? *constant & 1
-                                                    : *constant);
+Expression ExpressionWriter::describe(OpFoldResult integer) {
+  auto value = dyn_cast<Value>(integer);
+  if (depth == 0)
+    terms = 0;
+  if (value && ++terms > kMaxTerms)
+    fail(value.getLoc(), "an expression of the launch plan has at most " +
+                             Twine(kMaxTerms) + " terms");
+  if (isBroken)
+    return nullptr;
+  if (std::optional<int64_t> constant = getConstantIntValue(integer))
+    return value && value.getType().isInteger(1) ? *constant & 1 : *constant;
+  llvm::SaveAndRestore nested(depth, depth + 1);
+  return describeOperation(value);
+}
 
+json::Array ExpressionWriter::describeEach(ValueRange integers) {
+  return json::Array(llvm::map_range(
+      integers, [&](Value integer) { return describe(integer); }));
+}
+
+Expression ExpressionWriter::describeOperation(Value value) {
   if (!value.getType().isIndex() && !value.getType().isInteger(1) &&
-      !value.getType().isInteger(32) && !value.getType().isInteger(64))
-    return emitError(value.getLoc())
-           << "a launch plan cannot compute on " << value.getType()
-           << ", only on i1, i32, i64 and index";
+      !value.getType().isInteger(32) && !value.getType().isInteger(64)) {
+    fail(value.getLoc(), "a launch plan cannot compute on '" +
+                             debugString(value.getType()) +
+                             "', only on i1, i32, i64 and index");
+    return nullptr;
+  }
 
   Operation *op = value.getDefiningOp();
-  if (auto dim = dyn_cast_or_null<memref::DimOp>(op))
+  if (auto dim = dyn_cast_or_null<memref::DimOp>(op);
+      dim && isa<MemRefType>(dim.getSource().getType()))
     if (std::optional<int64_t> dimension = dim.getConstantIndex())
-      return describeLayout("size", dim.getSource(), *dimension);
+      return getSize(dim.getSource(), *dimension);
   if (auto metadata = dyn_cast_or_null<memref::ExtractStridedMetadataOp>(op)) {
     for (auto [dimension, stride] : llvm::enumerate(metadata.getStrides()))
       if (value == stride)
-        return describeLayout("stride", metadata.getSource(),
-                              static_cast<int64_t>(dimension));
+        return getStride(metadata.getSource(), static_cast<int64_t>(dimension));
   }
   // The runtime computes in 64 bits, and checks that a parameter fits.
   if (isa_and_nonnull<arith::IndexCastOp, arith::ExtSIOp, arith::TruncIOp>(
           op) &&
       !value.getType().isInteger(1) &&
       !op->getOperand(0).getType().isInteger(1))
-    return translate(op->getOperand(0), terms);
+    return describe(op->getOperand(0));
+  if (isa_and_nonnull<arith::ExtUIOp>(op) &&
+      op->getOperand(0).getType().isInteger(1))
+    return describe(op->getOperand(0));
 
   StringRef name = op ? getOperator(op) : StringRef();
-  if (name.empty())
-    return emitError(value.getLoc())
-           << "a launch plan can only do integer arithmetic on the arguments' "
-              "sizes and strides, and compares them as signed";
-  json::Array expression{name};
-  for (Value operand : op->getOperands()) {
-    FailureOr<json::Value> term = translate(operand, terms);
-    if (failed(term))
-      return failure();
-    expression.push_back(std::move(*term));
+  if (name.empty()) {
+    fail(value.getLoc(),
+         "a launch plan can only do integer arithmetic on the arguments' "
+         "sizes and strides, and compares them as signed");
+    return nullptr;
   }
-  return json::Value(std::move(expression));
-}
-
-FailureOr<json::Value> mlir::fp8gemm::translateToExpression(Value value) {
-  int64_t terms = 0;
-  return translate(value, terms);
+  json::Array expression{name};
+  for (Value operand : op->getOperands())
+    expression.push_back(describe(operand));
+  return expression;
 }

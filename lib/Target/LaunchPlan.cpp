@@ -1,6 +1,7 @@
 // From the host's function to the launch plan. An assertion becomes a
 // requirement, and the conditions around a launch become its guard.
 
+#include "Expressions.h"
 #include "Translation.h"
 #include "fp8gemm-c/Runtime.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
@@ -9,9 +10,11 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/Base64.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -19,36 +22,44 @@ using namespace mlir::fp8gemm;
 namespace json = llvm::json;
 
 constexpr int64_t kCounterBytes = sizeof(int32_t);
+constexpr int64_t kMaxConstantBytes = int64_t{1} << 30;
 
 namespace {
-/// After an error it goes on with nulls, and reports nothing more.
-class PlanWriter {
+class PlanWriter : ExpressionWriter {
 public:
-  explicit PlanWriter(func::FuncOp host) : host(host) {}
-  FailureOr<json::Object> write();
+  explicit PlanWriter(func::FuncOp host) : ExpressionWriter(host), host(host) {}
+  FailureOr<json::Object> write(bool hasConstantData);
+  FailureOr<json::Object> writeSignature();
 
 private:
-  json::Value describe(Value integer);
-  json::Array describe(ValueRange integers);
   json::Value noteAccess(Value memref, bool isWritten);
   json::Object describeParameter(Value parameter);
-  json::Object describeArgument(BlockArgument argument);
-  json::Object describeIntermediate(memref::AllocOp alloc, size_t number);
+  json::Array describeSizes(Value memref);
+  json::Object describeArgument(int64_t position);
+  json::Array describeResults();
+  json::Object describeIntermediate(Value memref, size_t number);
+  std::string encode(memref::GetGlobalOp constant);
   void visit(Region &region, const json::Value &guard);
   void visit(Operation *op, const json::Value &guard);
-  void require(json::Value check, json::Value message);
-  void fail(Operation *op, const Twine &message);
+  void visitView(Operation *op, const json::Value &guard);
+  void checkCount(Operation *op, size_t count, size_t most, StringRef what);
+  void noteMerge(memref::CollapseShapeOp op);
+  void require(json::Value check, json::Value message,
+               const json::Value &guard = 1);
+  void requireStride(int64_t position, int64_t dimension, Expression stride,
+                     json::Value message);
 
   func::FuncOp host;
   json::Array requirements, launches;
   llvm::StringSet<> required;
   DenseSet<int64_t> written;
+  /// The arguments whose rows a view merges.
+  DenseSet<Value> merged;
   /// The offset of each counter of the launch that is being described.
   DenseMap<Value, int64_t> counters;
   int64_t workspaceBytes = 0;
   /// Whether it uses what runtimes of version 1 do not know.
   bool needsVersion2 = false;
-  bool hasFailed = false;
 };
 } // namespace
 
@@ -72,40 +83,41 @@ static json::Value toJson(Attribute attribute) {
       .Default(json::Value(nullptr));
 }
 
-void PlanWriter::fail(Operation *op, const Twine &message) {
-  if (!std::exchange(hasFailed, true))
-    op->emitOpError(message);
-}
-
 /// IR that resumes the pipeline has its shapes asserted twice.
-void PlanWriter::require(json::Value check, json::Value message) {
+void PlanWriter::require(json::Value check, json::Value message,
+                         const json::Value &guard) {
+  if (guard != 1)
+    check = json::Array{"select", guard, std::move(check), 1};
   json::Value requirement = json::Object{{"check", std::move(check)},
                                          {"message", std::move(message)}};
   if (required.insert(llvm::formatv("{0}", requirement).str()).second)
     requirements.push_back(std::move(requirement));
 }
 
-json::Value PlanWriter::describe(Value integer) {
-  if (hasFailed)
-    return nullptr;
-  FailureOr<json::Value> expression = translateToExpression(integer);
-  hasFailed = failed(expression);
-  return expression.value_or(nullptr);
+void PlanWriter::requireStride(int64_t position, int64_t dimension,
+                               Expression stride, json::Value message) {
+  json::Array unused{"le", json::Array{"size", position, dimension}, 1};
+  json::Array matches{"eq", json::Array{"stride", position, dimension},
+                      std::move(stride)};
+  require(json::Array{"or", std::move(unused), std::move(matches)},
+          std::move(message));
 }
 
-json::Array PlanWriter::describe(ValueRange integers) {
-  return json::Array(llvm::map_range(
-      integers, [&](Value integer) { return describe(integer); }));
+void PlanWriter::checkCount(Operation *op, size_t count, size_t most,
+                            StringRef what) {
+  if (count > most)
+    fail(op, llvm::formatv("has {0} {1}, but the runtime takes at most {2}; "
+                           "split the function",
+                           count, what, most));
 }
 
 json::Value PlanWriter::noteAccess(Value memref, bool isWritten) {
-  if (hasFailed)
-    return nullptr;
-  FailureOr<int64_t> position = getArgumentPosition(memref);
-  hasFailed = failed(position);
-  if (!hasFailed && isWritten)
-    written.insert(*position);
-  return position.value_or(0);
+  int64_t position = getPosition(memref);
+  if (isWritten && getRoot(memref).getDefiningOp<memref::GetGlobalOp>())
+    fail(memref.getLoc(), "a kernel cannot write to a constant");
+  if (isWritten)
+    written.insert(position);
+  return position;
 }
 
 json::Object PlanWriter::describeParameter(Value parameter) {
@@ -115,7 +127,9 @@ json::Object PlanWriter::describeParameter(Value parameter) {
         {"argument", noteAccess(address.getSource(), address.getWritten())}};
     if (address.getAligned())
       description["alignment"] = chip::kChunkBytes;
-    needsVersion2 |= address.getAligned();
+    if (Expression offset = getOffset(address.getSource()); offset != 0)
+      description["offset"] = std::move(offset);
+    needsVersion2 |= description.size() > 2;
     return description;
   }
 
@@ -140,9 +154,9 @@ json::Object PlanWriter::describeParameter(Value parameter) {
   return json::Object{
       {"kind", "tensor_map"},
       {"argument", noteAccess(map.getSource(), map.getWritten())},
-      {"offset", describe(map.getOffset())},
-      {"sizes", describe(map.getSizes())},
-      {"strides", describe(map.getStrides())},
+      {"offset", add(getOffset(map.getSource()), describe(map.getOffset()))},
+      {"sizes", describeEach(map.getSizes())},
+      {"strides", describeEach(map.getStrides())},
       {"box", json::Array(map.getType().getTensor().getShape())},
       {"swizzle", swizzle == 0 ? 0 : chip::kChunkBytes << swizzle}};
 }
@@ -158,82 +172,190 @@ static json::Array describeStatic(ArrayRef<int64_t> values) {
   }));
 }
 
-json::Object PlanWriter::describeArgument(BlockArgument argument) {
-  auto type = dyn_cast<MemRefType>(argument.getType());
+/// As the runtime has them, with the leading dimensions merged.
+json::Array PlanWriter::describeSizes(Value memref) {
+  json::Array sizes;
+  int64_t rank = cast<MemRefType>(memref.getType()).getRank();
+  for (int64_t end = countMerged(memref); end <= rank; ++end)
+    sizes.push_back(multiplySizes(memref, sizes.empty() ? 0 : end - 1, end));
+  return sizes;
+}
+
+json::Object PlanWriter::describeArgument(int64_t position) {
+  Value tensor = getTensors()[position];
+  // An output has the shape in which it is returned.
+  for (Value result : host.front().getTerminator()->getOperands())
+    if (!isa<BlockArgument>(tensor) && getRoot(result) == tensor)
+      tensor = skipCasts(result);
+  auto type = dyn_cast<MemRefType>(tensor.getType());
   if (!type || !type.isStrided()) {
     fail(host, "must take only tensors, or strided memrefs");
     return {};
   }
-  int64_t position = argument.getArgNumber();
-  if (type.getRank() > FP8GEMM_MAX_RANK ||
-      !isArgumentElement(type.getElementType())) {
-    fail(host,
-         llvm::formatv(
-             "cannot take argument {0}: it must have at most {1} dimensions, "
-             "and elements of f8E4M3FN, f8E5M2, bf16, f16, f32, i32 or i64",
-             position, FP8GEMM_MAX_RANK));
+  int64_t inputCount = host.getNumArguments();
+  bool isOutput = position >= inputCount;
+  std::string name = llvm::formatv("{0} {1}", isOutput ? "output" : "argument",
+                                   isOutput ? position - inputCount : position);
+  bool isMerged = countMerged(tensor) > 1;
+  if (!isArgumentElement(type.getElementType()))
+    fail(host, "cannot have " + name +
+                   ": its elements must be f8E4M3FN, f8E5M2, bf16, f16, f32, "
+                   "i32 or i64");
+  else if (isMerged && !isOutput &&
+           (!type.getLayout().isIdentity() ||
+            llvm::count_if(type.getShape().take_front(countMerged(tensor)),
+                           ShapedType::isDynamic) > 1))
+    fail(host, "cannot have " + name +
+                   ": with more than 3 dimensions it must be dense, and have "
+                   "at most one dynamic size before its last two");
+  if (hasFailed())
     return {};
-  }
-  std::string name = llvm::formatv("argument {0}", position);
-  if (auto given = host.getArgAttrOfType<StringAttr>(
-          position, Fp8gemmDialect::kNameAttrName))
-    name = json::fixUTF8(given);
+  if (!isOutput)
+    if (auto given = host.getArgAttrOfType<StringAttr>(
+            position, Fp8gemmDialect::kNameAttrName))
+      name = json::fixUTF8(given);
 
+  json::Array sizes = describeSizes(tensor), shape;
+  bool isDense = isOutput || isMerged || merged.contains(tensor);
   SmallVector<int64_t> strides = type.getStridesAndOffset().first;
-  for (int64_t dimension = 0; dimension < type.getRank(); ++dimension) {
+  strides.erase(strides.begin(), strides.begin() + countMerged(tensor) - 1);
+  for (auto [dimension, size] : llvm::enumerate(sizes)) {
+    shape.push_back(size.getAsInteger());
+    if (!size.getAsInteger() && (isOutput || (isMerged && dimension == 0)))
+      require(json::Array{"eq", json::Array{"size", position, dimension}, size},
+              llvm::formatv("dimension {0} of {1} does not have the size that "
+                            "the function gives it",
+                            dimension, name));
     // The kernel takes a stride that is in the type for granted.
-    if (ShapedType::isDynamic(strides[dimension]))
-      continue;
-    json::Array unused{"le", json::Array{"size", position, dimension}, 1};
-    json::Array matches{"eq", json::Array{"stride", position, dimension},
-                        strides[dimension]};
-    require(json::Array{"or", std::move(unused), std::move(matches)},
-            llvm::formatv("dimension {0} of {1} must have stride {2}",
-                          dimension, name, strides[dimension]));
+    auto axis = static_cast<int64_t>(dimension);
+    if (ShapedType::isStatic(strides[axis])) {
+      requireStride(position, axis, strides[axis],
+                    llvm::formatv("dimension {0} of {1} must have stride {2}",
+                                  dimension, name, strides[axis]));
+    } else if (isDense) {
+      Expression dense =
+          multiplySizes(tensor, axis + countMerged(tensor), type.getRank());
+      // Nothing is read of an empty tensor.
+      requireStride(position, axis,
+                    json::Array{"select", dense, dense,
+                                json::Array{"stride", position, axis}},
+                    name + " must be contiguous");
+    }
   }
   json::Object description{
       {"name", name},
       {"type", llvm::formatv("{0}", type.getElementType())},
-      {"shape", describeStatic(type.getShape())},
-      {"written", written.contains(position)}};
+      {"shape", std::move(shape)},
+      {"written", isOutput || written.contains(position)}};
   if (llvm::any_of(strides, ShapedType::isStatic))
     description["strides"] = describeStatic(strides);
+  if (isDense)
+    description["contiguous"] = true;
+  if (isOutput)
+    description["sizes"] = std::move(sizes);
+  else if (isMerged)
+    description["full_shape"] = describeStatic(type.getShape());
   return description;
 }
 
-json::Object PlanWriter::describeIntermediate(memref::AllocOp alloc,
-                                              size_t number) {
-  MemRefType type = alloc.getType();
-  auto layout = dyn_cast<StridedLayoutAttr>(type.getLayout());
-  if (type.getRank() > FP8GEMM_MAX_RANK ||
-      !isArgumentElement(type.getElementType()) || type.getMemorySpace() ||
-      !(layout ? layout.getOffset() == 0 : type.getLayout().isIdentity())) {
-    fail(alloc, "must have a type that an argument could have, and no offset");
+json::Array PlanWriter::describeResults() {
+  json::Array results;
+  for (Value result : host.front().getTerminator()->getOperands()) {
+    auto type = dyn_cast<MemRefType>(result.getType());
+    if (!type) {
+      fail(host.front().getTerminator(), "can return only tensors");
+      break;
+    }
+    json::Array sizes;
+    for (int64_t dimension = 0; dimension < type.getRank(); ++dimension)
+      sizes.push_back(getSize(result, dimension));
+    results.push_back(json::Object{{"argument", getPosition(result)},
+                                   {"sizes", std::move(sizes)}});
+  }
+  return results;
+}
+
+/// The runtime only places an intermediate, so any type of its size will do.
+static Type getStorageType(Type element) {
+  if (isArgumentElement(element))
+    return element;
+  Builder builder(element.getContext());
+  switch (element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : 0) {
+  case 1:
+  case 8:
+    return builder.getType<Float8E4M3FNType>();
+  case 16:
+    return builder.getF16Type();
+  case 64:
+    return builder.getI64Type();
+  default:
     return {};
   }
-  auto describeMixed = [&](ArrayRef<int64_t> known, ValueRange rest) {
-    auto next = rest.begin();
-    json::Array values;
-    for (int64_t value : known)
-      values.push_back(ShapedType::isStatic(value) ? value : describe(*next++));
-    return values;
-  };
-  json::Array sizes = describeMixed(type.getShape(), alloc.getDynamicSizes());
-  json::Array strides;
-  if (layout) {
-    strides = describeMixed(layout.getStrides(), alloc.getSymbolOperands());
-  } else {
-    json::Value stride = 1;
-    for (const json::Value &size : llvm::reverse(sizes)) {
-      strides.insert(strides.begin(), stride);
-      stride = json::Array{"mul", stride, size};
-    }
+}
+
+json::Object PlanWriter::describeIntermediate(Value memref, size_t number) {
+  auto type = cast<MemRefType>(memref.getType());
+  auto layout = dyn_cast<StridedLayoutAttr>(type.getLayout());
+  Type element = getStorageType(type.getElementType());
+  if (!element || type.getMemorySpace() ||
+      !(layout ? layout.getOffset() == 0 && countMerged(memref) == 1
+               : type.getLayout().isIdentity())) {
+    fail(memref.getDefiningOp(),
+         "must have a type that an argument could have, and no offset");
+    return {};
   }
+  json::Array strides;
+  for (int64_t dimension = countMerged(memref) - 1; dimension < type.getRank();
+       ++dimension)
+    strides.push_back(getStride(memref, dimension));
+  bool isConstant = isa<memref::GetGlobalOp>(memref.getDefiningOp());
   needsVersion2 = true;
-  return json::Object{{"name", llvm::formatv("intermediate {0}", number)},
-                      {"type", llvm::formatv("{0}", type.getElementType())},
-                      {"sizes", std::move(sizes)},
-                      {"strides", std::move(strides)}};
+  return json::Object{
+      {"name", llvm::formatv("{0} {1}",
+                             isConstant ? "constant" : "intermediate", number)},
+      {"type", llvm::formatv("{0}", element)},
+      {"sizes", describeSizes(memref)},
+      {"strides", std::move(strides)}};
+}
+
+/// Every element in row-major order, or just one if it is a splat. Nothing if
+/// the elements are not whole bytes, or a resource lacks its data.
+static std::optional<ArrayRef<char>> getBytes(ElementsAttr constant) {
+  Type element = constant.getElementType();
+  if (!element.isIntOrFloat() || element.getIntOrFloatBitWidth() % CHAR_BIT)
+    return std::nullopt;
+  if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(constant))
+    return dense.getRawData();
+  auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
+  size_t size =
+      constant.getNumElements() * (element.getIntOrFloatBitWidth() / CHAR_BIT);
+  if (!resource || resource.getData().size() != size)
+    return std::nullopt;
+  return resource.getData();
+}
+
+std::string PlanWriter::encode(memref::GetGlobalOp constant) {
+  auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
+      constant, constant.getNameAttr());
+  auto values = dyn_cast_or_null<ElementsAttr>(global.getConstantInitValue());
+  if (auto flags = dyn_cast_or_null<DenseElementsAttr>(values);
+      flags && flags.getElementType().isInteger(1))
+    values =
+        flags.mapValues(IntegerType::get(host.getContext(), CHAR_BIT),
+                        [](const APInt &flag) { return flag.zext(CHAR_BIT); });
+  std::optional<ArrayRef<char>> bytes =
+      values ? getBytes(values) : std::nullopt;
+  int64_t repeats = bytes && isa<SplatElementsAttr>(values) ? values.size() : 1;
+  if (!bytes ||
+      repeats > kMaxConstantBytes / std::max<int64_t>(bytes->size(), 1)) {
+    fail(constant.getLoc(), "a constant must come with its data, of at most 1 "
+                            "GiB; pass this tensor in");
+    return {};
+  }
+  std::string image;
+  for (; repeats > 0; --repeats)
+    image.append(bytes->begin(), bytes->end());
+  return llvm::encodeBase64(image);
 }
 
 void PlanWriter::visit(Region &region, const json::Value &guard) {
@@ -243,6 +365,8 @@ void PlanWriter::visit(Region &region, const json::Value &guard) {
 
 void PlanWriter::visit(Operation *op, const json::Value &guard) {
   if (auto launch = dyn_cast<LaunchKernelOp>(op)) {
+    checkCount(op, launch.getParameters().size(), FP8GEMM_MAX_PARAMETERS,
+               "parameters");
     counters.clear();
     json::Array parameters;
     for (Value parameter : launch.getParameters())
@@ -264,54 +388,99 @@ void PlanWriter::visit(Operation *op, const json::Value &guard) {
   } else if (auto dependent = dyn_cast<DependentOp>(op)) {
     visit(dependent.getRegion(), guard);
   } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
-    json::Value check = describe(assertion.getArg());
-    if (guard != 1)
-      check = json::Array{"select", guard, check, 1};
-    require(std::move(check), json::fixUTF8(assertion.getMsg()));
+    require(describe(assertion.getArg()), json::fixUTF8(assertion.getMsg()),
+            guard);
   } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
     json::Value condition = describe(branch.getCondition());
     visit(branch.getThenRegion(), json::Array{"select", condition, guard, 0});
     visit(branch.getElseRegion(), json::Array{"select", condition, 0, guard});
-  } else if (isa<func::ReturnOp>(op)) {
-    // Results are left in the arguments that they are.
-    if (llvm::any_of(op->getOperands(), [](Value result) {
-          return !isa<MemRefType>(result.getType()) ||
-                 skipCasts(result).getDefiningOp<memref::AllocOp>();
-        }))
-      fail(op, "can return only tensors that are the function's arguments; "
-               "pass the destination in");
-    for (Value result : op->getOperands())
-      noteAccess(result, /*isWritten=*/false);
-  } else if (isa<memref::AllocOp>(op)) {
-    // Bufferization copies a strided argument in order to reshape it.
-    for (Operation *user : op->getUsers())
-      if (isa<memref::CollapseShapeOp>(user))
-        noteAccess(user->getResult(0), /*isWritten=*/false);
-    // It also copies a destination that it cannot write in place.
-    if (llvm::any_of(op->getUsers(), llvm::IsaPred<memref::CopyOp>) &&
-        !std::exchange(hasFailed, true))
-      emitError(op->getLoc(),
-                "the destination's old value is still needed, but the runtime "
-                "copies nothing; write into a tensor that has no other use");
+  } else if (isa<memref::SubViewOp, memref::ExpandShapeOp>(op)) {
+    visitView(op, guard);
   } else if (!isMemoryEffectFree(op) &&
-             !isa<CounterOp, memref::DeallocOp>(op)) {
+             !isa<CounterOp, memref::AllocOp, memref::DeallocOp>(op)) {
     fail(op, "cannot be part of a launch plan");
   }
 }
 
-FailureOr<json::Object> PlanWriter::write() {
+/// The rules on a view's dynamic sizes, which its op takes for granted.
+void PlanWriter::visitView(Operation *op, const json::Value &guard) {
+  auto requireUnlessKnown = [&](StringRef relation, Expression x, Expression y,
+                                StringRef message) {
+    if (x != y && !(x.getAsInteger() && y.getAsInteger()))
+      require(json::Array{relation, std::move(x), std::move(y)}, message,
+              guard);
+  };
+  if (auto slice = dyn_cast<memref::SubViewOp>(op)) {
+    for (auto [dimension, first, size, step] :
+         llvm::enumerate(slice.getMixedOffsets(), slice.getMixedSizes(),
+                         slice.getMixedStrides())) {
+      constexpr StringLiteral kMessage =
+          "a slice reaches outside its tensor; check the arguments' sizes";
+      Expression extent =
+          isOneInteger(step)
+              ? describe(size)
+              : add(multiply(add(describe(size), -1), describe(step)), 1);
+      requireUnlessKnown("ge", describe(first), 0, kMessage);
+      requireUnlessKnown(
+          "le", add(describe(first), std::move(extent)),
+          getSize(slice.getSource(), static_cast<int64_t>(dimension)),
+          kMessage);
+    }
+  } else if (auto expand = dyn_cast<memref::ExpandShapeOp>(op)) {
+    for (auto [dimension, group] :
+         llvm::enumerate(expand.getReassociationIndices()))
+      requireUnlessKnown(
+          "eq", multiplySizes(expand, group.front(), group.back() + 1),
+          getSize(expand.getSrc(), static_cast<int64_t>(dimension)),
+          "a reshape changes the number of elements; check the arguments' "
+          "sizes");
+  }
+}
+
+void PlanWriter::noteMerge(memref::CollapseShapeOp op) {
+  Value root = getRoot(op);
+  if (cast<MemRefType>(root.getType()).getLayout().isIdentity())
+    merged.insert(root);
+  else if (!memref::CollapseShapeOp::isGuaranteedCollapsible(
+               op.getSrcType(), op.getReassociationIndices()))
+    fail(op, "merges dimensions that may not be contiguous; give the argument "
+             "the default layout");
+}
+
+FailureOr<json::Object> PlanWriter::writeSignature() {
   if (!host.getBody().hasOneBlock())
-    fail(host, "must consist of one block");
-  visit(host.getBody(), 1);
-  json::Array arguments;
-  for (BlockArgument argument : host.getArguments())
-    arguments.push_back(describeArgument(argument));
+    return host.emitOpError("must consist of one block");
+  checkCount(host, countArguments(), FP8GEMM_MAX_ARGUMENTS,
+             "arguments and outputs");
+  checkCount(host, getTensors().size() - countArguments(),
+             FP8GEMM_MAX_INTERMEDIATES, "intermediates and constants");
+  host.walk([&](memref::CollapseShapeOp op) { noteMerge(op); });
+  json::Array results = describeResults(), arguments;
+  for (int64_t position : llvm::seq<int64_t>(countArguments()))
+    arguments.push_back(describeArgument(position));
+  if (hasFailed())
+    return failure();
+  return json::Object{{"arguments", std::move(arguments)},
+                      {"results", std::move(results)}};
+}
+
+FailureOr<json::Object> PlanWriter::write(bool hasConstantData) {
+  if (host.getBody().hasOneBlock())
+    visit(host.getBody(), 1);
+  FailureOr<json::Object> signature = writeSignature();
   json::Array intermediates;
-  for (auto [number, alloc] : llvm::enumerate(getIntermediates(host)))
-    intermediates.push_back(describeIntermediate(alloc, number));
-  if (hasFailed)
+  for (auto [number, memref] :
+       llvm::enumerate(getTensors().drop_front(countArguments()))) {
+    json::Object intermediate = describeIntermediate(memref, number);
+    if (auto constant = memref.getDefiningOp<memref::GetGlobalOp>())
+      intermediate["data"] = hasConstantData ? encode(constant) : "";
+    intermediates.push_back(std::move(intermediate));
+  }
+  if (failed(signature) || hasFailed())
     return failure();
 
+  bool hasOutputs = countArguments() > host.getNumArguments();
+  needsVersion2 |= hasOutputs;
   auto problem =
       host->getAttrOfType<DictionaryAttr>(Fp8gemmDialect::kProblemAttrName);
   needsVersion2 |= problem && problem.contains("ids");
@@ -320,18 +489,25 @@ FailureOr<json::Object> PlanWriter::write() {
       {"version", needsVersion2 ? 2 : 1},
       {"name", json::fixUTF8(host.getName())},
       {"target", chip::kName},
-      {"arguments", std::move(arguments)},
+      {"arguments", std::move((*signature)["arguments"])},
       {"requirements", std::move(requirements)},
       {"workspace", json::Object{{"bytes", workspaceBytes},
                                  {"zeroed_bytes", workspaceBytes}}},
       {"launches", std::move(launches)}};
   if (!intermediates.empty())
     plan["intermediates"] = std::move(intermediates);
+  if (hasOutputs)
+    plan["results"] = std::move((*signature)["results"]);
   if (problem)
     plan["problem"] = toJson(problem);
   return plan;
 }
 
-FailureOr<json::Object> mlir::fp8gemm::translateToPlan(func::FuncOp host) {
-  return PlanWriter(host).write();
+FailureOr<json::Object> mlir::fp8gemm::translateToPlan(func::FuncOp host,
+                                                       bool hasConstantData) {
+  return PlanWriter(host).write(hasConstantData);
+}
+
+FailureOr<json::Object> mlir::fp8gemm::translateToSignature(func::FuncOp host) {
+  return PlanWriter(host).writeSignature();
 }

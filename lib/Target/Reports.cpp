@@ -88,11 +88,12 @@ static LogicalResult printKernels(raw_ostream &stream, ModuleOp module,
 
 FailureOr<std::string> mlir::fp8gemm::report(ModuleOp module,
                                              const ReportOptions &options) {
+  if (failed(runLowering(module, {options.selection, "prepare-views",
+                                  /*lineInfo=*/false, options.ignoreRounding})))
+    return failure();
   if (!contains<MatmulOpInterface>(module))
     return emitError(module.getLoc(),
                      "there is no matmul to choose a schedule for");
-  if (failed(runLowering(module, {options.selection, "fuse-epilogue"})))
-    return failure();
   FailureOr<Selector> selector =
       Selector::create(module.getLoc(), options.selection);
   if (failed(selector))

@@ -1,5 +1,10 @@
 add_fp8gemm_compiler_library(Fp8gemmTransforms
   SOURCES
+  Function/ImportFunction.cpp
+  Function/PlaceResults.cpp
+  Function/PrepareViews.cpp
+  Function/RelaxEpilogues.cpp
+  Function/SimplifyLinalg.cpp
   Legality.cpp
   Problem/AssertShapes.cpp
   Problem/DescribeProblem.cpp
@@ -22,6 +27,8 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   LINK_LIBS
   Fp8gemmExternalModels
   Fp8gemmSchedule
+  MLIRAffineToStandard
   MLIRControlFlowDialect
+  MLIRLinalgTransforms
   MLIRMathTransforms
   MLIRSCFUtils)

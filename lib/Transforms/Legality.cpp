@@ -45,6 +45,15 @@ static bool isUnplanned(ExpertMatmulOpInterface op) {
 static bool copiesGatheredRows(memref::CopyOp copy) {
   return copy.getSource().getDefiningOp<GatherRowsOp>();
 }
+static bool isLinalg(Operation *op) {
+  return op->getName().getDialectNamespace() == "linalg";
+}
+static bool accessesGlobalMemory(Operation *op) {
+  if (!anyOnThreads<memref::LoadOp, memref::StoreOp>(op))
+    return anyOnThreads<VectorTransferOpInterface, memref::AtomicRMWOp>(op);
+  Value memref = op->getOperand(isa<memref::StoreOp>(op));
+  return !memref.getParentRegion()->getParentOfType<LaunchThreadsOp>();
+}
 static bool isUnswapped(ForEachTileOp tile) {
   return getSchedule(tile).getSwap() && tile.getSwapped() != true;
 }
@@ -109,10 +118,11 @@ constexpr Step kSteps[] = {
   {"expand-map-ids", any<MapIdsOp>, {"one-shot-bufferize"}},
   {"expand-copy", where<memref::CopyOp, copiesGatheredRows>},
   {"expand-combine", any<CombineOp>, {"one-shot-bufferize"}},
+  {"expand-linalg", isLinalg},
   {"lower-forall", any<scf::ForallOp>},
   {"lower-collectives",
    anyOnThreads<gpu::SubgroupReduceOp, gpu::AllReduceOp, gpu::BarrierOp, PrefixSumOp>},
-  {"lower-transfers", anyOnThreads<VectorTransferOpInterface, memref::AtomicRMWOp>},
+  {"lower-transfers", accessesGlobalMemory},
 
   {"tile", any<MatmulOpInterface>, {"select-schedule", "one-shot-bufferize", "plan-experts"}},
   {"swap-operands", where<ForEachTileOp, isUnswapped>},

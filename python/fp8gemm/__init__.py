@@ -16,6 +16,7 @@ from fp8gemm._ir.problem import Schedule
 from fp8gemm._ir.shapes import Grouping, Scaling
 from fp8gemm._native.devices import configure_emulator
 from fp8gemm._ops import grouped_matmul, matmul, moe, quantize
+from fp8gemm._ops.function import CompiledFunction, compile
 from fp8gemm.errors import (
     ArgumentError,
     ArtifactError,
@@ -37,6 +38,7 @@ __all__ = [
     "ArtifactError",
     "CacheWarning",
     "CompileError",
+    "CompiledFunction",
     "DeviceError",
     "Error",
     "Grouping",
@@ -48,6 +50,7 @@ __all__ = [
     "ScalingWarning",
     "Schedule",
     "TuningError",
+    "compile",
     "configure_emulator",
     "default_tuning_file",
     "explain",

@@ -13,12 +13,12 @@
 !h = tensor<?x2x128xf8E4M3FN>
 !sh = tensor<?x2x1xf32>
 
-// The host's op moves before the layer, and only its result needs a buffer. The
+// The linalg op moves before the layer, and only its result needs a buffer. The
 // epilogue leaves few distinct values, so that the second matmul's sums are exact.
 // CHECK-LABEL: func.func @layer
 //       CHECK: llvm.call @fp8gemmHostAllocate
 //   CHECK-NOT: {{llvm.call @fp8gemmHostAllocate|memref.alloc}}
-//       CHECK: linalg.abs
+//       CHECK: llvm.call @fp8gemmHostLaunch
 //   CHECK-NOT: {{llvm.call @fp8gemmHostAllocate|memref.alloc}}
 //       CHECK: llvm.call @fp8gemmHostLaunch
 //       CHECK: llvm.mlir.global {{.*}}intermediates{{.*}}match.any

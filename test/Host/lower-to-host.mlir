@@ -1,4 +1,4 @@
-// Kernels amid host ops, in a loop and on slices, give what the fallback does.
+// Kernels amid linalg ops, in a loop and on slices, give what the fallback does.
 
 // RUN: fp8-opt %s --fp8gemm-lower-to-host | FileCheck %s --implicit-check-not=fp8gemm.matmul
 // RUN: %compare %s fp8gemm-to-linalg ""
@@ -10,9 +10,10 @@
 
 // CHECK-LABEL: func.func @mixed
 //       CHECK: scf.for
-//       CHECK:   llvm.call @fp8gemmHostWait
-//       CHECK:   linalg.transpose
+//   CHECK-NOT:   {{fp8gemmHostWait|linalg}}
 //       CHECK:   llvm.call @fp8gemmHostLaunch
+//   CHECK-NOT:   {{fp8gemmHostWait|linalg}}
+//       CHECK:   return
 func.func @mixed(%all: !all, %s: !s, %start: !d) -> !d {
   %c0 = arith.constant 0 : index
   %c8 = arith.constant 8 : index

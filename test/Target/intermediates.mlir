@@ -4,7 +4,7 @@
 // RUN: not fp8-compile %t/view.mlir 2>&1 | FileCheck %s --check-prefix=VIEW
 
 // The function has three arguments, so its intermediate is number 3.
-// CHECK: "intermediates":[{"name":"intermediate0","sizes":{{\[\[}}"size",0,0],2],"strides":{{\[\[}}"mul",1,2],1],"type":"i32"}]
+// CHECK: "intermediates":[{"name":"intermediate0","sizes":{{\[\[}}"size",0,0],2],"strides":[2,1],"type":"i32"}]
 // CHECK-NOT: "dependent"
 // CHECK: {"argument":3,"kind":"pointer"}
 // CHECK: "dependent":true

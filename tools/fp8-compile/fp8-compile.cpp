@@ -25,6 +25,7 @@ static int compileFile(int argc, char **argv) {
       {"plan", FP8GEMM_OUTPUT_PLAN},
       {"ptx", FP8GEMM_OUTPUT_PTX},
       {"schedule", FP8GEMM_OUTPUT_SCHEDULE},
+      {"signature", FP8GEMM_OUTPUT_SIGNATURE},
       {"table", FP8GEMM_OUTPUT_TABLE}};
 
   std::string input;
@@ -36,7 +37,8 @@ static int compileFile(int argc, char **argv) {
   Fp8gemmCompileOptions options{};
 
   CLI::App app("Compiles an FP8 matmul for Hopper.", "fp8-compile");
-  app.add_option("FILE", input, "MLIR at any level, or - for standard input")
+  app.add_option("FILE", input,
+                 "Linalg or MLIR at any level, or - for standard input")
       ->required();
   CLI::Option *emit = app.add_option("--emit", form, "What to produce")
                           ->check(CLI::IsMember(forms))
@@ -60,6 +62,10 @@ static int compileFile(int argc, char **argv) {
       ->check(checkSize(1));
   app.add_option("--name", prefix,
                  "What C symbols start with, if not the function's name");
+  uint32_t raising = 0;
+  app.add_flag_callback(
+      "--ignore-rounding", [&] { raising = FP8GEMM_COMPILE_IGNORE_ROUNDING; },
+      "Also raise linalg that rounds in other places than the kernels do");
   std::vector<const char *> flags;
   app.add_flag_callback(
       "--line-info", [&] { flags.push_back("--line-info"); },
@@ -96,8 +102,8 @@ static int compileFile(int argc, char **argv) {
   options.target = target.c_str();
   options.sourceName = getSourceName(input);
   options.tuningFile = tuningFile.c_str();
-  std::string result =
-      createString(fp8gemmCompile, source.data(), source.size(), &options);
+  std::string result = createString(fp8gemmCompileWithFlags, source.data(),
+                                    source.size(), &options, raising);
   if (form == "c") {
     CCode code = translateToC(result, header.filename(), prefix);
     writeFile(header, code.header);

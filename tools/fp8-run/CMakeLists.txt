@@ -8,6 +8,7 @@ add_library(Fp8gemmWorkload STATIC
   Check/CheckQuantize.cpp
   Check/Compare.cpp
   Check/Judge.cpp
+  Data/AnyFunction.cpp
   Data/FloatFormat.cpp
   Data/Generate.cpp
   Data/HostTensor.cpp

@@ -59,10 +59,14 @@ static void addDeviceOptions(CLI::App &app, Options &options) {
       ->check(checkSize(1));
   app.add_option("--tuning-file", options.tuningFile,
                  "Measured winners, which override the cost model");
+  app.add_flag(
+      "--ignore-rounding", options.ignoreRounding,
+      "Also raise linalg that rounds in other places than the kernels do");
   app.add_flag("--dependent-launch", options.dependentLaunch,
                "Use programmatic dependent launch");
-  app.add_flag("--no-check", options.skipCheck,
-               "Do not compare the result with the reference");
+  app.add_flag(
+      "--no-check", options.skipCheck,
+      "Do not compare the result with the reference; takes any function");
 }
 
 std::optional<Options> parseOptions(int argc, char **argv) {

@@ -11,6 +11,7 @@ struct Options : DataOptions {
   std::string file;
   std::optional<int64_t> expectedM;
   std::string tuningFile;
+  bool ignoreRounding = false;
   std::string output;
 
   /// "auto", "cuda" or "emulator".

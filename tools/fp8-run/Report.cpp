@@ -71,6 +71,14 @@ void reportProblem(const std::string &name, const runtime::LayerProblem &layer,
             layer.combine ? ", combine_matmul" : "");
 }
 
+void reportProblem(const std::string &name,
+                   const std::vector<HostTensor> &arguments) {
+  std::string shapes;
+  for (const HostTensor &argument : arguments)
+    shapes += " " + formatShape(argument.getShape());
+  printLine("problem", name, ":", shapes);
+}
+
 void reportDevice(const ChosenDevice &device, const Options &options) {
   int sms = fp8gemmDeviceGetSmCount(device.handle.get());
   bool limited = options.sms != 0 && options.sms < sms;
@@ -109,7 +117,7 @@ void reportChoices(const LayerWorkload &workload) {
 
 void reportGroups(const Workload &workload) {
   Grouping grouping = workload.problem.grouping;
-  if (grouping == Grouping::None)
+  if (!getRules(grouping).hasMetadata())
     return;
   bool alongK = getRaggedSize(workload.problem) == &Sizes::k;
   Shape sizes(workload.sizes.groups);
@@ -125,7 +133,8 @@ void reportSchedules(const std::string &schedules) {
     printLine("schedule", "none: there is nothing to launch");
   std::istringstream lines(schedules);
   for (std::string line; std::getline(lines, line);)
-    printLine("schedule", line.empty() ? "written by hand" : line);
+    printLine("schedule",
+              line.empty() ? "none: not a matmul, or written by hand" : line);
 }
 
 template <typename... Parts>

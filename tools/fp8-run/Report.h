@@ -12,6 +12,8 @@ void reportProblem(const runtime::Artifact &artifact, const Sizes &sizes);
 void reportProblem(const std::string &name, const QuantizeWorkload &workload);
 void reportProblem(const std::string &name, const runtime::LayerProblem &layer,
                    const Sizes &sizes);
+void reportProblem(const std::string &name,
+                   const std::vector<HostTensor> &arguments);
 void reportDevice(const ChosenDevice &device, const Options &options);
 /// Names the type that was assumed for each file that does not give its own.
 void reportInputs(const runtime::Artifact &artifact, const InputFiles &files);

@@ -1,5 +1,6 @@
 // fp8-run: compiles a function, runs it, checks it and, on a GPU, times it.
 
+#include "Data/AnyFunction.h"
 #include "Report.h"
 #include "common/Diagnostics.h"
 #include "common/Files.h"
@@ -25,8 +26,9 @@ static std::string loadArtifact(const Options &options) {
   compileOptions.expectedM = options.expectedM.value_or(options.m.value_or(0));
   compileOptions.smLimit = options.sms;
   compileOptions.tuningFile = options.tuningFile.c_str();
-  return createString(fp8gemmCompile, text.data(), text.size(),
-                      &compileOptions);
+  return createString(
+      fp8gemmCompileWithFlags, text.data(), text.size(), &compileOptions,
+      options.ignoreRounding ? FP8GEMM_COMPILE_IGNORE_ROUNDING : 0);
 }
 
 /// However few rows a group has, WGMMA multiplies this many.
@@ -163,15 +165,40 @@ static int runQuantize(const std::string &text,
   return 0;
 }
 
+/// Saves the first argument that is written.
+static int runAnyFunction(const std::string &text,
+                          const runtime::Artifact &artifact,
+                          const InputFiles &files, const Options &options) {
+  std::vector<HostTensor> tensors = makeArguments(artifact, options, files);
+  ChosenDevice device = chooseDevice(options);
+  reportProblem(artifact.name, tensors);
+  reportDevice(device, options);
+  reportInputs(artifact, files);
+  Runner runner(device.handle.get(), text, tensors, tensors.size(), options);
+  reportSchedules(runner.getSchedules());
+  unsigned result = 0;
+  while (result < tensors.size() && !artifact.arguments[result].written)
+    ++result;
+  if (result == tensors.size())
+    refuse("'", artifact.name, "' writes to none of its arguments");
+  launch(runner, artifact, result, /*scaled=*/nullptr, options);
+  if (device.isGpu)
+    reportTime(runner.time());
+  return 0;
+}
+
 static int run(const Options &options) {
   std::string text = loadArtifact(options);
   runtime::Artifact artifact = runtime::parseArtifact(text);
-  if (!artifact.problem && !artifact.quantize && !artifact.layer)
+  bool isKnown = artifact.problem || artifact.quantize || artifact.layer;
+  if (!isKnown && !options.skipCheck)
     refuse("'", artifact.name,
            "' was not compiled from a single matmul, quantisation or expert "
-           "layer, so there is no telling what data it takes or what it should "
-           "compute");
+           "layer, so there is no telling what it should compute; --no-check "
+           "runs it anyway");
   InputFiles files = readInputFiles(artifact, options);
+  if (!isKnown)
+    return runAnyFunction(text, artifact, files, options);
   Sizes sizes = resolveSizes(artifact, options, files);
   return (artifact.problem ? runMatmul
           : artifact.layer

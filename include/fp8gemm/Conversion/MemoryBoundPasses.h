@@ -9,6 +9,9 @@
 
 namespace mlir::fp8gemm {
 
+/// Why `expand-linalg` cannot take a linalg op, or nothing if it can.
+StringRef findObstacleToExpanding(Operation *linalgOp);
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "fp8gemm/Conversion/MemoryBoundPasses.h.inc"

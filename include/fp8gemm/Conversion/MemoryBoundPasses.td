@@ -55,6 +55,15 @@ def ExpandCombine : Fp8gemm_MemoryBoundPass<"expand-combine"> {
   }];
 }
 
+def ExpandLinalg : Fp8gemm_MemoryBoundPass<"expand-linalg"> {
+  let summary = "Spells out any linalg op as the work of each thread";
+  let description = [{
+    Without a reduction, each thread computes up to 16 bytes of a row of the result. With
+    one it computes one result, or a warp does if the reduction is long and its order is
+    free. Casts to FP8 overflow as `arith.truncf` does, and do not saturate.
+  }];
+}
+
 def LowerForall : Fp8gemm_MemoryBoundPass<"lower-forall"> {
   let summary = "Turns an scf.forall over CTAs, around one over threads, into a launch";
   let description = [{

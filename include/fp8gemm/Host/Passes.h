@@ -18,7 +18,8 @@ namespace mlir::fp8gemm {
 /// Adds `--fp8gemm-lower-to-host`, which takes tensors or memrefs. It leaves
 /// the other ops on memrefs, for upstream's conversions to LLVM.
 void buildHostLowering(OpPassManager &passes,
-                       const EmbedKernelsOptions &options = {});
+                       const EmbedKernelsOptions &options = {},
+                       const OffloadLinalgOptions &offload = {});
 
 } // namespace mlir::fp8gemm
 

@@ -33,6 +33,20 @@ def GroupExpertLayers : Pass<"fp8gemm-group-expert-layers", "::mlir::ModuleOp"> 
   }];
 }
 
+def OffloadLinalg : Pass<"fp8gemm-offload-linalg", "::mlir::func::FuncOp"> {
+  let summary = "Sends the linalg ops among kernels to the device, and names what stays";
+  let description = [{
+    In a function that has level 0 ops, it marks each linalg op and each copy that a
+    kernel can do with `fp8gemm.on_device`. The later passes treat those as they do level 0
+    ops. Any other work on memory gets a remark that says why it runs on the host.
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect"];
+  let options = [
+    Option<"forbidHostWork", "forbid-host-work", "bool", "false",
+           "Makes each of those remarks an error">
+  ];
+}
+
 def InsertWaits : Fp8gemm_HostPass<"insert-waits"> {
   let summary = "Makes the host wait for the stream before it touches memory";
   let description = [{

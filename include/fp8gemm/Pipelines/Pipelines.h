@@ -17,6 +17,8 @@ struct LoweringOptions {
   std::string stopAfter;
   /// Whether source locations are to reach the PTX, for a profiler.
   bool lineInfo = false;
+  /// Whether to raise linalg that rounds in other places than the kernels do.
+  bool ignoreRounding = false;
 };
 
 /// The flags of every pipeline that chooses schedules.

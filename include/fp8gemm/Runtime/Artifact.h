@@ -14,10 +14,9 @@
 
 namespace fp8gemm::runtime {
 
-/// These bounds let a launch keep all its state on the stack.
-constexpr size_t kMaxArguments = 16;
-constexpr size_t kMaxIntermediates = 64;
-constexpr size_t kMaxParameters = 64;
+constexpr size_t kMaxArguments = FP8GEMM_MAX_ARGUMENTS;
+constexpr size_t kMaxIntermediates = FP8GEMM_MAX_INTERMEDIATES;
+constexpr size_t kMaxParameters = FP8GEMM_MAX_PARAMETERS;
 
 /// An offset into the workspace addresses a 32-bit counter.
 constexpr size_t kCounterBytes = 4;
@@ -30,16 +29,22 @@ struct Argument {
   bool written = false;
   /// Those that the function's types fix. Empty if they fix none.
   std::vector<std::optional<int64_t>> strides{};
+  /// Whether it must be dense and row-major.
+  bool contiguous = false;
+  /// Set for an output: its sizes, which refer to the other arguments.
+  std::optional<std::vector<Expression>> sizes{};
 };
 
-/// A tensor that passes between kernels, in the workspace. Its position follows
-/// those of the arguments.
+/// A tensor that passes between kernels, in the workspace, or a constant. Its
+/// position follows those of the arguments.
 struct Intermediate {
   std::string name;
   Fp8gemmElementType type = FP8GEMM_TYPE_F32;
   /// These refer to arguments only.
   std::vector<Expression> sizes;
   std::vector<Expression> strides;
+  /// A constant's bytes.
+  std::optional<std::string> data{};
 };
 
 struct Requirement {
@@ -60,7 +65,7 @@ struct Parameter {
   enum class Kind : uint8_t { I32, I64, Pointer, Workspace, TensorMap };
 
   Kind kind = Kind::I32;
-  /// For integers.
+  /// An integer, or a pointer's offset in elements.
   Expression value;
   /// For pointers and tensor maps: an argument or an intermediate.
   unsigned argument = 0;

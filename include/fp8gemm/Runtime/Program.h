@@ -29,6 +29,8 @@ class Program {
 public:
   Program(std::shared_ptr<Device> device, Artifact artifact);
 
+  /// Describes each output among `arguments`, by the tensors before it.
+  void describeOutputs(Fp8gemmTensor *arguments, size_t count) const;
   /// What the caller must supply.
   WorkspaceSize getWorkspaceSize(const Call &call) const;
   /// The schedule of each kernel that the call would run, one a line.
@@ -38,6 +40,7 @@ public:
   void launch(const Call &call) const;
 
 private:
+  void uploadConstants();
   BoundArguments bind(const Call &call) const;
   /// The part of the workspace that holds no intermediates.
   WorkspaceSize getCounterSize(const BoundArguments &arguments) const;
@@ -49,6 +52,8 @@ private:
   /// Declared first, so that it outlives the kernels.
   std::shared_ptr<Device> device;
   Artifact artifact;
+  /// The address of each constant, and null for every other intermediate.
+  std::vector<std::unique_ptr<void, std::function<void(void *)>>> constants;
   /// One for each of the artifact's launches.
   std::vector<std::unique_ptr<Kernel>> kernels;
   /// Whether the kernels wait for their predecessor before they read.

@@ -28,7 +28,14 @@ struct DebugOptions {
 };
 FailureOr<std::string> compile(ModuleOp module, OutputKind kind,
                                const SelectScheduleOptions &options,
-                               const DebugOptions &debug);
+                               const DebugOptions &debug,
+                               bool ignoreRounding = false);
+
+/// What the function takes and returns, and which sizes choose its kernels, as
+/// JSON. It builds no kernel, but changes `module`.
+FailureOr<std::string> describeSignature(ModuleOp module,
+                                         const SelectScheduleOptions &options,
+                                         bool ignoreRounding);
 
 } // namespace mlir::fp8gemm
 

@@ -16,6 +16,7 @@ struct ReportOptions {
   SelectScheduleOptions selection;
   /// How many of the best candidates to list, or 0 for all.
   size_t candidateCount = 0;
+  bool ignoreRounding = false;
 };
 
 /// Reports on each level 0 matmul of `module` in turn. Errors go to its

@@ -3,7 +3,7 @@
 
 #include "Conversion/NVVMCommon/InlinePtx.h"
 #include "Conversion/NVVMCommon/Memory.h"
-#include "GridEmitter.h"
+#include "ScalarBody.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_LOWERTRANSFERS
@@ -189,10 +189,7 @@ static bool isSupported(VectorTransferOpInterface op) {
   return isOfHost(op.getBase()) && type.getRank() == 1 && !type.isScalable() &&
          !op.hasBroadcastDim() && type.getElementType().isIntOrFloat() &&
          type.getElementType() == getElementTypeOrSelf(op.getBase()) &&
-         llvm::is_contained({8U, 16U, 32U, 64U},
-                            type.getElementTypeBitWidth()) &&
-         (isa<vector::TransferWriteOp>(*op) ||
-          type.getElementTypeBitWidth() > CHAR_BIT);
+         llvm::is_contained({8U, 16U, 32U, 64U}, type.getElementTypeBitWidth());
 }
 
 /// Upstream's lowering would order it against all of the thread's accesses.
@@ -240,14 +237,39 @@ static LogicalResult lowerAtomic(memref::AtomicRMWOp op) {
   return success();
 }
 
+/// An index that was read from a tensor may be anything, so it is clamped.
+static void lowerLoad(memref::LoadOp op) {
+  if (!isOfHost(op.getMemref()))
+    return;
+  Emitter emitter(op);
+  GlobalArray array(emitter, op.getMemref());
+  SmallVector<Value> indices;
+  for (Value index : op.getIndices())
+    indices.push_back(arith::MinUIOp::create(
+        emitter, emitter.of(index).toI32(),
+        array.getSize(static_cast<int64_t>(indices.size())) - 1));
+  op.replaceAllUsesWith(castBits(emitter, array.load(indices), op.getType()));
+  op.erase();
+}
+
+static void lowerStore(memref::StoreOp op) {
+  if (!isOfHost(op.getMemref()))
+    return;
+  Emitter emitter(op);
+  LLVM::StoreOp::create(emitter, toBytes(emitter, op.getValue()),
+                        GlobalArray(emitter, op.getMemref(), /*written=*/true)
+                            .getAddress(op.getIndices()));
+  op.erase();
+}
+
 static LogicalResult lowerTransfers(LaunchThreadsOp launch) {
   SmallVector<SmallVector<VectorTransferOpInterface>> batches;
   WalkResult result =
       launch.walk([&](VectorTransferOpInterface op) -> WalkResult {
         if (!isSupported(op))
           return op->emitOpError(
-              "must move a 1-D vector of an argument's elements, of 16 to 64 "
-              "bits, or of 8 if it writes");
+              "must move a 1-D vector of an argument's elements, of 8 to 64 "
+              "bits");
         // Nothing waits for a write, so each can have its own branch.
         auto previous =
             dyn_cast_or_null<vector::TransferReadOp>(op->getPrevNode());
@@ -260,6 +282,8 @@ static LogicalResult lowerTransfers(LaunchThreadsOp launch) {
   if (result.wasInterrupted())
     return failure();
   llvm::for_each(batches, lowerTogether);
+  launch.walk(lowerLoad);
+  launch.walk(lowerStore);
   return rewriteEach<memref::AtomicRMWOp>(launch, lowerAtomic);
 }
 

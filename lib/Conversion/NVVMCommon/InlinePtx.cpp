@@ -127,6 +127,8 @@ Value loadIf(Emitter &emitter, Value condition, Value address,
     loaded = vector::FromElementsOp::create(
         emitter, VectorType::get(access.count, emitter.getI32Type()), words);
   }
+  if (access.bits == CHAR_BIT)
+    loaded = LLVM::TruncOp::create(emitter, emitter.getI8Type(), loaded);
   return LLVM::BitcastOp::create(emitter, otherwise.getType(), loaded);
 }
 

@@ -2,6 +2,7 @@
 // copies the scales, and the consumers do all else.
 
 #include "CheckOrder.h"
+#include "CheckTiles.h"
 #include "Transforms/Warp/Roles.h"
 #include "fp8gemm/Conversion/Passes.h"
 
@@ -20,24 +21,8 @@ static bool isForConsumer(Operation *op) {
          !isWorkOf<RoleKind::ScaleLoader>(op);
 }
 
-/// In a consumer, any other shape is a piece of its own, so each would store
-/// it.
-static LogicalResult checkShape(StoreOp store) {
-  ScheduleAttr schedule = store->getParentOfType<LaunchOp>().getSchedule();
-  SmallVector<int64_t, 2> shape(store.getValue().getType().getShape());
-  if (schedule.getSwap())
-    std::swap(shape[0], shape[1]);
-  if (shape[0] == schedule.getTileM() && shape[1] == schedule.getTileN())
-    return success();
-  return store.emitOpError()
-         << "stores a " << shape[0] << "x" << shape[1]
-         << " tile, but the schedule's is " << schedule.getTileM() << "x"
-         << schedule.getTileN();
-}
-
 static LogicalResult specializeWarps(LaunchOp launch) {
-  if (failed(rewriteEach<StoreOp>(launch, checkShape)) ||
-      failed(checkOrder(launch)))
+  if (failed(checkTiles(launch)) || failed(checkOrder(launch)))
     return failure();
 
   // Everything but the rings moves into one role, which is then split.

@@ -169,8 +169,9 @@ collectUsers(ArrayRef<Operation *> loads) {
     if (!readsSlot || user->getBlock() != loads.back()->getBlock() ||
         user->isBeforeInBlock(loads.back()))
       return user->emitOpError(
-          "cannot read from a ring: a block's operands and scales must be "
-          "loaded first, and used in that block by 'dot' and 'spread' alone");
+          "cannot use these operands or scales: a block must load all of its "
+          "own first, and use them itself, in 'scaled_dot', 'dot' and 'spread' "
+          "alone");
   }
   SmallVector<Operation *> ordered(users.getArrayRef());
   llvm::sort(ordered, std::mem_fn(&Operation::isBeforeInBlock));

@@ -1,5 +1,5 @@
-// Spells out, in epilogues and kernels, the functions that the GPU has no
-// instruction for.
+// Spells out, in epilogues, linalg ops and kernels, the functions that the GPU
+// has no instruction for.
 
 #include "fp8gemm/Support/KernelMath.h"
 #include "fp8gemm/Transforms/Passes.h"
@@ -117,8 +117,9 @@ struct ExpandMath : fp8gemm::impl::ExpandMathBase<ExpandMath> {
     do {
       ops.clear();
       getOperation().walk([&](Operation *op) {
-        if (isExpanded(op) && (isa<MatmulOpInterface>(op->getParentOp()) ||
-                               op->getParentOfType<LaunchOp>()))
+        if (isExpanded(op) &&
+            (isa<DestinationStyleOpInterface>(op->getParentOp()) ||
+             op->getParentOfType<LaunchOp>()))
           ops.push_back(op);
       });
     } while (expandOnce(ops, frozen));

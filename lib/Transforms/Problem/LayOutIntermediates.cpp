@@ -17,7 +17,7 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 static bool takesAnyStrides(Operation *op) {
-  return isLevel0(op) ||
+  return isa<DestinationStyleOpInterface>(op) || isLevel0(op) ||
          isa<GatherRowsOp, memref::CopyOp, memref::DimOp, memref::DeallocOp>(
              op);
 }

@@ -127,7 +127,8 @@ LogicalResult Partitioner::emitForPiece(Operation *op, Piece &piece) {
   if (isUniform(op))
     return success();
   if (!isPiecewise(op))
-    return op->emitOpError("cannot be computed piece by piece");
+    return op->emitOpError("cannot work on a tile, since it does not treat "
+                           "each element by itself");
 
   for (Value operand : op->getOperands())
     if (isTile(operand.getType()))

@@ -22,7 +22,7 @@ static LogicalResult shareMaxima(RoleOp role) {
     if (!isPiece(op.getType()) ||
         role.getReplicas() * chip::kMmaRows != kOutputScaleWidth)
       return op.emitOpError(
-          "over rows needs two consumers, each with a piece of 64 rows");
+          "over rows needs a tile of 128 rows, and consumers = 2");
 
     Value ring =
         rings.get(getMaximaRing(op.getContext(), op.getType().getDimSize(1)));

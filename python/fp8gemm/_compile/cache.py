@@ -37,12 +37,26 @@ cache_folder()
 
 
 def compile_cached(
-    ir: str, output: capi.OutputKind, *, sm_limit: int = 0, tuning_file: Path | None = None
+    ir: str,
+    output: capi.OutputKind,
+    *,
+    sm_limit: int = 0,
+    tuning_file: Path | None = None,
+    flags: int = 0,
+    expected_m: int = 0,
 ) -> bytes:
     """What the compiler gives, from the disk if this very build has been asked before."""
 
     def locate() -> Path:
-        inputs = capi.build_id(), ir, int(output), sm_limit, _read_tuning(tuning_file)
+        inputs = (
+            capi.build_id(),
+            ir,
+            int(output),
+            sm_limit,
+            flags,
+            expected_m,
+            _read_tuning(tuning_file),
+        )
         name = hashlib.sha256(repr(inputs).encode()).hexdigest()
         return cache_folder() / "kernels" / name[0] / name
 
@@ -50,7 +64,9 @@ def compile_cached(
     result = _read(path)
     if result is None:
         tuning = os.fsencode(tuning_file or "")
-        result = capi.compile_ir(ir, output, sm_limit=sm_limit, tuning_file=tuning)
+        result = capi.compile_ir(
+            ir, output, flags=flags, expected_m=expected_m, sm_limit=sm_limit, tuning_file=tuning
+        )
         # A tuner may have replaced the file meanwhile.
         if path == locate():
             _write(path, result, limit)

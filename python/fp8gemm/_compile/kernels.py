@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Hashable
 from ctypes import c_void_p
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from fp8gemm._compile.cache import compile_cached
@@ -53,11 +54,18 @@ class Kernel:
     schedule: str = ""
     # Only a matmul has this.
     _problem: Problem | None = dataclasses.field(default=None, compare=False, repr=False)
+    # For IR that has no schedules yet: the compiler's flags, the expected M and a tuning file.
+    _options: tuple[int, int, Path | None] = dataclasses.field(default=(0, 0, None), repr=False)
 
     @property
     def artifact(self) -> bytes:
         """The launch plan and the PTX, as JSON. It is compiled, or read from disk, on first use."""
-        return _artifacts.get(self, lambda: compile_cached(self.ir, capi.OutputKind.ARTIFACT))
+        return _artifacts.get(self, self._compile)
+
+    def _compile(self) -> bytes:
+        flags, m, tuning = self._options
+        kind = capi.OutputKind.ARTIFACT
+        return compile_cached(self.ir, kind, flags=flags, expected_m=m, tuning_file=tuning)
 
     @property
     def ptx(self) -> str:

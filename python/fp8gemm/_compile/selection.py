@@ -145,7 +145,7 @@ def _layer_table(query: LayerQuery, tuned: bool) -> tuple[list[int], list[LayerC
 
 def _ask_for_tables(ir: str, sm_limit: int, tuned: bool) -> list[list[dict[str, Any]]]:
     """There is one for each matmul."""
-    path = _find_tuning_file() if tuned else None
+    path = find_tuning_file() if tuned else None
     text = compile_cached(ir, capi.OutputKind.TABLE, sm_limit=sm_limit, tuning_file=path)
     return [json.loads(line) for line in text.splitlines()]
 
@@ -159,7 +159,7 @@ def _rank(ir: str, sm_limit: int, count: int | None) -> list[Ranking]:
     ]
 
 
-def _find_tuning_file() -> Path | None:
+def find_tuning_file() -> Path | None:
     """Only the default file may be missing."""
     if _tuning_file != "default":
         return _tuning_file

@@ -14,6 +14,8 @@ from fp8gemm._native.files import find_native_file, read_build_id
 from fp8gemm._native.fork_guard import ForkGuard
 
 MAX_RANK = 3
+# An Fp8gemmCompileFlag.
+IGNORE_ROUNDING = 1
 
 # Fp8gemmElementType, by MLIR's name for each type.
 ELEMENT_TYPES = {"f8E4M3FN": 0, "f8E5M2": 1, "bf16": 2, "f16": 3, "f32": 4, "i32": 5, "i64": 6}
@@ -35,6 +37,7 @@ class OutputKind(enum.IntEnum):
     TABLE = 4
     CANDIDATES = 5
     EXPLANATION = 6
+    SIGNATURE = 7
 
 
 class CompileOptions(ctypes.Structure):
@@ -66,7 +69,10 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmBytesGetSize": (c_size_t, [_Handle]),
     "fp8gemmBytesDestroy": (None, [_Handle]),
     "fp8gemmGetVersion": (c_char_p, []),
-    "fp8gemmCompile": (_Handle, [c_char_p, c_size_t, POINTER(CompileOptions), _NewHandle]),
+    "fp8gemmCompileWithFlags": (
+        _Handle,
+        [c_char_p, c_size_t, POINTER(CompileOptions), ctypes.c_uint32, _NewHandle],
+    ),
     "fp8gemmDeviceOpenCuda": (_Handle, [c_int, _NewHandle]),
     "fp8gemmDeviceOpenEmulator": (_Handle, [c_int, c_uint64, _NewHandle]),
     "fp8gemmDeviceAllocate": (_Handle, [_Handle, c_size_t, _NewHandle]),
@@ -128,12 +134,12 @@ def create(function: str, *arguments: object) -> c_void_p:
     return handle
 
 
-def compile_ir(ir: str, output: OutputKind, **fields: int | bytes) -> bytes:
+def compile_ir(ir: str, output: OutputKind, *, flags: int = 0, **fields: int | bytes) -> bytes:
     """`fields` are those of CompileOptions."""
     source = ir.encode()
     options = CompileOptions(output=output, source_name=b"python", **fields)
     with _no_fork:
-        result = create("fp8gemmCompile", source, len(source), options)
+        result = create("fp8gemmCompileWithFlags", source, len(source), options, flags)
     data = ctypes.string_at(
         library().fp8gemmBytesGetData(result), library().fp8gemmBytesGetSize(result)
     )

@@ -69,7 +69,8 @@ func.func @three_roles(%a: !a, %d: !floats, %n: i32) {
 // CHECK: scf.if %arg2
 // CHECK-NEXT: fp8gemm.store
 // CHECK-NOT: fp8gemm.role
-func.func @nothing_to_load(%d: !floats, %n: i32, %c: i1, %piece: !piece) {
+func.func @nothing_to_load(%d: !floats, %n: i32, %c: i1) {
+  %piece = arith.constant dense<1.0> : !piece
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     scf.if %c {
       fp8gemm.store %piece to %d[%n, %n] : !piece, !floats

@@ -11,7 +11,7 @@ func.func @hoisted_operand(%a: !a, %b: !a, %s: !floats, %n: i32) {
       %x = fp8gemm.load %a[%row, %k_begin] : !a -> !operand
       scf.for %k = %k_begin to %k_end step %n : i32 {
         %y = fp8gemm.load %b[%column, %k] : !a -> !operand
-        // expected-error @+1 {{cannot read from a ring: a block's operands and scales must be loaded first, and used in that block by 'dot' and 'spread' alone}}
+        // expected-error @+1 {{cannot use these operands or scales: a block must load all of its own first, and use them itself}}
         %product = fp8gemm.dot %x, %y : !operand, !operand -> !total
       }
     }
@@ -32,7 +32,7 @@ func.func @load_after_use(%a: !a, %b: !a, %s: !floats, %n: i32) {
       scf.for %k = %k_begin to %k_end step %n : i32 {
         %x = fp8gemm.load %a[%row, %k] : !a -> !operand
         %y = fp8gemm.load %b[%column, %k] : !a -> !operand
-        // expected-error @+1 {{cannot read from a ring: a block's operands and scales must be loaded first, and used in that block by 'dot' and 'spread' alone}}
+        // expected-error @+1 {{cannot use these operands or scales: a block must load all of its own first, and use them itself}}
         %product = fp8gemm.dot %x, %y : !operand, !operand -> !total
         %scales = fp8gemm.load_scales <1x128> %s[%row, %k] step 32 : !floats -> vector<2xf32>
         %spread = fp8gemm.spread %scales over rows : vector<2xf32> -> !total
@@ -54,7 +54,7 @@ func.func @arithmetic_on_scales(%a: !a, %b: !a, %s: !floats, %n: i32) {
     ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
       scf.for %k = %k_begin to %k_end step %n : i32 {
         %scales = fp8gemm.load_scales <1x128> %s[%row, %k] step 32 : !floats -> vector<2xf32>
-        // expected-error @+1 {{cannot read from a ring: a block's operands and scales must be loaded first, and used in that block by 'dot' and 'spread' alone}}
+        // expected-error @+1 {{cannot use these operands or scales: a block must load all of its own first, and use them itself}}
         %twice = arith.addf %scales, %scales : vector<2xf32>
       }
     }

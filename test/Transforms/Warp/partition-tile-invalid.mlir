@@ -39,7 +39,7 @@ func.func @not_elementwise(%d: !floats, %n: i32) {
     fp8gemm.role consumer x 2 {
     ^bb0(%replica: i32):
       %one = arith.constant dense<1.0> : vector<1xf32>
-      // expected-error @+1 {{cannot be computed piece by piece}}
+      // expected-error @+1 {{cannot work on a tile, since it does not treat each element by itself}}
       %0 = fp8gemm.spread %one over rows : vector<1xf32> -> !total
     }
   }

@@ -44,7 +44,7 @@ func.func @one_consumer(%piece: vector<64x16xf32>) {
   fp8gemm.launch <tile_m = 16, tile_n = 128, stages = 2, swap = true> {
     fp8gemm.role consumer x 1 {
     ^bb0(%replica: i32):
-      // expected-error @+1 {{over rows needs two consumers, each with a piece of 64 rows}}
+      // expected-error @+1 {{over rows needs a tile of 128 rows, and consumers = 2}}
       %largest = fp8gemm.block_max %piece over rows : vector<64x16xf32>
     }
   }

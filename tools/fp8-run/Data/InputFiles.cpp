@@ -15,8 +15,10 @@ InputFiles readInputFiles(const runtime::Artifact &artifact,
   const auto &arguments = artifact.arguments;
   for (const auto &input : options.inputs) {
     auto argument = std::find_if(
-        arguments.begin(), arguments.end(),
-        [&](const auto &candidate) { return candidate.name == input.first; });
+        arguments.begin(), arguments.end(), [&](const auto &candidate) {
+          return candidate.name == input.first ||
+                 candidate.name == "argument " + input.first;
+        });
     if (argument == arguments.end()) {
       std::string names;
       for (const auto &candidate : arguments)

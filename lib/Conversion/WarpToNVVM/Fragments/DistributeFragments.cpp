@@ -97,7 +97,7 @@ static LogicalResult checkDistributable(Operation *op) {
                 "and a piece of the output of "
              << chip::kMmaRows << " rows, but this is " << vector;
     if (vector.getElementType().isFloat(8) && !makesOrStoresFp8(op))
-      return op->emitOpError("cannot be given to threads: FP8 can only be "
+      return op->emitOpError("cannot work on a tile of FP8, which can only be "
                              "rounded from f32, and stored");
   }
   if (auto max = dyn_cast<BlockMaxOp>(op);
