@@ -1,4 +1,4 @@
-add_library(Fp8gemmRuntimeCAPI OBJECT Host.cpp Runtime.cpp Support.cpp)
+add_library(Fp8gemmRuntimeCAPI OBJECT Host.cpp Runtime.cpp Support.cpp Xla.cpp)
 target_link_libraries(Fp8gemmRuntimeCAPI PUBLIC Fp8gemmRuntime Fp8gemmEmulator)
 target_compile_definitions(Fp8gemmRuntimeCAPI PRIVATE FP8GEMM_VERSION="${PROJECT_VERSION}")
 
@@ -14,8 +14,8 @@ foreach(library fp8gemm fp8gemm_runtime)
 endforeach()
 
 add_fp8gemm_compiler_library(Fp8gemmCompilerCAPI OBJECT
-  SOURCES Compiler.cpp ParserFaults.cpp
-  LINK_LIBS Fp8gemmHost MLIROptLib)
+  SOURCES Compiler.cpp Opt.cpp ParserFaults.cpp
+  LINK_LIBS Fp8gemmHost MLIRLinalgTransformOps MLIROptLib MLIRTransformDialectTransforms)
 target_link_libraries(fp8gemm PRIVATE Fp8gemmCompilerCAPI)
 
 add_fp8gemm_compiler_library(Fp8gemmDialectCAPI

@@ -20,7 +20,9 @@ func.func @past_the_rank(%a: tensor<?x4xf32>) -> index {
 
 // -----
 
+// Without an op of the dialect, `import-function` would assert the size.
 func.func @size(%a: tensor<?x4xf32>) {
+  %sms = fp8gemm.sm_count
   // expected-error @+1 {{makes a dynamic size or stride static}}
   %cast = tensor.cast %a : tensor<?x4xf32> to tensor<64x4xf32>
   return

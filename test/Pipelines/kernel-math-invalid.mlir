@@ -90,7 +90,7 @@ func.func @fp8(%d: !d) {
     ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
       %x = fp8gemm.load %d[%row, %column] : !d -> !tile
       %narrow = arith.truncf %x : !tile to !narrow
-      // expected-error @+1 {{FP8 can only be rounded from f32, and stored}}
+      // expected-error @+1 {{a tile of FP8, which can only be rounded from f32, and stored}}
       %y = arith.extf %narrow : !narrow to !tile
       fp8gemm.store %y to %d[%row, %column] : !tile, !d
     }

@@ -4,6 +4,7 @@
 #include "fp8gemm/Support/Emitter.h"
 #include "fp8gemm/Transforms/FunctionPasses.h"
 
+#include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::fp8gemm {
@@ -43,12 +44,21 @@ static void assertSizes(tensor::CastOp cast) {
   }
 }
 
+static WalkResult checkLoop(LoopLikeOpInterface loop) {
+  if (llvm::none_of(loop->getResultTypes(), llvm::IsaPred<TensorType>))
+    return success();
+  return loop->emitOpError("is a loop on tensors, which a launch plan cannot "
+                           "hold; unroll it, or use --fp8gemm-lower-to-host");
+}
+
 namespace {
 struct ImportFunction : fp8gemm::impl::ImportFunctionBase<ImportFunction> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (!isExported(function))
       return markAllAnalysesPreserved();
+    if (function.walk(checkLoop).wasInterrupted())
+      return signalPassFailure();
     constexpr StringLiteral kWritable =
         bufferization::BufferizationDialect::kWritableAttrName;
     for (BlockArgument argument : function.getArguments())

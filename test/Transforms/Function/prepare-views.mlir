@@ -14,15 +14,14 @@ func.func @reshaped(%x: tensor<2x4x8xf32>, %y: tensor<8xf32>) -> tensor<8x8xf32>
 // Only the rows of an output cannot be padded. No two values share a buffer.
 // CHECK-LABEL: @odd_rows
 //       CHECK: %[[FIRST:.*]] = tensor.empty
-//   CHECK-NOT: unaligned_output
-//       CHECK: %[[SECOND:.*]] = tensor.empty
-//       CHECK: fp8gemm.matmul
-//  CHECK-SAME: unaligned_output
-func.func @odd_rows(%a: !a, %s: !s) -> (!d, !d) {
+//       CHECK: fp8gemm.matmul {{.*}} outs(%[[FIRST]] : tensor<7x7xf32>) ->
+//   CHECK-NOT: outs(%[[FIRST]]
+//       CHECK: unaligned_output
+func.func @odd_rows(%a: !a, %s: !s) -> !d {
   %empty = tensor.empty() : !d
-  %0 = linalg.exp ins(%empty : !d) outs(%empty : !d) -> !d
+  %0 = fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%empty : !d) -> !d
   %1 = fp8gemm.matmul a(%a : !a) scales<1x128>(%s : !s) b(%a : !a) scales<1x128>(%s : !s) outs(%empty : !d) -> !d
-  return %0, %1 : !d, !d
+  return %1 : !d
 }
 
 // CHECK-LABEL: @inserted

@@ -1,7 +1,7 @@
 // RUN: fp8-opt %s --fp8gemm-relax-epilogues | FileCheck %s
 // RUN: fp8-opt %s --fp8gemm-relax-epilogues=ignore-rounding=false | FileCheck %s --check-prefix=EXACT
 
-// EXACT-NOT: fastmath
+// EXACT-NOT: afn
 
 !a = memref<8x128xf8E4M3FN>
 !s = memref<8x1xf32>

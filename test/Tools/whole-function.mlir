@@ -10,7 +10,7 @@
 // RUN: fp8-compile %t/views.mlir --m 8 | sed 's/AAAAQA==/A A/' | not fp8-run - --no-check 2>&1 | FileCheck %s --check-prefix=BASE64
 // RUN: not fp8-compile %t/elided.mlir 2>&1 | FileCheck %s --check-prefix=ELIDED
 // RUN: not fp8-compile %t/four.mlir 2>&1 | FileCheck %s --check-prefix=FOUR
-// RUN: echo "func.func @many($(seq -s, -f '%%%%a%%g: tensor<f32>' 65)) { return }" | not fp8-compile - --emit=signature 2>&1 | FileCheck %s --check-prefix=MANY
+// RUN: seq -s, -f '%%%%x%%g: tensor<f32>' 65 | sed 's/.*/func.func @many(&) { return }/' | not fp8-compile - --emit=signature 2>&1 | FileCheck %s --check-prefix=MANY
 
 // CHECK: "contiguous":true,"name":"argument0"
 // CHECK: "contiguous":true,"name":"output0","shape":[2,null,64],"sizes":[2,["size",0,1],64]
