@@ -80,8 +80,11 @@ static std::string decodeBase64(const JsonField &field) {
     if (values[digit] < 0)
       field.refuse("is not in Base64");
     bits = bits << kDigitBits | values[digit];
-    if ((count += kDigitBits) >= CHAR_BIT)
-      bytes.push_back(static_cast<char>(bits >> (count -= CHAR_BIT)));
+    count += kDigitBits;
+    if (count < CHAR_BIT)
+      continue;
+    count -= CHAR_BIT;
+    bytes.push_back(static_cast<char>(bits >> count));
   }
   return bytes;
 }
