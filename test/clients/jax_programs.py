@@ -138,7 +138,7 @@ def batched(a, a_scale, b, b_scale):
 
 @program(
     *(fp8(40, K), scales(40, 1), fp8(GROUPS, K, N), scales(), given(np.int32([7, 0, 33]))),
-    launches=3,
+    launches=5,
 )
 def ragged_dot(a, a_scale, b, b_scale, sizes):
     product = lax.ragged_dot(a, b, sizes, preferred_element_type=FP32)

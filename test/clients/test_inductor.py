@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch._dynamo.utils import counters
-from torch._inductor import config
+from torch._inductor import config, ir
 from torch._inductor.codegen.common import custom_backend_passes
 from torch._inductor.custom_graph_pass import CustomGraphModulePass, CustomGraphPass
 from torch._inductor.utils import run_and_get_code
@@ -213,6 +213,20 @@ def test_a_matmul_reads_another_in_its_epilogue():
     assert is_only_ours(code, count=2)
     gate, up = (product(a, b, a_scales, b_scales.t()).to(BF16) for b in (gate, up))
     assert_close(result, (F.silu(gate) * up.relu()).view(2, -1, N))
+
+
+def test_the_op_fits_in_the_comment_of_a_gpu_kernel(monkeypatch):
+    comments, get_kernel_metadata = [], ir.get_kernel_metadata
+
+    def record(*arguments):
+        comments.append(get_kernel_metadata(*arguments))
+        return comments[-1]
+
+    monkeypatch.setattr(ir, "get_kernel_metadata", record)
+    compile_and_run(lambda *operands: scaled_mm(*operands).tanh() * 3, *by_rows(24))
+    (lines,) = (details.splitlines() for _, details in comments)
+    assert any("math.tanh" in line for line in lines)
+    assert all(line.startswith("#") for line in lines)
 
 
 def test_an_operand_is_read_before_it_is_overwritten():

@@ -117,12 +117,13 @@ def blocks_in_bf16(a, a_scale, b, b_scale):
     return activations_by_view(a, a_scale).bfloat16() @ weight_by_view(b, b_scale).bfloat16().T
 
 
-@program(*BLOCK_SCALED)
+# With a dynamic M, nothing says that such scales have M rows and not one, so they are copied.
+@program(*BLOCK_SCALED, launches=2)
 def blocks_by_repeat(a, a_scale, b, b_scale):
     return activations_by_repeat(a, a_scale) @ weight_by_repeat(b, b_scale).T
 
 
-@program(fp8(M, K), scales(M, K_BLOCKS), *block_weight(320))
+@program(fp8(M, K), scales(M, K_BLOCKS), *block_weight(320), launches=2)
 def last_block_is_short(*operands):
     return blocks_by_repeat(*operands).half()
 
@@ -265,7 +266,7 @@ def power_of_two_scales(x, b, b_scale):
     return block_linear(data, scale, b, b_scale).bfloat16()
 
 
-@program(*BLOCK_SCALED)
+@program(*BLOCK_SCALED, launches=2)
 def scales_by_expand(a, a_scale, b, b_scale):
     """vLLM's `group_broadcast`."""
 
@@ -312,7 +313,9 @@ def calibrated_relu2_mlp(x, x_scale, up, up_scale, hidden_scale, down, down_scal
     )
 
 
-@program(fp8(M, GROUPS, K), scales(M, GROUPS, 1), fp8(GROUPS, BLOCK, K), scales(GROUPS, 1, 1))
+@program(
+    fp8(M, GROUPS, K), scales(M, GROUPS, 1), fp8(GROUPS, BLOCK, K), scales(GROUPS, 1, 1), launches=4
+)
 def projection_of_each_head(q, q_scale, b, b_scale):
-    """DeepSeek's latent attention."""
+    """DeepSeek's latent attention. Three of its kernels are transposes."""
     return torch.einsum("shd,hcd->shc", q.float() * q_scale, b.float() * b_scale).bfloat16()

@@ -102,7 +102,8 @@ class _Writer:
         parameters = ["%accumulator: f32", *["%up: f32"] * self._gated]
         parameters += [f"%{name}_value: {_type_of(node)}" for name, node in inputs.items()]
         body = [*self._block.lines, f"fp8gemm.yield {self._exact[last]}"]
-        block = "\n  ".join([f"^bb0({', '.join(parameters)}):", *body])
+        # Inductor prints a node's arguments in comments, which a second line would escape from.
+        block = " ".join([f"^bb0({', '.join(parameters)}):", *body])
         is_needed = self._block.lines or self._gated
         return Fold(last, block if is_needed else "", inputs, self._gated, self._outer_sizes[last])
 

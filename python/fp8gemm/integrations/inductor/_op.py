@@ -35,7 +35,7 @@ class _WrittenEpilogue(Epilogue):
     block: str = ""
 
     def to_ir(self, *, approximate: bool) -> list[str]:
-        return self.block.splitlines()
+        return [self.block] if self.block else []
 
 
 def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> Layout | tuple[Layout, ...]:
