@@ -26,7 +26,7 @@ struct Indexing {
 struct Input {
   Value tensor;
   InputKind kind;
-  /// How many of its first dimensions are merged into one of rows.
+  /// How many of its first dimensions are merged into one.
   unsigned merged = 1;
   /// It is read by `tensor.extract`, so it may be longer than a dynamic loop.
   bool isLookedUp = false;
@@ -50,6 +50,7 @@ private:
   Value evaluateMatmul(ArrayRef<AffineExpr> indices);
   Value evaluateScalar(Iteration &iteration, Value scalar, IRMapping &known);
   unsigned countRowDimensions(const Element &element);
+  bool spansColumns(const Element &element);
   Value addInput(const Element &element);
   Value materialize(const Input &input, OpBuilder &outer);
   Value takeAccumulation(Value value, Value destination);
@@ -125,6 +126,16 @@ unsigned EpilogueBuilder::countRowDimensions(const Element &element) {
   return 1;
 }
 
+/// Whether several of its indices, as for heads, make up the column together.
+bool EpilogueBuilder::spansColumns(const Element &element) {
+  std::optional<AffineExpr> column =
+      linearize(element.indices, element.getShape(), builder.getContext());
+  return column && loops.getOffset(*column, getLoop(rank - 1)) == 0 &&
+         ShapedType::isStatic(loops.sizes[rank - 1]) &&
+         llvm::count_if(element.indices,
+                        [](AffineExpr index) { return index != 0; }) > 1;
+}
+
 Value EpilogueBuilder::addInput(const Element &element) {
   Type type = getElementTypeOrSelf(element.value);
   if (!isOutputType(type))
@@ -135,6 +146,10 @@ Value EpilogueBuilder::addInput(const Element &element) {
   if (merged > 1) {
     indices.erase(indices.begin() + 1, indices.begin() + merged);
     indices.front() = loops.simplify(getLoop(0));
+  }
+  if (spansColumns(element)) {
+    merged = element.indices.size();
+    indices = {getLoop(rank - 1)};
   }
   for (const Indexing &indexing : getIndexings()) {
     Input input{element.value, indexing.kind, merged, element.isLookedUp, {}};
@@ -273,6 +288,23 @@ static bool onlyCopies(linalg::LinalgOp op) {
                       llvm::IsaPred<arith::ExtFOp, arith::TruncFOp>);
 }
 
+/// Whether it rounds what only it takes from a matmul. That matmul can then
+/// store the narrower result itself.
+static bool narrowsMatmul(Iteration &iteration) {
+  Value result = iteration.op->getResult(0);
+  if (!iteration.getYielded().getDefiningOp<arith::TruncFOp>() ||
+      !isOutputType(getElementTypeOrSelf(result)))
+    return false;
+  Operation *op = iteration.op;
+  while (isView(op) || isPointwise(op)) {
+    auto source = llvm::find_if(op->getOperands(), [](Value operand) {
+      return isa<ShapedType>(operand.getType()) && operand.hasOneUse();
+    });
+    op = source == op->operand_end() ? nullptr : (*source).getDefiningOp();
+  }
+  return isa_and_present<MatmulOp, BatchMatmulOp>(op);
+}
+
 Value EpilogueBuilder::evaluateProducer(const Element &element) {
   Operation *op = element.value.getDefiningOp();
   bool inTail = tail.contains(op);
@@ -285,7 +317,8 @@ Value EpilogueBuilder::evaluateProducer(const Element &element) {
     return arith::ConstantOp::create(builder, splat.getSplatValue<TypedAttr>());
 
   if (std::optional<Iteration> iteration = getIteration(element)) {
-    if (!inTail && !op->hasOneUse() && !onlyCopies(iteration->op))
+    if (!inTail && ((!op->hasOneUse() && !onlyCopies(iteration->op)) ||
+                    narrowsMatmul(*iteration)))
       return {};
     if (!keepsDynamicSizes(*iteration, tail, loops))
       return fail("it may read only a part of a dynamic size");

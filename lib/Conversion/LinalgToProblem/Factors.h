@@ -36,7 +36,7 @@ FailureOr<Product> factorize(Iteration &iteration, ValueRange scalars,
 Product factorize(const Element &element, Splitting splitting);
 
 /// The factors of what a reduction's body adds to its sum, or none.
-SmallVector<Value> getSummand(Operation *op);
+SmallVector<Value> getSummand(Operation *reduction);
 
 /// The same element in a slice that holds only what the loops reach. `ranges`
 /// are their sizes.

@@ -40,7 +40,7 @@ public:
   LogicalResult rewrite(bool ignoreRounding, std::string &reason);
 
 private:
-  bool matchBlock(const Element &amax, ArrayRef<int64_t> ranges);
+  bool matchBlock(const Element &element, ArrayRef<int64_t> ranges);
   std::optional<ScaleForm> read(const Term &term);
   std::optional<ScaleTensor> matchScales(Value tensor, bool ignoreRounding);
   bool findScales(bool ignoreRounding);
