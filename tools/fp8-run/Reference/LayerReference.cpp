@@ -114,11 +114,11 @@ static Expectation addTerm(const Expectation &sum, double weight,
           bound.include(format.roundToward(before + weight * added, direction));
   double value = sum.value + weight * term.value;
   double rounding = std::isfinite(value) ? format.getRoundingError(value) : 0;
-  return {value, bound,
-          Interval::around(
-              value, std::hypot(sum.typical.getRadius(sum.value),
-                                weight * term.typical.getRadius(term.value)) +
-                         rounding)};
+  // `std::hypot` would need a later C library than the wheel may ask for.
+  double own = weight * term.typical.getRadius(term.value);
+  double earlier = sum.typical.getRadius(sum.value);
+  double radius = std::sqrt(earlier * earlier + own * own) + rounding;
+  return {value, bound, Interval::around(value, radius)};
 }
 
 LayerReference::LayerReference(const LayerWorkload &workload)
