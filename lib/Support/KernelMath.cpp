@@ -81,6 +81,10 @@ bool isExpanded(Operation *op) {
   if (APInt power; isa<math::FPowIOp>(op))
     return matchPattern(op->getOperand(1), m_ConstantInt(&power)) &&
            power.isNonNegative();
+  // This is how torch-mlir spells `exp2`.
+  if (APFloat base(0.0); isa<math::PowFOp>(op))
+    return matchPattern(op->getOperand(0), m_ConstantFloat(&base)) &&
+           base.isExactlyValue(2);
   return isa<math::ClampFOp, math::ExpOp>(op) ||
          hasPolynomial(op->getName().getStringRef());
 }

@@ -263,3 +263,38 @@ def test_a_kernel_at_a_lower_level_writes_its_argument(device, step):
     d = torch.zeros(20, 64, device=device)
     assert fp8gemm.compile(text)(a, a_scales, b, b_scales, d) is d
     assert torch.equal(d, 2 * a.float() @ b.float().T)
+
+
+def test_an_index_is_clamped_at_both_ends(device):
+    function = fp8gemm.compile("""
+    func.func @f(%table: tensor<6xf32>, %at: tensor<5xi64>) -> tensor<5xf32> {
+      %empty = tensor.empty() : tensor<5xf32>
+      %0 = linalg.map ins(%at : tensor<5xi64>) outs(%empty : tensor<5xf32>) (%i: i64, %old: f32) {
+        %index = arith.index_cast %i : i64 to index
+        %entry = tensor.extract %table[%index] : tensor<6xf32>
+        %two = arith.constant 2.0 : f32
+        %power = math.powf %two, %entry : f32
+        linalg.yield %power : f32
+      }
+      return %0 : tensor<5xf32>
+    }""")
+    at = torch.tensor([-100, -1, 2, 100, 2**32], device=device)
+    assert function(torch.arange(6.0, device=device), at).tolist() == [1, 1, 4, 32, 32]
+
+
+def test_an_intermediate_of_four_dimensions(device):
+    function = fp8gemm.compile("""
+    func.func @f(%x: tensor<2x3x5x7x3xf32>) -> tensor<2x3x5xf32> {
+      %zero = arith.constant 0.0 : f32
+      %e4 = tensor.empty() : tensor<2x3x5x7xf32>
+      %z4 = linalg.fill ins(%zero : f32) outs(%e4 : tensor<2x3x5x7xf32>) -> tensor<2x3x5x7xf32>
+      %0 = linalg.reduce { arith.maximumf } ins(%x : tensor<2x3x5x7x3xf32>)
+          outs(%z4 : tensor<2x3x5x7xf32>) dimensions = [4]
+      %e3 = tensor.empty() : tensor<2x3x5xf32>
+      %z3 = linalg.fill ins(%zero : f32) outs(%e3 : tensor<2x3x5xf32>) -> tensor<2x3x5xf32>
+      %1 = linalg.reduce { arith.addf } ins(%0 : tensor<2x3x5x7xf32>)
+          outs(%z3 : tensor<2x3x5xf32>) dimensions = [3]
+      return %1 : tensor<2x3x5xf32>
+    }""")
+    x = integers(2, 3, 5, 7, 3, device=device)
+    assert torch.equal(function(x), x.amax(4).clamp_min(0).sum(3))

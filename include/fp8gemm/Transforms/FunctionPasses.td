@@ -27,6 +27,8 @@ def RelaxEpilogues : Fp8gemm_FunctionPass<"relax-epilogues"> {
   let description = [{
     Where a matmul's result has 16 bits or fewer, each division, `exp`, `tanh` and `erf`
     of its epilogue gets `fastmath<afn>`, as the Python package's activations have.
+    Where it is FP8, nothing is rounded to BF16 on the way, and a sigmoid is
+    computed by `tanh`.
   }];
   let options = [
     Option<"ignoreRounding", "ignore-rounding", "bool", "true",

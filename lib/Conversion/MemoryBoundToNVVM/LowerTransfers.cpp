@@ -244,10 +244,10 @@ static void lowerLoad(memref::LoadOp op) {
   Emitter emitter(op);
   GlobalArray array(emitter, op.getMemref());
   SmallVector<Value> indices;
-  for (Value index : op.getIndices())
-    indices.push_back(arith::MinUIOp::create(
-        emitter, emitter.of(index).toI32(),
-        array.getSize(static_cast<int64_t>(indices.size())) - 1));
+  for (Value index : op.getIndices()) {
+    Int last = array.getSize(static_cast<int64_t>(indices.size())) - 1;
+    indices.push_back(emitter.of(index).toI64().clamp(0, last.toI64()).toI32());
+  }
   op.replaceAllUsesWith(castBits(emitter, array.load(indices), op.getType()));
   op.erase();
 }

@@ -36,6 +36,12 @@ static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// `isExpanded` has seen that the base is 2.
+static LogicalResult expandPower(math::PowFOp op, PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<math::Exp2Op>(op, op.getRhs(), op.getFastmath());
+  return success();
+}
+
 /// MLIR 22's own expansion swaps the two limits.
 static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
   Value below = arith::MinimumFOp::create(rewriter, op.getLoc(), op.getValue(),
@@ -103,7 +109,10 @@ namespace {
 struct ExpandMath : fp8gemm::impl::ExpandMathBase<ExpandMath> {
   LogicalResult runStep() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add(expandExp).add(expandClamp).add(expandFastErf, /*benefit=*/2);
+    patterns.add(expandExp)
+        .add(expandPower)
+        .add(expandClamp)
+        .add(expandFastErf, /*benefit=*/2);
     populateMathF32ExpansionPatterns(patterns, [](StringRef name) {
       return name == math::ExpOp::getOperationName() || hasPolynomial(name);
     });

@@ -33,7 +33,9 @@ static bool isScalesOfRows(Value buffer) {
 
 static LogicalResult layOut(memref::AllocOp alloc, PatternRewriter &rewriter) {
   MemRefType type = alloc.getType();
-  if (type.getRank() < 2 || !type.getLayout().isIdentity() ||
+  // No matmul takes more than three dimensions, and a plan needs those dense.
+  if (type.getRank() < 2 || type.getRank() > 3 ||
+      !type.getLayout().isIdentity() ||
       !isa<FloatType>(type.getElementType()) ||
       !llvm::all_of(alloc->getUsers(), takesAnyStrides))
     return failure();

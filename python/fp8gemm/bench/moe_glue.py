@@ -21,8 +21,9 @@ def _await_predecessor(DEPENDENT: tl.constexpr) -> None:
 
 @triton.jit
 def _quantize(blocks: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
-    scales = tl.maximum(tl.max(tl.abs(blocks), 1), 1e-4) / 448
-    return (blocks * (1 / scales)[:, None]).to(tl.float8e4nv), scales
+    # Triton's `/` is approximate, and would break the many ties of BF16 tokens its own way.
+    scales = tl.div_rn(tl.maximum(tl.max(tl.abs(blocks), 1), 1e-4), 448.0)
+    return (blocks * tl.div_rn(1.0, scales)[:, None]).to(tl.float8e4nv), scales
 
 
 @triton.jit
