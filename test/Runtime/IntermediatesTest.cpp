@@ -109,7 +109,9 @@ TEST_F(IntermediatesTest, CountersAreLentIfTheyCanBe) {
   addLaunch(addIntermediate(100), kAScales);
   artifact["workspace"] = {{"bytes", 4}, {"zeroed_bytes", 4}};
   EXPECT_THAT(getWorkspaceSize(), testing::Pair(100, 0));
-  launch();
+  // It keeps the device, whose counter is read below.
+  Owned<Fp8gemmProgram> program = load();
+  launch(program);
   EXPECT_EQ(getOffset(kScalesPointer), 0);
   ASSERT_NE(getOffset(kWorkspacePointer), 0);
   EXPECT_EQ(*getParameter<int32_t *>(kWorkspacePointer), 0);
