@@ -1,6 +1,7 @@
 add_fp8gemm_compiler_library(Fp8gemmTarget
   SOURCES
   Compile.cpp
+  Constants.cpp
   Expressions.cpp
   LaunchPlan.cpp
   Ptx.cpp

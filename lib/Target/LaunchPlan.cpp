@@ -10,11 +10,9 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/Base64.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -22,7 +20,6 @@ using namespace mlir::fp8gemm;
 namespace json = llvm::json;
 
 constexpr int64_t kCounterBytes = sizeof(int32_t);
-constexpr int64_t kMaxConstantBytes = int64_t{1} << 30;
 
 namespace {
 class PlanWriter : ExpressionWriter {
@@ -318,44 +315,12 @@ json::Object PlanWriter::describeIntermediate(Value memref, size_t number) {
       {"strides", std::move(strides)}};
 }
 
-/// Every element in row-major order, or just one if it is a splat. Nothing if
-/// the elements are not whole bytes, or a resource lacks its data.
-static std::optional<ArrayRef<char>> getBytes(ElementsAttr constant) {
-  Type element = constant.getElementType();
-  if (!element.isIntOrFloat() || element.getIntOrFloatBitWidth() % CHAR_BIT)
-    return std::nullopt;
-  if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(constant))
-    return dense.getRawData();
-  auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
-  size_t size =
-      constant.getNumElements() * (element.getIntOrFloatBitWidth() / CHAR_BIT);
-  if (!resource || resource.getData().size() != size)
-    return std::nullopt;
-  return resource.getData();
-}
-
 std::string PlanWriter::encode(memref::GetGlobalOp constant) {
-  auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
-      constant, constant.getNameAttr());
-  auto values = dyn_cast_or_null<ElementsAttr>(global.getConstantInitValue());
-  if (auto flags = dyn_cast_or_null<DenseElementsAttr>(values);
-      flags && flags.getElementType().isInteger(1))
-    values =
-        flags.mapValues(IntegerType::get(host.getContext(), CHAR_BIT),
-                        [](const APInt &flag) { return flag.zext(CHAR_BIT); });
-  std::optional<ArrayRef<char>> bytes =
-      values ? getBytes(values) : std::nullopt;
-  int64_t repeats = bytes && isa<SplatElementsAttr>(values) ? values.size() : 1;
-  if (!bytes ||
-      repeats > kMaxConstantBytes / std::max<int64_t>(bytes->size(), 1)) {
+  std::optional<std::string> data = translateToBase64(constant);
+  if (!data)
     fail(constant.getLoc(), "a constant must come with its data, of at most 1 "
                             "GiB; pass this tensor in");
-    return {};
-  }
-  std::string image;
-  for (; repeats > 0; --repeats)
-    image.append(bytes->begin(), bytes->end());
-  return llvm::encodeBase64(image);
+  return std::move(data).value_or("");
 }
 
 void PlanWriter::visit(Region &region, const json::Value &guard) {

@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/Support/JSON.h"
 
 namespace mlir::fp8gemm {
@@ -21,6 +22,10 @@ FailureOr<llvm::json::Object> translateToPlan(func::FuncOp host,
 
 /// The plan's `arguments` and `results`. `host` need only be on memrefs.
 FailureOr<llvm::json::Object> translateToSignature(func::FuncOp host);
+
+/// The constant's elements in row-major order. Nothing if it lacks its data, or
+/// has more than 1 GiB.
+std::optional<std::string> translateToBase64(memref::GetGlobalOp constant);
 
 } // namespace mlir::fp8gemm
 
