@@ -1,11 +1,8 @@
 """DeepGEMM's calling convention."""
 
 import importlib.util
-import subprocess
 import sys
-import textwrap
-import warnings
-from pathlib import Path
+import types
 
 import pytest
 import torch
@@ -13,17 +10,11 @@ import torch
 import fp8gemm
 from common import ONE_OF_EACH
 from fp8gemm.compat import deep_gemm
-from fp8gemm.compat.deep_gemm import _settings
+from fp8gemm.compat.deep_gemm.epilogue import Alpha, Identity
 from fp8gemm.testing import Case, Output, grouped_case, make_inputs
 
 WEIGHT_GRADIENT = {"b_scaling": "1x128", "out_dtype": torch.float32, "accumulate": True}
 DENSE = ONE_OF_EACH["dense"]
-
-
-@pytest.fixture(autouse=True)
-def _default_settings():
-    yield
-    vars(_settings.settings).update(vars(_settings.Settings()))
 
 
 def pairs(inputs):
@@ -113,6 +104,22 @@ EXTRA_CALLS = {
         DENSE.but(accumulate=True),
         lambda package, case, a, b, d, _: package.fp8_gemm_nt(
             a, (b[0], b[1] * 4), d, d, alpha=1 / 4
+        ),
+    ),
+    "an epilogue that does nothing": (
+        DENSE,
+        lambda package, case, a, b, d, _: package.fp8_gemm_nt(a, b, d, epilogue=Identity()),
+    ),
+    "alpha as an epilogue": (
+        ONE_OF_EACH["masked"],
+        lambda package, case, a, b, d, groups: package.m_grouped_fp8_gemm_nt_masked(
+            a, (b[0], b[1] * 4), d, groups, 64, epilogue=Alpha(1 / 4)
+        ),
+    ),
+    "ids, whose rows of -1 are always written": (
+        ONE_OF_EACH["contiguous"].but(zero_padding=True),
+        lambda package, case, *arguments: package.m_grouped_fp8_gemm_nt_contiguous(
+            *arguments, ensure_zero_padding=False
         ),
     ),
     "contiguous nn": (
@@ -232,6 +239,38 @@ def test_psum_follows_the_alignment_and_ids_refuse_a_small_one(device):
         call_on(deep_gemm, *CALLS["contiguous"], device, "exact")
 
 
+@pytest.mark.parametrize("alignment", [24, 128])
+def test_psum_writes_the_gaps_but_not_the_rest_of_the_buffer(device, alignment):
+    deep_gemm.set_mk_alignment_for_contiguous_layout(alignment)
+    case = grouped_case("offsets", [130, 0, 37], n=64, k=128, m=600, alignment=alignment)
+    inputs, output = make_inputs(case, "exact", device), Output(case, device)
+    for end in case.metadata:
+        gap = slice(end, deep_gemm.align(end, alignment))
+        inputs.a.view(torch.uint8)[gap], inputs.a_scales[gap], output.before[gap] = 0, 1, 0
+    deep_gemm.m_grouped_fp8_gemm_nt_contiguous(
+        *pairs(inputs), output.tensor, inputs.groups, use_psum_layout=True
+    )
+    output.check(inputs, "exact")
+
+
+def test_vllms_warm_up_with_ids_compiles_the_psum_kernels(device, monkeypatch, compilations):
+    def call(grouping, m, **keywords):
+        case = grouped_case(grouping, [1], n=8, k=144, m=m)
+        inputs = make_inputs(case, "exact", device)
+        compilations.clear()
+        deep_gemm.m_grouped_fp8_gemm_nt_contiguous(
+            *pairs(inputs), Output(case, device).tensor, inputs.groups, **keywords
+        )
+        return compilations.count("ARTIFACT")
+
+    assert call("contiguous", 128) == 1
+    monkeypatch.setitem(sys.modules, "vllm", types.ModuleType("vllm"))
+    assert call("contiguous", 128) > 0
+    assert [call("offsets", m, use_psum_layout=True) for m in (16, 128, 20000)] == [0, 0, 0]
+    monkeypatch.delattr(fp8gemm, "warm_up")
+    call("contiguous", 256)
+
+
 @pytest.mark.parametrize("name", ["dense", "contiguous", "masked", "k_grouped"])
 def test_settings_reach_every_call(device, monkeypatch, name):
     calls = []
@@ -239,9 +278,15 @@ def test_settings_reach_every_call(device, monkeypatch, name):
         monkeypatch.setattr(fp8gemm, function, lambda *_, **keywords: calls.append(keywords))
     deep_gemm.set_num_sms(2)
     deep_gemm.set_pdl(True)
-    deep_gemm.set_batch_invariant(True)
+    deep_gemm.use_deterministic_algorithms(True)
     call_on(deep_gemm, *CALLS[name], device, "exact")
     assert calls[0].items() >= {("max_sms", 2), ("dependent_launch", 1), ("batch_invariant", 1)}
+
+
+def test_batch_invariance_has_two_names():
+    assert not deep_gemm.get_deterministic_algorithms()
+    deep_gemm.set_batch_invariant(True)
+    assert deep_gemm.get_deterministic_algorithms()
 
 
 def test_zero_restores_all_sms(device):
@@ -258,7 +303,10 @@ def test_zero_restores_all_sms(device):
         (lambda a, b, d: deep_gemm.fp8_gemm_nt(a[0], b, d), "a is not a pair"),
         (lambda a, b, d: deep_gemm.fp8_gemm_nn(a, b[0][:2], d), "b is not a pair"),
         (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, d[0]), "residual has shape"),
-        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, recipe=(1, 1, 32)), r"of \(1, 32\)"),
+        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, recipe=(1, 1, 16)), r"of \(1, 16\)"),
+        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, epilogue="relu"), "of type str"),
+        (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, alpha=2, epilogue=Alpha(2)), "repeats"),
+        (lambda a, b, d: deep_gemm.fp8_einsum("bhr,hdr->bhd", a, b, a), "d is to have scales"),
         (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, recipe=(1, 1, 128)), "b_scales has shape"),
         (lambda a, b, d: deep_gemm.fp8_gemm_nt(a, b, d, None, (1, 1, 128), (1, 128)), "repeats"),
         (lambda a, b, d: deep_gemm.m_grouped_fp8_gemm_nt_contiguous(a, b, d), "is missing"),
@@ -280,7 +328,21 @@ def test_zero_restores_all_sms(device):
         (lambda a, b, d: deep_gemm.get_tma_aligned_size(1, 3), "element_size is 3"),
         (lambda a, b, d: deep_gemm.get_mn_major_tma_aligned_tensor(d[0]), "sf has shape"),
         (lambda a, b, d: deep_gemm.per_token_cast_to_fp8(d[0]), "must be a matrix"),
-        (lambda a, b, d: deep_gemm.per_block_cast_to_fp8(d, gran_k=32), "gran_k is 32"),
+        (lambda a, b, d: deep_gemm.per_block_cast_to_fp8(d, gran_k=16), "gran_k asks for"),
+        (lambda a, b, d: deep_gemm.per_token_cast_to_fp4(d, gran_k=16), "gran_k asks for"),
+        (lambda a, b, d: deep_gemm.per_token_cast_to_fp8(d, False, 128, True), "use_ue8m0=True"),
+        (lambda a, b, d: deep_gemm.per_token_cast_to_fp4(d[:, 1:]), "x has 135 columns"),
+        (lambda a, b, d: deep_gemm.transpose_packed_fp4(d[1:]), "even count of rows"),
+        (
+            lambda a, b, d: deep_gemm.get_mn_major_tma_aligned_packed_ue8m0_tensor(d.byte()),
+            "must hold floats",
+        ),
+        (
+            lambda a, b, d: deep_gemm.transform_sf_into_required_layout(
+                a[1].int(), 200, 384, (1, 128)
+            ),
+            r"pass packed exponents of shape \[200, 1\]",
+        ),
         (
             lambda a, b, d: deep_gemm.transform_sf_into_required_layout(a[1], 200, 128, (1, 128)),
             r"pass floats of shape \[200, 1\]",
@@ -320,73 +382,6 @@ def test_layouts():
     assert transform(torch.rand(5, 2), 5, 200, recipe, is_sfa=True).stride() == (1, 8)
     assert transform(torch.rand(4, 2, 2), 130, 200, recipe, 4, False).stride() == (4, 2, 1)
     assert deep_gemm.get_tma_aligned_size(9, 2) == deep_gemm.align(9, 8) == 16
-    assert deep_gemm.get_mk_alignment_for_contiguous_layout() == 128
-
-
-@pytest.fixture
-def install_package(tmp_path, monkeypatch):
-    """Makes the package `theirs` of some files. Nothing of it outlives the test."""
-
-    def install(files):
-        for name, text in files.items():
-            (path := tmp_path / "theirs" / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(textwrap.dedent(text))
-        monkeypatch.syspath_prepend(tmp_path)
-
-    yield install
-    for name in [name for name in sys.modules if name.split(".")[0] == "theirs"]:
-        del sys.modules[name]
-
-
-def test_redirect_with_no_real_package(install_package):
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert deep_gemm.redirect("theirs") is deep_gemm.redirect("theirs")
-    import theirs.utils.math
-    from theirs.utils.layout import get_tma_aligned_size
-
-    assert importlib.util.find_spec("theirs")
-    assert theirs.fp8_gemm_nt is deep_gemm.fp8_gemm_nt
-    assert theirs.utils.math.ceil_div(5, 2) == 3
-    assert get_tma_aligned_size is deep_gemm.get_tma_aligned_size
-    assert not hasattr(theirs, "fp8_mqa_logits")
-
-
-def test_redirect_leaves_the_real_package_its_other_names(install_package):
-    install_package(
-        {
-            "__init__.py": """
-                from .utils.layout import *
-                limits = []
-                set_num_sms, fp8_gemm_nt, fp8_mqa_logits = limits.append, None, 'attention'
-            """,
-            "utils/__init__.py": "",
-            "utils/layout.py": "get_tma_aligned_size, packed = None, 'theirs'",
-        }
-    )
-    import theirs
-
-    assert deep_gemm.redirect("theirs") is deep_gemm.redirect("theirs") is theirs
-    assert theirs.fp8_gemm_nt is deep_gemm.fp8_gemm_nt
-    assert theirs.utils.layout.get_tma_aligned_size is deep_gemm.get_tma_aligned_size
-    assert (theirs.fp8_mqa_logits, theirs.utils.layout.packed) == ("attention", "theirs")
-    theirs.set_num_sms(2)
-    assert (theirs.limits, deep_gemm.get_num_sms()) == ([2], 2)
-
-
-def test_redirect_stands_in_for_a_broken_package(install_package):
-    install_package({"__init__.py": "import its_missing_extension"})
-    with pytest.warns(UserWarning, match="cannot be imported .*its_missing_extension"):
-        assert deep_gemm.redirect("theirs") is deep_gemm
-
-
-def test_importing_and_redirecting_do_not_initialise_cuda():
-    script = (
-        "import torch, fp8gemm.compat.deep_gemm as ours; ours.redirect(); import deep_gemm; "
-        "deep_gemm.get_mk_alignment_for_contiguous_layout(); "
-        "print(deep_gemm.fp8_gemm_nt is ours.fp8_gemm_nt, torch.cuda.is_initialized(), "
-        "'libfp8gemm' in open('/proc/self/maps').read())"
-    )
-    folder = Path(fp8gemm.__file__).parent.parent
-    output = subprocess.check_output([sys.executable, "-c", script], cwd=folder, text=True)
-    assert output.split() == ["True", "False", "False"]
+    assert transform(torch.rand(5, 2), 5, 200, (1, 128), psum_layout=torch.ones(1)).shape == (5, 2)
+    assert deep_gemm.get_k_alignment_for_contiguous_layout() == 128
+    assert deep_gemm.get_theoretical_mk_alignment_for_contiguous_layout(64, 8) == 128

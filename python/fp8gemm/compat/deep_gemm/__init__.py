@@ -1,8 +1,9 @@
-"""DeepGEMM's FP8 functions, on fp8gemm's kernels. `redirect()` makes `import deep_gemm` find them.
+"""DeepGEMM's matmuls, on fp8gemm's kernels. `redirect()` makes `import deep_gemm` find them.
 
 Importing this imports PyTorch, but does not initialise CUDA.
 """
 
+from fp8gemm.compat.deep_gemm import epilogue as epilogue
 from fp8gemm.compat.deep_gemm import utils as utils
 from fp8gemm.compat.deep_gemm._gemm import *  # noqa: F403
 from fp8gemm.compat.deep_gemm._redirect import redirect as redirect

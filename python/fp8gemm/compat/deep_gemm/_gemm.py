@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -16,13 +17,24 @@ from fp8gemm._ir.shapes import (
     CONTIGUOUS_ALIGNMENT,
     SCALE_BLOCK_HEIGHT,
     SCALE_BLOCK_WIDTH,
-    SCALE_BLOCKS,
-    Scaling,
+    round_up,
+)
+from fp8gemm.compat.deep_gemm._operands import (
+    Operand,
+    Recipe,
+    Scalings,
+    check_pair,
+    convert,
+    scalings_of,
+    transpose,
 )
 from fp8gemm.compat.deep_gemm._settings import settings
+from fp8gemm.compat.deep_gemm._warmup import warm_up_for_vllm
+from fp8gemm.compat.deep_gemm.epilogue import Alpha, Identity
 from fp8gemm.errors import ArgumentError
 
 __all__ = [
+    "fp4_gemm_nt",
     "fp8_einsum",
     "fp8_fp4_gemm_nn",
     "fp8_fp4_gemm_nt",
@@ -36,6 +48,8 @@ __all__ = [
     "fp8_m_grouped_gemm_nt_masked",
     "k_grouped_fp8_fp4_gemm_nt_contiguous",
     "k_grouped_fp8_gemm_nt_contiguous",
+    "m_grouped_fp4_gemm_nt_contiguous",
+    "m_grouped_fp4_gemm_nt_masked",
     "m_grouped_fp8_fp4_gemm_nn_contiguous",
     "m_grouped_fp8_fp4_gemm_nt_contiguous",
     "m_grouped_fp8_fp4_gemm_nt_masked",
@@ -44,122 +58,129 @@ __all__ = [
     "m_grouped_fp8_gemm_nt_masked",
 ]
 
-_Operand = tuple[torch.Tensor, torch.Tensor]
-_Recipe = Sequence[int] | None
-_SCALINGS: dict[object, Scaling] = {block: x for x, block in SCALE_BLOCKS.items() if all(block)}
-
 
 def fp8_gemm_nt(
-    a: _Operand,
-    b: _Operand,
+    a: Operand,
+    b: Operand,
     d: torch.Tensor,
     c: torch.Tensor | None = None,
-    recipe: _Recipe = None,
-    recipe_a: _Recipe = None,
-    recipe_b: _Recipe = None,
+    recipe: Recipe = None,
+    recipe_a: Recipe = None,
+    recipe_b: Recipe = None,
     compiled_dims: str = "nk",
     disable_ue8m0_cast: bool = False,
     alpha: float | None = None,
+    epilogue: object = None,
 ) -> None:
     """`d = alpha * a @ b.T + c`, where `a` is [M, K] and `b` is [N, K]. `c` may be `d`."""
+    tensors, scalings = convert(a, b, scalings_of(recipe, recipe_a, recipe_b))
     fp8gemm.matmul(
-        *_unpack(a, b),
+        *tensors,
         out=d,
-        alpha=alpha,
         residual=None if c is d else c,
         accumulate=c is d,
-        **_keywords(recipe, recipe_a, recipe_b),
+        **_keywords(scalings, epilogue, alpha),
     )
 
 
-def fp8_gemm_nn(a: _Operand, b: _Operand, *args: Any, **kwargs: Any) -> None:
+def fp8_gemm_nn(a: Operand, b: Operand, *args: Any, **kwargs: Any) -> None:
     """`fp8_gemm_nt`, where `b` is [K, N]."""
-    fp8_gemm_nt(a, _transpose("b", b), *args, **kwargs)
+    fp8_gemm_nt(a, transpose("b", b), *args, **kwargs)
 
 
-def fp8_gemm_tn(a: _Operand, b: _Operand, *args: Any, **kwargs: Any) -> None:
+def fp8_gemm_tn(a: Operand, b: Operand, *args: Any, **kwargs: Any) -> None:
     """`fp8_gemm_nt`, where `a` is [K, M] and `b` is [K, N]."""
-    fp8_gemm_nt(_transpose("a", a), _transpose("b", b), *args, **kwargs)
+    fp8_gemm_nt(transpose("a", a), transpose("b", b), *args, **kwargs)
 
 
-def fp8_gemm_tt(a: _Operand, b: _Operand, *args: Any, **kwargs: Any) -> None:
+def fp8_gemm_tt(a: Operand, b: Operand, *args: Any, **kwargs: Any) -> None:
     """`fp8_gemm_nt`, where `a` is [K, M]."""
-    fp8_gemm_nt(_transpose("a", a), b, *args, **kwargs)
+    fp8_gemm_nt(transpose("a", a), b, *args, **kwargs)
 
 
 def m_grouped_fp8_gemm_nt_contiguous(
-    a: _Operand,
-    b: _Operand,
+    a: Operand,
+    b: Operand,
     d: torch.Tensor,
     grouped_layout: torch.Tensor | None = None,
-    recipe: _Recipe = None,
-    recipe_a: _Recipe = None,
-    recipe_b: _Recipe = None,
+    recipe: Recipe = None,
+    recipe_a: Recipe = None,
+    recipe_b: Recipe = None,
     compiled_dims: str = "nk",
     disable_ue8m0_cast: bool = False,
     use_psum_layout: bool = False,
     ensure_zero_padding: bool = True,
     expected_m_for_psum_layout: int | None = None,
+    epilogue: object = None,
     *,
     m_indices: torch.Tensor | None = None,
 ) -> None:
     """`a` is [M, K] and `b` is [G, N, K].
 
     `grouped_layout`, once called `m_indices`, holds each row's group or -1. With `use_psum_layout`
-    it holds the row at which each group ends.
+    it holds the row at which each group ends, and the rows after the last are left alone.
     """
     groups = m_indices if grouped_layout is None else grouped_layout
     if groups is None:
         raise ArgumentError("grouped_layout is missing; pass each row's group")
-    if settings.alignment % CONTIGUOUS_ALIGNMENT and not use_psum_layout:
+    alignment = settings["alignment"]
+    if alignment % CONTIGUOUS_ALIGNMENT and not use_psum_layout:
         raise ArgumentError(
             f"grouped_layout needs groups that start on multiples of {CONTIGUOUS_ALIGNMENT} rows, "
-            f"but the alignment is set to {settings.alignment}; pass use_psum_layout=True, or "
+            f"but the alignment is set to {alignment}; pass use_psum_layout=True, or "
             f"call set_mk_alignment_for_contiguous_layout({CONTIGUOUS_ALIGNMENT})"
         )
-    fp8gemm.grouped_matmul(
-        *_unpack(a, b),
-        groups,
-        grouping="offsets" if use_psum_layout else "contiguous",
-        alignment=settings.alignment if use_psum_layout else 1,
-        zero_padding=ensure_zero_padding,
-        expected_m=expected_m_for_psum_layout or None,
-        out=d,
-        **_keywords(recipe, recipe_a, recipe_b),
+    tensors, scalings = convert(a, b, scalings_of(recipe, recipe_a, recipe_b))
+    matmul = functools.partial(
+        fp8gemm.grouped_matmul, *tensors, out=d, **_keywords(scalings, epilogue)
     )
+    expected_m = expected_m_for_psum_layout or None
+    if not use_psum_layout:
+        # DeepGEMM writes the rows of -1 whatever `ensure_zero_padding` says.
+        matmul(groups, grouping="contiguous", zero_padding=True, expected_m=expected_m)
+        warm_up_for_vllm(matmul, alignment)
+        return
+    if ensure_zero_padding:
+        # As in DeepGEMM, a group takes in the gap after it, so zeros in `a` give zeros in `d`.
+        # `zero_padding` would also clear the rest of a buffer that is sized for the worst case.
+        groups = groups - groups % -alignment
+        expected_m = expected_m and round_up(expected_m, alignment)
+    matmul(groups, grouping="offsets", alignment=alignment, expected_m=expected_m)
 
 
-def m_grouped_fp8_gemm_nn_contiguous(a: _Operand, b: _Operand, *args: Any, **kwargs: Any) -> None:
+def m_grouped_fp8_gemm_nn_contiguous(a: Operand, b: Operand, *args: Any, **kwargs: Any) -> None:
     """`m_grouped_fp8_gemm_nt_contiguous`, where `b` is [G, K, N]."""
-    m_grouped_fp8_gemm_nt_contiguous(a, _transpose("b", b), *args, **kwargs)
+    m_grouped_fp8_gemm_nt_contiguous(a, transpose("b", b), *args, **kwargs)
 
 
 def m_grouped_fp8_gemm_nt_masked(
-    a: _Operand,
-    b: _Operand,
+    a: Operand,
+    b: Operand,
     d: torch.Tensor,
     masked_m: torch.Tensor,
     expected_m: int,
-    recipe: _Recipe = None,
-    recipe_a: _Recipe = None,
-    recipe_b: _Recipe = None,
+    recipe: Recipe = None,
+    recipe_a: Recipe = None,
+    recipe_b: Recipe = None,
     compiled_dims: str = "nk",
     disable_ue8m0_cast: bool = False,
+    epilogue: object = None,
 ) -> None:
     """`a` is [G, max_m, K], `b` is [G, N, K], and `masked_m` holds each group's number of rows."""
+    tensors, scalings = convert(a, b, scalings_of(recipe, recipe_a, recipe_b))
     fp8gemm.grouped_matmul(
-        *_unpack(a, b),
+        *tensors,
         masked_m,
         grouping="masked",
         expected_m=expected_m or 1,
         out=d,
-        **_keywords(recipe, recipe_a, recipe_b),
+        **_keywords(scalings, epilogue),
     )
 
 
 def k_grouped_fp8_gemm_nt_contiguous(
-    a: _Operand,
-    b: _Operand,
+    a: Operand,
+    b: Operand,
     d: torch.Tensor,
     ks_cpu: Sequence[int],
     grouped_layout: torch.Tensor,
@@ -167,15 +188,16 @@ def k_grouped_fp8_gemm_nt_contiguous(
     recipe: Sequence[int] = (1, 1, SCALE_BLOCK_WIDTH),
     compiled_dims: str = "mn",
     use_psum_layout: bool = False,
+    *,
+    epilogue: object = None,
 ) -> None:
     """`d[g] = a_g @ b_g.T + c[g]`, with a launch for each group.
 
     The data is flat: each group's row-major [M, k] or [N, k] block in turn. Its scales are
-    [M, sum(k)/128] and [N, sum(k)/128]. `ks_cpu` alone gives the sizes, so `grouped_layout` and
-    `use_psum_layout` change nothing.
+    floats, [M, sum(k)/128] and [N, sum(k)/128] for the default recipe. `ks_cpu` alone gives the
+    sizes, so `grouped_layout` and `use_psum_layout` change nothing.
     """
-    keywords = _keywords(recipe, None, None)
-    a_data, a_scales, b_data, b_scales = _unpack(a, b)
+    keywords = _keywords(scalings_of(recipe), epilogue)
     if ks_cpu is None or any(k < 0 or k % SCALE_BLOCK_WIDTH for k in ks_cpu):
         raise ArgumentError(
             f"ks_cpu is {ks_cpu}; pass a multiple of {SCALE_BLOCK_WIDTH} for each group"
@@ -184,9 +206,9 @@ def k_grouped_fp8_gemm_nt_contiguous(
         raise ArgumentError(f"d has shape {list(d.shape)}; pass [{len(ks_cpu)}, M, N]")
     if c is not None and c.shape != d.shape:
         raise ArgumentError(f"c has shape {list(c.shape)}; pass {list(d.shape)}, as d has")
-    _, m, n = d.shape
-    a_groups = _split_k_groups("a", a_data, a_scales, m, ks_cpu)
-    b_groups = _split_k_groups("b", b_data, b_scales, n, ks_cpu)
+    (_, m, n), width = d.shape, recipe[-1] if recipe else SCALE_BLOCK_WIDTH
+    a_groups = _split_k_groups("a", a, m, ks_cpu, width)
+    b_groups = _split_k_groups("b", b, n, ks_cpu, width)
     for group, k in enumerate(ks_cpu):
         if k or c is not d:
             fp8gemm.matmul(
@@ -202,69 +224,61 @@ def k_grouped_fp8_gemm_nt_contiguous(
 
 def fp8_einsum(
     expr: str,
-    a: _Operand,
-    b: _Operand,
+    a: Operand,
+    b: Operand,
     d: torch.Tensor,
     c: torch.Tensor | None = None,
-    recipe: _Recipe = (1, SCALE_BLOCK_HEIGHT, SCALE_BLOCK_WIDTH),
+    recipe: Recipe = (1, SCALE_BLOCK_HEIGHT, SCALE_BLOCK_WIDTH),
+    epilogue: object = None,
+    use_128x4_sfd_layout: bool = False,
 ) -> None:
     """`d = einsum(expr, a, b) + c`, where `expr` is a batch of matmuls, such as "bhr,hdr->bhd".
 
     Scales have their dimensions in the same order as their data.
     """
     a_order, b_order, d_order = _batch_orders(expr)
-    tensors = {"d": d, "c": d if c is None else c}
-    tensors |= zip(("a[0]", "a[1]", "b[0]", "b[1]"), _unpack(a, b), strict=True)
-    for name, tensor in tensors.items():
+    if use_128x4_sfd_layout or isinstance(d, (tuple, list)):
+        raise ArgumentError(
+            "d is to have scales, but only fp8gemm.matmul writes FP8; pass one BF16 or FP32 tensor"
+        )
+    check_pair("a", a)
+    check_pair("b", b)
+    names = "d", "c", "a[0]", "a[1]", "b[0]", "b[1]"
+    for name, tensor in zip(names, (d, d if c is None else c, *a, *b), strict=True):
         if tensor.ndim != 3:
             raise ArgumentError(
                 f"{name} has shape {list(tensor.shape)}, but {expr!r} gives it three dimensions; "
                 "reshape it"
             )
+    tensors, scalings = convert(
+        (a[0].permute(a_order), a[1].permute(a_order)),
+        (b[0].permute(b_order), b[1].permute(b_order)),
+        scalings_of(recipe),
+    )
     fp8gemm.matmul(
-        a[0].permute(a_order),
-        a[1].permute(a_order),
-        b[0].permute(b_order),
-        b[1].permute(b_order),
+        *tensors,
         out=d.permute(d_order),
         residual=None if c is None or c is d else c.permute(d_order),
         accumulate=c is d,
         # As for a weight gradient, which sums over the tokens.
         dynamic_k=a_order[-1] == 0,
-        **_keywords(recipe, None, None),
+        **_keywords(scalings, epilogue),
     )
 
 
 fp8_m_grouped_gemm_nt_masked = m_grouped_fp8_gemm_nt_masked
 
-# DeepGEMM's names for the same functions since it took up FP4, which Hopper does not have.
-fp8_fp4_gemm_nt = fp8_gemm_nt
+# DeepGEMM's names for the same functions since it took up FP4.
+fp4_gemm_nt = fp8_fp4_gemm_nt = fp8_gemm_nt
 fp8_fp4_gemm_nn = fp8_gemm_nn
 fp8_fp4_gemm_tn = fp8_gemm_tn
 fp8_fp4_gemm_tt = fp8_gemm_tt
 m_grouped_fp8_fp4_gemm_nt_contiguous = m_grouped_fp8_gemm_nt_contiguous
+m_grouped_fp4_gemm_nt_contiguous = m_grouped_fp8_gemm_nt_contiguous
+m_grouped_fp4_gemm_nt_masked = m_grouped_fp8_gemm_nt_masked
 m_grouped_fp8_fp4_gemm_nn_contiguous = m_grouped_fp8_gemm_nn_contiguous
 m_grouped_fp8_fp4_gemm_nt_masked = fp8_fp4_m_grouped_gemm_nt_masked = m_grouped_fp8_gemm_nt_masked
 k_grouped_fp8_fp4_gemm_nt_contiguous = k_grouped_fp8_gemm_nt_contiguous
-
-
-def _check_pair(name: str, operand: _Operand) -> None:
-    # A tensor of two rows would unpack too.
-    if not isinstance(operand, (tuple, list)) or len(operand) != 2:
-        raise ArgumentError(f"{name} is not a pair; pass (data, scales)")
-
-
-def _unpack(
-    a: _Operand, b: _Operand
-) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
-    _check_pair("a", a)
-    _check_pair("b", b)
-    return *a, *b
-
-
-def _transpose(name: str, operand: _Operand) -> _Operand:
-    _check_pair(name, operand)
-    return operand[0].mT, operand[1].mT
 
 
 def _batch_orders(expr: str) -> list[tuple[int, ...]]:
@@ -283,45 +297,33 @@ def _batch_orders(expr: str) -> list[tuple[int, ...]]:
     )
 
 
-def _keywords(recipe: _Recipe, recipe_a: _Recipe, recipe_b: _Recipe) -> dict[str, Any]:
-    """What every matmul takes from its recipe and from the settings."""
-    a_scaling, b_scaling = _scalings(recipe, recipe_a, recipe_b)
+def _keywords(scalings: Scalings, epilogue: object, alpha: float | None = None) -> dict[str, Any]:
+    """What every matmul takes from its recipe, its epilogue and the settings."""
+    if isinstance(epilogue, Alpha):
+        if alpha is not None:
+            raise ArgumentError("epilogue repeats alpha; pass one or the other")
+        alpha = epilogue.alpha
+    elif not (epilogue is None or isinstance(epilogue, Identity)):
+        raise ArgumentError(
+            f"epilogue is of type {type(epilogue).__name__}; pass an Identity or an Alpha of "
+            f"{Alpha.__module__}, or call fp8gemm.matmul, which has more"
+        )
     return {
-        "a_scaling": a_scaling,
-        "b_scaling": b_scaling,
-        "batch_invariant": settings.batch_invariant,
-        "max_sms": settings.max_sms,
-        "dependent_launch": settings.dependent_launch,
+        "a_scaling": scalings[0],
+        "b_scaling": scalings[1],
+        "alpha": alpha,
+        "batch_invariant": settings["batch_invariant"],
+        "max_sms": settings["max_sms"] or None,
+        "dependent_launch": settings["dependent_launch"],
     }
 
 
-def _scalings(
-    recipe: _Recipe, recipe_a: _Recipe, recipe_b: _Recipe
-) -> tuple[Scaling | None, Scaling | None]:
-    """None leaves it to the shape of the scales, which tries the default recipe first."""
-    if recipe is None:
-        return _scaling("recipe_a", recipe_a), _scaling("recipe_b", recipe_b)
-    if recipe_a is not None or recipe_b is not None:
-        raise ArgumentError("recipe repeats recipe_a or recipe_b; pass one kind or the other")
-    return _scaling("recipe", (*recipe[:1], *recipe[2:])), _scaling("recipe", recipe[1:])
-
-
-def _scaling(name: str, block: _Recipe) -> Scaling | None:
-    if block is None:
-        return None
-    if tuple(block) not in _SCALINGS:
-        raise ArgumentError(
-            f"{name} asks for scale blocks of {tuple(block)}, but they must be (1, 128) or "
-            "(128, 128); quantise with those"
-        )
-    return _SCALINGS[tuple(block)]
-
-
 def _split_k_groups(
-    name: str, data: torch.Tensor, scales: torch.Tensor, rows: int, ks: Sequence[int]
-) -> list[_Operand]:
+    name: str, operand: Operand, rows: int, ks: Sequence[int], width: int
+) -> list[Operand]:
     """Views of each group's data and scales."""
-    total, width = sum(ks), SCALE_BLOCK_WIDTH
+    check_pair(name, operand)
+    (data, scales), total = operand, sum(ks)
     if data.numel() != rows * total or scales.shape[1:] != (total // width,):
         raise ArgumentError(
             f"{name} has {data.numel()} elements and scales of shape {list(scales.shape)}, which "

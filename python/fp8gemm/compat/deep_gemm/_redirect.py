@@ -1,68 +1,65 @@
-"""Points an application's `import deep_gemm` at fp8gemm."""
+"""Finds the DeepGEMM that an application would import, and points it at fp8gemm."""
 
 from __future__ import annotations
 
-import functools
 import importlib
+import importlib.util
 import sys
 import warnings
-from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 
-from fp8gemm.compat.deep_gemm import _gemm, _settings
-from fp8gemm.compat.deep_gemm.utils import layout
+from fp8gemm.compat.deep_gemm._patch import patch
 
 _OURS = "fp8gemm.compat.deep_gemm"
-_SUBMODULES = ("", ".utils", ".utils.layout", ".utils.math")
-# The real package's other kernels obey these too.
-_SHARED_SETTINGS = ("num_sms", "pdl", "mk_alignment_for_contiguous_layout")
+_SUBMODULES = ("", ".epilogue", ".utils", ".utils.layout", ".utils.math")
+# vLLM turns to its own copy only if `import deep_gemm` fails, so a stand-in would hide that.
+_VENDORED = {"deep_gemm": "vllm.third_party.deep_gemm"}
 
 
 def redirect(name: str = "deep_gemm") -> ModuleType:
-    """Has fp8gemm serve the FP8 matmuls of the package `name`, in this process. Returns that.
+    """Has fp8gemm serve the matmuls of the package `name`, in this process. Returns that.
 
-    If the real package is installed, it keeps all its other names. Call this before the
-    application takes functions from it with `from deep_gemm import ...`.
+    The real package, or else vLLM's copy of it, keeps its other names and its settings, and gets
+    any call that fp8gemm refuses. Call this before the application takes functions from it with
+    `from deep_gemm import ...`.
     """
+    package = _patched(name)
+    if package is None and name in _VENDORED and _is_installed(copy := _VENDORED[name]):
+        package = _patched(copy)
+        if package:
+            # Each of its modules must be imported only once, under whichever name.
+            loaded = [x for x in sys.modules if f"{x}.".startswith(f"{copy}.")]
+            sys.modules.update({name + x.removeprefix(copy): sys.modules[x] for x in loaded})
+    if package is None:
+        sys.modules.update({name + suffix: sys.modules[_OURS + suffix] for suffix in _SUBMODULES})
+    return sys.modules[name]
+
+
+def _patched(name: str) -> ModuleType | None:
+    """None if there is no such package, or it is broken."""
+    in_use = name in sys.modules
     try:
         package = importlib.import_module(name)
     except Exception as error:
         if not (isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}.")):
             warnings.warn(
-                f"{name} is installed but cannot be imported ({error!r}), so it will have "
-                "fp8gemm's functions only",
-                stacklevel=2,
+                f"{name} is installed but cannot be imported ({error!r}), so none of its own "
+                "functions can be used",
+                stacklevel=3,
             )
-        sys.modules.update({name + suffix: sys.modules[_OURS + suffix] for suffix in _SUBMODULES})
-        return sys.modules[name]
-    if getattr(package, "fp8_gemm_nt", None) is not _gemm.fp8_gemm_nt:
-        _patch(package)
+        return None
+    if package.__name__ != _OURS:
+        patch(package, in_use=in_use)
     return package
 
 
-def _patch(package: ModuleType) -> None:
-    functions = {
-        name: getattr(module, name)
-        for module in (_gemm, _settings, layout)
-        for name in module.__all__
-    }
-    for setting in _SHARED_SETTINGS:
-        name = f"set_{setting}"
-        if hasattr(package, name):
-            functions[name] = _set_both(getattr(package, name), functions[name])
-    vars(package).update(functions)
-    for suffix in _SUBMODULES[1:]:
-        if submodule := sys.modules.get(package.__name__ + suffix):
-            vars(submodule).update(
-                {name: functions[name] for name in vars(submodule).keys() & functions}
-            )
-
-
-def _set_both(theirs: Callable[..., None], ours: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(ours)
-    def set_both(*args: object, **kwargs: object) -> None:
-        (value,) = (*args, *kwargs.values())
-        theirs(value)
-        ours(value)
-
-    return set_both
+def _is_installed(name: str) -> bool:
+    """Without importing the package around it, which is slow and may hold no copy."""
+    owner, *path = name.split(".")
+    try:
+        spec = importlib.util.find_spec(owner)
+    except ValueError:
+        return name in sys.modules
+    folders = (spec and spec.submodule_search_locations) or ()
+    return any(Path(folder, *path).is_dir() for folder in folders)
