@@ -44,6 +44,8 @@ PACKAGE = {
     """,
 }
 CASE = Case(8, 64, 128)
+# Without its cache.
+HAS_ANOTHER_GPU = _patch._has_another_gpu.__wrapped__
 
 
 @pytest.fixture
@@ -109,9 +111,11 @@ def test_the_real_package_keeps_its_other_names(device, theirs):
     assert theirs.get_mn_major_tma_aligned_packed_ue8m0_tensor == "theirs"
 
 
-def test_a_vendored_copy_is_found_and_not_hidden(device, install):
+@pytest.mark.parametrize("imported", ["sys", "engine"])
+def test_a_vendored_copy_is_found_and_not_hidden(device, install, imported):
     install({"__init__.py": "", "third_party/__init__.py": ""}, "engine")
     install(PACKAGE, "engine/third_party/theirs")
+    importlib.import_module(imported)
     package = deep_gemm.redirect("theirs")
     import engine.third_party.theirs as copy
     import theirs._C
@@ -166,7 +170,9 @@ def test_a_fault_is_not_a_refusal(device, theirs, monkeypatch):
 def test_another_gpu_stays_with_the_original(device, theirs, monkeypatch):
     deep_gemm.redirect("theirs")
     assert theirs.get_theoretical_mk_alignment_for_contiguous_layout() == 128
-    monkeypatch.setattr(_patch, "_has_another_gpu", lambda: True)
+    monkeypatch.setattr(_patch, "_has_another_gpu", HAS_ANOTHER_GPU)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (10, 0))
     assert theirs.get_theoretical_mk_alignment_for_contiguous_layout() == 224
     assert theirs.fp8_gemm_nt(*operands(CASE, device)[2]) == "theirs"
 

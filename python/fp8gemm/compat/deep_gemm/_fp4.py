@@ -7,12 +7,11 @@ from typing import Any
 import torch
 
 import fp8gemm
+from fp8gemm._ir.packing import GROUP_SIZE
 from fp8gemm.compat.deep_gemm._scales import exponents_of
 from fp8gemm.errors import ArgumentError
 
 TYPES = (torch.int8, torch.float4_e2m1fn_x2)
-# The weights that share an exponent in MXFP4.
-_GROUP = 32
 
 
 def unpacked_shape(name: str, data: torch.Tensor) -> tuple[int, ...]:
@@ -45,7 +44,7 @@ def to_e4m3(data: torch.Tensor) -> torch.Tensor:
 
 
 def can_pack(data: torch.Tensor) -> bool:
-    return data.stride(-1) == 1 and 2 * data.shape[-1] % _GROUP == 0
+    return data.stride(-1) == 1 and 2 * data.shape[-1] % GROUP_SIZE == 0
 
 
 def pack(
@@ -53,9 +52,9 @@ def pack(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """`pack_weights`, for scales that each cover `block`. It never waits for the device."""
     exponents = exponents_of(scales)
-    for dimension, copies in ((-2, block[0]), (-1, block[1] // _GROUP)):
+    for dimension, copies in ((-2, block[0]), (-1, block[1] // GROUP_SIZE)):
         if copies > 1:
             exponents = exponents.repeat_interleave(copies, dimension)
-    exponents = exponents[..., : data.shape[-2], : 2 * data.shape[-1] // _GROUP]
+    exponents = exponents[..., : data.shape[-2], : 2 * data.shape[-1] // GROUP_SIZE]
     b, b_scales = fp8gemm.pack_weights(data, exponents, "mxfp4", check=False)
     return b, b_scales

@@ -131,7 +131,7 @@ def m_grouped_fp8_gemm_nt_contiguous(
             f"call set_mk_alignment_for_contiguous_layout({CONTIGUOUS_ALIGNMENT})"
         )
     tensors, scalings = convert(a, b, scalings_of(recipe, recipe_a, recipe_b))
-    matmul = functools.partial(
+    matmul: functools.partial[Any] = functools.partial(
         fp8gemm.grouped_matmul, *tensors, out=d, **_keywords(scalings, epilogue)
     )
     expected_m = expected_m_for_psum_layout or None

@@ -25,7 +25,7 @@ def redirect(name: str = "deep_gemm") -> ModuleType:
     `from deep_gemm import ...`.
     """
     package = _patched(name)
-    if package is None and name in _VENDORED and _is_installed(copy := _VENDORED[name]):
+    if package is None and name in _VENDORED and _may_exist(copy := _VENDORED[name]):
         package = _patched(copy)
         if package:
             # Each of its modules must be imported only once, under whichever name.
@@ -54,12 +54,11 @@ def _patched(name: str) -> ModuleType | None:
     return package
 
 
-def _is_installed(name: str) -> bool:
+def _may_exist(name: str) -> bool:
     """Without importing the package around it, which is slow and may hold no copy."""
     owner, *path = name.split(".")
-    try:
-        spec = importlib.util.find_spec(owner)
-    except ValueError:
-        return name in sys.modules
+    if owner in sys.modules:
+        return True
+    spec = importlib.util.find_spec(owner)
     folders = (spec and spec.submodule_search_locations) or ()
     return any(Path(folder, *path).is_dir() for folder in folders)

@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import pad
 
 from fp8gemm._ir.shapes import SCALE_BLOCK_WIDTH, ceil_div, round_up
-from fp8gemm._torch.quantization import dequantize, reference_quantize
+from fp8gemm._torch.quantization import E2M1_MAGNITUDES, dequantize, reference_quantize
 from fp8gemm.compat.deep_gemm import _fp4
 from fp8gemm.compat.deep_gemm._scales import pack_exponents, scaling_of, unpack_exponents
 from fp8gemm.errors import ArgumentError
@@ -27,7 +27,6 @@ __all__ = [
 
 _Quantized = tuple[torch.Tensor, torch.Tensor]
 _LEAST_AMAX = 1e-4
-_E2M1_MAGNITUDES = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
 
 
 def align(x: int, y: int) -> int:
@@ -91,11 +90,11 @@ def per_token_cast_to_fp4(
     if (k := x.shape[1]) % 2:
         raise ArgumentError(f"x has {k} columns, but a byte holds two; pad it with one of zeros")
     blocks = pad(x.float(), (0, -k % gran_k)).reshape(len(x), ceil_div(k, gran_k), gran_k)
-    scales = blocks.abs().amax(2).clamp_min(_LEAST_AMAX) / _E2M1_MAGNITUDES[-1]
+    scales = blocks.abs().amax(2).clamp_min(_LEAST_AMAX) / E2M1_MAGNITUDES[-1]
     if use_ue8m0:
         scales = ceil_to_ue8m0(scales)
     values = (blocks * (1 / scales[..., None])).flatten(1)[:, :k]
-    steps = values.new_tensor(_E2M1_MAGNITUDES)
+    steps = values.new_tensor(E2M1_MAGNITUDES)
     codes = torch.bucketize(values.abs().contiguous(), (steps[:-1] + steps[1:]) / 2)
     codes += 8 * ((values < 0) & (codes > 0))
     data = _fp4.join_codes(codes.to(torch.uint8))
