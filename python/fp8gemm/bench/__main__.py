@@ -1,4 +1,4 @@
-"""Checks and times fp8gemm beside cuBLASLt and, where it is installed, DeepGEMM."""
+"""Checks and times fp8gemm beside cuBLASLt and, where installed, DeepGEMM, vLLM and Humming."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ import torch
 
 import fp8gemm
 from fp8gemm._native import capi
-from fp8gemm.bench import contenders, models, overheads, quantization, workloads
+from fp8gemm.bench import contenders, formats, models, overheads, quantization, workloads
 from fp8gemm.bench.files import at_line, read_schedules
 from fp8gemm.bench.measure import Contest, Outcome, open_gpu, release_spare_memory, seconds_to_load
 from fp8gemm.bench.moe import fill_caches, measure_layer
-from fp8gemm.bench.moe_layers import LAYERS, Layer
+from fp8gemm.bench.moe_layers import LAYERS, MXFP4_LAYERS, Layer
 from fp8gemm.bench.report import Report, Result
 from fp8gemm.bench.supervisor import Lost, StartError, prepare_in_parallel, supervise
 from fp8gemm.testing import precompile
@@ -77,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--candidates", type=int, metavar="N", help="time the model's best N too, or all if 0")
     add("--batch-invariant", action="store_true", help="time batch_invariant too")
     add("--epilogues", action="store_true", help="time a bias with each activation too")
-    add("--kernels", action="store_true", help="print the time of each kernel in the suite 'moe'")
+    add("--kernels", action="store_true", help="print the time of each kernel of an expert layer")
     add("--tuning-file", type=Path, help="choose schedules with this file; default: with none")
     add("--timeout", type=float, default=60, help="seconds for one case; default: %(default)s")
     return parser
@@ -86,7 +86,7 @@ def _parser() -> argparse.ArgumentParser:
 def _jobs(arguments: argparse.Namespace) -> list[Job]:
     known: list[workloads.Workload | Layer] = [*workloads.load_workloads(arguments.workloads)]
     if arguments.workloads == workloads.DEFAULT_LIST:
-        known += LAYERS
+        known += [*LAYERS, *formats.WORKLOADS, *MXFP4_LAYERS]
     if arguments.models is not None:
         known += models.draw_workloads(arguments.models)
     if (arguments.candidates or 0) < 0:
@@ -169,7 +169,7 @@ def _describe_environment(card: str, peers: Sequence[str]) -> dict[str, str]:
         "torch": str(torch.__version__),
         "fp8gemm": capi.version(),
     }
-    for peer, package in (("deepgemm", "deep_gemm"), ("vllm", "vllm")):
+    for peer, package in (("deepgemm", "deep_gemm"), ("vllm", "vllm"), ("humming", "humming")):
         # A broken installation is reported with each case, like any failure of a peer.
         with contextlib.suppress(Exception):
             if peer in peers:

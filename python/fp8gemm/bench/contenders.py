@@ -13,15 +13,18 @@ import torch
 from fp8gemm._compile.selection import rank_schedules
 from fp8gemm._ir.problem import Schedule, schedule_attribute
 from fp8gemm._ir.shapes import SCALE_BLOCK_WIDTH, round_up
+from fp8gemm.bench import humming
 from fp8gemm.bench.workloads import Workload
 from fp8gemm.testing import Case, Fusion, Inputs, run
 from fp8gemm.testing.running import query_of
 
 OURS = "fp8gemm"
-PEERS = ("deepgemm", "cublaslt", "vllm")
-_PACKAGES = {"deepgemm": "deep_gemm", "cublaslt": "torch", "vllm": "vllm"}
+PEERS = ("deepgemm", "cublaslt", "vllm", "humming")
+_PACKAGES = {"deepgemm": "deep_gemm", "cublaslt": "torch", "vllm": "vllm", "humming": "humming"}
 # The other kinds of contender, which are all fp8gemm.
 INVARIANT, GIVEN, CANDIDATE = "batch_invariant", "given", "candidate"
+# The same expert layer with FP8 weights, beside one with 4-bit ones.
+FP8 = "fp8"
 EPILOGUES = {
     f"bias+{activation}": Fusion(bias="shared", activation=activation, dtype=torch.bfloat16)
     for activation in ("relu", "gelu", "gelu_tanh", "silu")
@@ -41,6 +44,8 @@ class Contender:
     arrange: Callable[[Case, Inputs], Inputs] = _unchanged
     # What the cost model expects of a candidate.
     estimate_us: float | None = None
+    # For a peer that rounds more than once, in place of the bound of docs/numerics.md.
+    norm_bound: float | None = None
 
     @property
     def is_peer(self) -> bool:
@@ -59,6 +64,14 @@ def contenders_for(
     contenders = [Contender(OURS, case, run)]
     for schedule in dict.fromkeys(map(schedule_attribute, schedules)):
         contenders.append(Contender(schedule, case.but(schedule=schedule), run))
+    if humming.takes(case):
+        if "humming" in peers:
+            peer, bound = humming.Humming(), humming.NORM_BOUND
+            contenders.append(
+                Contender("humming", case, peer.launch, peer.arrange, norm_bound=bound)
+            )
+        # The other peers have none of these formats on Hopper.
+        return contenders
     if "deepgemm" in peers:
         arrange = _flatten_k_groups if case.grouping == "k_grouped" else _unchanged
         contenders.append(Contender("deepgemm", peer_case, _launch_deepgemm, arrange))

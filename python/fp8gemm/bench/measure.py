@@ -17,7 +17,7 @@ from fp8gemm.bench.contenders import EPILOGUES, Contender
 from fp8gemm.bench.timing import Graph, take_turns, weight_rotation
 from fp8gemm.errors import CompileError
 from fp8gemm.testing import Case, Data, FusedCall, Inputs, Output, kernel_of, make_inputs
-from fp8gemm.testing.checks import Band
+from fp8gemm.testing.checks import Band, CheckError
 from fp8gemm.testing.storage import all_bytes
 
 
@@ -130,10 +130,14 @@ class Contest:
         case = contender.case
         # Peers promise neither exact sums nor untouched padding rows.
         kinds: tuple[Data, ...] = ("random",) if contender.is_peer else ("exact", "random")
+        # With `fast_accum`, the check bounds each element and leaves the norm to its caller.
+        judged = case.but(fast_accum=True) if contender.norm_bound else case
         for data in kinds:
-            trial, output = self._trial(case, data), Output(case, self._device)
+            trial, output = self._trial(case, data), Output(judged, self._device)
             contender.launch(case, contender.arrange(case, trial.inputs), output.tensor)
             error_norm = trial.check(output, padding=not contender.is_peer)
+        if (bound := contender.norm_bound) and error_norm > bound:
+            raise CheckError(f"the error's relative norm is {error_norm:.2e}, above {bound:.1e}")
         return error_norm
 
     def _fuse(self, contender: Contender) -> Contender:

@@ -10,10 +10,10 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 
 import fp8gemm
-from fp8gemm.bench.contenders import OURS, PEERS
+from fp8gemm.bench.contenders import FP8, OURS, PEERS
 from fp8gemm.bench.measure import Outcome, open_gpu, recording_failure
 from fp8gemm.bench.moe_baseline import BASELINES
-from fp8gemm.bench.moe_layers import Layer, LayerInputs, check_output
+from fp8gemm.bench.moe_layers import Layer, LayerInputs, Mxfp4Layer, check_output
 from fp8gemm.bench.moe_vllm import launch_vllm
 from fp8gemm.bench.timing import Graph, take_turns
 from fp8gemm.testing import reference_moe
@@ -30,6 +30,8 @@ _ROUNDINGS = (
 
 def launches_for(layer: Layer, peers: Sequence[str]) -> dict[str, _Launch]:
     launches: dict[str, _Launch] = {OURS: _launch_fp8gemm}
+    if isinstance(layer, Mxfp4Layer):
+        return launches
     if "deepgemm" in peers:
         launches |= {str(baseline): baseline for baseline in BASELINES if baseline.suits(layer)}
     if "vllm" in peers:
@@ -53,7 +55,7 @@ def measure_layer(
 ) -> dict[str, Outcome]:
     """DeepGEMM's outcome is that of its fastest layout, which its `schedule` names."""
     outcomes = run_contest(layer, device, launches_for(layer, peers), kernels=kernels)
-    timed = [name for name, x in outcomes.items() if name not in (OURS, *PEERS) and x.seconds]
+    timed = [name for name, x in outcomes.items() if name not in (OURS, FP8, *PEERS) and x.seconds]
     if timed:
         fastest = min(timed, key=lambda name: outcomes[name].seconds or 0)
         outcomes["deepgemm"] = outcomes[fastest]
@@ -64,38 +66,52 @@ def measure_layer(
 def run_contest(
     layer: Layer, device: torch.device, launches: Mapping[str, _Launch], *, kernels: bool
 ) -> dict[str, Outcome]:
-    inputs, routings = layer.make_inputs(device), torch.tensor(layer.route(), device=device)
-    rotation = [inputs._replace(topk_ids=ids) for ids in routings]
-    x, weights = (rows.repeat(len(routings), 1) for rows in (inputs.x, inputs.topk_weights))
-    tokens = x, routings.flatten(0, 1), weights
-    references = [reference_moe(*tokens, *inputs[3:], unfused=types) for types in _ROUNDINGS]
-    outs = torch.empty_like(x).chunk(len(routings))
+    """An MXFP4 layer takes turns with the same one in FP8."""
+    trials = dict.fromkeys(launches, _Trial(layer, device))
+    if isinstance(layer, Mxfp4Layer):
+        trials[FP8], launches = _Trial(layer.in_fp8, device), {**launches, FP8: _launch_fp8gemm}
 
     outcomes, graphs = {name: Outcome() for name in launches}, {}
     for name, launch in launches.items():
-        outcome, results = outcomes[name], list(outs)
-        call = functools.partial(_call, launch, rotation, results)
-        with recording_failure(name, outcome):
-            call(0)
-            outcome.peak_bytes = _peak_bytes(functools.partial(call, 0))
-            if results[0] is not outs[0]:
-                outcome.peak_bytes -= results[0].nbytes
-            graph = Graph(call, range(len(rotation)))
-            # What is checked is the graph that is timed.
-            for result in results:
-                result.fill_(math.nan)
-            graph.seconds_per_call()
-            out = torch.cat(results)
-            allowed = references[:1] if name == OURS else references
-            nearest = min(allowed, key=lambda reference: float((out - reference).norm()))
-            outcome.error_norm = check_output(out, nearest)
-            graphs[name] = graph
+        with recording_failure(name, outcomes[name]):
+            graphs[name] = trials[name].capture(launch, outcomes[name], is_ours=name in (OURS, FP8))
     for name, seconds in take_turns(graphs).items():
         outcomes[name].seconds = seconds
     # Profiling slows later launches, so it comes last.
     for name, graph in graphs.items() if kernels else ():
         outcomes[name].kernels = graph.seconds_per_kernel()
     return outcomes
+
+
+class _Trial:
+    """A layer's data and right results. It must outlive the graphs that it captures."""
+
+    def __init__(self, layer: Layer, device: torch.device) -> None:
+        inputs, routings = layer.make_inputs(device), torch.tensor(layer.route(), device=device)
+        self._rotation = [inputs._replace(topk_ids=ids) for ids in routings]
+        x, weights = (rows.repeat(len(routings), 1) for rows in (inputs.x, inputs.topk_weights))
+        tokens = x, routings.flatten(0, 1), weights
+        self._references = [reference_moe(*tokens, *inputs[3:], unfused=r) for r in _ROUNDINGS]
+        self._outs = torch.empty_like(x).chunk(len(routings))
+
+    def capture(self, launch: _Launch, outcome: Outcome, *, is_ours: bool) -> Graph:
+        """Raises unless the graph's results are right."""
+        results = list(self._outs)
+        call = functools.partial(_call, launch, self._rotation, results)
+        call(0)
+        outcome.peak_bytes = _peak_bytes(functools.partial(call, 0))
+        if results[0] is not self._outs[0]:
+            outcome.peak_bytes -= results[0].nbytes
+        graph = Graph(call, range(len(results)))
+        # What is checked is the graph that is timed.
+        for result in results:
+            result.fill_(math.nan)
+        graph.seconds_per_call()
+        out = torch.cat(results)
+        allowed = self._references[:1] if is_ours else self._references
+        nearest = min(allowed, key=lambda reference: float((out - reference).norm()))
+        outcome.error_norm = check_output(out, nearest)
+        return graph
 
 
 def _call(

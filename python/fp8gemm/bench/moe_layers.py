@@ -1,9 +1,10 @@
-"""The expert layers that the suite `moe` times, with their data and their check."""
+"""The expert layers that the suites `moe` and `moe-mxfp4` time, with their data and their check."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 import statistics
 import zlib
 from typing import NamedTuple
@@ -12,8 +13,11 @@ import numpy
 import torch
 from numpy.typing import NDArray
 
+import fp8gemm
+from fp8gemm._ir.packing import GROUP_SIZE
 from fp8gemm._ir.shapes import SCALE_BLOCK_HEIGHT, SCALE_BLOCK_WIDTH, scale_shape
 from fp8gemm.testing import CheckError, reference_quantize
+from fp8gemm.testing.four_bits import draw_weights
 
 # Small errors land some hidden values on the next FP8 step, which comes to about 1.4e-2
 # overall. A token whose thousands of roundings all differed would be off by 3.7e-2.
@@ -47,6 +51,7 @@ class Layer:
     skewed: bool = False
 
     suite = "moe"
+    bytes_per_weight = 1 + 4 / (SCALE_BLOCK_HEIGHT * SCALE_BLOCK_WIDTH)
 
     @property
     def name(self) -> str:
@@ -61,8 +66,8 @@ class Layer:
     def bytes(self) -> int:
         """The weights of the experts in use, the tokens and the output. Nothing in between."""
         in_use = statistics.mean(len(numpy.unique(ids)) for ids in self.route())
-        scales = 4 * self._weights_per_expert // (SCALE_BLOCK_HEIGHT * SCALE_BLOCK_WIDTH)
-        return round(in_use * (self._weights_per_expert + scales)) + 4 * self.tokens * self.hidden
+        weights = in_use * self._weights_per_expert
+        return round(weights * self.bytes_per_weight) + 4 * self.tokens * self.hidden
 
     @property
     def _weights_per_expert(self) -> int:
@@ -81,21 +86,51 @@ class Layer:
         """With the first routing. On the device "meta", there are no weights to draw."""
         generator = None if device.type == "meta" else torch.Generator(device).manual_seed(0)
         normal = functools.partial(torch.randn, generator=generator, device=device)
-
-        def weights(n: int, k: int) -> tuple[torch.Tensor, torch.Tensor]:
-            data = torch.empty(self.experts, n, k, dtype=torch.float8_e4m3fn, device=device)
-            scales = torch.empty(scale_shape(data.shape, "128x128"), device=device)
-            for expert in range(self.experts if generator else 0):
-                data[expert], scales[expert] = reference_quantize(normal(n, k) / k**0.5, "128x128")
-            return data, scales
-
         return LayerInputs(
             normal(self.tokens, self.hidden).bfloat16(),
             torch.tensor(self.route()[0], device=device),
             (normal(self.tokens, self.top_k) / 2).softmax(1),
-            *weights(2 * self.intermediate, self.hidden),
-            *weights(self.hidden, self.intermediate),
+            *self._draw_weights(2 * self.intermediate, self.hidden, device, generator),
+            *self._draw_weights(self.hidden, self.intermediate, device, generator),
         )
+
+    def _draw_weights(
+        self, n: int, k: int, device: torch.device, generator: torch.Generator | None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """One [n, k] weight of every expert."""
+        data = torch.empty(self.experts, n, k, dtype=torch.float8_e4m3fn, device=device)
+        scales = torch.empty(scale_shape(data.shape, "128x128"), device=device)
+        for expert in range(self.experts if generator else 0):
+            values = torch.randn(n, k, generator=generator, device=device) / k**0.5
+            data[expert], scales[expert] = reference_quantize(values, "128x128")
+        return data, scales
+
+
+class Mxfp4Layer(Layer):
+    """With the tokens and the routing of the FP8 layer of its sizes."""
+
+    suite = "moe-mxfp4"
+    bytes_per_weight = 1 / 2 + 1 / GROUP_SIZE
+
+    @property
+    def in_fp8(self) -> Layer:
+        return Layer(**vars(self))
+
+    def route(self) -> NDArray[numpy.int32]:
+        return self.in_fp8.route()
+
+    def _draw_weights(
+        self, n: int, k: int, device: torch.device, generator: torch.Generator | None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        assert generator, "packing needs values"
+        kind, size = (torch.float8_e8m0fnu, generator), 2.0 ** -round(math.log2(k) / 2)
+        experts = [
+            draw_weights((n, k), "mxfp4", "1x32", *kind, exact=False, size=size)
+            for _ in range(self.experts)
+        ]
+        data, scales = map(torch.stack, zip(*experts, strict=True))
+        b, b_scales = fp8gemm.pack_weights(data, scales, "mxfp4")
+        return b, b_scales
 
 
 def _layers(model: Layer, *tokens: int, skewed: bool = False) -> list[Layer]:
@@ -118,6 +153,7 @@ LAYERS = [
     *_layers(_DEEPSEEK_V3_TP8, 128, 512, 2048, skewed=True),
     *_layers(_QWEN3_30B, 128, 512, 2048, skewed=True),
 ]
+MXFP4_LAYERS = [Mxfp4Layer(**vars(layer)) for layer in LAYERS if layer.tokens == 64]
 
 
 def check_output(out: torch.Tensor, reference: torch.Tensor) -> float:

@@ -6,7 +6,7 @@ import csv
 import dataclasses
 from typing import TextIO
 
-from fp8gemm.bench.contenders import CANDIDATE, EPILOGUES, GIVEN, INVARIANT, OURS, PEERS
+from fp8gemm.bench.contenders import CANDIDATE, EPILOGUES, FP8, GIVEN, INVARIANT, OURS, PEERS
 from fp8gemm.bench.floor import describe_floor, floor_seconds
 from fp8gemm.bench.measure import Outcome
 from fp8gemm.bench.results import ENVIRONMENT_COLUMNS, Times, divide, format_number, geometric_mean
@@ -14,6 +14,8 @@ from fp8gemm.bench.workloads import Work
 
 _RIVALS = (*PEERS, "faster")
 _RATIO_COLUMNS = tuple(f"vs_{rival}" for rival in _RIVALS)
+# Under the peers' times, the means have only the load time.
+_BLANKS = [""] * (len(PEERS) - 1)
 _CSV_COLUMNS = (
     *("suite", "case", "contender", "us", "tflops", *_RATIO_COLUMNS, "floor_us", "over_floor"),
     *("estimate_us", "error_norm", "schedule", "load_s", "peak_mb", "failure"),
@@ -34,7 +36,7 @@ class Result:
         return self.outcomes[name].seconds if name in self.outcomes else None
 
     def kind(self, name: str) -> str:
-        if name in (OURS, INVARIANT, *PEERS, *EPILOGUES):
+        if name in (OURS, INVARIANT, FP8, *PEERS, *EPILOGUES):
             return name
         return GIVEN if self.outcomes[name].estimate_us is None else CANDIDATE
 
@@ -48,7 +50,7 @@ class Result:
 
     def times(self, workload: Work) -> Times:
         times = Times(workload.name, _microseconds(self.floor(workload)))
-        for kind in (OURS, CANDIDATE, INVARIANT, *EPILOGUES):
+        for kind in (OURS, CANDIDATE, INVARIANT, FP8, *EPILOGUES):
             if names := self.ranked(kind):
                 times.us[kind] = 1e6 * (self.seconds(names[0]) or 0)
         return times
@@ -94,6 +96,8 @@ class Report:
                 self._print(f"{'':10}{result.outcomes[names[0]].schedule}")
         if result.seconds(INVARIANT):
             self._print_times("", f"  {INVARIANT}", workload, result, INVARIANT)
+        if gain := result.times(workload).gain_over_fp8:
+            self._print(f"{'':10}{gain:.3f} times as fast as with FP8 weights")
         if costs := result.times(workload).epilogue_costs:
             self._print(" " * 10 + ", ".join(f"{name} {x - 1:+.1%}" for name, x in costs.items()))
         for name, outcome in result.outcomes.items():
@@ -108,7 +112,7 @@ class Report:
     def finish(self) -> None:
         self._print("\nGeometric means, and the time from IR to loaded kernel:")
         self._print_row(
-            "", "suite", ["timed", "worst", "x floor", "", "", "load (s)", *_RATIO_COLUMNS]
+            "", "suite", ["timed", "worst", "x floor", *_BLANKS, "load (s)", *_RATIO_COLUMNS]
         )
         for suite, results in self._suites.items():
             by_rival = zip(*(result.ratios(OURS) for result in results), strict=True)
@@ -117,7 +121,7 @@ class Report:
             load = max(filter(None, (result.load_seconds for result in results)), default=None)
             over_floor = geometric_mean(times.over_floor for times in self._times[suite])
             cells = [f"{timed}/{len(results)}", format_number(min(ratios[-1], default=None), ".3f")]
-            cells += [format_number(over_floor, ".2f"), "", "", format_number(load, ".2f")]
+            cells += [format_number(over_floor, ".2f"), *_BLANKS, format_number(load, ".2f")]
             cells += [format_number(geometric_mean(column), ".3f") for column in ratios]
             self._print_row("", suite, cells)
         for suite, cases in self._times.items():
@@ -125,10 +129,14 @@ class Report:
                 self._print(f"{suite}: tuning gives {gain:.3f} times the speed")
             if cost := geometric_mean(times.invariance_cost for times in cases):
                 self._print(f"{suite}: {INVARIANT} takes {cost:.3f} times as long")
+            if gain := geometric_mean(times.gain_over_fp8 for times in cases):
+                self._print(f"{suite}: {gain:.3f} times as fast as with FP8 weights")
 
     def _write_csv(self, workload: Work, result: Result) -> None:
         floor = result.floor(workload)
         for name, outcome in result.outcomes.items():
+            # FP8 weights have a higher floor than the case's own.
+            over_floor = None if name == FP8 else divide(outcome.seconds, floor)
             ratios = (format_number(ratio, ".4f", "") for ratio in result.ratios(name))
             self._csv.writerow(
                 {
@@ -139,7 +147,7 @@ class Report:
                     "tflops": format_number(_teraflops(workload, outcome.seconds), ".1f", ""),
                     **dict(zip(_RATIO_COLUMNS, ratios, strict=True)),
                     "floor_us": format_number(_microseconds(floor), ".3f", ""),
-                    "over_floor": format_number(divide(outcome.seconds, floor), ".3f", ""),
+                    "over_floor": format_number(over_floor, ".3f", ""),
                     "estimate_us": format_number(outcome.estimate_us, ".3f", ""),
                     "error_norm": format_number(outcome.error_norm, ".2e", ""),
                     "schedule": outcome.schedule or (name if result.kind(name) == GIVEN else ""),
@@ -167,7 +175,7 @@ class Report:
         self._print_row(progress, label, cells)
 
     def _print_row(self, progress: str, label: str, cells: list[str]) -> None:
-        widths = (9, 7, 8, 9, 9, 9, 12, 12, 8, 10)
+        widths = (9, 7, 8, 9, 9, 9, 9, 12, 12, 8, 11, 10)
         aligned = "".join(cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
         self._print(f"{progress:8}{label:29}{aligned}")
 

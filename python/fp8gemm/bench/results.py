@@ -8,12 +8,12 @@ import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
-from fp8gemm.bench.contenders import CANDIDATE, EPILOGUES, INVARIANT, OURS, PEERS
+from fp8gemm.bench.contenders import CANDIDATE, EPILOGUES, FP8, INVARIANT, OURS, PEERS
 from fp8gemm.bench.files import at_line, read_rows
 
-ENVIRONMENT_COLUMNS = ("card", "cuda", "torch", "fp8gemm", "deep_gemm", "vllm")
-# Release 0.1 had no column for vLLM.
-_NEEDED_COLUMNS = {"suite", "case", "contender", "us", "floor_us", *ENVIRONMENT_COLUMNS} - {"vllm"}
+ENVIRONMENT_COLUMNS = ("card", "cuda", "torch", "fp8gemm", "deep_gemm", "vllm", "humming")
+# Release 0.1 had no column for vLLM or Humming.
+_NEEDED_COLUMNS = {"suite", "case", "contender", "us", "floor_us", *ENVIRONMENT_COLUMNS[:-2]}
 
 
 @dataclasses.dataclass
@@ -49,6 +49,10 @@ class Times:
     @property
     def invariance_cost(self) -> float | None:
         return divide(self.us.get(INVARIANT), self.us.get(OURS))
+
+    @property
+    def gain_over_fp8(self) -> float | None:
+        return divide(self.us.get(FP8), self.us.get(OURS))
 
     @property
     def epilogue_costs(self) -> dict[str, float]:

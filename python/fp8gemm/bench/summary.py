@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fp8gemm.bench.chart import draw_chart
-from fp8gemm.bench.contenders import EPILOGUES, OURS, PEERS
+from fp8gemm.bench.contenders import EPILOGUES, FP8, OURS, PEERS
 from fp8gemm.bench.floor import describe_floor
 from fp8gemm.bench.results import Run, Times, divide, format_number, geometric_mean, read_run
 
@@ -63,6 +63,7 @@ def _suite_row(name: str, cases: Sequence[Times]) -> dict[str, str]:
         "Peer's time / floor": mean(divide(case.faster_peer, case.floor) for case in cases),
         "Speed-up by tuning": mean(case.tuning_gain for case in cases),
         "Slow-down by `batch_invariant`": mean(case.invariance_cost for case in cases),
+        "Speed-up over FP8": mean(case.gain_over_fp8 for case in cases),
     }
 
 
@@ -71,6 +72,7 @@ def _case_row(case: Times) -> dict[str, str]:
         "Case": case.shape,
         f"{OURS} (us)": format_number(case.us.get(OURS), ".2f", "**failed**"),
         **{f"{peer} (us)": format_number(case.us.get(peer), ".2f") for peer in PEERS},
+        "With FP8 weights (us)": format_number(case.us.get(FP8), ".2f"),
         "Ratio": _ratio(case.ratio),
         "Time / floor": format_number(case.over_floor, ".2f"),
         **{

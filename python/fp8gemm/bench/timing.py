@@ -36,7 +36,7 @@ def count_copies(size: int) -> int:
 
 def weight_rotation(inputs: Inputs) -> list[Inputs]:
     """`inputs`, and enough twins with weights of their own to overflow the L2."""
-    count = count_copies(inputs.b.numel())
+    count = count_copies(inputs.b.nbytes)
     return [inputs] + [
         inputs._replace(
             b=clone_with_surroundings(inputs.b), b_scales=clone_with_surroundings(inputs.b_scales)

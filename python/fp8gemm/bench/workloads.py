@@ -72,8 +72,12 @@ class Workload:
         case, total = self.case, 0
         for _, rows, columns in case.pieces():
             m, k = rows.stop - rows.start, columns.stop - columns.start
-            for shape, scaling in (((m, k), case.a_scaling), ((case.n, k), case.b_scaling)):
-                total += math.prod(shape) + 4 * math.prod(scale_shape(shape, scaling))
+            total += m * k + case.n * k // (2 if case.b_format else 1)
+            for shape, scaling, dtype in (
+                ((m, k), case.a_scaling, case.a_scale_dtype),
+                ((case.n, k), case.b_scaling, case.b_scale_dtype),
+            ):
+                total += dtype.itemsize * math.prod(scale_shape(shape, scaling))
             total += m * case.n * case.out_dtype.itemsize * (2 if case.accumulate else 1)
         return total
 

@@ -176,7 +176,7 @@ def test_report():
     report.finish()
 
     lines = table.getvalue().splitlines()
-    ratios = "4.000", "1.414", "-", "1.000"
+    ratios = "4.000", "1.414", "-", "-", "1.000"
     assert lines[-1].split() == ["decode", "2/3", "0.500", "-", "0.50", *ratios]
     assert "The floor of this card has not been measured." in lines
     assert "FAILED fp8gemm: it broke" in table.getvalue()
@@ -245,6 +245,7 @@ def test_patterns(capsys):
         "offsets/128x64x2048x768",
         "wgrad/4x4096x7168x8192",
         "moe/128x64x2048x768",
+        "moe-mxfp4/128x64x2048x768",
     ]
 
 
