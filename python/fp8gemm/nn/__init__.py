@@ -2,7 +2,9 @@
 
 # A program that was exported with these layers can be loaded once the ops are registered.
 import fp8gemm._torch.custom_ops  # noqa: F401
+from fp8gemm.nn._blocks import widen_blocks
 from fp8gemm.nn._convert import convert
 from fp8gemm.nn._layers import Fp8GroupedLinear, Fp8Linear
+from fp8gemm.nn._moe import moe_arguments
 
-__all__ = ["Fp8GroupedLinear", "Fp8Linear", "convert"]
+__all__ = ["Fp8GroupedLinear", "Fp8Linear", "convert", "moe_arguments", "widen_blocks"]

@@ -1,7 +1,7 @@
 """The three matmuls of a linear layer, dense or grouped. None of this waits for the GPU.
 
 Each operand is quantised along the dimension that its matmul sums over: activations and gradients
-in 1x128 blocks, and weights in 128x128 blocks.
+in 1x128 blocks, and master weights in 128x128 blocks.
 """
 
 from __future__ import annotations
@@ -13,8 +13,11 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 import fp8gemm
-from fp8gemm._ir.shapes import K_GROUP_ALIGNMENT, WEIGHT_SCALING
+from fp8gemm._ir.shapes import K_GROUP_ALIGNMENT, SCALE_BLOCKS, WEIGHT_SCALING
 from fp8gemm.errors import ArgumentError
+from fp8gemm.nn._blocks import scaling_of
+from fp8gemm.nn._checkpoint import is_packed
+from fp8gemm.nn._weights import dequantize_weight
 
 _Quantized = tuple[Tensor, Tensor]
 
@@ -26,11 +29,12 @@ def linear(
     bias: Tensor | None,
     ends: Tensor | None,
     out_dtype: torch.dtype,
+    input_scale: Tensor | None = None,
 ) -> Tensor:
-    """`weight` is FP8 if it has `scales`, and is [G, N, K] if there are `ends` of groups."""
+    """`weight` is frozen if it has `scales`, and is [G, N, K] if there are `ends` of groups."""
     # An exported graph would hold the ops of `_Linear.forward`, and no way back through them.
     run = torch.ops.fp8gemm.linear if torch.compiler.is_exporting() else _differentiable
-    return cast(Tensor, run(x, weight, scales, bias, ends, out_dtype))
+    return cast(Tensor, run(x, weight, scales, bias, ends, out_dtype, input_scale))
 
 
 def _differentiable(
@@ -40,6 +44,7 @@ def _differentiable(
     bias: Tensor | None,
     ends: Tensor | None,
     out_dtype: torch.dtype,
+    input_scale: Tensor | None = None,
 ) -> Tensor:
     if forward_ad._current_level >= 0:
         _refuse_tangents(x, weight, scales, bias)
@@ -50,15 +55,19 @@ def _differentiable(
                 "an FP8 layer cannot be transformed, as under torch.func; call it on the whole "
                 "batch, and use backward()"
             )
-        y: Tensor = _Linear.apply(x, weight, scales, bias, ends, out_dtype)  # type: ignore[no-untyped-call, unused-ignore]
+        if input_scale is not None:
+            # An element that saturates has no effect on the output.
+            limit = _spread(input_scale, ends, x.shape[0]) * torch.finfo(torch.float8_e4m3fn).max
+            x = torch.where(x.float().abs() > limit, x.detach(), x)
+        y: Tensor = _Linear.apply(x, weight, scales, bias, ends, out_dtype, input_scale)  # type: ignore[no-untyped-call, unused-ignore]
         return y
-    return _forward(x, weight, scales, bias, ends, out_dtype)
+    return _forward(x, weight, scales, bias, ends, out_dtype, input_scale)
 
 
 _library: Any = torch.library.Library("fp8gemm", "FRAGMENT")  # type: ignore[no-untyped-call]
 _library.define(
     "linear(Tensor x, Tensor weight, Tensor? scales, Tensor? bias, Tensor? ends, "
-    "ScalarType out_dtype) -> Tensor"
+    "ScalarType out_dtype, Tensor? input_scale=None) -> Tensor"
 )
 _library.impl("linear", _differentiable, "CompositeImplicitAutograd")
 
@@ -79,9 +88,42 @@ def _forward(
     bias: Tensor | None,
     ends: Tensor | None,
     out_dtype: torch.dtype,
+    input_scale: Tensor | None = None,
 ) -> Tensor:
     b = fp8gemm.quantize(weight, WEIGHT_SCALING) if scales is None else (weight, scales)
-    return _multiply(fp8gemm.quantize(x), b, ends, bias=bias, out_dtype=out_dtype)
+    if input_scale is None:
+        a = fp8gemm.quantize(x)
+    else:
+        scale = _spread(input_scale, ends, x.shape[0])
+        a = fp8gemm.quantize(x, "tensor" if ends is None else "row", scale=scale)
+    return _multiply(a, b, ends, bias=bias, out_dtype=out_dtype)
+
+
+def _spread(input_scale: Tensor, ends: Tensor | None, m: int) -> Tensor:
+    """A dense layer's one scale, or [M, 1] with that of each row's group."""
+    if ends is None:
+        return input_scale.detach()
+    rows = torch.arange(m, dtype=torch.int32, device=ends.device)
+    groups = torch.searchsorted(_spans(ends, m)[1], rows, right=True).clamp_max(len(ends) - 1)
+    return input_scale.detach()[groups].unsqueeze(1)
+
+
+def _transposed(weight: Tensor, scales: Tensor) -> _Quantized:
+    """A frozen weight as the input's gradient needs it, which sums over the output features."""
+    if not is_packed(weight) and SCALE_BLOCKS[scaling_of(weight.shape, scales)][0] != 1:
+        return weight.mT.contiguous(), scales.mT
+    # A scale for each row would vary within the tensor core's sum. With new scales that are powers
+    # of two, a weight whose own are such is not rounded again.
+    if weight.ndim == 3:
+        # One group at a time bounds the FP32 temporaries.
+        groups = [_requantized(weight[g], scales[g]) for g in range(len(weight))]
+        return torch.stack([data for data, _ in groups]), torch.stack([s for _, s in groups])
+    return _requantized(weight, scales)
+
+
+def _requantized(weight: Tensor, scales: Tensor) -> _Quantized:
+    values = dequantize_weight(weight, scales)
+    return cast(_Quantized, fp8gemm.quantize(values, transpose=True, power_of_two=True))
 
 
 def _multiply(a: _Quantized, b: _Quantized, ends: Tensor | None, **options: Any) -> Tensor:
@@ -100,6 +142,7 @@ class _Linear(torch.autograd.Function):
         bias: Tensor | None,
         ends: Tensor | None,
         out_dtype: torch.dtype,
+        input_scale: Tensor | None,
     ) -> Tensor:
         rows = sizes = x_data = x_scales = None
         if ctx.needs_input_grad[1]:
@@ -109,7 +152,7 @@ class _Linear(torch.autograd.Function):
             x_data, x_scales = fp8gemm.quantize(x, transpose=True, gather=rows)
         ctx.save_for_backward(weight, scales, ends, rows, sizes, x_data, x_scales)
         ctx.x_dtype = x.dtype
-        return _forward(x, weight, scales, bias, ends, out_dtype)
+        return _forward(x, weight, scales, bias, ends, out_dtype, input_scale)
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
@@ -126,7 +169,7 @@ class _Linear(torch.autograd.Function):
             if scales is None:
                 b = fp8gemm.quantize(weight, WEIGHT_SCALING, transpose=True)
             else:
-                b = weight.mT.contiguous(), scales.mT
+                b = _transposed(weight, scales)
             dx = _multiply(fp8gemm.quantize(dy), b, ends, out_dtype=ctx.x_dtype)
         if ctx.needs_input_grad[1]:
             a: _Quantized = fp8gemm.quantize(dy, transpose=True, gather=rows)
@@ -138,7 +181,7 @@ class _Linear(torch.autograd.Function):
                 dw = fp8gemm.grouped_matmul(*operands, sizes, grouping="k_grouped", **options)
         if ctx.needs_input_grad[3]:
             dbias = dy.sum(0, dtype=torch.float32) if ends is None else _sum_groups(dy, ends)
-        return dx, dw, None, dbias, None, None
+        return dx, dw, None, dbias, None, None, None
 
 
 def _spans(ends: Tensor, m: int) -> tuple[Tensor, Tensor]:

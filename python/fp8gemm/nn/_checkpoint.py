@@ -1,28 +1,66 @@
-"""Weights as checkpoints store them: `weight`, with `weight_scale_inv` if it is FP8."""
+"""What a checkpoint holds of a layer, and the names that it goes by."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
-from fp8gemm._ir.dtypes import FP8_TYPES, advice_for_scales, dtype_name
-from fp8gemm._ir.shapes import SCALE_BLOCK_HEIGHT, WEIGHT_SCALING, scale_shape
-from fp8gemm._torch.quantization import reference_quantize
-from fp8gemm.errors import ArgumentError
+from fp8gemm._ir.dtypes import dtype_name
+from fp8gemm._ir.packing import Packing, read_packing
 
 State = dict[str, Tensor]
 SCALES = "weight_scale_inv"
-FIELDS = ("weight", SCALES, "bias")
+INPUT_SCALE = "input_scale"
+# A layer's own parameters.
+FIELDS = ("weight", SCALES, "bias", INPUT_SCALE)
 
-_SCALE_NAME = re.compile(r"scale|zero_?point|zeros$|absmax|^SCB$|^weight_offset$")
-# Scales that were calibrated for activations or a KV cache. A layer finds its input's own.
-# But the weight has been divided by a scale that smooths the input.
+# What the formats call them. "qweight" is known only to be refused by name.
+WEIGHT_NAMES = ("weight", "weight_packed", "weight_blocks", "qweight")
+SCALE_NAMES = (SCALES, "weight_scale", "weight_scales", "scale")
+INPUT_SCALE_NAMES = (INPUT_SCALE, "activation_scale")
+KNOWN_NAMES = (*WEIGHT_NAMES, *SCALE_NAMES, *INPUT_SCALE_NAMES, "weight_shape", "bias")
+
+_SCALE_NAME = re.compile(r"scale|zero_?point|zeros$|absmax|g_idx$|^SCB$|^weight_offset$")
+# Scales that were calibrated for activations or a KV cache, which the weight does not depend on.
+# But it has been divided by a scale that smooths the input.
 _ACTIVATION_NAME = re.compile(
     r"(?!.*(pre_quant|smooth))(input|output|act|activation|[qkv]|kv|prob)_|scale_input$"
 )
+
+
+class Stored(NamedTuple):
+    """A layer's tensors, with each format in one form, whatever its names and types were.
+
+    FP8 scales have their scaling's full shape. The two 4-bit formats are [..., N, K/2] bytes, with
+    INT4 offset by 8. "packed" is either of them after `pack_weights`.
+    """
+
+    format: Literal["plain", "fp8", "mxfp4", "int4", "packed"]
+    weight: Tensor
+    scales: Tensor | None = None
+    bias: Tensor | None = None
+    # One for each matrix.
+    input_scale: Tensor | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """[..., N, K], however many weights an element holds."""
+        *rows, columns = self.weight.shape
+        return (*rows, columns * {"mxfp4": 2, "int4": 2, "packed": 8}.get(self.format, 1))
+
+    def to(self, device: torch.device) -> Stored:
+        rest = (
+            x if x is None else x.to(device) for x in (self.scales, self.bias, self.input_scale)
+        )
+        return Stored(self.format, self.weight.to(device), *rest)
+
+    def state(self) -> State:
+        tensors = zip(FIELDS, (self.weight, self.scales, self.bias, self.input_scale), strict=True)
+        return {field: x for field, x in tensors if x is not None}
 
 
 def is_fp8(weight: Tensor) -> bool:
@@ -30,30 +68,15 @@ def is_fp8(weight: Tensor) -> bool:
     return dtype_name(weight.dtype).startswith("float8_")
 
 
-def quantize_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
-    """With the bits that the kernel gives, but on any device."""
-    if weight.ndim == 3:
-        # One group at a time bounds the FP32 temporaries.
-        groups = [quantize_weight(matrix) for matrix in weight]
-        return torch.stack([data for data, _ in groups]), torch.stack([s for _, s in groups])
-    data, scales = reference_quantize(weight.detach(), WEIGHT_SCALING)
-    return data.contiguous(), scales
+def is_packed(weight: Tensor) -> bool:
+    """Whether a frozen layer's weight came from `pack_weights`."""
+    return weight.dtype == torch.int32
 
 
-def check_scales(prefix: str, weight: Tensor, scales: Tensor | None) -> Tensor:
-    if scales is not None and not scales.is_floating_point():
-        dtype = dtype_name(scales.dtype)
-        raise ArgumentError(
-            f"{prefix}{SCALES} is {dtype}, but must hold floats; {advice_for_scales(SCALES, dtype)}"
-        )
-    shape = scale_shape(weight.shape, WEIGHT_SCALING)
-    if scales is None or scales.shape != shape:
-        found = "missing" if scales is None else f"of shape {list(scales.shape)}"
-        raise ArgumentError(
-            f"{prefix}weight is FP8, but {prefix}{SCALES} is {found}; load it together with floats "
-            f"of shape {list(shape)}, one for each 128x128 block, or dequantise it first"
-        )
-    return scales
+def packing_of(weight: Tensor, scales: Tensor) -> Packing | None:
+    return read_packing(
+        tuple(weight.shape), dtype_name(weight.dtype), tuple(scales.shape), dtype_name(scales.dtype)
+    )
 
 
 def scale_names(fields: Iterable[str]) -> list[str]:
@@ -61,90 +84,26 @@ def scale_names(fields: Iterable[str]) -> list[str]:
     return [x for x in fields if _SCALE_NAME.search(x) and not _ACTIVATION_NAME.match(x)]
 
 
-def find_scales(prefix: str, state: State) -> Tensor | None:
-    """The scales among a layer's tensors, if any. Refuses those that it could not apply."""
-    for name in scale_names(state):
-        if name != SCALES:
-            raise ArgumentError(
-                f"{prefix}{name} belongs to a quantised weight, but a layer reads only {SCALES}; "
-                "give it that name if it multiplies each 128x128 block of an FP8 weight, or else "
-                "dequantise the weight, fold any smoothing of its input into its columns, and pass "
-                "it alone"
-            )
-    weight, scales = state.get("weight"), state.get(SCALES)
-    if weight is None:
-        return scales
-    if scales is None:
-        if weight.dtype in (torch.int8, torch.uint8):
-            raise ArgumentError(
-                f"{prefix}weight is {dtype_name(weight.dtype)}, so it is quantised, but has no "
-                "scales beside it; dequantise it with its scales, and pass the result"
-            )
-        return None
-    if is_fp8(weight):
-        return check_scales(prefix, weight, scales)
-    # Nothing in the tensors says which of these is so, and a wrong guess is off by the scales.
-    if weight.is_floating_point():
-        advice = (
-            "if it holds FP8 values that were widened, pass weight.to(torch.float8_e4m3fn) or the "
-            "type that they had, and if it has been multiplied by the scales, pass it alone"
-        )
-    else:
-        advice = (
-            "if it holds FP8's bytes, pass weight.view(torch.float8_e4m3fn) or the type that they "
-            "had, and if it holds integers, multiply them by their scales and pass the result alone"
-        )
-    raise ArgumentError(
-        f"{prefix}weight is {dtype_name(weight.dtype)}, but {prefix}{SCALES} goes with an FP8 "
-        f"weight; {advice}"
-    )
-
-
 def split_key(key: str) -> tuple[str, str]:
     """The name of a tensor's layer, and its name within it, such as "bias" or "weight.absmax"."""
     layer, _, field = key.rpartition(".")
     parent, _, child = layer.rpartition(".")
-    if (child == "weight" or child.endswith(("quantizer", "fake_quant"))) and field not in FIELDS:
+    is_part = child == "weight" or child.endswith(("quantizer", "fake_quant"))
+    if is_part and field not in ("weight", SCALES, "bias"):
         return parent, f"{child}.{field}"
     return layer, field
 
 
-def checked_state(name: str, tensors: State) -> State:
-    """What a layer loads of the tensors that are stored under `name`."""
-    prefix = name and f"{name}."
-    scales, weight = find_scales(prefix, tensors), tensors["weight"]
-    if weight.ndim < 2:
-        raise ArgumentError(f"{prefix}weight is not a matrix; name a linear layer")
-    if dtype_name(weight.dtype) in FP8_TYPES:
-        check_scales(prefix, weight, scales)
-    return {field: tensors[field] for field in FIELDS if field in tensors}
+def fused_fields(stem: str, names: Iterable[str]) -> dict[str, str]:
+    """By what a layer would call it, the name of each tensor of a projection of fused experts.
 
-
-def stack(states: Sequence[State]) -> State:
-    """The state of a grouped layer, from that of each group."""
-    _check_alike(states, -2)
-    return {field: torch.stack([state[field] for state in states]) for field in states[0]}
-
-
-def join(states: Sequence[State]) -> State:
-    """The state of one layer that has the output features of each in turn."""
-    _check_alike(states, -1)
-    if SCALES in states[0] and any(
-        state["weight"].shape[-2] % SCALE_BLOCK_HEIGHT for state in states[:-1]
-    ):
-        raise ArgumentError(
-            f"names are of FP8 layers whose output features are no multiple of "
-            f"{SCALE_BLOCK_HEIGHT}, so their scales cannot be joined; load them one by one"
-        )
-    return {
-        field: torch.cat([state[field] for state in states], -1 if field == "bias" else -2)
-        for field in states[0]
-    }
-
-
-def _check_alike(states: Sequence[State], first_dimension: int) -> None:
-    kinds = {(*s, s["weight"].dtype, s["weight"].shape[first_dimension:]) for s in states}
-    if len(kinds) != 1:
-        raise ArgumentError(
-            "the layers differ in size, type or bias, or there are none; pass layers of one kind"
-        )
+    They have no module of their own, so "down_proj_scale_inv" is the scales of "down_proj".
+    """
+    fields = {}
+    for name in names:
+        if name == stem:
+            fields["weight"] = name
+        elif name.startswith(f"{stem}_"):
+            rest = name.removeprefix(f"{stem}_")
+            fields[f"weight_{rest}" if rest.startswith(("scale", "blocks")) else rest] = name
+    return fields

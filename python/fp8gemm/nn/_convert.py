@@ -6,11 +6,12 @@ import collections
 import functools
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 from torch import nn
 
 from fp8gemm.errors import ArgumentError
-from fp8gemm.nn._checkpoint import SCALES, State
+from fp8gemm.nn._checkpoint import INPUT_SCALE, KNOWN_NAMES, SCALES, State
 from fp8gemm.nn._layers import Fp8Linear, check_replaceable
 
 _Names = list[str]
@@ -92,11 +93,18 @@ def _check_ties(
 def _successor(original: nn.Linear) -> Fp8Linear:
     """It takes over the hooks, whose handles still work, and all else that they may use."""
     layer = Fp8Linear.from_linear(original)
-    parameters = layer._parameters | original._parameters | {SCALES: layer.weight_scale_inv}
-    vars(layer).update(vars(original), _parameters=parameters)
-    # Scales that the original had as a buffer or a plain attribute are now a parameter.
-    layer._buffers = {name: x for name, x in layer._buffers.items() if name != SCALES}
-    vars(layer).pop(SCALES, None)
+    ours = dict(layer._parameters)
+    # Scales that the original had, under any name and in any way, are now the layer's parameters.
+    taken = {SCALES} if ours[SCALES] is None else set(KNOWN_NAMES)
+    if INPUT_SCALE not in taken and hasattr(original, INPUT_SCALE):
+        del ours[INPUT_SCALE]
+        layer._applies_input_scale = False
+
+    def kept(attributes: dict[str, Any]) -> dict[str, Any]:
+        return {name: x for name, x in attributes.items() if name not in taken}
+
+    parameters, buffers = ours | kept(original._parameters), kept(original._buffers)
+    vars(layer).update(kept(vars(original)), _parameters=parameters, _buffers=buffers)
     # After `original.compile()`, this would call the original.
     layer._compiled_call_impl = None
     return layer

@@ -15,30 +15,52 @@ import torch
 from torch import Tensor
 
 from fp8gemm.errors import ArgumentError
-from fp8gemm.nn._checkpoint import FIELDS, State, checked_state, join, scale_names, split_key
+from fp8gemm.nn._checkpoint import (
+    KNOWN_NAMES,
+    WEIGHT_NAMES,
+    State,
+    Stored,
+    fused_fields,
+    scale_names,
+    split_key,
+)
+from fp8gemm.nn._config import read_config
+from fp8gemm.nn._formats import recognise, require_scales
+from fp8gemm.nn._fused_experts import DOWN, GATE_UP, check_orientation, recognise_fused
+from fp8gemm.nn._joining import deinterleave, join
 
 _INDEXES = "*.safetensors.index*.json"
 # By layer, and then by the name within it, the files that hold a tensor.
 _Places = dict[str, dict[str, set[Path]]]
 
 
-def read_layers(path: str | os.PathLike[str], layers: Sequence[Sequence[str]]) -> list[State]:
-    """For each sequence of names, the state of those layers with their output features joined."""
+def read_layers(
+    path: str | os.PathLike[str], layers: Sequence[Sequence[str]], interleaved: bool | None
+) -> list[Stored]:
+    """For each sequence of names, those layers with their output features joined."""
     checkpoint = _Checkpoint(Path(path))
-    return [join([checkpoint.read_layer(name) for name in names]) for names in layers]
+    return [join([checkpoint.read_layer(x, interleaved) for x in names]) for names in layers]
 
 
 class _Checkpoint:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._open = functools.cache(_open)
+        self._shard = None
         if path.is_dir():
             self._files = sorted(path.glob("*.safetensors"))
             self._indexed = self._read_indexes(path)
         elif path.suffix == ".json":
             self._files, self._indexed = [], _by_layer(_read_index(path).items())
         else:
-            self._files, self._indexed = [path], _layers_of_shard(path)
+            self._files, self._indexed, self._shard = [path], _indexed_with(path), path
+        self._config = read_config(path if path.is_dir() else path.parent)
+        if self._config.rotates:
+            warnings.warn(
+                f"the config.json of {path} rotates some layers' inputs or outputs as the model "
+                "runs, which a layer does not; apply its transform_config around those layers",
+                stacklevel=1,
+            )
 
     def _read_indexes(self, folder: Path) -> _Places:
         entries: list[tuple[str, Path]] = []
@@ -55,39 +77,80 @@ class _Checkpoint:
                 entries += listed.items()
         return _by_layer(entries)
 
-    def read_layer(self, name: str) -> State:
+    def read_layer(self, name: str, interleaved: bool | None) -> Stored:
         """Only its own tensors are read."""
-        indexed = self._indexed.get(name, {})
+        prefix = name and f"{name}."
+        stored = None
+        if places := self._locate(name, WEIGHT_NAMES):
+            tensors = self._read_fields(name, {x: x for x in places}, places)
+            stored = recognise(prefix, tensors, self._config)
+            stored = deinterleave(stored) if stored and interleaved else stored
+        elif fused := self._read_fused(name):
+            stored = recognise_fused(name, fused, self._config, interleaved=interleaved)
+        if stored is None:
+            raise ArgumentError(
+                f"{self._path} has no {prefix}weight; pass the name of a layer, in a format that "
+                "the layers take"
+            )
+        return require_scales(prefix, stored)
+
+    def _read_fused(self, name: str) -> State | None:
+        module, _, stem = name.rpartition(".")
+        # "a.weight" is no layer: read as one, it would lose its bias.
+        places = {} if stem.endswith("weight") else self._locate(module, (stem, f"{stem}_blocks"))
+        if not places:
+            return None
+        if stem in (GATE_UP, DOWN) and places.keys() >= {GATE_UP, DOWN}:
+            prefix = module and f"{module}."
+            files = {prefix + x: min(places[x]) for x in (GATE_UP, DOWN)}
+            shapes = (
+                self._shard_with(x, file).get_slice(x).get_shape() for x, file in files.items()
+            )
+            check_orientation(name, *shapes)
+        return self._read_fields(module, fused_fields(stem, places), places)
+
+    def _locate(self, module: str, weights: Sequence[str]) -> dict[str, set[Path]]:
+        """The files of each of a module's tensors, if one of them has a name among `weights`."""
+        indexed = self._indexed.get(module, {})
+        listed = set().union(*(indexed.get(name, ()) for name in weights))
+        if self._shard and listed != {self._shard}:
+            indexed, listed = {}, set()
         # The index has the last word. What it omits counts only if it lies beside the weight.
-        files = indexed.get("weight", self._files)
         places: dict[str, set[Path]] = collections.defaultdict(set)
-        for file in files:
-            for field in self._open(file)[1].get(name, ()):
+        for file in listed or self._files:
+            for field in self._open(file)[1].get(module, ()):
                 places[field].add(file)
         places |= indexed
 
-        prefix = name and f"{name}."
-        if "weight" not in places:
-            raise ArgumentError(f"{self._path} has no {prefix}weight; pass the name of a layer")
-        if self._path.is_dir() and self._indexed and "weight" not in indexed:
+        weight = next((name for name in weights if name in places), None)
+        if weight and self._path.is_dir() and self._indexed and not listed:
             warnings.warn(
-                f"the index omits {prefix}weight, so it is read from {min(places['weight'])}, "
-                "which may be stale; pass that file itself if it is the right one",
+                f"the index omits {module and f'{module}.'}{weight}, so it is read from "
+                f"{min(places[weight])}, which may be stale; pass that file itself if it is the "
+                "right one",
                 stacklevel=1,
             )
-        wanted = places.keys() & {*FIELDS, *scale_names(places)}
-        return checked_state(name, {x: self._read(prefix + x, places[x]) for x in sorted(wanted)})
+        return places if weight else {}
+
+    def _read_fields(
+        self, module: str, names: dict[str, str], places: dict[str, set[Path]]
+    ) -> State:
+        """Those that matter to a layer. `names` gives each one's name within the module."""
+        prefix = module and f"{module}."
+        wanted = sorted(names.keys() & {*KNOWN_NAMES, *scale_names(names)})
+        return {x: self._read(prefix + names[x], places[names[x]]) for x in wanted}
+
+    def _shard_with(self, key: str, file: Path) -> Any:
+        name, field = split_key(key)
+        shard, contents = self._open(file)
+        if field not in contents.get(name, ()):
+            raise ArgumentError(
+                f"the index puts {key} in {file}, which lacks it; download the checkpoint again"
+            )
+        return shard
 
     def _read(self, key: str, files: set[Path]) -> Tensor:
-        name, field = split_key(key)
-        copies: list[Tensor] = []
-        for file in sorted(files):
-            shard, contents = self._open(file)
-            if field not in contents.get(name, ()):
-                raise ArgumentError(
-                    f"the index puts {key} in {file}, which lacks it; download the checkpoint again"
-                )
-            copies.append(shard.get_tensor(key))
+        copies: list[Tensor] = [self._shard_with(key, x).get_tensor(key) for x in sorted(files)]
         if not all(_same(copies[0], copy) for copy in copies[1:]):
             raise ArgumentError(
                 f"{key} differs between {' and '.join(map(str, sorted(files)))}; "
@@ -104,11 +167,10 @@ def _by_layer(entries: Iterable[tuple[str, Path]]) -> _Places:
     return places
 
 
-def _layers_of_shard(shard: Path) -> _Places:
-    """Those whose weight an index beside it puts there. They may go on in the next shard."""
+def _indexed_with(shard: Path) -> _Places:
+    """What the indexes that list it say, since a layer may go on in the next shard."""
     indexes = map(_read_index, shard.parent.glob(_INDEXES))
-    places = _by_layer(entry for x in indexes if shard in x.values() for entry in x.items())
-    return {name: fields for name, fields in places.items() if fields.get("weight") == {shard}}
+    return _by_layer(entry for x in indexes if shard in x.values() for entry in x.items())
 
 
 def _read_index(index: Path) -> dict[str, Path]:

@@ -112,7 +112,6 @@ def test_from_linears():
     ("load", "message"),
     [
         (lambda path: Fp8Linear.from_safetensors(path, "c"), r"has no c\.weight"),
-        (lambda path: Fp8Linear.from_safetensors(path, "a", "b"), "cannot be joined"),
         (lambda path: Fp8Linear.from_safetensors(path, "norm"), "is not a matrix"),
         (lambda path: Fp8Linear.from_safetensors(__file__), "is damaged"),
         (lambda path: Fp8GroupedLinear.from_safetensors(path, "a"), "needs 3 dimensions"),
@@ -120,7 +119,7 @@ def test_from_linears():
     ],
 )
 def test_bad_checkpoints(tmp_path, load, message):
-    state = stored("a.", n=100) | stored("b.") | {"norm.weight": torch.ones(8)}
+    state = stored("a.") | {"norm.weight": torch.ones(8)}
     save_file(state, tmp_path / "model.safetensors")
     with pytest.raises(fp8gemm.ArgumentError, match=message):
         load(tmp_path)
@@ -188,8 +187,8 @@ def test_scales_beside_a_weight_that_is_not_fp8(load, store, advice, follow, fro
 @pytest.mark.parametrize(
     ("name", "dtype"),
     [
-        *((name, E4M3) for name in ("weight_scale", "scale", "scale_weight", "weight_scale_2")),
-        *((name, torch.int8) for name in ("weight_scale", "scales", "SCB", "weight_zero_point")),
+        *((name, E4M3) for name in ("scale_weight", "weight_scale_2")),
+        *((name, torch.int8) for name in ("scales", "SCB", "weight_zero_point")),
         ("weight_scale", torch.bfloat16),
     ],
 )

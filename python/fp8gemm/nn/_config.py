@@ -1,0 +1,61 @@
+"""What a checkpoint's configuration says, for where its tensors alone could mean two things."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Config(NamedTuple):
+    """Layers may differ, so each set holds what is stated for any of them."""
+
+    # The rows and columns that one scale covers.
+    blocks: frozenset[tuple[int, int]] = frozenset()
+    # The widths of compressed-tensors' integer weights.
+    integer_bits: frozenset[int] = frozenset()
+    # What two weights in an int8 are.
+    nibbles: str | None = None
+    # Whether some layers' inputs or outputs must be rotated as the model runs.
+    rotates: bool = False
+
+
+def read_config(folder: Path) -> Config:
+    """A file that is absent or damaged says nothing, and so whatever needs it is refused."""
+    try:
+        return _parse(_read(folder / "config.json"), _read(folder / "hf_quant_config.json"))
+    except (TypeError, AttributeError, ValueError):
+        return Config()
+
+
+def _read(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return {}
+
+
+def _parse(model: Any, modelopt: Any) -> Config:
+    model = (model.get("text_config") or {}) | model
+    stated = model.get("quantization_config") or {}
+    weights = [x.get("weights") or {} for x in (stated.get("config_groups") or {}).values()]
+    blocks = [stated.get("weight_block_size"), *(x.get("block_structure") for x in weights)]
+    blocks += [(1, x["group_size"]) for x in weights if (x.get("group_size") or 0) > 0]
+
+    nibbles = None
+    algorithm = (modelopt.get("quantization") or stated).get("quant_algo")
+    # SGLang reads ModelOpt's mixed precision as W4AFP8, whose groups are always of 128.
+    if stated.get("quant_method") == "w4afp8" or algorithm == "MIXED_PRECISION":
+        nibbles = "int4"
+        blocks.append((1, 128))
+    elif (model | stated).get("expert_dtype") == "fp4":
+        nibbles = "mxfp4"
+
+    transforms = ((stated.get("transform_config") or {}).get("config_groups") or {}).values()
+    places = {x.get("location") for group in transforms for x in group.get("apply") or ()}
+    return Config(
+        frozenset((int(rows), int(columns)) for rows, columns in filter(None, blocks)),
+        frozenset(x.get("num_bits", 8) for x in weights if x.get("type") == "int"),
+        nibbles,
+        bool(places & {"input", "output"}),
+    )

@@ -1,0 +1,69 @@
+"""The projections of experts that are stored as one tensor, as transformers has them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+
+from fp8gemm._ir.shapes import SCALE_BLOCKS
+from fp8gemm.errors import ArgumentError
+from fp8gemm.nn._blocks import find_scaling, repeat
+from fp8gemm.nn._checkpoint import State, Stored, is_fp8
+from fp8gemm.nn._config import Config
+from fp8gemm.nn._formats import find_scales, recognise
+from fp8gemm.nn._joining import deinterleave, join
+
+GATE_UP, DOWN = "gate_up_proj", "down_proj"
+
+
+def recognise_fused(
+    name: str, tensors: State, config: Config, k: int | None = None, interleaved: bool | None = None
+) -> Stored | None:
+    """As `recognise`, of tensors that `fused_fields` has named. Gate rows come before up rows."""
+    prefix, is_gated = f"{name}: ", name.rpartition(".")[2] == GATE_UP
+    if is_gated and not interleaved and (halves := _halves(prefix, tensors)):
+        return join([x for half in halves if (x := recognise(prefix, half, config, k))])
+    stored = recognise(prefix, tensors, config, k)
+    if interleaved is None:
+        # This is gpt-oss's layout.
+        interleaved = is_gated and "weight_blocks" in tensors
+    return deinterleave(stored) if stored and interleaved else stored
+
+
+def _halves(prefix: str, tensors: State) -> list[State]:
+    """The gate's tensors and the up's, if the scales show that they were quantised apart."""
+    weight, name = tensors.get("weight"), find_scales(prefix, tensors)
+    if weight is None or name is None or not is_fp8(weight) or tensors[name].ndim != weight.ndim:
+        return []
+    scales, (*groups, n, k) = tensors[name], weight.shape
+    if n % 2 or scales.shape[-2] % 2:
+        return []
+    apart = find_scaling((*groups, n // 2, k), scales.chunk(2, -2)[0])
+    whole = find_scaling(weight.shape, scales)
+    if apart and whole:
+        rows = torch.arange(scales.shape[-2] // 2)
+        first = repeat(rows, 0, n // 2, SCALE_BLOCKS[apart][0], 1)
+        as_whole = torch.arange(n) // (SCALE_BLOCKS[whole][0] or n)
+        if not torch.equal(as_whole, torch.cat([first, first + len(rows)])):
+            raise ArgumentError(
+                f"{prefix}{name} fits both {whole} blocks over all {n} rows, and {apart} blocks "
+                "over the gate's and the up's apart; repeat the scales to one for each row, in the "
+                'way that they were made, and give load_state_dict "weight" and "weight_scale_inv"'
+            )
+    if whole or not apart:
+        return []
+    split = {"weight": weight.chunk(2, -2), name: scales.chunk(2, -2)}
+    if "bias" in tensors:
+        split["bias"] = tensors["bias"].chunk(2, -1)
+    return [tensors | {field: pair[i] for field, pair in split.items()} for i in range(2)]
+
+
+def check_orientation(name: str, gate_up: Sequence[int], down: Sequence[int]) -> None:
+    """Some models store [G, K, N] under the same names. Only the two shapes together show it."""
+    if len(gate_up) == len(down) == 3 and tuple(gate_up[1:]) == (down[2], 2 * down[1]):
+        raise ArgumentError(
+            f"{name} is stored as [G, K, N], to judge by the shapes of {GATE_UP} and {DOWN}, but "
+            'a layer takes [G, N, K]; give load_state_dict its .mT as "weight", and that of any '
+            'scales as "weight_scale_inv"'
+        )

@@ -1,0 +1,320 @@
+"""How a layer keeps its weight, and what `load_state_dict` makes of a checkpoint's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from fp8gemm._ir.shapes import WEIGHT_SCALING, Scaling, scale_shape
+from fp8gemm.errors import ArgumentError
+from fp8gemm.nn import _formats
+from fp8gemm.nn._blocks import scaling_of, widen_blocks
+from fp8gemm.nn._checkpoint import (
+    FIELDS,
+    INPUT_SCALE,
+    INPUT_SCALE_NAMES,
+    KNOWN_NAMES,
+    SCALES,
+    WEIGHT_NAMES,
+    State,
+    Stored,
+    fused_fields,
+    is_fp8,
+    is_packed,
+    packing_of,
+    split_key,
+)
+from fp8gemm.nn._config import Config
+from fp8gemm.nn._fused_experts import recognise_fused
+from fp8gemm.nn._weights import as_frozen, as_master, dequantize_weight, quantize_weight
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Device = torch.device | str | None
+_E4M3 = torch.float8_e4m3fn
+_PAIRED = "_fp8gemm_paired"
+_INTEGER_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+class WeightStorage(torch.nn.Module):
+    """Holds either a master weight, which each call quantises, or a frozen one with scales."""
+
+    weight: Parameter
+    weight_scale_inv: Parameter | None
+    bias: Parameter | None
+    input_scale: Parameter | None
+    # False where `input_scale` is the model's own, which `convert` has carried over.
+    _applies_input_scale = False
+    # What the last `load_state_dict` brought of the weight, unless that completed a pair.
+    _unpaired: str | None = None
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        bias: bool,
+        frozen: bool,
+        device: Device,
+        dtype: torch.dtype | None,
+    ) -> None:
+        super().__init__()
+        self.out_features, self.in_features = shape[-2:]
+        weight = torch.empty(shape, device=device, dtype=_E4M3 if frozen else dtype)
+        self.weight = Parameter(weight, requires_grad=not frozen)
+        self.register_parameter(SCALES, None)
+        self.register_parameter("bias", None)
+        self._reserve_input_scale()
+        if frozen:
+            scales = weight.new_empty(scale_shape(shape, WEIGHT_SCALING), dtype=torch.float32)
+            self.weight_scale_inv = Parameter(scales, requires_grad=False)
+        if bias:
+            self.bias = Parameter(torch.empty(shape[:-1], device=device, dtype=dtype))
+        self.reset_parameters()
+
+    def _reserve_input_scale(self) -> None:
+        if not hasattr(self, INPUT_SCALE):
+            self.register_parameter(INPUT_SCALE, None)
+            self._applies_input_scale = True
+
+    @property
+    def frozen(self) -> bool:
+        return self.weight_scale_inv is not None
+
+    @property
+    def weight_format(self) -> str | None:
+        """A frozen weight's: "fp8", "mxfp4" or "int4"."""
+        if self.weight_scale_inv is None:
+            return None
+        packing = packing_of(self._stored("weight"), self.weight_scale_inv)
+        return packing.format if packing else "fp8"
+
+    @property
+    def weight_scaling(self) -> Scaling | None:
+        """The block of a frozen weight that one scale covers."""
+        if self.weight_scale_inv is None:
+            return None
+        packing = packing_of(self._stored("weight"), self.weight_scale_inv)
+        if packing is None:
+            return scaling_of(self._shape, self.weight_scale_inv)
+        # A word of MXFP4's packed scales holds those of four groups.
+        return "1x32" if packing.format == "mxfp4" else packing.scaling
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        """[..., N, K], even if the weight is packed."""
+        weight = self._stored("weight")
+        return (*weight.shape[:-1], self.in_features) if is_packed(weight) else tuple(weight.shape)
+
+    def _static_scale(self) -> Tensor | None:
+        scale: Tensor | None = self._stored(INPUT_SCALE) if self._applies_input_scale else None
+        return scale
+
+    def reset_parameters(self) -> None:
+        """As `nn.Linear` does it. A frozen weight becomes zero, until one is loaded."""
+        bound = self.in_features**-0.5 if self.in_features else 0
+        if self.weight_scale_inv is None:
+            torch.nn.init.uniform_(self.weight, -bound, bound)
+        else:
+            if is_packed(self.weight):
+                # Zero bits need not be a zero there.
+                data = self.weight.new_empty(self._shape, dtype=_E4M3)
+                shape = scale_shape(self._shape, WEIGHT_SCALING)
+                self._hold({"weight": data, SCALES: data.new_empty(shape, dtype=torch.float32)})
+            if self._applies_input_scale:
+                self.input_scale = None
+            torch.nn.init.zeros_(self.weight)
+            torch.nn.init.ones_(self.weight_scale_inv)
+            self._mark_pair()
+        if self.bias is not None:
+            torch.nn.init.uniform_(self.bias, -bound, bound)
+
+    def freeze(self) -> Self:
+        """Replaces the master weight with its FP8 form, for good. The outputs stay the same."""
+        if not self.frozen:
+            data, scales = quantize_weight(self.weight)
+            self._hold({"weight": data, SCALES: scales})
+        return self
+
+    def dequantized_weight(self) -> Tensor:
+        """The weight's values, as [..., out_features, in_features] in FP32."""
+        weight, scales = self._stored("weight").detach(), self.weight_scale_inv
+        return weight.float() if scales is None else dequantize_weight(weight, scales.detach())
+
+    def widen_blocks(self, scaling: Scaling = WEIGHT_SCALING) -> float:
+        """Applies `fp8gemm.nn.widen_blocks` to a frozen FP8 weight, and returns the error.
+
+        Any other layer stays as it is.
+        """
+        if self.weight_format != "fp8":
+            return 0.0
+        data, scales, error = widen_blocks(self._stored("weight"), self._stored(SCALES), scaling)
+        self._hold({"weight": data, SCALES: scales})
+        return error
+
+    def _mark_pair(self) -> None:
+        """A loader that replaces only the weight leaves the mark on the scales alone."""
+        for name in ("weight", SCALES):
+            setattr(self._stored(name), _PAIRED, True)
+
+    def _mark_new_pair(self) -> None:
+        """Copying the layer, or moving it from the meta device, drops both marks."""
+        if self.frozen and not hasattr(self.weight_scale_inv, _PAIRED):
+            self._mark_pair()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        # Release 0.1's pickles have none.
+        self._reserve_input_scale()
+        self._mark_new_pair()
+
+    def _has_stale_scales(self, weight: Tensor, scales: Tensor) -> bool:
+        if self._unpaired in ("fp8", "scales"):
+            return True
+        is_eager = not torch.compiler.is_compiling()
+        return is_eager and not hasattr(weight, _PAIRED) and hasattr(scales, _PAIRED)
+
+    def extra_repr(self) -> str:
+        return f"{list(self._shape)}, bias={self.bias is not None}, frozen={self.frozen}"
+
+    def _stored(self, name: str) -> Any:
+        """Quicker than the attribute, and past its guard. Some wrappers leave no parameter."""
+        return self._parameters[name] if name in self._parameters else getattr(self, name)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """A change of type leaves a frozen weight and its scales as they are."""
+
+        def keeping_types(tensor: Tensor) -> Tensor:
+            kept = self.weight, self.weight_scale_inv, self._static_scale()
+            if self.frozen and any(tensor is x for x in kept):
+                bits = _INTEGER_OF_SIZE[tensor.itemsize]
+                new = fn(tensor.view(bits))
+                # Only `.type()` converts integers too.
+                return new.view(tensor.dtype) if new.dtype == bits else tensor.to(new.device)
+            return fn(tensor)
+
+        super()._apply(keeping_types, recurse)  # type: ignore[no-untyped-call]
+        self._mark_new_pair()
+        return self
+
+    def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
+        """Takes a weight in any format, and never drops its scales, even if not `strict`."""
+        metadata, *_, errors = args
+        keys, stored = self._find_weight(state_dict, prefix)
+        shape = self._shape
+        if stored and stored.shape != shape:
+            errors.append(
+                f"size mismatch for {prefix}weight: the checkpoint's is {list(stored.shape)}, but "
+                f"the layer's is {list(shape)}."
+            )
+            return
+        if stored:
+            is_assigned = metadata.get("assign_to_params_buffers")
+            state = self._converted(prefix, stored, (stored if is_assigned else self).weight.device)
+            if stored.format == "plain":
+                # An input's scale is then the model's own business, or loaded as any parameter is.
+                keys = {field: key for field, key in keys.items() if field not in INPUT_SCALE_NAMES}
+        else:
+            state = self._loose_tensors(prefix, {x: state_dict[key] for x, key in keys.items()})
+        for field in keys.keys() & KNOWN_NAMES:
+            del state_dict[keys[field]]
+        state_dict.update({prefix + field: x for field, x in state.items()})
+        if self.frozen:
+            self._make_room(state)
+        super()._load_from_state_dict(state_dict, prefix, *args)
+        if self.frozen and state.keys() & {"weight", SCALES}:
+            self._mark_pair()
+
+    def _find_weight(self, state_dict: State, prefix: str) -> tuple[dict[str, str], Stored | None]:
+        """The key of each of the layer's tensors, and the weight among them."""
+        # `convert` may have carried over a tensor that the model itself calls a scale.
+        own = {*self._parameters, *self._buffers} - set(FIELDS)
+        own |= set() if self._applies_input_scale else {INPUT_SCALE}
+        places = {x: split_key(x.removeprefix(prefix)) for x in state_dict if x.startswith(prefix)}
+        keys = {field: x for x, (child, field) in places.items() if not child and field not in own}
+        stems = [x.removesuffix("_blocks") for x in keys if x.endswith(("_proj", "_proj_blocks"))]
+        is_fused = len(stems) == 1 and self.weight.ndim == 3 and not keys.keys() & WEIGHT_NAMES
+        if is_fused:
+            keys = {field: keys[name] for field, name in fused_fields(stems[0], keys).items()}
+        tensors = {field: state_dict[key] for field, key in keys.items()}
+        if is_fused:
+            return keys, recognise_fused(prefix + stems[0], tensors, Config(), self.in_features)
+        return keys, _formats.recognise(prefix, tensors, Config(), self.in_features)
+
+    def _converted(self, prefix: str, stored: Stored, device: torch.device) -> State:
+        """What was loaded, in the form that this layer keeps."""
+        dtype = self.weight.dtype
+        if stored.weight.dtype != dtype:
+            _formats.require_scales(prefix, stored)
+        if stored.scales is not None and not self.frozen and is_fp8(self.weight):
+            raise ArgumentError(
+                f"{prefix}weight has been cast to FP8, but the layer is not frozen, and so has "
+                f"no place for {SCALES}; freeze it before loading"
+            )
+        self._check_pairing(prefix, stored.format if stored.scales is None else "both")
+        if self.frozen:
+            return as_frozen(prefix, stored, dtype, device).state()
+        return as_master(stored, dtype).state()
+
+    def _loose_tensors(self, prefix: str, tensors: State) -> State:
+        """What a shard has of a layer whose weight is in another."""
+        state = {"bias": tensors["bias"]} if "bias" in tensors else {}
+        if name := _formats.find_scales(prefix, tensors):
+            self._check_pairing(prefix, "scales")
+            state[SCALES] = _formats.fp8_scales(prefix + name, self._shape, tensors[name], Config())
+        scale = _formats.input_scale(prefix, tensors, self._shape[:-2]) if self.frozen else None
+        return state if scale is None else state | {INPUT_SCALE: scale}
+
+    def _check_pairing(self, prefix: str, part: str) -> None:
+        """Shards may bring a weight and its scales in separate calls, if neither is converted."""
+        pair = {self._unpaired, part}
+        holds_fp8 = self.frozen and not is_packed(self.weight)
+        if pair == {"plain", "scales"} or (part == "scales" and not holds_fp8):
+            raise ArgumentError(
+                f"{prefix}{SCALES} came apart from its weight, and this layer could not apply it; "
+                "load a weight and its scales in one call"
+            )
+        self._unpaired = None if pair == {"fp8", "scales"} else part
+
+    def _make_room(self, state: State) -> None:
+        """A frozen layer takes on the format of what it loads."""
+        for field in state.keys() - {"bias"}:
+            old, new = self._stored(field), state[field]
+            if old is None or (old.shape, old.dtype) != (new.shape, new.dtype):
+                empty = torch.empty(new.shape, dtype=new.dtype, device=self.weight.device)
+                setattr(self, field, Parameter(empty, requires_grad=False))
+
+    def _hold(self, state: State) -> None:
+        """Makes these the frozen weight and its scales, without copying them."""
+        for field in state.keys() - {"bias"}:
+            if state[field] is not self._stored(field):
+                setattr(self, field, Parameter(state[field].detach(), requires_grad=False))
+        self._mark_pair()
+
+    @classmethod
+    def _from_stored(
+        cls, stored: Stored, rank: int, frozen: bool, device: Device, dtype: torch.dtype | None
+    ) -> Self:
+        if len(stored.shape) != rank:
+            raise ArgumentError(
+                f"the weight has shape {list(stored.shape)}, but {cls.__name__} needs {rank} "
+                "dimensions; pass the name of such a layer"
+            )
+        if stored.bias is not None:
+            dtype = dtype or stored.bias.dtype
+        dtype = dtype or (stored.weight.dtype if stored.format == "plain" else torch.bfloat16)
+        *groups, n, k = stored.shape
+        construct: Callable[..., Self] = cls
+        has_bias = stored.bias is not None
+        layer = construct(*groups, k, n, has_bias, frozen=frozen, device="meta", dtype=dtype)
+        home = torch.device(device or torch.get_default_device())
+        moved = stored.to(home)
+        state = (as_frozen("", moved, _E4M3, home) if frozen else as_master(moved, dtype)).state()
+        # Allocated only now, in the size that the format needs.
+        if frozen:
+            layer._make_room(state)
+        layer.to_empty(device=home).load_state_dict(state)
+        return layer
