@@ -49,7 +49,8 @@ typedef enum Fp8gemmElementType {
   FP8GEMM_TYPE_F16 = 3,
   FP8GEMM_TYPE_F32 = 4,
   FP8GEMM_TYPE_I32 = 5,
-  FP8GEMM_TYPE_I64 = 6
+  FP8GEMM_TYPE_I64 = 6,
+  FP8GEMM_TYPE_F8E8M0FNU = 7
 } Fp8gemmElementType;
 
 #define FP8GEMM_MAX_RANK 3

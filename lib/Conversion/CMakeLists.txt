@@ -5,6 +5,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   MemoryBoundToNVVM/ExpandCopy.cpp
   MemoryBoundToNVVM/ExpandLinalg.cpp
   MemoryBoundToNVVM/ExpandMapIds.cpp
+  MemoryBoundToNVVM/ExpandPackWeights.cpp
   MemoryBoundToNVVM/ExpandQuantize.cpp
   MemoryBoundToNVVM/ExpandRoute.cpp
   MemoryBoundToNVVM/GridEmitter.cpp
@@ -36,6 +37,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   WarpToNVVM/Fragments/Maxima.cpp
   WarpToNVVM/Fragments/SharedAccess.cpp
   WarpToNVVM/Fragments/SplitKExchange.cpp
+  WarpToNVVM/Fragments/Unpacking.cpp
   WarpToNVVM/Fragments/Wgmma.cpp
   WarpToNVVM/LowerRoles.cpp
   WarpToNVVM/PtxasWorkarounds/SeparatePromotions.cpp
@@ -86,6 +88,7 @@ add_fp8gemm_compiler_library(Fp8gemmLinalg
   ProblemToLinalg/ExpandFp8Casts.cpp
   ProblemToLinalg/MatmulToLinalg.cpp
   ProblemToLinalg/MemoryBoundToLinalg.cpp
+  ProblemToLinalg/PackWeightsToLinalg.cpp
   ProblemToLinalg/TensorEmitter.cpp
   ProblemToLinalg/ToLinalg.cpp
 

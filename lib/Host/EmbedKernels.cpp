@@ -58,6 +58,7 @@ static Fp8gemmElementType getElementType(MemRefType type) {
   return TypeSwitch<Type, Fp8gemmElementType>(type.getElementType())
       .Case([](Float8E4M3FNType) { return FP8GEMM_TYPE_F8E4M3FN; })
       .Case([](Float8E5M2Type) { return FP8GEMM_TYPE_F8E5M2; })
+      .Case([](Float8E8M0FNUType) { return FP8GEMM_TYPE_F8E8M0FNU; })
       .Case([](BFloat16Type) { return FP8GEMM_TYPE_BF16; })
       .Case([](Float16Type) { return FP8GEMM_TYPE_F16; })
       .Case([](Float32Type) { return FP8GEMM_TYPE_F32; })

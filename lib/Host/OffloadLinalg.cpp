@@ -40,13 +40,10 @@ static StringRef findObstacle(Value value) {
     return matchPattern(value, m_Constant())
                ? ""
                : "it uses a scalar that the host computes";
-  Type element = type.getElementType();
   if (type.getRank() > FP8GEMM_MAX_RANK || !type.isStrided() ||
-      type.getMemorySpace() ||
-      !(isFp8(element) || isOutputType(element) ||
-        element.isSignlessInteger(32) || element.isSignlessInteger(64)))
-    return "a kernel takes at most 3 dimensions of f8E4M3FN, f8E5M2, bf16, "
-           "f16, f32, i32 or i64";
+      type.getMemorySpace() || !isArgumentElement(type.getElementType()))
+    return "a kernel takes at most 3 dimensions of f8E4M3FN, f8E5M2, "
+           "f8E8M0FNU, bf16, f16, f32, i32 or i64";
   while (auto view = value.getDefiningOp<ViewLikeOpInterface>())
     value = view.getViewSource();
   Operation *root = value.getDefiningOp();

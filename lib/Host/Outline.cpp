@@ -77,7 +77,8 @@ static Value allocate(Emitter &host, OpOperand &use, Value ids,
     return host.of(host.createOrFold<memref::DimOp>(argument, dimension));
   };
   auto getColumns = [&] {
-    Int k = getSize(mapping.lookup(reader.getB()), 2);
+    Int k = getSize(mapping.lookup(reader.getB()), 2) *
+            (reader.getPacking() ? packed::kWeightsPerWord : 1);
     if (use.get() == reader.getA())
       return k;
     int64_t block = reader.getAScaling().getColumns();

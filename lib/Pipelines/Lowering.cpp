@@ -94,6 +94,7 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
 
   // The memory-bound ops go straight to threads.
   steps.add(createExpandQuantize());
+  steps.add(createExpandPackWeights());
   steps.add(createExpandRoute());
   steps.add(createExpandMapIds());
   steps.add(createExpandCopy());

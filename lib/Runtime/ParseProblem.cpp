@@ -18,6 +18,9 @@ constexpr Types kFp8Types = {FP8GEMM_TYPE_F8E4M3FN, FP8GEMM_TYPE_F8E5M2};
 constexpr Types kWideTypes = {FP8GEMM_TYPE_BF16, FP8GEMM_TYPE_F16,
                               FP8GEMM_TYPE_F32};
 
+constexpr Types kScaleTypes = {FP8GEMM_TYPE_F32, FP8GEMM_TYPE_F8E8M0FNU};
+constexpr Types kWordTypes = {FP8GEMM_TYPE_I32};
+
 /// Indexed by EpilogueInput::Kind.
 constexpr std::array<const char *, 4> kInputKindNames = {"scalar", "row",
                                                          "column", "element"};
@@ -82,8 +85,26 @@ static ScaledOperand parseOperand(const JsonField &data,
                                   const Arguments &arguments, size_t rank) {
   std::vector<JsonField> extents = block.getList(2, 2);
   return {parsePosition(data, arguments, rank, kFp8Types),
-          parsePosition(scales, arguments, rank, {FP8GEMM_TYPE_F32}),
+          parsePosition(scales, arguments, rank, kScaleTypes),
           parseBlockExtent(extents[0]), parseBlockExtent(extents[1])};
+}
+
+static ScaledOperand parseWeights(const JsonField &field,
+                                  const Arguments &arguments, size_t rank) {
+  std::optional<JsonField> packing = field.find("b_packing");
+  if (!packing)
+    return parseOperand(field["b"], field["b_scales"], field["b_block"],
+                        arguments, rank);
+  auto format = packing->getEnum<WeightFormat>(kWeightFormatNames);
+  bool isMxfp4 = format == WeightFormat::Mxfp4;
+  std::vector<JsonField> extents = field["b_block"].getList(2, 2);
+  int64_t widest = mlir::fp8gemm::kPromotionDepth;
+  int64_t narrowest = isMxfp4 ? widest : mlir::fp8gemm::packed::kGroupSize;
+  return {parsePosition(field["b"], arguments, rank, kWordTypes),
+          parsePosition(field["b_scales"], arguments, rank,
+                        isMxfp4 ? kWordTypes : kWideTypes),
+          extents[0].getInteger(1, 1), extents[1].getInteger(narrowest, widest),
+          format};
 }
 
 static QuantizedResult parseScaling(const JsonField &field,
@@ -135,8 +156,7 @@ static Problem parseProduct(const JsonField &field, const Arguments &arguments,
   Problem problem;
   problem.a = parseOperand(field["a"], field["a_scales"], field["a_block"],
                            arguments, ranks.a);
-  problem.b = parseOperand(field["b"], field["b_scales"], field["b_block"],
-                           arguments, ranks.b);
+  problem.b = parseWeights(field, arguments, ranks.b);
   std::optional<JsonField> scales = field.find("d_scales");
   problem.d = parsePosition(field["d"], arguments, ranks.d,
                             scales ? kFp8Types : kWideTypes);
@@ -168,6 +188,7 @@ static Problem parseMatmul(const JsonField &field, const Arguments &arguments) {
   problem.alignment = field["alignment"].getInteger(1, kMaxAlignment);
   problem.accumulate = field["accumulate"].getBool();
   problem.zeroPadding = field["zero_padding"].getBool();
+  problem.keepTail = parseFlag(field, "keep_tail");
   return problem;
 }
 
@@ -175,6 +196,7 @@ static QuantizeProblem parseQuantize(const JsonField &field,
                                      const Arguments &arguments) {
   QuantizeProblem problem;
   problem.transpose = parseFlag(field, "transpose");
+  problem.givenScales = parseFlag(field, "given_scales");
   if (std::optional<JsonField> gather = field.find("gather"))
     problem.gather = parsePosition(*gather, arguments, 1, {FP8GEMM_TYPE_I32});
   if (std::optional<JsonField> scatter = field.find("scatter"))
@@ -204,7 +226,7 @@ static void checkLinks(const JsonField &field, const LayerProblem &layer,
   if (layer.quantize &&
       !(layer.dispatch && feeds(layer.quantize->result, *layer.dispatch) &&
         !layer.quantize->gather && !layer.quantize->scatter &&
-        !layer.quantize->transpose))
+        !layer.quantize->transpose && !layer.quantize->givenScales))
     field["quantize"].refuse("must give the A of 'dispatch', row for row");
   if (layer.dispatch && layer.combine &&
       !(layer.dispatch->quantized &&

@@ -15,6 +15,7 @@ static TensorMapSpec::ElementType getMapElementType(int32_t type) {
   switch (type) {
   case FP8GEMM_TYPE_F8E4M3FN:
   case FP8GEMM_TYPE_F8E5M2:
+  case FP8GEMM_TYPE_F8E8M0FNU:
     return TensorMapSpec::ElementType::U8;
   case FP8GEMM_TYPE_BF16:
     return TensorMapSpec::ElementType::BF16;

@@ -54,6 +54,9 @@ llvm::Error SharedMemoryLayout::checkFits(ScheduleAttr schedule) const {
 
 llvm::Error mlir::fp8gemm::checkBudget(const Problem &problem,
                                        ScheduleAttr schedule) {
+  if (problem.packing && !schedule.getSwap())
+    return refuse("packed weights need swap, since they are expanded in "
+                  "registers, from where WGMMA takes only its left operand");
   llvm::Expected<Partition> partition =
       Partition::get(schedule, problem.totals);
   if (!partition)

@@ -57,7 +57,11 @@ static ScheduleAttr toSchedule(const Problem &problem, Choice choice) {
 
 static SmallVector<Choice, 0> listTiles(const Problem &problem) {
   SmallVector<Choice, 0> tiles;
-  for (int64_t tileM : {8, 16, 24, 32, 48, 64})
+  SmallVector<int64_t> swappedHeights{8, 16, 24, 32, 48, 64};
+  // Packed weights have only swapped tiles, which must then serve any M.
+  if (problem.packing)
+    swappedHeights.append({96, 128});
+  for (int64_t tileM : swappedHeights)
     for (auto [rowsOfB, consumers] :
          {std::pair{64, 1}, {128, 1}, {128, 2}, {256, 2}})
       tiles.push_back({tileM, rowsOfB, consumers, /*isSwapped=*/true});
@@ -202,7 +206,8 @@ static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
   int64_t widest = hasMetadata || problem.bScaling.getRows() == 1 ? 64 : 128;
   int64_t products =
       choice.consumers == 2 && partition.pieceColumns <= widest ? 8 : 4;
-  int64_t perBlock = partition.piecesPerConsumer * problem.totals;
+  int64_t perBlock =
+      partition.piecesPerConsumer * problem.totals * problem.countProducts();
   int64_t unroll = std::max<int64_t>(1, products / perBlock);
   if (choice.swap || (choice.consumers == 1 && choice.split_k > 1))
     return 1;

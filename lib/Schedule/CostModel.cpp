@@ -28,6 +28,12 @@ constexpr double kSecondConsumer = 13.6;
 // Where the loaders look up each scale, for each row of the tile.
 constexpr double kGatherPerScale = 9;
 
+// These two are counted from the instructions, and not fitted. A consumer
+// expands a block of packed weights in about 90, and promotes two columns in
+// one.
+constexpr double kUnpacking = 180;
+constexpr double kIssuePerColumn = 0.5;
+
 // The tensor cores. Their power and that of the loads lowers the clock, by less
 // when some SMs are idle.
 constexpr double kSharedPerRow = 1.32;
@@ -233,8 +239,9 @@ static double estimateDram(const Problem &problem, ScheduleAttr schedule,
   double m = problem.m, n = problem.n, k = problem.k;
   double output = m * n * problem.dType.getIntOrFloatBitWidth() / 8 *
                   (problem.accumulate ? 2 : 1);
-  double bytes = problem.groups * (n * problem.totals * k * reads + m * k +
-                                   output * kOutputWeight);
+  double bytes = problem.groups *
+                 (n * problem.totals * k * problem.getBytesPerWeight() * reads +
+                  m * k + output * kOutputWeight);
   return bytes / (problem.bandwidth / 1e3) / 1e6 * kCyclesPerMicrosecond;
 }
 
@@ -298,13 +305,17 @@ static Cost estimateKernel(const Problem &problem, ScheduleAttr schedule) {
   double product =
       std::max(2 * width, (chip::kMmaRows + width) * kSharedPerRow);
   double rowsOfA = schedule.getTileM() * cover.live,
-         rowsOfB = schedule.getTileN() * problem.totals;
+         rowsOfB =
+             schedule.getTileN() * problem.totals * problem.getBytesPerWeight();
+  double promotions = problem.countProducts();
+  double unpacking = problem.packing ? kUnpacking : 0;
   double epilogue = estimateEpilogue(problem, schedule, partition, occupancy);
   double betweenTiles = (waves - 1) * epilogue;
 
   double consumerStep =
-      pieces * (product + kProductLatency + width * kPromotionPerColumn +
-                scales * kReadPerScale) +
+      pieces * (product + promotions * kProductLatency +
+                promotions * width * kPromotionPerColumn +
+                promotions * scales * kReadPerScale + unpacking) +
       kLoopOverhead / schedule.getUnroll() +
       (problem.gathersA && !sparesConsumers(schedule)
            ? rowsOfA * kGatherPerScale
@@ -312,7 +323,9 @@ static Cost estimateKernel(const Problem &problem, ScheduleAttr schedule) {
       (schedule.getConsumers() - 1) * kSecondConsumer;
   double tensorStep =
       pieces * schedule.getConsumers() *
-      (product * kPowerSlowdown + scales * kTensorStallPerScale);
+      (std::max(product * kPowerSlowdown,
+                unpacking + promotions * width * kIssuePerColumn) +
+       promotions * scales * kTensorStallPerScale);
   double tensorTiles =
       kBusiestSmWeight * busiest + (1 - kBusiestSmWeight) * average;
   double rowsFromL2 =

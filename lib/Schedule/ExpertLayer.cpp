@@ -54,7 +54,8 @@ static double countWeights(ExpertMatmulOpInterface op) {
   for (int64_t size :
        cast<ShapedType>(op.getB().getType()).getShape().drop_front())
     count *= ShapedType::isStatic(size) ? size : kUsualSide;
-  return count;
+  return count * getElementTypeOrSelf(op.getB()).getIntOrFloatBitWidth() /
+         CHAR_BIT;
 }
 
 int64_t mlir::fp8gemm::getMostDirectTokens(ExpertMatmulOpInterface op) {

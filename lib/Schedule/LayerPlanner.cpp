@@ -181,7 +181,8 @@ void LayerPlanner::emitGrouped(Matrix a, Matrix d, ScheduleAttr schedule) {
       op.getFastAccum(), op.getBatchInvariant(), /*unaligned_output=*/false,
       /*expected_m=*/nullptr, /*expected_k=*/nullptr, schedule,
       GroupingAttr::get(op.getContext(), GroupingKind::Offsets,
-                        /*alignment=*/1));
+                        /*alignment=*/1),
+      /*zero_padding=*/false, op.getPacking());
   IRMapping mapping;
   op.getEpilogue().cloneInto(&grouped.getEpilogue(), mapping);
 }

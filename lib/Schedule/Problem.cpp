@@ -59,6 +59,7 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   problem.dType = cast<ShapedType>(op.getD().getType()).getElementType();
   problem.aScaling = op.getAScaling();
   problem.bScaling = op.getBScaling();
+  problem.packing = op.getPacking();
   problem.grouping = op.getGrouping();
   problem.accumulate = op.getAccumulate();
   problem.zeroPadding = op.getZeroPadding();
@@ -104,6 +105,13 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
                                          mayHaveTmaStrides(op.getD().getType());
   problem.tmaCanStore = isAligned && !raggedRows;
   return problem;
+}
+
+double Problem::getBytesPerWeight() const {
+  if (!packing)
+    return 1;
+  double scaleBytes = foldsScales() ? sizeof(int32_t) : sizeof(int16_t);
+  return 0.5 + scaleBytes / bScaling.getColumns();
 }
 
 static int64_t getScaleRun(ScalingAttr scaling, int64_t tileRows,

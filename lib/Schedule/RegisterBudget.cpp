@@ -17,7 +17,11 @@ constexpr int64_t kConsumerOverhead = 32;
 /// What it needs beyond that to address the output element by element.
 constexpr int64_t kAddressRegisters = 24;
 
-RegisterSplit RegisterSplit::get(ScheduleAttr schedule, bool gathers) {
+/// A thread's share of one block of K of unpacked weights.
+constexpr int64_t kUnpackedRegisters =
+    chip::kMmaRows * kPromotionDepth / chip::kWarpgroupSize / sizeof(int32_t);
+
+RegisterSplit RegisterSplit::get(ScheduleAttr schedule, bool hasBusyLoaders) {
   auto roundDown = [](int64_t count) {
     return count / chip::kRegisterGranule * chip::kRegisterGranule;
   };
@@ -29,12 +33,18 @@ RegisterSplit RegisterSplit::get(ScheduleAttr schedule, bool gathers) {
     return {chip::kMaxRegistersPerThread, chip::kMaxRegistersPerThread, false};
 
   int64_t pool = roundDown(even) * warpgroups;
-  int64_t other = gathers || schedule.getTileM() == chip::kMaxBoxSide
+  int64_t other = hasBusyLoaders || schedule.getTileM() == chip::kMaxBoxSide
                       ? kTallLoaderRegisters
                       : kLoaderRegisters;
   if (even <= other + chip::kRegisterGranule)
     return {roundDown(even), roundDown(even), false};
   return {roundDown((pool - other) / consumers), other, true};
+}
+
+RegisterSplit RegisterSplit::get(LaunchOp launch) {
+  return get(launch.getSchedule(),
+             launch->hasAttr(Fp8gemmDialect::kGathersAttrName) ||
+                 launch->hasAttr(Fp8gemmDialect::kNarrowScalesAttrName));
 }
 
 llvm::Expected<Partition> Partition::get(ScheduleAttr schedule,
@@ -106,7 +116,13 @@ llvm::Error Partition::checkRegisters(const Problem &problem,
                                       ScheduleAttr schedule) const {
   // The overhead has room for one scale.
   int64_t needed = registers + countColumnScales(problem, schedule, *this) - 1;
-  int64_t available = RegisterSplit::get(schedule, problem.gathersA).consumer;
+  if (problem.packing)
+    needed += kUnpackedRegisters / problem.countProducts();
+  bool hasNarrowScales =
+      getPromotionDepth(problem.aScaling, problem.bScaling) == chip::kMmaDepth;
+  int64_t available =
+      RegisterSplit::get(schedule, problem.gathersA || hasNarrowScales)
+          .consumer;
   if (needed > available)
     return refuse("with its columns' scales, a {0}x{1} tile needs {2} "
                   "registers per thread, but a consumer has {3}",

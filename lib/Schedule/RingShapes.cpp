@@ -14,8 +14,14 @@ Value RingShape::create(ImplicitLocOpBuilder &builder) const {
                         copies, nullptr);
 }
 
+int64_t mlir::fp8gemm::getOperandColumns(Type elementType) {
+  return kPromotionDepth /
+         (elementType.isInteger() ? packed::kWeightsPerWord : 1);
+}
+
 BufferType mlir::fp8gemm::getOperandBuffer(int64_t rows, Type elementType) {
-  return BufferType::getMatrix(rows, kPromotionDepth, elementType);
+  return BufferType::getMatrix(rows, getOperandColumns(elementType),
+                               elementType);
 }
 
 RingShape mlir::fp8gemm::getLoadsRing(ScheduleAttr schedule, bool perBlock,
@@ -86,7 +92,8 @@ bool mlir::fp8gemm::hoistsScales(ScheduleAttr schedule, ScalingAttr scaling,
   // More would hold up the tile's start for longer than they save.
   constexpr int64_t kMostPerBlock = 8;
   return sparesConsumers(schedule) && scaling.getRows() > 1 &&
-         count <= kMostPerBlock && ShapedType::isStatic(blocks) && blocks > 1 &&
+         scaling.getDepth() == kPromotionDepth && count <= kMostPerBlock &&
+         ShapedType::isStatic(blocks) && blocks > 1 &&
          count * blocks <= kMaxListSize;
 }
 
@@ -116,8 +123,8 @@ static SmallVector<RingShape, 3> getOperandRings(const Problem &problem,
       ring = &tables;
       count *= blocks;
     }
-    ring->buffers.push_back(
-        BufferType::getScales(schedule.getContext(), count));
+    ring->buffers.append(kPromotionDepth / scaling.getDepth(),
+                         BufferType::getScales(schedule.getContext(), count));
   };
   addScales(problem.aScaling, problem.aScaleBlocks,
             rows / problem.getAScaleRun(schedule) +
@@ -126,6 +133,9 @@ static SmallVector<RingShape, 3> getOperandRings(const Problem &problem,
     perBlock.buffers.push_back(getOperandBuffer(columns, problem.bType));
     addScales(problem.bScaling, problem.bScaleBlocks,
               columns / problem.getBScaleRun(schedule));
+    // For the rows' own scales.
+    if (problem.foldsScales())
+      perTile.buffers.push_back(perBlock.buffers.back());
   }
   for (InputKind kind : problem.inputs)
     if (kind != InputKind::Element)

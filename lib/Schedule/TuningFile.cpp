@@ -2,6 +2,7 @@
 
 #include "fp8gemm/Schedule/TuningFile.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -81,15 +82,18 @@ std::string mlir::fp8gemm::getTuningKey(MatmulOpInterface op,
   stream << " n=" << problem.n << (problem.staticK ? " k=" : " expected_k=")
          << problem.k;
 
-  auto describe = [&](StringRef name, Type type, ScalingAttr scaling) {
+  auto describe = [&](StringRef name, Type type, ScalingAttr scaling,
+                      Value scales) {
     stream << ' ' << name << '=' << type << '/';
     if (scaling.variesAlongK())
       stream << scaling.getRows() << 'x' << scaling.getColumns();
     else
       stream << (scaling.getRows() == 1 ? "row" : "tensor");
+    if (Type stored = getElementTypeOrSelf(scales); !stored.isF32())
+      stream << '/' << stored;
   };
-  describe("a", problem.aType, problem.aScaling);
-  describe("b", problem.bType, problem.bScaling);
+  describe("a", problem.aType, problem.aScaling, op.getAScales());
+  describe("b", problem.bType, problem.bScaling, op.getBScales());
   stream << " d=" << problem.dType;
   if (!problem.inputs.empty())
     llvm::interleave(problem.inputs, stream << " ins=", ",");

@@ -5,6 +5,7 @@ add_fp8gemm_compiler_library(Fp8gemmSupport
   CloneSlice.cpp
   Emitter.cpp
   KernelMath.cpp
+  Packing.cpp
   Quantization.cpp
   Rewriting.cpp
   ThreadState.cpp

@@ -38,6 +38,8 @@ Int Int::operator%(Operand rhs) const { return apply<arith::RemUIOp>(rhs); }
 Int Int::operator&(Operand rhs) const { return apply<arith::AndIOp>(rhs); }
 Int Int::operator|(Operand rhs) const { return apply<arith::OrIOp>(rhs); }
 Int Int::operator^(Operand rhs) const { return apply<arith::XOrIOp>(rhs); }
+Int Int::operator<<(Operand rhs) const { return apply<arith::ShLIOp>(rhs); }
+Int Int::operator>>(Operand rhs) const { return apply<arith::ShRUIOp>(rhs); }
 Int Int::min(Operand rhs) const { return apply<arith::MinSIOp>(rhs); }
 Int Int::max(Operand rhs) const { return apply<arith::MaxSIOp>(rhs); }
 

@@ -158,11 +158,6 @@ json::Object PlanWriter::describeParameter(Value parameter) {
       {"swizzle", swizzle == 0 ? 0 : chip::kChunkBytes << swizzle}};
 }
 
-static bool isArgumentElement(Type type) {
-  return type.isSignlessInteger(32) || type.isSignlessInteger(64) ||
-         isFp8(type) || isOutputType(type);
-}
-
 static json::Array describeStatic(ArrayRef<int64_t> values) {
   return json::Array(llvm::map_range(values, [](int64_t value) {
     return ShapedType::isStatic(value) ? json::Value(value) : nullptr;
@@ -196,8 +191,8 @@ json::Object PlanWriter::describeArgument(int64_t position) {
   bool isMerged = countMerged(tensor) > 1;
   if (!isArgumentElement(type.getElementType()))
     fail(host, "cannot have " + name +
-                   ": its elements must be f8E4M3FN, f8E5M2, bf16, f16, f32, "
-                   "i32 or i64");
+                   ": its elements must be f8E4M3FN, f8E5M2, f8E8M0FNU, bf16, "
+                   "f16, f32, i32 or i64");
   else if (isMerged && !isOutput &&
            (!type.getLayout().isIdentity() ||
             llvm::count_if(type.getShape().take_front(countMerged(tensor)),
@@ -448,7 +443,11 @@ FailureOr<json::Object> PlanWriter::write(bool hasConstantData) {
   needsVersion2 |= hasOutputs;
   auto problem =
       host->getAttrOfType<DictionaryAttr>(Fp8gemmDialect::kProblemAttrName);
-  needsVersion2 |= problem && problem.contains("ids");
+  for (StringRef key : {"ids", "b_packing", "given_scales", "keep_tail"})
+    needsVersion2 |= problem && problem.contains(key);
+  needsVersion2 |= llvm::any_of(host.getArgumentTypes(), [](Type type) {
+    return isa<Float8E8M0FNUType>(getElementTypeOrSelf(type));
+  });
   json::Object plan{
       {"format", "fp8gemm-artifact"},
       {"version", needsVersion2 ? 2 : 1},

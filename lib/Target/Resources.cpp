@@ -101,8 +101,7 @@ void mlir::fp8gemm::printResources(raw_ostream &stream, LaunchOp launch) {
     stream << role.getWarpCount() << ' ' << stringifyEnum(role.getKind());
   });
 
-  RegisterSplit split = RegisterSplit::get(
-      schedule, launch->hasAttr(Fp8gemmDialect::kGathersAttrName));
+  RegisterSplit split = RegisterSplit::get(launch);
   stream << formatv("\n  registers per thread: {0} for a consumer, {1} for the "
                     "other warps\n",
                     split.consumer, split.other);

@@ -62,7 +62,7 @@ static bool isUnsplit(ForEachTileOp tile) {
 }
 static bool loadsOperandOrScales(Operation *op) {
   auto load = dyn_cast<LoadOp>(op);
-  return load ? load.loadsOperand() : isa<LoadScalesOp>(op);
+  return load ? load.loadsOperand() : isa<LoadScalesOp, UnpackOp>(op);
 }
 static bool isOneThread(LaunchOp launch) {
   return launch.getOps<RoleOp>().empty() && !launch.getThreads();
@@ -85,7 +85,7 @@ static bool lacksOffsets(RingOp ring) { return !ring.getOffsets(); }
 static bool usesAccumulators(Operation *op) {
   return (llvm::any_of(op->getOperands(), isAccumulator) ||
           llvm::any_of(op->getResults(), isAccumulator) ||
-          isa<MmaStartOp>(op)) &&
+          isa<MmaStartOpInterface>(op)) &&
          op->getParentOfType<LaunchOp>();
 }
 
@@ -114,6 +114,7 @@ constexpr Step kSteps[] = {
   {"plan-experts", where<ExpertMatmulOpInterface, isUnplanned>},
 
   {"expand-quantize", any<QuantizeOp>, {"one-shot-bufferize"}},
+  {"expand-pack-weights", any<PackWeightsOp>, {"one-shot-bufferize"}},
   {"expand-route", any<RouteOp>, {"one-shot-bufferize"}},
   {"expand-map-ids", any<MapIdsOp>, {"one-shot-bufferize"}},
   {"expand-copy", where<memref::CopyOp, copiesGatheredRows>},

@@ -7,6 +7,7 @@ an argument say more:
 
     data.sizes = [70, 256]    its dynamic sizes, in place of the function's `data.size`
     data.most = 100           the largest of those integers
+    data.any = 1              if it is i32, any bits
     data.values = [3, 0, 5]   its values
     data.runs = [0, 100, -1, 28]   or those as pairs of a value and a count
 """
@@ -40,6 +41,10 @@ def make_values(count, element, attributes):
     given = get_numbers(attributes, "values") or [
         value for value, length in zip(runs[::2], runs[1::2], strict=True) for _ in range(length)
     ]
+    if get_numbers(attributes, "any"):
+        return [random.randrange(-(2**31), 2**31) for _ in range(count)]
+    if element == "f8E8M0FNU":
+        return [2.0 ** random.randint(-2, 1) for _ in range(count)]
     if element.startswith("i"):
         return given
     if element.startswith("f8"):
@@ -66,6 +71,9 @@ def print_result(name, value, sizes, element):
     """Prints its bits as f32. Adding zero and the maximum leave one zero and one NaN."""
     if element == "i32":
         steps = "%bits = arith.bitcast %x : i32 to i32"
+    elif element == "f8E8M0FNU":
+        steps = """%byte = arith.bitcast %x : f8E8M0FNU to i8
+          %bits = arith.extui %byte : i8 to i32"""
     else:
         steps = f"""%wide = arith.{"bitcast" if element == "f32" else "extf"} %x : {element} to f32
           %zero = arith.constant 0.0 : f32

@@ -17,8 +17,8 @@ COMPILER = [
     "Host",
 ]
 RUNTIME = ["Runtime", "Emulator"]
-# It needs nothing of MLIR, so the runtime may include it.
-LEAVES = {"Support/Groupings.h"}
+# They need nothing of MLIR, so the runtime may include them.
+LEAVES = {"Support/Groupings.h", "Support/PackedLayout.h"}
 
 
 def rank(path, order):

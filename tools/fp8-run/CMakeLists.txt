@@ -15,6 +15,7 @@ add_library(Fp8gemmWorkload STATIC
   Data/InputFiles.cpp
   Data/Layer.cpp
   Data/Npy.cpp
+  Data/PackedWeights.cpp
   Data/Routing.cpp
   Data/Sizes.cpp
   Data/Workload.cpp

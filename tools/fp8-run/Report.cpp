@@ -31,12 +31,16 @@ void reportProblem(const runtime::Artifact &artifact, const Sizes &sizes) {
   auto getType = [&](unsigned position) {
     return runtime::kElementTypeNames[artifact.arguments[position].type];
   };
+  const char *weights =
+      problem.b.packing
+          ? runtime::kWeightFormatNames[static_cast<size_t>(*problem.b.packing)]
+          : getType(problem.b.data);
   printLine(
       "problem", artifact.name, ": ",
       problem.grouping == Grouping::None ? "" : concat("G=", sizes.groups, " "),
       "M=", sizes.m, " N=", sizes.n, " K=", sizes.k, ", ",
-      getType(problem.a.data), " x ", getType(problem.b.data), " -> ",
-      getType(problem.d), problem.gated ? ", gated" : "",
+      getType(problem.a.data), " x ", weights, " -> ", getType(problem.d),
+      problem.gated ? ", gated" : "",
       problem.hasEpilogue()
           ? concat(", epilogue of ", problem.steps.size(), " ops")
           : "",
@@ -56,6 +60,7 @@ void reportProblem(const std::string &name, const QuantizeWorkload &workload) {
             describe(problem.result.data), ", scales ",
             describe(problem.result.scales), problem.gather ? ", gather" : "",
             problem.scatter ? ", scatter" : "",
+            problem.givenScales ? ", given_scales" : "",
             problem.transpose ? ", transpose" : "");
 }
 

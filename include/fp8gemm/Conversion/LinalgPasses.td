@@ -29,7 +29,7 @@ def Raise : Pass<"fp8gemm-raise", "::mlir::func::FuncOp"> {
   let description = [{
     A sum of products on tensors is traced back, through elementwise ops,
     broadcasts, transposes and reshapes, to the factors of each term. Two must
-    be FP8 matrices. Each other must be constant within a block of 128 along K.
+    be FP8 matrices. Each other must be constant within a block of 32 or more along K.
     So it makes no difference whether the operands are dequantised first, inside
     one `linalg.generic`, or after each block's dot. The result is a `matmul`, a
     `batch_matmul`, or for a ragged dot a `grouped_matmul`. The formula of
@@ -75,7 +75,7 @@ def ToLinalg : Pass<"fp8gemm-to-linalg"> {
   let summary = "Lowers every level 0 op to upstream dialects";
   let description = [{
     The result is `linalg`, `scf` and `tensor` code for any target. As in the
-    kernels, each block of 128 along K is summed by itself, scaled and added to an
+    kernels, each block along K is summed by itself, scaled and added to an
     FP32 accumulator, and nonsense in group metadata is clamped.
   }];
   let dependentDialects = [

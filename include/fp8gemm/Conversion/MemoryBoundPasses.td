@@ -25,6 +25,14 @@ def ExpandQuantize : Fp8gemm_MemoryBoundPass<"expand-quantize"> {
   }];
 }
 
+def ExpandPackWeights : Fp8gemm_MemoryBoundPass<"expand-pack-weights"> {
+  let summary = "Spells out pack_weights as the work of each thread";
+  let description = [{
+    Each thread packs one row. For MXFP4 it first goes along the row to find its
+    greatest exponent.
+  }];
+}
+
 def ExpandRoute : Fp8gemm_MemoryBoundPass<"expand-route"> {
   let summary = "Spells out route as the work of each thread, on vectors";
   let description = [{

@@ -5,6 +5,7 @@
 #define FP8GEMM_RUNTIME_PROBLEM_H
 
 #include "fp8gemm/Support/Groupings.h"
+#include "fp8gemm/Support/PackedLayout.h"
 
 #include <cstdint>
 #include <optional>
@@ -15,7 +16,10 @@ namespace fp8gemm::runtime {
 
 using mlir::fp8gemm::Grouping;
 
-/// An FP8 tensor and its scales.
+enum class WeightFormat : uint8_t { Mxfp4, Int4 };
+constexpr std::array<const char *, 2> kWeightFormatNames = {"mxfp4", "int4"};
+
+/// An FP8 tensor, or packed weights, and its scales.
 struct ScaledOperand {
   /// Positions among the arguments.
   unsigned data = 0;
@@ -23,6 +27,12 @@ struct ScaledOperand {
   /// The rows and columns that share a scale. No value means all of them.
   std::optional<int64_t> blockRows;
   std::optional<int64_t> blockColumns;
+  std::optional<WeightFormat> packing = std::nullopt;
+
+  /// The columns of the operand that an element of its data holds.
+  int64_t getColumnsPerElement() const {
+    return packing ? mlir::fp8gemm::packed::kWeightsPerWord : 1;
+  }
 };
 
 /// An FP8 tensor that a kernel writes, and how it chooses the scales.
@@ -72,6 +82,8 @@ struct Problem {
   std::vector<EpilogueStep> steps;
   /// The number of the value that D receives.
   unsigned result = 0;
+  /// Whether `zeroPadding` stops where one more group would start.
+  bool keepTail = false;
 
   unsigned countAccumulators() const { return gated ? 2 : 1; }
   bool hasEpilogue() const {
@@ -86,6 +98,8 @@ struct QuantizeProblem {
   std::optional<unsigned> scatter;
   QuantizedResult result;
   bool transpose = false;
+  /// Whether the scales are read, and not written.
+  bool givenScales = false;
 };
 
 /// An expert layer, or one of its matmuls. A position past the arguments names

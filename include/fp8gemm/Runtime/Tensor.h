@@ -14,8 +14,8 @@ namespace fp8gemm::runtime {
 constexpr int64_t kTmaAlignment = 16;
 
 /// As MLIR spells them, indexed by Fp8gemmElementType.
-constexpr std::array<const char *, 7> kElementTypeNames = {
-    "f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "i32", "i64"};
+constexpr std::array<const char *, 8> kElementTypeNames = {
+    "f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "i32", "i64", "f8E8M0FNU"};
 
 constexpr bool isElementType(int32_t type) {
   return type >= 0 && type < static_cast<int32_t>(kElementTypeNames.size());
@@ -23,7 +23,7 @@ constexpr bool isElementType(int32_t type) {
 
 constexpr int64_t getElementBytes(int32_t type) {
   constexpr std::array<int64_t, kElementTypeNames.size()> kBytes = {1, 1, 2, 2,
-                                                                    4, 4, 8};
+                                                                    4, 4, 8, 1};
   return kBytes[type];
 }
 

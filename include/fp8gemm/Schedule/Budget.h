@@ -12,7 +12,10 @@ namespace mlir::fp8gemm {
 
 /// Registers per thread, once the loaders have given theirs to the consumers.
 struct RegisterSplit {
-  static RegisterSplit get(ScheduleAttr schedule, bool gathers = false);
+  /// Loaders that gather rows, or copy narrow blocks' scales, hold more
+  /// addresses.
+  static RegisterSplit get(ScheduleAttr schedule, bool hasBusyLoaders = false);
+  static RegisterSplit get(LaunchOp launch);
 
   int64_t consumer = 0;
   int64_t other = 0;
@@ -88,7 +91,10 @@ struct SharedMemoryLayout {
 /// The distance between a buffer in one slot and in the next.
 int64_t getSlotStride(BufferType buffer);
 
-/// The buffer through which TMA gives WGMMA one block of K of an operand.
+/// The columns that one block of K has: of FP8, or of packed words.
+int64_t getOperandColumns(Type elementType);
+
+/// The buffer into which TMA loads one block of K of an operand.
 BufferType getOperandBuffer(int64_t rows, Type elementType);
 
 /// The ring of what is loaded for each block of K, or else once for each tile.

@@ -27,6 +27,14 @@ struct Problem {
   int64_t getAScaleRun(ScheduleAttr schedule) const;
   int64_t getBScaleRun(ScheduleAttr schedule) const;
 
+  /// How many products, each promoted by itself, one block of K takes.
+  int64_t countProducts() const {
+    return kPromotionDepth / getPromotionDepth(aScaling, bScaling);
+  }
+  bool foldsScales() const { return packing && packing.foldsScales(); }
+  /// The size of an element of B, with its scale if that is not negligible.
+  double getBytesPerWeight() const;
+
   bool quantizes() const { return dType.isFloat(8); }
   bool isDirect() const {
     return routing && routing->path == ExpertPath::Direct;
@@ -60,6 +68,8 @@ struct Problem {
   /// If this is set, `m` counts tokens, and the rest describes the kernel that
   /// multiplies on that path.
   std::optional<Routing> routing;
+  /// Null unless B has 4 bits.
+  PackingAttr packing;
 };
 
 /// The other matmul of the same layer: a `combine_matmul` that alone reads what

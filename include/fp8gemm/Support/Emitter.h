@@ -38,6 +38,9 @@ public:
   Int operator&(Operand rhs) const;
   Int operator|(Operand rhs) const;
   Int operator^(Operand rhs) const;
+  /// Bits may be shifted out, and those that come in are zeros.
+  Int operator<<(Operand rhs) const;
+  Int operator>>(Operand rhs) const;
 
   // Comparisons are signed, and give an i1.
   Int operator==(Operand rhs) const;

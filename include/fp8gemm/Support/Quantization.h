@@ -28,6 +28,17 @@ Value getReciprocal(ImplicitLocOpBuilder &builder, Value scale);
 Value quantize(ImplicitLocOpBuilder &builder, Value sanitized, Value reciprocal,
                Type fp8);
 
+/// The same for a scale that was not found from the values.
+Value quantizeSaturating(ImplicitLocOpBuilder &builder, Value sanitized,
+                         Value reciprocal, Type fp8);
+
+/// From a scale as it is stored to f32. An i8 stands for E8M0.
+Value widenScale(ImplicitLocOpBuilder &builder, Value stored);
+
+/// The reverse, to f32 or E8M0. For the latter it must be a normal power of
+/// two.
+Value narrowScale(ImplicitLocOpBuilder &builder, Value scale, Type stored);
+
 } // namespace mlir::fp8gemm::quantization
 
 #endif // FP8GEMM_SUPPORT_QUANTIZATION_H

@@ -187,9 +187,8 @@ Element cropToLoops(ImplicitLocOpBuilder &builder, const Element &element,
       bool isStatic =
           isa<Attribute>(size) && isa<Attribute>(ranges[loop.getPosition()]);
       // An indexing map ties a size to its loop, but not a count of blocks.
-      bool countsBlocks =
-          !isFp8(getElementTypeOrSelf(element.value)) &&
-          llvm::is_contained(llvm::make_second_range(kScaleBlocks), block);
+      bool countsBlocks = !isFp8(getElementTypeOrSelf(element.value)) &&
+                          llvm::is_contained({32, 64, 128}, block);
       if (!isStatic && !element.isLookedUp && !countsBlocks && start == 0)
         continue;
       size = affine::makeComposedFoldedAffineApply(builder, loc,

@@ -76,7 +76,8 @@ static Value getDestination(MatmulOpInterface matmul, const OpSet &tail,
 static bool isLikeFp8Result(QuantizeOp op) {
   return op.getScaling() ==
              ScalingAttr::get(op.getContext(), 1, kOutputScaleWidth) &&
-         !op.getGather() && !op.getScatter() && !op.getTranspose();
+         !op.getGather() && !op.getScatter() && !op.getTranspose() &&
+         !op.getGivenScales() && getElementTypeOrSelf(op.getScales()).isF32();
 }
 
 template <typename OpT>
@@ -115,8 +116,9 @@ static Operation *fuse(MatmulOpInterface matmul, const OpSet &tail,
   auto quantize = dyn_cast<QuantizeOp>(last);
   Value result = quantize ? quantize.getX() : last->getResult(0);
   if (quantize && !isLikeFp8Result(quantize))
-    return decline("a matmul quantises only in 1x128 blocks, and does not "
-                   "gather, scatter or transpose");
+    return decline(
+        "a matmul quantises only in 1x128 blocks, and does not "
+        "gather, scatter or transpose, or take given or E8M0 scales");
   if (!isOutputType(getElementTypeOrSelf(result)))
     return decline("its result is not bf16, f16 or f32");
   SmallVector<Value> destinations =

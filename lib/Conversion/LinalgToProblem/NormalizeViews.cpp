@@ -83,6 +83,7 @@ static LogicalResult quantizeBeforeReshape(QuantizeOp op,
       op.getScaling() !=
           ScalingAttr::get(op.getContext(), 1, kOutputScaleWidth) ||
       op.getGather() || op.getScatter() || op.getTranspose() ||
+      op.getGivenScales() ||
       !llvm::all_of(op.getDpsInits(), [](Value destination) {
         return destination.getDefiningOp<tensor::EmptyOp>();
       }))

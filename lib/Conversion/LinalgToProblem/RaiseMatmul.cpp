@@ -152,9 +152,21 @@ bool MatmulRaiser::matchData(bool mayCopy) {
   return matchData(a, mayCopy) && matchData(b, mayCopy);
 }
 
+/// Each costs more promotions than those before it, or as many.
+constexpr std::pair<int64_t, int64_t> kNarrowBlocks[] = {
+    {128, 64}, {64, 64}, {32, 64}, {1, 64},
+    {128, 32}, {64, 32}, {32, 32}, {1, 32}};
+
 /// Prefers scales that vary along K, since only the kernel can apply those.
 void MatmulRaiser::matchStoredScales(Side &side) {
-  for (auto [height, width] : kScaleBlocks) {
+  SmallVector<std::pair<int64_t, int64_t>> blocks(std::begin(kScaleBlocks),
+                                                  std::end(kScaleBlocks));
+  blocks.insert(llvm::find_if(blocks,
+                              [](auto block) {
+                                return ShapedType::isDynamic(block.second);
+                              }),
+                std::begin(kNarrowBlocks), std::end(kNarrowBlocks));
+  for (auto [height, width] : blocks) {
     side.block = {height, width};
     for (const Factor &factor : rest) {
       if (std::optional<Matrix> matrix =
@@ -202,7 +214,9 @@ LogicalResult MatmulRaiser::chooseBlock(Side &side) {
     return fail("a scale varies with B alone of a dynamic [B,S], or is "
                 "computed by more than scalar ops: the search stopped at " +
                 last);
-  for (auto [height, width] : llvm::reverse(kScaleBlocks)) {
+  auto blocks = llvm::to_vector(llvm::reverse(kScaleBlocks));
+  llvm::append_range(blocks, kNarrowBlocks);
+  for (auto [height, width] : blocks) {
     side.block = {height, width};
     if (formula.isConstantWithin(side.rows, height) &&
         formula.isConstantWithin(K, width))
@@ -217,7 +231,7 @@ LogicalResult MatmulRaiser::chooseBlock(Side &side) {
                 last);
   return fail(llvm::formatv(
       "a factor varies along K in blocks of {0}, but the kernels' scale blocks "
-      "are {1} wide: the search stopped at {2}",
+      "are at least {1} wide: the search stopped at {2}",
       width, side.block.second, last));
 }
 
@@ -294,8 +308,14 @@ Operation *MatmulRaiser::createMatmul(Value destination, bool accumulates) {
   for (const Side *side : {&a, &b}) {
     Type fp8 = getElementTypeOrSelf(side->data.factors.front().value);
     operands.push_back(materialize(*side, side->data, 1, 1, fp8));
+    // Narrow blocks have too many exponents to widen on each call.
+    Type type = builder.getF32Type();
+    if (const std::optional<Matrix> &stored = side->scales.matrix;
+        stored && llvm::is_contained(kNarrowBlocks, side->block) &&
+        isa<Float8E8M0FNUType>(getElementTypeOrSelf(stored->tensor)))
+      type = getElementTypeOrSelf(stored->tensor);
     operands.push_back(materialize(*side, side->scales, side->block.first,
-                                   side->block.second, builder.getF32Type()));
+                                   side->block.second, type));
   }
   auto create = [&](auto tag, auto properties) -> Operation * {
     auto getScaling = [&](const Side &side) {

@@ -1,7 +1,7 @@
 // Spells out a copy of gathered scales as the work of each thread, which reads
 // a sector of one row. A warp thus writes consecutive rows of each column.
 
-#include "GridEmitter.h"
+#include "ScalarBody.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_EXPANDCOPY
@@ -16,8 +16,12 @@ constexpr int64_t kColumns = 8;
 
 static LogicalResult expand(memref::CopyOp op) {
   auto type = cast<MemRefType>(op.getSource().getType());
-  if (type.getRank() != 2 || !type.getElementType().isF32())
-    return op.emitOpError("can copy gathered rows only of a matrix of f32");
+  if (type.getRank() != 2 ||
+      !isa<Float32Type, Float8E8M0FNUType>(type.getElementType()))
+    return op.emitOpError(
+        "can copy gathered rows only of a matrix of f32 or f8E8M0FNU");
+  // E8M0 has no zero to pad with.
+  bool isExponents = !type.getElementType().isF32();
   GridEmitter emitter(op);
   Int rows = emitter.size(op.getTarget(), 0).toI32();
   Int across = emitter.size(op.getTarget(), 1).toI32().ceilDiv(kColumns);
@@ -25,11 +29,14 @@ static LogicalResult expand(memref::CopyOp op) {
   emitter.grid(ctas, kThreads, [&](Int cta, Int thread) {
     Int row = cta / across * kThreads + thread, first = cta % across * kColumns;
     Value exists = row < rows;
-    Value scales =
-        emitter.read(op.getSource(), Run{{row, first}, exists}, kColumns)[0];
-    for (auto [column, scale] : llvm::enumerate(emitter.unpack(scales)))
-      emitter.write(emitter.pack(scale), op.getTarget(),
-                    Run{{row, first + static_cast<int64_t>(column)}, exists});
+    Value scales = emitter.read(op.getSource(), Run{{row, first}, exists},
+                                kColumns, /*padding=*/isExponents ? 1 : 0)[0];
+    for (auto [column, scale] :
+         llvm::enumerate(emitter.unpack(toBytes(emitter, scales))))
+      emitter.write(
+          fromBytes(emitter, emitter.pack(scale), type.getElementType()),
+          op.getTarget(),
+          Run{{row, first + static_cast<int64_t>(column)}, exists});
   });
   op.erase();
   return success();

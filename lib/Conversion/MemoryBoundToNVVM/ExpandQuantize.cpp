@@ -22,6 +22,7 @@ public:
   void emitBlocks();
   void emitRows();
   void emitAcrossCtas();
+  void emitWithKnownScales();
 
 private:
   /// `isOwner` holds on one of the threads that share a scale.
@@ -137,6 +138,10 @@ void Expansion::emitAcrossCtas() {
       problem.rows, problem.columns, [&](QuantizePatch patch, Int isOwner) {
         patch.raiseScales(agreeOnScales(patch.findAmax(patch.load())), isOwner);
       });
+  emitWithKnownScales();
+}
+
+void Expansion::emitWithKnownScales() {
   forEachPatch(problem.rows, problem.columns, [&](QuantizePatch patch, Int) {
     Value scales = patch.loadScales();
     patch.storeData(patch.load(), scales);
@@ -145,7 +150,9 @@ void Expansion::emitAcrossCtas() {
 
 static void expand(QuantizeOp op) {
   Expansion expansion(op);
-  if (op.getScaling().variesAlongK())
+  if (op.getGivenScales())
+    expansion.emitWithKnownScales();
+  else if (op.getScaling().variesAlongK())
     expansion.emitBlocks();
   else if (op.getScaling().getRows() == 1 && !op.getTranspose())
     expansion.emitRows();

@@ -131,11 +131,13 @@ void QuantizePatch::storeData(const Lines &lines, Value scales) {
   });
   if (op.getTranspose())
     rows = transpose(emitter, rows);
+  auto *round = op.getGivenScales() ? quantization::quantizeSaturating
+                                    : quantization::quantize;
   for (auto [i, values] : llvm::enumerate(rows))
-    values = quantization::quantize(
-        emitter, values,
-        emitter.splat(reciprocals[i % reciprocals.size()], kPatchColumns),
-        getElementTypeOrSelf(op.getData()));
+    values =
+        round(emitter, values,
+              emitter.splat(reciprocals[i % reciprocals.size()], kPatchColumns),
+              getElementTypeOrSelf(op.getData()));
   rows.resize(runs.size(), rows.front());
   emitter.write(rows, op.getData(), runs);
 }
@@ -150,9 +152,13 @@ Run QuantizePatch::getScalesRun() {
 }
 
 Value QuantizePatch::loadScales() {
-  return emitter.read(op.getScales(), getScalesRun(),
-                      getScalesType().getNumElements(), /*padding=*/1,
-                      Along::Column)[0];
+  Run run = getScalesRun();
+  if (op.getScaling().variesAlongK())
+    run.live = column < problem.columns;
+  return quantization::widenScale(
+      emitter,
+      emitter.read(op.getScales(), run, getScalesType().getNumElements(),
+                   /*padding=*/1, Along::Column)[0]);
 }
 
 void QuantizePatch::storeScales(Value scales, Int isOwner) {
@@ -163,6 +169,8 @@ void QuantizePatch::storeScales(Value scales, Int isOwner) {
     runs = getDataRows(runs.front().indices.back());
   for (Run &run : runs)
     run.live = run.live ? isOwner & emitter.of(run.live) : isOwner;
+  scales = quantization::narrowScale(emitter, scales,
+                                     getElementTypeOrSelf(op.getScales()));
   emitter.write(SmallVector<Value>(runs.size(), scales), op.getScales(), runs,
                 Along::Column);
 }

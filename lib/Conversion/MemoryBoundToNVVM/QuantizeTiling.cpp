@@ -28,22 +28,28 @@ QuantizeTiling QuantizeTiling::get(QuantizeOp op) {
   int64_t threadsPerBlock = width / kPatchColumns;
   QuantizeTiling tiling;
   tiling.threadsAcross = tiling.threadsPerScale = threadsPerBlock;
+  // A tall block has a CTA to itself. Narrow blocks of one row lie side by
+  // side.
+  if (scaling.getRows() == 1)
+    tiling.threadsAcross = kDefaultSide / kPatchColumns;
 
   if (op.getTranspose()) {
     // Each column of a patch is one load, so the transposition needs no shared
     // memory. A warp loads 64 consecutive bytes of each row and stores 128.
-    tiling.patchRows = getAccessLength(op.getX().getType());
+    tiling.patchRows =
+        std::min(getAccessLength(op.getX().getType()),
+                 height * tiling.threadsAcross / chip::kWarpSize);
     tiling.threadsDown = height / tiling.patchRows;
-    tiling.laneStride = chip::kWarpSize / threadsPerBlock;
+    tiling.laneStride = chip::kWarpSize / tiling.threadsAcross;
   } else if (scaling.getRows() != 1) {
-    tiling.threadsDown = kThreads / threadsPerBlock;
+    tiling.threadsDown = std::min(height, kThreads / threadsPerBlock);
     tiling.patchRows = height / tiling.threadsDown;
   } else if (scaling.variesAlongK()) {
     // Small CTAs have the least latency, and lose no bandwidth. Scattered rows
     // are written fastest in long runs.
     if (op.getScatter())
       tiling.threadsAcross =
-          getThreadsAcross(op, threadsPerBlock, chip::kWarpSize);
+          getThreadsAcross(op, tiling.threadsAcross, chip::kWarpSize);
     tiling.threadsDown = chip::kWarpgroupSize / tiling.threadsAcross;
   } else {
     // A row is reduced within a warp, or else it has a CTA to itself.

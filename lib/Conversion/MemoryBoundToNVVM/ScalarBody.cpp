@@ -3,6 +3,7 @@
 #include "ScalarBody.h"
 
 #include "Conversion/NVVMCommon/Fp8Pairs.h"
+#include "fp8gemm/Support/Quantization.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -16,13 +17,13 @@ static Value castBits(Emitter &emitter, Value value, Type element) {
 }
 
 Value mlir::fp8gemm::toBytes(Emitter &emitter, Value value) {
-  return isFp8(getElementTypeOrSelf(value))
+  return getElementTypeOrSelf(value).isFloat(CHAR_BIT)
              ? castBits(emitter, value, emitter.getI8Type())
              : value;
 }
 
 Value mlir::fp8gemm::fromBytes(Emitter &emitter, Value value, Type element) {
-  return isFp8(element) ? castBits(emitter, value, element) : value;
+  return element.isFloat(CHAR_BIT) ? castBits(emitter, value, element) : value;
 }
 
 static Value getF32(Emitter &emitter, float value) {
@@ -82,6 +83,9 @@ static Value respell(GridEmitter &emitter, Operation *op, ValueRange indices,
     return emitter.of(indices[index.getDim()]).toIndex();
   if (isa<arith::ExtFOp>(op) && isFp8(getOperand(0).getType()))
     return emitter.convert(extendFp8(emitter, getOperand(0)), type);
+  if (isa<arith::ExtFOp>(op) && getOperand(0).getType().isFloat(CHAR_BIT))
+    return emitter.convert(quantization::widenScale(emitter, getOperand(0)),
+                           type);
   if (!isFp8(type))
     return {};
   if (isa<arith::SelectOp>(op))

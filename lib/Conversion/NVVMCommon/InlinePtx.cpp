@@ -157,15 +157,54 @@ void sendFloats(Emitter &emitter, ValueRange floats, Value isLocal, Value local,
        "f,f,f,f,b,r,r,r", operands);
 }
 
-SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers) {
-  // Each input is tied to the output of its position.
-  SmallVector<std::string> constraints(registers.size(), "=f");
-  for (size_t i = 0; i < registers.size(); ++i)
+/// Ties each of so many floats to the output of its position.
+static std::string tieFloats(size_t count) {
+  SmallVector<std::string> constraints(count, "=f");
+  for (size_t i = 0; i < count; ++i)
     constraints.push_back(std::to_string(i));
-  auto type = LLVM::LLVMStructType::getLiteral(
-      emitter.getContext(), llvm::to_vector(registers.getTypes()));
-  LLVM::InlineAsmOp wait = emit(emitter, "wgmma.wait_group.sync.aligned 0;",
-                                llvm::join(constraints, ","), registers, type);
+  return llvm::join(constraints, ",");
+}
+
+static Type getStruct(ValueRange values) {
+  return LLVM::LLVMStructType::getLiteral(values.front().getContext(),
+                                          llvm::to_vector(values.getTypes()));
+}
+
+Value multiplyRegisters(Emitter &emitter, ValueRange registers,
+                        ArrayRef<MmaStep> steps, NVVM::WGMMATypes aType,
+                        NVVM::WGMMATypes bType) {
+  auto list = [](size_t first, size_t count) {
+    auto spell = [](size_t i) { return "$" + std::to_string(i); };
+    return "{" +
+           llvm::join(llvm::map_range(llvm::seq(first, first + count), spell),
+                      ", ") +
+           "}";
+  };
+  size_t count = registers.size();
+  SmallVector<Value> operands(registers);
+  std::string constraints = tieFloats(count),
+              text = "wgmma.fence.sync.aligned;";
+  for (auto [position, step] : llvm::enumerate(steps)) {
+    // The outputs are numbered before the operands.
+    size_t a = count + operands.size();
+    text += llvm::formatv(
+        "\nwgmma.mma_async.sync.aligned.m64n{0}k32.f32.{1}.{2} {3}, {4}, ${5}, "
+        "{6}, 1, 1;",
+        2 * count, stringifyEnum(aType), stringifyEnum(bType), list(0, count),
+        list(a, step.a.size()), a + step.a.size(), position == 0 ? 0 : 1);
+    operands.append(step.a);
+    operands.push_back(step.b);
+    constraints += ",r,r,r,r,l";
+  }
+  return emit(emitter, text + "\nwgmma.commit_group.sync.aligned;", constraints,
+              operands, getStruct(registers))
+      .getRes();
+}
+
+SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers) {
+  LLVM::InlineAsmOp wait =
+      emit(emitter, "wgmma.wait_group.sync.aligned 0;",
+           tieFloats(registers.size()), registers, getStruct(registers));
   wait->setAttr(Fp8gemmDialect::kProductAttrName, emitter.getUnitAttr());
   return llvm::map_to_vector(
       llvm::seq<int64_t>(static_cast<int64_t>(registers.size())),

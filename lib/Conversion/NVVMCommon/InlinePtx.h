@@ -5,6 +5,8 @@
 
 #include "fp8gemm/Support/Emitter.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
 namespace mlir::fp8gemm::ptx {
 
 /// Arrives on the mbarrier at `address` where `condition` holds, in the CTA of
@@ -34,6 +36,19 @@ void copyChunk(Emitter &emitter, Value to, Value base, Value chunk,
 /// another CTA, whose bytes count toward an mbarrier there and need no fence.
 void sendFloats(Emitter &emitter, ValueRange floats, Value isLocal, Value local,
                 Value remote, Value remoteBarrier);
+
+/// One WGMMA's operands: four registers of A, and the descriptor of B.
+struct MmaStep {
+  SmallVector<Value, 4> a;
+  Value b;
+};
+
+/// Fences, starts and commits a product whose A is in registers, which
+/// upstream's op cannot take. It overwrites `registers`, and gives a struct of
+/// them. As one piece of code, it keeps all work on A ahead of the fence.
+Value multiplyRegisters(Emitter &emitter, ValueRange registers,
+                        ArrayRef<MmaStep> steps, NVVM::WGMMATypes aType,
+                        NVVM::WGMMATypes bType);
 
 /// Waits for every WGMMA in flight, and returns `registers` as they then are.
 /// Upstream's op has no results, so nothing would keep a read behind it.

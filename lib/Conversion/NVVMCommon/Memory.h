@@ -17,6 +17,8 @@ public:
 
   int64_t getRank() const { return static_cast<int64_t>(sizes.size()); }
   Int getSize(int64_t dimension) const { return emitter.of(sizes[dimension]); }
+  /// LLVM's, so an i8 for any float of 8 bits.
+  Type getElementType() const { return elementType; }
   /// Gathered rows have a stride of 0.
   Int getStride(int64_t dimension) const;
 

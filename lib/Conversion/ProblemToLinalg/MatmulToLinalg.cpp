@@ -3,6 +3,8 @@
 
 #include "ToLinalg.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
+#include "fp8gemm/Support/Packing.h"
+#include "fp8gemm/Support/Quantization.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -29,6 +31,7 @@ public:
 private:
   Segment readBlock(Int block);
   Segment readGroup(Int group, Int &carry);
+  Value readWeights(const Segment &segment, Int first, Int depth);
   Value multiply(const Segment &segment);
   Value applyEpilogue(const Segment &segment, Value totals,
                       const Position &position);
@@ -37,6 +40,7 @@ private:
       function_ref<SmallVector<Value>(const Segment &, ValueRange)>;
   ValueRange forEachLocalChoice(Int token, ValueRange carried, ChoiceBody body);
   Value combineChoices(Int token, Value destination);
+  Value clearPadding(Value destination);
 
   TensorEmitter &emitter;
   MatmulOpInterface op;
@@ -103,6 +107,29 @@ Segment MatmulLowering::readGroup(Int group, Int &carry) {
   llvm_unreachable("it has no entry for each group");
 }
 
+/// `depth` columns of B from `first` on. Packed weights become f32.
+Value MatmulLowering::readWeights(const Segment &segment, Int first,
+                                  Int depth) {
+  Value b = op.getB();
+  Position shape{emitter.dim(b, -2), depth};
+  if (!op.getPacking())
+    return emitter.slice(b, in(b, segment, {zero, first}), shape);
+  auto unpack = [&](const Position &at, ValueRange) {
+    Int column = first + at[1];
+    Value word =
+        emitter.extract(b, in(b, segment, {at[0], packed::locateWord(column)}));
+    Value exponents;
+    if (op.getPacking().foldsScales())
+      exponents = emitter.extract(
+          op.getBScales(),
+          getBlock(emitter, in(b, segment, {at[0], column}), op.getBScaling()));
+    return packed::unpackWeight(emitter, emitter.of(word), exponents,
+                                column.toI32());
+  };
+  return emitter.generate(emitter.empty(shape, emitter.getF32Type()), {},
+                          unpack);
+}
+
 Value MatmulLowering::multiply(const Segment &segment) {
   Int columns = emitter.dim(op.getB(), -2);
   auto getZeros = [&] {
@@ -111,38 +138,51 @@ Value MatmulLowering::multiply(const Segment &segment) {
   };
   auto getScale = [&](Value scales, ScalingAttr scaling,
                       const Position &position) {
-    return emitter.extract(scales, getBlock(emitter, position, scaling));
+    return quantization::widenScale(
+        emitter, emitter.extract(scales, getBlock(emitter, position, scaling)));
   };
+  bool foldsScales = op.getPacking() && op.getPacking().foldsScales();
+  int64_t block = getPromotionDepth(op.getAScaling(), op.getBScaling());
   int64_t staticK = getProblemExtents(op).k.getSize();
-  bool hasWholeBlocks =
-      ShapedType::isStatic(staticK) && staticK % kPromotionDepth == 0;
+  bool hasWholeBlocks = ShapedType::isStatic(staticK) && staticK % block == 0;
 
   auto addBlock = [&](Int first, ValueRange totals) -> SmallVector<Value> {
-    Int depth = hasWholeBlocks ? emitter.index(kPromotionDepth)
-                               : (segment.kEnd - first).min(kPromotionDepth);
+    Int depth = hasWholeBlocks ? emitter.index(block)
+                               : (segment.kEnd - first).min(block);
     Value a =
         emitter.slice(op.getA(), inRows(op.getA(), segment, {zero, first}),
                       {segment.rows, depth});
-    Value b = emitter.slice(op.getB(), in(op.getB(), segment, {zero, first}),
-                            {columns, depth});
+    Value b = readWeights(segment, first, depth);
     Value zeros = getZeros();
     Value sums = linalg::MatmulTransposeBOp::create(
                      emitter, emitter.getLoc(), zeros.getType(), {a, b}, zeros)
                      .getResult(0);
     return {emitter.generate(
         totals[0], sums, [&](const Position &at, ValueRange values) {
-          Value aScale =
+          Value scale =
               getScale(op.getAScales(), op.getAScaling(),
                        inRows(op.getAScales(), segment, {at[0], first}));
-          Value bScale = getScale(op.getBScales(), op.getBScaling(),
-                                  in(op.getBScales(), segment, {at[1], first}));
-          Value scale = arith::MulFOp::create(emitter, aScale, bScale);
+          if (!foldsScales)
+            scale = arith::MulFOp::create(
+                emitter, scale,
+                getScale(op.getBScales(), op.getBScaling(),
+                         in(op.getBScales(), segment, {at[1], first})));
           return math::FmaOp::create(emitter, values[0], scale, values[1]);
         })};
   };
-  Value step = emitter.index(kPromotionDepth);
-  return emitter.loop(segment.kBegin, segment.kEnd, step, getZeros(), addBlock)
-      .front();
+  Value step = emitter.index(block);
+  Value totals =
+      emitter.loop(segment.kBegin, segment.kEnd, step, getZeros(), addBlock)
+          .front();
+  if (!foldsScales)
+    return totals;
+  return emitter.generate(
+      totals, {}, [&](const Position &at, ValueRange total) {
+        Value word = emitter.extract(
+            op.getBScales(), in(op.getBScales(), segment, {at[1], zero}));
+        return arith::MulFOp::create(emitter, total[0],
+                                     packed::getRowScale(emitter, word));
+      });
 }
 
 /// `position` is within the segment.
@@ -248,6 +288,24 @@ Value MatmulLowering::combineChoices(Int token, Value destination) {
   return emitter.insertSlice(row, destination, {token, zero});
 }
 
+/// It clears the groups' rows too, which are written afterwards.
+Value MatmulLowering::clearPadding(Value destination) {
+  if (!cast<GroupedMatmulOp>(*op).getKeepTail())
+    return emitter.fill(destination, 0);
+  auto skipGroup = [&](Int group, ValueRange before) -> SmallVector<Value> {
+    Int carry = emitter.of(before[0]);
+    readGroup(group, carry);
+    return {carry};
+  };
+  Int end = emitter.of(emitter.forEach(zero, emitter.dim(op.getGroups(), 0),
+                                       Value(zero), skipGroup)[0]);
+  int64_t alignment = op.getGrouping().getAlignment();
+  Int rows = (end.ceilDiv(alignment) * alignment).min(m);
+  Value head = emitter.slice(destination, {zero, zero},
+                             {rows, emitter.dim(destination, -1)});
+  return emitter.insertSlice(emitter.fill(head, 0), destination, {zero, zero});
+}
+
 SmallVector<Value> MatmulLowering::lower() {
   SmallVector<Value> carried(
       cast<DestinationStyleOpInterface>(*op).getDpsInits());
@@ -274,7 +332,7 @@ SmallVector<Value> MatmulLowering::lower() {
                            });
   if (op.getZeroPadding())
     for (Value &destination : carried)
-      destination = emitter.fill(destination, 0);
+      destination = clearPadding(destination);
 
   if (grouping.getRules().metadata == MetadataPer::Row)
     return emitter.forEach(zero, m.ceilDiv(kContiguousAlignment), carried,

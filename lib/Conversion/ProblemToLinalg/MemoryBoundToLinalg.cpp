@@ -33,7 +33,7 @@ Values quantize(TensorEmitter &emitter, function_ref<Value(Position)> read,
                 Value data, Value scales, Quantization how) {
   Type fp8 = getElementTypeOrSelf(data);
   Int rows = emitter.dim(data, -2), columns = emitter.dim(data, -1);
-  scales = emitter.generate(scales, {}, [&](Position at, ValueRange) {
+  auto findScale = [&](Position at, ValueRange old) {
     auto down = getRange(emitter, at.end()[-2], how.scaling.getRows(), rows);
     auto across =
         getRange(emitter, at.back(), how.scaling.getColumns(), columns);
@@ -49,16 +49,22 @@ Values quantize(TensorEmitter &emitter, function_ref<Value(Position)> read,
     Value amax =
         emitter.forEach(down.first, down.second, emitter.f32(0), addRow)
             .front();
-    return quantization::getScale(emitter, amax, fp8, how.powerOfTwo,
-                                  how.minAmax);
-  });
+    Value scale =
+        quantization::getScale(emitter, amax, fp8, how.powerOfTwo, how.minAmax);
+    return quantization::narrowScale(emitter, scale, old[0].getType());
+  };
+  if (!how.givenScales)
+    scales = emitter.generate(scales, {}, findScale);
+  auto *round = how.givenScales ? quantization::quantizeSaturating
+                                : quantization::quantize;
   data = emitter.generate(data, {}, [&](const Position &at, ValueRange) {
-    Value scale = emitter.extract(scales, getBlock(emitter, at, how.scaling));
+    Value scale = quantization::widenScale(
+        emitter, emitter.extract(scales, getBlock(emitter, at, how.scaling)));
     Value reciprocal = quantization::getReciprocal(emitter, scale);
-    return quantization::quantize(
-        emitter, quantization::sanitize(emitter, read(at)), reciprocal, fp8);
+    return round(emitter, quantization::sanitize(emitter, read(at)), reciprocal,
+                 fp8);
   });
-  return {data, scales};
+  return how.givenScales ? Values{data} : Values{data, scales};
 }
 
 static Value isRowOf(TensorEmitter &emitter, Int row, Value matrix) {
@@ -114,7 +120,7 @@ Values toLinalg(TensorEmitter &emitter, QuantizeOp op) {
     return emitter.ifElse(exists, load, emitter.f32(0)).front();
   };
   Quantization how{op.getScaling(), op.getPowerOfTwo(),
-                   op.getMinAmax().convertToFloat()};
+                   op.getMinAmax().convertToFloat(), op.getGivenScales()};
   if (!op.getScatter())
     return quantize(emitter, read, op.getData(), op.getScales(), how);
 

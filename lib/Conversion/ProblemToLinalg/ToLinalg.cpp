@@ -36,7 +36,8 @@ static void lower(DestinationStyleOpInterface op) {
   readAsTensors(emitter, op);
   SmallVector<Value> results =
       TypeSwitch<Operation *, SmallVector<Value>>(op)
-          .Case<MatmulOpInterface, QuantizeOp, RouteOp, MapIdsOp, CombineOp>(
+          .Case<MatmulOpInterface, QuantizeOp, PackWeightsOp, RouteOp, MapIdsOp,
+                CombineOp>(
               [&](auto typed) { return toLinalg(emitter, typed); });
   if (op->getNumResults() != 0)
     op->replaceAllUsesWith(results);

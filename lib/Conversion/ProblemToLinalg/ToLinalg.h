@@ -11,6 +11,7 @@ namespace mlir::fp8gemm {
 
 SmallVector<Value> toLinalg(TensorEmitter &emitter, MatmulOpInterface op);
 SmallVector<Value> toLinalg(TensorEmitter &emitter, QuantizeOp op);
+SmallVector<Value> toLinalg(TensorEmitter &emitter, PackWeightsOp op);
 SmallVector<Value> toLinalg(TensorEmitter &emitter, RouteOp op);
 SmallVector<Value> toLinalg(TensorEmitter &emitter, MapIdsOp op);
 SmallVector<Value> toLinalg(TensorEmitter &emitter, CombineOp op);
@@ -29,6 +30,7 @@ struct Quantization {
   ScalingAttr scaling;
   bool powerOfTwo;
   float minAmax;
+  bool givenScales = false;
 };
 
 /// Quantises the f32 values that `read` gives for each position in `data`.

@@ -3,6 +3,7 @@
 #include "TileBody.h"
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
+#include "fp8gemm/Schedule/Budget.h"
 #include "fp8gemm/Support/KernelMath.h"
 
 namespace mlir::fp8gemm {
@@ -46,54 +47,76 @@ Value TileBody::loadOperand(TilePart part, const Row &row, Value k) {
   int64_t rows =
       part == TilePart::A ? schedule.getTileM() : schedule.getTileN();
   Type elementType = cast<MemRefType>(memref.getType()).getElementType();
-  return LoadOp::create(emitter,
-                        VectorType::get({rows, kPromotionDepth}, elementType),
-                        memref, getIndices(row, k), /*transposed=*/false, part);
-}
-
-static VectorType getScalesType(Builder &builder, int64_t count) {
-  return VectorType::get({count}, builder.getF32Type());
+  int64_t columns = getOperandColumns(elementType);
+  Value column = emitter.of(k) / (kPromotionDepth / columns);
+  return LoadOp::create(emitter, VectorType::get({rows, columns}, elementType),
+                        memref, getIndices(row, column), /*transposed=*/false,
+                        part);
 }
 
 Value TileBody::loadScalesOfA(Value k) {
   int64_t run = problem.getAScaleRun(schedule);
   return LoadScalesOp::create(
-      emitter, getScalesType(emitter, schedule.getTileM() / run),
+      emitter, VectorType::get(schedule.getTileM() / run, emitter.getF32Type()),
       op.getAScales(), getIndices(rowOfA, k), problem.aScaling, run);
 }
 
 Value TileBody::loadScalesOfB(int64_t total, Value k) {
   int64_t run = problem.getBScaleRun(schedule);
+  Type type = emitter.getF32Type();
+  if (problem.foldsScales())
+    type = emitter.getI32Type();
   return LoadScalesOp::create(
-      emitter, getScalesType(emitter, schedule.getTileN() / run),
+      emitter, VectorType::get(schedule.getTileN() / run, type),
       op.getBScales(), getIndices(rowsOfB[total], k), problem.bScaling, run);
 }
 
-// Each product is promoted with one scale of A and one of B.
-static_assert([] {
-  for (auto [rows, columns] : kScaleBlocks)
-    if (ShapedType::isStatic(columns) && columns % kPromotionDepth != 0)
-      return false;
-  return true;
-}());
+/// The scales of each product of the block at `k`. They are null if they are
+/// constant along K.
+SmallVector<Value>
+TileBody::loadForEachProduct(ScalingAttr scaling, Value k,
+                             function_ref<Value(Value)> load) {
+  int64_t depth = getPromotionDepth(problem.aScaling, problem.bScaling);
+  SmallVector<Value> scales;
+  for (int64_t first = 0; first < kPromotionDepth; first += scaling.getDepth())
+    scales.append(scaling.getDepth() / depth, scaling.variesAlongK()
+                                                  ? load(emitter.of(k) + first)
+                                                  : Value());
+  return scales;
+}
 
 SmallVector<Value> TileBody::addBlockOfK(ValueRange totals, Value k) {
   Value a = loadOperand(TilePart::A, rowOfA, k);
-  SmallVector<Value> b, bScales(totals.size());
+  SmallVector<Value> b;
   for (int64_t i = 0; i < problem.totals; ++i)
     b.push_back(loadOperand(TilePart::B, rowsOfB[i], k));
-  Value aScales = problem.aScaling.variesAlongK() ? loadScalesOfA(k) : Value();
-  if (problem.bScaling.variesAlongK())
-    for (int64_t i = 0; i < problem.totals; ++i)
-      bScales[i] = loadScalesOfB(i, k);
+  SmallVector<Value> aScales = loadForEachProduct(
+      problem.aScaling, k, [&](Value at) { return loadScalesOfA(at); });
+  SmallVector<SmallVector<Value>, 2> bScales;
+  for (int64_t i = 0; i < problem.totals; ++i)
+    bScales.push_back(loadForEachProduct(
+        problem.bScaling, k, [&](Value at) { return loadScalesOfB(i, at); }));
 
-  SmallVector<Value> next;
-  for (auto [total, rows, scales] : llvm::zip(totals, b, bScales)) {
-    if (op.getFastAccum())
-      next.push_back(DotOp::create(emitter, total.getType(), a, rows, total));
-    else
-      next.push_back(
-          ScaledDotOp::create(emitter, total, a, aScales, rows, scales));
+  int64_t depth = getPromotionDepth(problem.aScaling, problem.bScaling);
+  SmallVector<Value> next(totals);
+  for (auto [total, rows, scales] : llvm::zip(next, b, bScales)) {
+    if (problem.packing) {
+      Value exponents;
+      if (problem.foldsScales()) {
+        exponents = scales.front();
+        llvm::fill(scales, Value());
+      }
+      auto type = VectorType::get({schedule.getTileN(), kPromotionDepth},
+                                  problem.packing.getUnpackedType());
+      rows = UnpackOp::create(emitter, type, rows, exponents, problem.packing);
+    }
+    if (op.getFastAccum()) {
+      total = DotOp::create(emitter, total.getType(), a, rows, total);
+      continue;
+    }
+    for (int64_t part = 0; part < problem.countProducts(); ++part)
+      total = ScaledDotOp::create(emitter, total, a, aScales[part], rows,
+                                  scales[part], part * depth, depth);
   }
   return next;
 }
@@ -176,8 +199,11 @@ static LogicalResult tile(MatmulOpInterface op) {
     body.emitCombine();
   else
     body.emitProduct();
-  if (op.getZeroPadding())
-    TileBody(op, createLoop(/*padding=*/true)).emitZeros();
+  if (op.getZeroPadding()) {
+    ForEachTileOp padding = createLoop(/*padding=*/true);
+    padding.setKeepTail(cast<GroupedMatmulOp>(*op).getKeepTail());
+    TileBody(op, padding).emitZeros();
+  }
   op->erase();
   return success();
 }

@@ -38,6 +38,8 @@ private:
   Value loadOperand(TilePart part, const Row &row, Value k);
   Value loadScalesOfA(Value k);
   Value loadScalesOfB(int64_t total, Value k);
+  SmallVector<Value> loadForEachProduct(ScalingAttr scaling, Value k,
+                                        function_ref<Value(Value)> load);
   SmallVector<Value> addBlockOfK(ValueRange totals, Value k);
   SmallVector<Value> sumOverK();
 

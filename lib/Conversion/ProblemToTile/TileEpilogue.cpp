@@ -2,6 +2,7 @@
 // quantisation, and the stores. All of it is arithmetic on whole tiles.
 
 #include "TileBody.h"
+#include "fp8gemm/Support/Packing.h"
 #include "fp8gemm/Support/Quantization.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -39,7 +40,7 @@ Value TileBody::finish(SmallVector<Value> totals) {
   Value k = tile.getKBegin();
   Value aScales = problem.aScaling.variesAlongK() ? Value() : loadScalesOfA(k);
   SmallVector<Value> bScales(totals.size()), inputs;
-  if (!problem.bScaling.variesAlongK())
+  if (!problem.bScaling.variesAlongK() || problem.foldsScales())
     for (int64_t i = 0; i < problem.totals; ++i)
       bScales[i] = loadScalesOfB(i, k);
   for (auto [input, kind] : llvm::zip(op.getInputs(), problem.inputs))
@@ -47,7 +48,11 @@ Value TileBody::finish(SmallVector<Value> totals) {
                                                 : loadInput(input, kind));
 
   auto spread = [&](Value values, Axis axis) -> Value {
-    return SpreadOp::create(emitter, totals.front().getType(), values, axis);
+    Value tile = SpreadOp::create(
+        emitter, getTileType(getElementTypeOrSelf(values)), values, axis);
+    return getElementTypeOrSelf(values).isF32()
+               ? tile
+               : packed::getRowScale(emitter, tile);
   };
   for (auto [total, scales] : llvm::zip(totals, bScales)) {
     if (aScales)

@@ -62,8 +62,10 @@ static LogicalResult hoistFromLoop(scf::ForOp loop, PatternRewriter &rewriter) {
     return failure();
 
   auto tables = llvm::map_to_vector<4>(loads, [](LoadScalesOp load) {
-    return BufferType::getScales(
-        load.getContext(), load.getType().getNumElements() * countBlocks(load));
+    return BufferType::get(
+        load.getContext(),
+        {load.getType().getNumElements() * countBlocks(load)},
+        load.getType().getElementType(), /*swizzle=*/0);
   });
   Emitter emitter(loop->getParentOp(), rewriter);
   Value ring =

@@ -43,13 +43,15 @@ static Int getFirstEntry(Emitter &emitter, LoadScalesOp load) {
 static BufferType getBufferType(Operation *load) {
   auto type = cast<VectorType>(load->getResult(0).getType());
   if (auto scales = dyn_cast<LoadScalesOp>(load))
-    return BufferType::getScales(
-        load->getContext(), type.getNumElements() + getRowAlignment(scales));
+    return BufferType::get(load->getContext(),
+                           {type.getNumElements() + getRowAlignment(scales)},
+                           type.getElementType(), /*swizzle=*/0);
   int64_t rows = type.getDimSize(0);
+  int64_t columns = getOperandColumns(type.getElementType());
   if (rows % chip::kSwizzleRows == 0 && rows <= chip::kMaxBoxSide &&
-      type.getDimSize(1) == kPromotionDepth)
+      type.getDimSize(1) == columns)
     return getOperandBuffer(rows, type.getElementType());
-  load->emitOpError() << "must load " << kPromotionDepth
+  load->emitOpError() << "must load " << columns
                       << " columns of an operand, and a multiple of "
                       << chip::kSwizzleRows << " rows up to "
                       << chip::kMaxBoxSide;
@@ -100,6 +102,10 @@ static void emitCopy(Operation *load, Value buffer, Value slot,
                      ScheduleAttr schedule) {
   Emitter emitter(load);
   if (auto scales = dyn_cast<LoadScalesOp>(load)) {
+    if (ScalingAttr scaling = scales.getScalingAttr();
+        scaling && scaling.getDepth() == chip::kMmaDepth)
+      load->getParentOfType<LaunchOp>()->setAttr(
+          Fp8gemmDialect::kNarrowScalesAttrName, emitter.getUnitAttr());
     SmallVector<Value> indices(scales.getIndices());
     if (getRowAlignment(scales) > 0) {
       Value &row = indices[indices.size() - 2];
@@ -128,10 +134,26 @@ static void emitCopy(Operation *load, Value buffer, Value slot,
                    /*late=*/!isB && DependentOp::prefetches(load));
 }
 
+static Value startProduct(Emitter &emitter, DotOp dot,
+                          const IRMapping &buffers) {
+  Int origin = emitter.i32(0);
+  auto type = PendingType::get(dot.getContext(), dot.getType());
+  Value rhs = buffers.lookup(dot.getRhs());
+  if (auto unpack = dot.getLhs().getDefiningOp<UnpackOp>())
+    return MmaStartPackedOp::create(
+        emitter, type, buffers.lookup(unpack.getWords()), origin, rhs, origin,
+        buffers.lookupOrNull(Value(unpack.getExponents())),
+        /*registers=*/Value(), unpack.getPacking(), dot.getFirst(),
+        dot.getDepth());
+  return MmaStartOp::create(emitter, type, buffers.lookup(dot.getLhs()), origin,
+                            rhs, origin, dot.getAddend(),
+                            /*accumulate=*/dot.getAddend() != nullptr,
+                            dot.getFirst(), dot.getDepth());
+}
+
 /// Makes `user` read from the buffers that stand for its operands.
 static Operation *readFromBuffers(Operation *user, const IRMapping &buffers) {
   Emitter emitter(user);
-  Int origin = emitter.i32(0);
   Operation *reader = nullptr;
   if (auto spread = dyn_cast<SpreadOp>(user)) {
     int64_t run = getSizeAlong(spread.getType(), spread.getAxis()) /
@@ -143,29 +165,50 @@ static Operation *readFromBuffers(Operation *user, const IRMapping &buffers) {
                                   first * run, run, spread.getAxis());
   } else {
     auto dot = cast<DotOp>(user);
-    auto start = MmaStartOp::create(
-        emitter, PendingType::get(dot.getContext(), dot.getType()),
-        buffers.lookup(dot.getLhs()), origin, buffers.lookup(dot.getRhs()),
-        origin, dot.getAddend(), /*accumulate=*/dot.getAddend() != nullptr);
-    reader = MmaWaitOp::create(emitter, dot.getType(), start);
+    reader = MmaWaitOp::create(emitter, dot.getType(),
+                               startProduct(emitter, dot, buffers));
   }
   user->replaceAllUsesWith(reader);
   user->erase();
   return reader;
 }
 
-/// The ops that use `loads`, in order.
+/// Only WGMMA's left operand can come from registers.
+static LogicalResult checkUnpacked(UnpackOp unpack) {
+  for (OpOperand &use : unpack->getUses()) {
+    auto dot = dyn_cast<DotOp>(use.getOwner());
+    if (!dot || &use != &dot.getLhsMutable() || dot.getAddend())
+      return use.getOwner()->emitOpError(
+          "cannot use unpacked weights, which must be the left operand of a "
+          "product that has no addend; B is that under swap");
+  }
+  return success();
+}
+
+/// The ops that use `loads`, in order, perhaps by way of an `unpack`.
 static FailureOr<SmallVector<Operation *>>
 collectUsers(ArrayRef<Operation *> loads) {
   SetVector<Operation *> users;
-  for (Operation *load : loads)
-    users.insert(load->user_begin(), load->user_end());
+  for (Operation *load : loads) {
+    for (Operation *user : load->getUsers()) {
+      if (isa<UnpackOp>(user))
+        users.insert(user->user_begin(), user->user_end());
+      else
+        users.insert(user);
+    }
+  }
+  auto isLoaded = [&](Value value) {
+    auto unpack = value.getDefiningOp<UnpackOp>();
+    return llvm::all_of(
+        unpack ? ValueRange(unpack->getOperands()) : ValueRange(value),
+        [&](Value part) {
+          return llvm::is_contained(loads, part.getDefiningOp());
+        });
+  };
   for (Operation *user : users) {
     auto dot = dyn_cast<DotOp>(user);
-    bool readsSlot =
-        isa<SpreadOp>(user) ||
-        (dot && llvm::is_contained(loads, dot.getLhs().getDefiningOp()) &&
-         llvm::is_contained(loads, dot.getRhs().getDefiningOp()));
+    bool readsSlot = isa<SpreadOp>(user) ||
+                     (dot && isLoaded(dot.getLhs()) && isLoaded(dot.getRhs()));
     if (!readsSlot || user->getBlock() != loads.back()->getBlock() ||
         user->isBeforeInBlock(loads.back()))
       return user->emitOpError(
@@ -210,8 +253,12 @@ static LogicalResult stage(LaunchOp launch, ArrayRef<Operation *> loads) {
   emitter.setInsertionPointAfter(lastReader);
   ReleaseOp::create(emitter, wait.getSlot());
 
-  for (Operation *load : loads)
+  for (Operation *load : loads) {
+    // All that can be left are `unpack`s, which nothing uses any more.
+    for (Operation *unpack : llvm::to_vector(load->getUsers()))
+      unpack->erase();
     load->erase();
+  }
   return success();
 }
 
@@ -225,7 +272,8 @@ static LogicalResult stageOperands(LaunchOp launch) {
     return launch.emitOpError("has roles, so it must copy operands and scales "
                               "instead of loading them");
   // Copies move up to the first load of their block, perhaps past a store.
-  if (failed(checkOrder(launch)))
+  if (failed(checkOrder(launch)) ||
+      failed(rewriteEach<UnpackOp>(launch, checkUnpacked)))
     return failure();
   for (auto &[block, loads] : loadsByBlock)
     if (failed(stage(launch, loads)))

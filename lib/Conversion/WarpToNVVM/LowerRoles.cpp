@@ -76,8 +76,7 @@ static LogicalResult lowerRoles(LaunchOp launch) {
   if (!prefetches)
     awaitPreviousKernel(emitter);
 
-  RegisterSplit registers = RegisterSplit::get(
-      launch.getSchedule(), launch->hasAttr(Fp8gemmDialect::kGathersAttrName));
+  RegisterSplit registers = RegisterSplit::get(launch);
   auto reallocate = [&](int64_t count, NVVM::SetMaxRegisterAction action) {
     if (registers.needsReallocation)
       NVVM::SetMaxRegisterOp::create(emitter, count, action);

@@ -43,6 +43,7 @@ void mlir::fp8gemm::registerBufferizationModels(DialectRegistry &registry) {
     CombineMatmulOp::attachInterface<InPlaceModel<CombineMatmulOp>>(*context);
     MapIdsOp::attachInterface<InPlaceModel<MapIdsOp>>(*context);
     QuantizeOp::attachInterface<InPlaceModel<QuantizeOp>>(*context);
+    PackWeightsOp::attachInterface<InPlaceModel<PackWeightsOp>>(*context);
     RouteOp::attachInterface<InPlaceModel<RouteOp>>(*context);
     CombineOp::attachInterface<InPlaceModel<CombineOp>>(*context);
   });

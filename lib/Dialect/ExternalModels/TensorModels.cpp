@@ -97,8 +97,8 @@ void mlir::fp8gemm::registerLinalgSupport(DialectRegistry &registry) {
     // The models build its ops, and affine's, on which it depends.
     context->loadDialect<tensor::TensorDialect>();
     attach<ReificationModel, MatmulOp, BatchMatmulOp, GroupedMatmulOp,
-           DispatchMatmulOp, CombineMatmulOp, QuantizeOp, RouteOp, MapIdsOp,
-           CombineOp>(context);
+           DispatchMatmulOp, CombineMatmulOp, QuantizeOp, PackWeightsOp,
+           RouteOp, MapIdsOp, CombineOp>(context);
     attach<TilingModel, MatmulOp, BatchMatmulOp, GroupedMatmulOp, QuantizeOp,
            CombineOp>(context);
   });

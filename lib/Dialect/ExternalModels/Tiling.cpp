@@ -96,7 +96,8 @@ LogicalResult Cuts::follow(const ShapeRule &rule, Cut source) {
     return refuse(rule.source) << ", as a gated tile needs two parts of b";
   if (ShapedType::isDynamic(rule.block)) {
     // A scale that is only read serves every tile.
-    if (!isWhole && rule.extent.operand.name == operands.back().name)
+    if (!isWhole && rule.extent.operand.name == operands.back().name &&
+        op.isDpsInit(&op->getOpOperands().back()))
       return refuse(rule.source) << ", as one scale is computed from all of it";
     return success();
   }
@@ -175,7 +176,7 @@ FailureOr<TilingResult> mlir::fp8gemm::tile(Operation *op, OpBuilder &builder,
   // Upstream's `clone` with new operands crashes on an empty region.
   Operation *tiled = builder.clone(*op);
   tiled->setOperands(parts);
-  for (auto [value, destination] : llvm::zip_equal(
+  for (auto [value, destination] : llvm::zip_first(
            tiled->getResults(),
            ValueRange(parts).drop_front(cuts.getFirstDestination())))
     value.setType(destination.getType());

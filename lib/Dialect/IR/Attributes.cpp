@@ -24,10 +24,29 @@ void Fp8gemmDialect::registerAttributes() {
 
 LogicalResult ScalingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                   int64_t rows, int64_t columns) {
-  if (!llvm::is_contained(kScaleBlocks, std::pair(rows, columns)))
-    return emitError() << "the scale block must be <1x128>, <128x128>, <1x?> "
-                          "(per row) or <?x?> (per tensor)";
+  bool isBlock = llvm::is_contained({1, 32, 64, 128}, rows) &&
+                 llvm::is_contained({32, 64, 128}, columns);
+  bool spansK = ShapedType::isDynamic(columns) &&
+                (rows == 1 || ShapedType::isDynamic(rows));
+  if (!isBlock && !spansK)
+    return emitError() << "the scale block must have 1, 32, 64 or 128 rows and "
+                          "32, 64 or 128 columns, or be <1x?> (per row) or "
+                          "<?x?> (per tensor)";
   return success();
+}
+
+LogicalResult PackingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                  WeightFormat, int64_t version) {
+  if (version != packed::kVersion)
+    return emitError() << "this release reads packed weights of version "
+                       << packed::kVersion << ", not " << version;
+  return success();
+}
+
+Type PackingAttr::getUnpackedType() const {
+  if (foldsScales())
+    return Float8E5M2Type::get(getContext());
+  return Float8E4M3FNType::get(getContext());
 }
 
 LogicalResult GroupingAttr::verify(function_ref<InFlightDiagnostic()> emitError,

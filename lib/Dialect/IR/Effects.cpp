@@ -11,6 +11,9 @@ static MutableOperandRange getLastOperands(Operation *op, unsigned count) {
 }
 
 MutableOperandRange QuantizeOp::getDpsInitsMutable() {
+  return getGivenScales() ? getDataMutable() : getLastOperands(*this, 2);
+}
+MutableOperandRange PackWeightsOp::getDpsInitsMutable() {
   return getLastOperands(*this, 2);
 }
 MutableOperandRange RouteOp::getDpsInitsMutable() {
@@ -44,6 +47,7 @@ void CombineMatmulOp::getEffects(Effects &effects) {
 }
 void MapIdsOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 void QuantizeOp::getEffects(Effects &effects) { addEffects(*this, effects); }
+void PackWeightsOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 void RouteOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 void CombineOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 

@@ -3,6 +3,8 @@
 #include "Verification.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -15,6 +17,11 @@ mlir::fp8gemm::getNamedOperands(MemoryBoundOpInterface op) {
                 {quantize.getScatter(), "scatter"},
                 {quantize.getData(), "data"},
                 {quantize.getScales(), "scales"}};
+  else if (auto pack = dyn_cast<PackWeightsOp>(*op))
+    operands = {{pack.getData(), "data"},
+                {pack.getScales(), "scales"},
+                {pack.getB(), "b"},
+                {pack.getBScales(), "b_scales"}};
   else if (auto route = dyn_cast<RouteOp>(*op))
     operands = {{route.getIds(), "ids"},
                 {route.getRows(), "rows"},
@@ -50,10 +57,30 @@ static SmallVector<ShapeRule> getQuantizeRules(QuantizeOp op,
   return rules;
 }
 
+static SmallVector<ShapeRule> getPackRules(PackWeightsOp op,
+                                           ArrayRef<NamedOperand> named) {
+  NamedOperand data = named[0], scales = named[1], b = named[2];
+  Extent words = getColumns(data);
+  SmallVector<ShapeRule> rules{
+      {words, words, packed::kWordsPerGroup, packed::kWordsPerGroup},
+      {getColumns(b), words}};
+  for (NamedOperand other : named.drop_front())
+    for (int64_t dimension = 0; dimension < words.dimension; ++dimension)
+      rules.push_back({{other, dimension}, {data, dimension}});
+  bool folds = op.getPacking().foldsScales();
+  if (folds)
+    rules.push_back({getColumns(scales), words, packed::kWordsPerGroup});
+  rules.push_back({getColumns(named[3]), getColumns(scales),
+                   folds ? packed::kGroupsPerScaleWord : 1});
+  return rules;
+}
+
 SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MemoryBoundOpInterface op) {
   SmallVector<NamedOperand> named = getNamedOperands(op);
   if (auto quantize = dyn_cast<QuantizeOp>(*op))
     return getQuantizeRules(quantize, named);
+  if (auto pack = dyn_cast<PackWeightsOp>(*op))
+    return getPackRules(pack, named);
   SmallVector<ShapeRule> rules;
   auto addShape = [&](NamedOperand matrix, Extent rows, Extent columns) {
     rules.append({{{matrix, 0}, rows}, {{matrix, 1}, columns}});
@@ -129,9 +156,33 @@ LogicalResult QuantizeOp::verify() {
                        "gather and transpose");
   if (failed(verifyMinAmax(*this, getMinAmax())))
     return failure();
+  if (getGivenScales() && (getScatter() || getPowerOfTwo() ||
+                           getMinAmax().convertToFloat() != kMinAmax))
+    return emitOpError("given_scales excludes scatter, power_of_two and "
+                       "min_amax");
+  if (!getElementTypeOrSelf(getScales()).isF32() &&
+      !(getScaling().variesAlongK() && (getPowerOfTwo() || getGivenScales())))
+    return emitOpError("takes f8E8M0FNU scales only where they vary along K, "
+                       "and with power_of_two or given_scales");
   bool isStack = cast<ShapedType>(getX().getType()).getRank() > 2;
   return verifyOperands(*this,
                         isStack && !getGather() && !getScatter() ? 3 : 2);
+}
+
+LogicalResult PackWeightsOp::verify() {
+  Type stored = getElementTypeOrSelf(getScales());
+  Type written = getElementTypeOrSelf(getBScales());
+  if (!getPacking().foldsScales()) {
+    if (stored != written)
+      return emitOpError("needs scales and b_scales of one type for int4: "
+                         "bf16, f16 or f32");
+  } else if (!isa<Float8E8M0FNUType>(stored) || !written.isInteger() ||
+             getIsSigned()) {
+    return emitOpError("needs scales of f8E8M0FNU and b_scales of i32 for "
+                       "mxfp4, and no is_signed");
+  }
+  bool isStack = cast<ShapedType>(getData().getType()).getRank() > 2;
+  return verifyOperands(*this, isStack ? 3 : 2);
 }
 
 LogicalResult RouteOp::verify() { return verifyOperands(*this, 2); }

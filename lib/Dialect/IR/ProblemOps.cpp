@@ -76,10 +76,38 @@ static LogicalResult verifyDestination(MatmulOpInterface op) {
   return verifyMinAmax(op, op.getMinAmax());
 }
 
+static LogicalResult verifyWeights(MatmulOpInterface op) {
+  PackingAttr packing = op.getPacking();
+  if (getElementTypeOrSelf(op.getB()).isInteger() != (packing != nullptr))
+    return op->emitOpError("needs b to be packed if, and only if, it is i32");
+  Type scales = getElementTypeOrSelf(op.getBScales());
+  if (!packing) {
+    if (!isa<Float32Type, Float8E8M0FNUType>(scales))
+      return op->emitOpError("needs b_scales of f32 or f8E8M0FNU for FP8");
+    return success();
+  }
+  if (op.getGrouping() && op.getGrouping().isAlongK())
+    return op->emitOpError(
+        "cannot divide the K of packed weights among groups");
+  ScalingAttr scaling = op.getBScaling();
+  bool isWide = scaling.getColumns() == kPromotionDepth;
+  bool fits = packing.foldsScales()
+                  ? isWide && scales.isInteger()
+                  : (isWide || scaling.getColumns() == packed::kGroupSize) &&
+                        isOutputType(scales);
+  if (!fits || scaling.getRows() != 1)
+    return op->emitOpError("needs b_scales of ")
+           << (packing.foldsScales()
+                   ? "<1x128> and i32 for mxfp4"
+                   : "<1x32> or <1x128>, and bf16, f16 or f32, for int4");
+  return success();
+}
+
 static LogicalResult verifyMatmul(MatmulOpInterface op, ArrayAttr inputKinds) {
   if ((inputKinds ? inputKinds.size() : 0) != op.getInputs().size())
     return op->emitOpError("needs a kind for each input");
   if (failed(verifyAttributeNames(op)) || failed(verifyOperandTypes(op)) ||
+      failed(verifyWeights(op)) ||
       failed(verifyStaticSizes(op, getSizeLimits(op), getShapeRules(op))) ||
       failed(verifyDestination(op)))
     return failure();
@@ -133,6 +161,9 @@ LogicalResult GroupedMatmulOp::verify() {
   if (getZeroPadding() && !getGrouping().isAlongM())
     return emitOpError() << getGrouping().getRules().name
                          << " has no padding rows for zero_padding";
+  if (getKeepTail() &&
+      !(getZeroPadding() && getGrouping().getKind() == GroupingKind::Offsets))
+    return emitOpError("takes keep_tail only with offsets and zero_padding");
   if (getZeroPadding() && getAccumulate())
     return emitOpError("zero_padding and accumulate exclude each other");
   return verifyMatmul(*this, getInputKindsAttr());
@@ -151,7 +182,8 @@ static LogicalResult verifyExpertMatmul(ExpertMatmulOpInterface op,
   if (ShapedType::isDynamic(op.getChoices()))
     return op->emitOpError("dimension 1 of ids must be static");
   if (op.getAScaling().getRows() != 1)
-    return op->emitOpError("needs scales for each row of a: <1x128> or <1x?>");
+    return op->emitOpError(
+        "needs scales for each row of a, such as <1x128> or <1x?>");
   if (op.getAccumulate())
     return op->emitOpError(
         "cannot accumulate; a combine_matmul takes an addend");

@@ -46,6 +46,9 @@ std::string ShapeRule::describe() const {
   if (ShapedType::isDynamic(block))
     return ::describe(extent) + " must be 1, as one scale spans " +
            ::describe(source);
+  if (block != 1 && block == multiple)
+    return llvm::formatv("{0} must be a multiple of {1}", ::describe(extent),
+                         block);
   std::string text = ::describe(extent) + " must equal " + ::describe(source);
   if (multiple != 1)
     text += llvm::formatv(" times {0}", multiple);
@@ -73,10 +76,10 @@ mlir::fp8gemm::getNamedOperands(MatmulOpInterface op) {
 
 ProblemExtents mlir::fp8gemm::getProblemExtents(MatmulOpInterface op) {
   Operands operands(op);
-  ProblemExtents extents{getRows(operands.a),
-                         op.getGated() ? getColumns(operands.d)
-                                       : getRows(operands.b),
-                         getColumns(operands.b), std::nullopt};
+  ProblemExtents extents{
+      getRows(operands.a),
+      op.getGated() ? getColumns(operands.d) : getRows(operands.b),
+      getColumns(op.getPacking() ? operands.a : operands.b), std::nullopt};
   if (GroupingAttr grouping = op.getGrouping())
     extents.groups =
         Extent{grouping.getRules().bRank == 3 ? operands.b : operands.d, 0};
@@ -131,6 +134,9 @@ SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MatmulOpInterface op) {
   ProblemExtents extents = getProblemExtents(op);
   auto [m, n, k, groups] = extents;
   SmallVector<ShapeRule> rules{{getColumns(operands.a), k}};
+  if (op.getPacking())
+    rules = {{k, k, packed::kGroupSize, packed::kGroupSize},
+             {getColumns(operands.b), k, packed::kWeightsPerWord}};
   bool isExpert = isa<ExpertMatmulOpInterface>(*op);
   if (isExpert)
     addExpertRules(rules, operands);
@@ -151,6 +157,8 @@ SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MatmulOpInterface op) {
   }
   addScaleRules(rules, operands.aScales, operands.a, op.getAScaling());
   addScaleRules(rules, operands.bScales, operands.b, op.getBScaling());
+  // Scale blocks count weights, of which a packed B has several in a column.
+  rules.back().source = k;
   if (op.getDScales())
     addScaleRules(rules, operands.dScales, operands.d,
                   ScalingAttr::get(op.getContext(), 1, kOutputScaleWidth));
@@ -162,9 +170,10 @@ SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MatmulOpInterface op) {
 
 SmallVector<SizeLimit> mlir::fp8gemm::getSizeLimits(MatmulOpInterface op) {
   auto [m, n, k, groups] = getProblemExtents(op);
-  SmallVector<SizeLimit> limits{{m, 0, kMaxSize},
-                                {n, 0, op.getGated() ? kMaxSize / 2 : kMaxSize},
-                                {k, 0, kMaxSize}};
+  SmallVector<SizeLimit> limits{
+      {m, 0, kMaxSize},
+      {n, 0, op.getGated() ? kMaxSize / 2 : kMaxSize},
+      {k, op.getPacking() ? packed::kGroupSize : 0, kMaxSize}};
   if (isa<BatchMatmulOp>(*op))
     limits.push_back({*groups, 0, kMaxBatch});
   else if (groups)

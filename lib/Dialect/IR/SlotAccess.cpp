@@ -54,11 +54,12 @@ std::optional<RoleKind> CopyScalesOp::getRoleKind() {
   return RoleKind::ScaleLoader;
 }
 
-/// `cp.async` cannot widen, so 16-bit values pass through a register. A bulk
+/// `cp.async` cannot widen, so narrow values pass through a register. A bulk
 /// copy of scales announces its own bytes before the lanes arrive.
 Arrival CopyScalesOp::getArrival() {
-  return getSource().getType().getElementType().isF32() ? Arrival::ByLanes
-                                                        : Arrival::ByWarps;
+  return getSource().getType().getElementTypeBitWidth() == 32
+             ? Arrival::ByLanes
+             : Arrival::ByWarps;
 }
 
 std::optional<RoleKind> CopyOutOp::getRoleKind() { return RoleKind::Storer; }
@@ -66,9 +67,11 @@ std::optional<RoleKind> WriteNumberOp::getRoleKind() { return std::nullopt; }
 std::optional<RoleKind> ReadNumberOp::getRoleKind() { return std::nullopt; }
 
 /// A product reads its buffers until it is waited for.
-Operation *MmaStartOp::getEndOfUse(Block *) {
-  return (*this)->hasOneUse() ? *(*this)->user_begin() : getOperation();
+static Operation *getWait(Operation *start) {
+  return start->hasOneUse() ? *start->user_begin() : start;
 }
+Operation *MmaStartOp::getEndOfUse(Block *) { return getWait(*this); }
+Operation *MmaStartPackedOp::getEndOfUse(Block *) { return getWait(*this); }
 
 /// Scales may stay for a whole loop.
 Operation *ReadScalesOp::getEndOfUse(Block *block) {

@@ -51,6 +51,11 @@ void MmaStartOp::shiftToPiece(Value row, Value column) {
   shift(getRhsRowMutable(), column);
 }
 
+void MmaStartPackedOp::shiftToPiece(Value row, Value column) {
+  shift(getLhsRowMutable(), row);
+  shift(getRhsRowMutable(), column);
+}
+
 void IotaOp::shiftToPiece(Value row, Value column) {
   shift(getFirstMutable(), getAxis() == Axis::Rows ? row : column);
 }

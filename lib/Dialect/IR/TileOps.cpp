@@ -39,13 +39,18 @@ LogicalResult ForEachTileOp::verify() {
 bool mlir::fp8gemm::isAccumulator(Value value) {
   auto type = dyn_cast<VectorType>(value.getType());
   auto load = value.getDefiningOp<LoadOp>();
-  return type && type.getRank() == 2 && !(load && load.loadsOperand());
+  return type && type.getRank() == 2 && !(load && load.loadsOperand()) &&
+         !value.getDefiningOp<UnpackOp>();
 }
 
 LogicalResult LoadOp::verify() {
   bool isNarrow = isFp8(getType().getElementType());
-  if (loadsOperand() && !isNarrow)
+  if (getType().getElementType().isInteger()) {
+    if (getPart() != TilePart::B || getTransposed())
+      return emitOpError("gives packed weights only 'as b', and untransposed");
+  } else if (loadsOperand() && !isNarrow) {
     return emitOpError("must give FP8 to be an operand of the tensor core");
+  }
   if (getTransposed() && isNarrow)
     return emitOpError(
         "cannot transpose FP8, which the tensor core takes along K only");
@@ -60,11 +65,28 @@ LogicalResult LoadNumberOp::verify() {
 LogicalResult LoadScalesOp::verify() {
   if (getType().getNumElements() > chip::kMaxBoxSide)
     return emitOpError() << "reads at most " << chip::kMaxBoxSide << " scales";
-  return verifyScaleSource(*this);
+  return verifyScaleSource(*this, getType().getElementType());
 }
 
-static LogicalResult verifyDot(Operation *op, VectorType lhs, VectorType rhs,
-                               VectorType product) {
+LogicalResult UnpackOp::verify() {
+  constexpr int64_t kWords = kPromotionDepth / packed::kWeightsPerWord;
+  int64_t rows = getWords().getType().getDimSize(0);
+  auto result =
+      VectorType::get({rows, kPromotionDepth}, getPacking().getUnpackedType());
+  if (getWords().getType().getDimSize(1) != kWords || getType() != result)
+    return emitOpError() << "takes " << kWords
+                         << " words of each row, and gives " << result;
+  if ((getExponents() ? getExponents().getType().getNumElements() : 0) !=
+      (getPacking().foldsScales() ? rows : 0))
+    return emitOpError(
+        "needs a word of exponents for each row of mxfp4, and none for int4");
+  return success();
+}
+
+template <typename DotLikeOp>
+static LogicalResult verifyDot(DotLikeOp op) {
+  VectorType lhs = op.getLhs().getType(), rhs = op.getRhs().getType();
+  VectorType product = op.getType();
   if (lhs.getDimSize(1) != kPromotionDepth ||
       rhs.getDimSize(1) != kPromotionDepth)
     return op->emitOpError()
@@ -73,7 +95,7 @@ static LogicalResult verifyDot(Operation *op, VectorType lhs, VectorType rhs,
       product.getDimSize(1) != rhs.getDimSize(0))
     return op->emitOpError() << "gives a product of " << lhs.getDimSize(0)
                              << "x" << rhs.getDimSize(0);
-  return success();
+  return verifyRangeOfK(op, op.getFirst(), op.getDepth());
 }
 
 static LogicalResult verifyCover(Operation *op, TypedValue<VectorType> scales,
@@ -87,15 +109,12 @@ static LogicalResult verifyCover(Operation *op, TypedValue<VectorType> scales,
 
 LogicalResult ScaledDotOp::verify() {
   return success(
-      succeeded(verifyDot(*this, getLhs().getType(), getRhs().getType(),
-                          getType())) &&
+      succeeded(verifyDot(*this)) &&
       succeeded(verifyCover(*this, getLhsScales(), getType().getDimSize(0))) &&
       succeeded(verifyCover(*this, getRhsScales(), getType().getDimSize(1))));
 }
 
-LogicalResult DotOp::verify() {
-  return verifyDot(*this, getLhs().getType(), getRhs().getType(), getType());
-}
+LogicalResult DotOp::verify() { return verifyDot(*this); }
 
 LogicalResult SpreadOp::verify() {
   return verifyCover(*this, getScales(), getSizeAlong(getType(), getAxis()));

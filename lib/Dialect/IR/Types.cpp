@@ -98,7 +98,8 @@ LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
     return success();
   if (shape.size() == 1 && elementType.isSignlessInteger(32) && swizzle == 0)
     return success();
-  if (shape.size() != 2 || !(isFp8(elementType) || isOutputType(elementType)))
+  if (shape.size() != 2 || !(isFp8(elementType) || isOutputType(elementType) ||
+                             elementType.isSignlessInteger(32)))
     return emitError()
            << "a buffer is a 1-D array of f32 or i32, a 3-D array of f32, "
               "or a swizzled matrix of an operand's or the result's type";

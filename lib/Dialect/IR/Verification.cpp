@@ -35,6 +35,15 @@ LogicalResult mlir::fp8gemm::verifyAccess(Operation *op,
   return success();
 }
 
+LogicalResult mlir::fp8gemm::verifyRangeOfK(Operation *op, int64_t first,
+                                            int64_t depth) {
+  if (!llvm::is_contained({32, 64, 128}, depth) || first % depth != 0 ||
+      first >= kPromotionDepth)
+    return op->emitOpError("needs a depth of 32, 64 or 128, from a multiple of "
+                           "that below 128");
+  return success();
+}
+
 LogicalResult mlir::fp8gemm::verifyBodyArguments(Operation *op, Block *body,
                                                  unsigned count) {
   if (body->getNumArguments() != count ||

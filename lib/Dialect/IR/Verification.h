@@ -21,11 +21,17 @@ LogicalResult verifyAccess(Operation *op, TypedValue<MemRefType> memory,
 /// The body's arguments are `count` values of type i32.
 LogicalResult verifyBodyArguments(Operation *op, Block *body, unsigned count);
 
+/// A product's range of K is whole WGMMAs, within one block.
+LogicalResult verifyRangeOfK(Operation *op, int64_t first, int64_t depth);
+
+/// `loaded` is the type in which the scales arrive.
 template <typename ScaleOp>
-LogicalResult verifyScaleSource(ScaleOp op) {
+LogicalResult verifyScaleSource(ScaleOp op, Type loaded) {
   MemRefType type = op.getSource().getType();
-  if (op.getScaling() && (type.getRank() < 2 || !type.getElementType().isF32()))
-    return op.emitOpError("takes a scaling only for a matrix of f32");
+  if (op.getScaling() && type.getRank() < 2)
+    return op.emitOpError("takes a scaling only for a matrix");
+  if (type.getElementType().isInteger() != loaded.isInteger())
+    return op.emitOpError("gives f32 from floats, and i32 from i32");
   return verifyAccess(op, op.getSource(), op.getIndices(),
                       type.getElementType());
 }

@@ -57,8 +57,18 @@ static LogicalResult verifyOperandBuffer(Operation *op, BufferType type) {
   return success();
 }
 
+static LogicalResult verifyPackedBuffer(Operation *op, BufferType type) {
+  constexpr int64_t kWords = kPromotionDepth / packed::kWeightsPerWord;
+  if (!type.isMatrix() || !type.getElementType().isInteger() ||
+      type.getColumns() != kWords || type.getPanelColumns() != kWords)
+    return op->emitOpError()
+           << "needs packed weights in a buffer of " << kWords
+           << " columns of i32, with a swizzle of " << kWords * sizeof(int32_t);
+  return success();
+}
+
 static LogicalResult verifyScaleBuffer(Operation *op, BufferType type) {
-  if (!type.isList() || !type.getElementType().isF32())
+  if (!type.isList())
     return op->emitOpError("needs a 1-D buffer of scales");
   return success();
 }
@@ -73,7 +83,9 @@ static LogicalResult verifyBufferOfSlot(Operation *op, Value buffer,
 
 LogicalResult CopyInOp::verify() {
   BufferType type = getBuffer().getType();
-  if (failed(verifyOperandBuffer(*this, type)) ||
+  bool isPacked = getSource().getType().getElementType().isInteger();
+  if (failed(
+          (isPacked ? verifyPackedBuffer : verifyOperandBuffer)(*this, type)) ||
       failed(verifyBufferOfSlot(*this, getBuffer(), getSlot())))
     return failure();
   if (getRowEnd() && type.getRows() % chip::kMmaRows != 0)
@@ -110,7 +122,7 @@ LogicalResult CopyScalesOp::verify() {
       (!getScaling() || getBuffer().getType().getRows() % getBlocks() != 0))
     return emitOpError(
         "takes blocks only with a scaling, and a buffer that they divide");
-  return verifyScaleSource(*this);
+  return verifyScaleSource(*this, getBuffer().getType().getElementType());
 }
 
 LogicalResult CopyOutOp::verify() {
@@ -132,34 +144,57 @@ static LogicalResult verifyFirst(Operation *op, Value first, int64_t step,
   return success();
 }
 
-LogicalResult MmaStartOp::verify() {
-  BufferType lhs = getLhs().getType(), rhs = getRhs().getType();
-  if (failed(verifyOperandBuffer(*this, lhs)) ||
-      failed(verifyOperandBuffer(*this, rhs)))
+template <typename StartOp>
+static LogicalResult verifyProduct(StartOp op) {
+  BufferType lhs = op.getLhs().getType(), rhs = op.getRhs().getType();
+  if (failed(verifyOperandBuffer(op, rhs)) ||
+      failed(verifyRangeOfK(op, op.getFirst(), op.getDepth())))
     return failure();
-  VectorType product = getType().getResult();
+  VectorType product = op.getType().getResult();
   if (product.getRank() != 2 || !product.getElementType().isF32() ||
       product.getDimSize(0) > lhs.getRows() ||
       product.getDimSize(1) > rhs.getRows())
-    return emitOpError() << "gives an f32 product of at most " << lhs.getRows()
-                         << "x" << rhs.getRows();
-  if (failed(verifyFirst(*this, getLhsRow(), chip::kSwizzleRows,
+    return op.emitOpError() << "gives an f32 product of at most "
+                            << lhs.getRows() << "x" << rhs.getRows();
+  if (failed(verifyFirst(op, op.getLhsRow(), chip::kSwizzleRows,
                          lhs.getRows() - product.getDimSize(0))) ||
-      failed(verifyFirst(*this, getRhsRow(), chip::kSwizzleRows,
+      failed(verifyFirst(op, op.getRhsRow(), chip::kSwizzleRows,
                          rhs.getRows() - product.getDimSize(1))))
+    return failure();
+  Value pending = op.getResult();
+  if (!pending.use_empty() &&
+      !(pending.hasOneUse() && isa<MmaWaitOp>(*pending.user_begin())))
+    return op.emitOpError("must be used by one 'fp8gemm.mma.wait' alone");
+  return success();
+}
+
+LogicalResult MmaStartOp::verify() {
+  if (failed(verifyOperandBuffer(*this, getLhs().getType())))
     return failure();
   if (getAccumulate() && !getRegisters())
     return emitOpError("needs a value to accumulate in");
-  Value pending = getResult();
-  if (!pending.use_empty() &&
-      !(pending.hasOneUse() && isa<MmaWaitOp>(*pending.user_begin())))
-    return emitOpError("must be used by one 'fp8gemm.mma.wait' alone");
-  return success();
+  return verifyProduct(*this);
+}
+
+LogicalResult MmaStartPackedOp::verify() {
+  BufferType words = getLhs().getType();
+  if (failed(verifyPackedBuffer(*this, words)))
+    return failure();
+  BufferType expected;
+  if (getPacking().foldsScales())
+    expected = BufferType::get(getContext(), {words.getRows()},
+                               words.getElementType(), /*swizzle=*/0);
+  if ((getExponents() ? getExponents().getType() : nullptr) != expected)
+    return emitOpError(
+        "needs a word of exponents for each row of mxfp4, and none for int4");
+  return verifyProduct(*this);
 }
 
 LogicalResult ReadScalesOp::verify() {
   if (failed(verifyScaleBuffer(*this, getBuffer().getType())))
     return failure();
+  if (getType().getElementType() != getBuffer().getType().getElementType())
+    return emitOpError("must give the type that its buffer holds");
   int64_t covered = getBuffer().getType().getRows() * getRun();
   int64_t size = getSizeAlong(getType(), getAxis());
   if (size > covered)

@@ -147,6 +147,8 @@ static Fields describeProduct(MatmulOpInterface op,
       .setBlock("a_block", op.getAScaling())
       .setBlock("b_block", op.getBScaling())
       .setFlag("fast_accum", op.getFastAccum());
+  if (PackingAttr packing = op.getPacking())
+    problem.setText("b_packing", stringifyEnum(packing.getFormat()));
   if (op.getDScales())
     problem.setPosition("d_scales", op.getDScales())
         .setNumber("min_amax", op.getMinAmax().convertToDouble())
@@ -159,8 +161,11 @@ static Fields describeProduct(MatmulOpInterface op,
 static DictionaryAttr describe(MatmulOpInterface op,
                                const Positions &positions) {
   GroupingAttr grouping = op.getGrouping();
-  return describeProduct(op, positions)
-      .setPosition("groups", op.getGroups())
+  Fields problem = describeProduct(op, positions);
+  if (auto grouped = dyn_cast<GroupedMatmulOp>(*op);
+      grouped && grouped.getKeepTail())
+    problem.setFlag("keep_tail", true);
+  return problem.setPosition("groups", op.getGroups())
       .setText("grouping",
                grouping ? stringifyEnum(grouping.getKind()) : "none")
       .setInteger("alignment", grouping ? grouping.getRowAlignment() : 1)
@@ -170,8 +175,10 @@ static DictionaryAttr describe(MatmulOpInterface op,
 }
 
 static DictionaryAttr describe(QuantizeOp op, const Positions &positions) {
-  return Fields(op, positions)
-      .setPosition("x", op.getX())
+  Fields problem(op, positions);
+  if (op.getGivenScales())
+    problem.setFlag("given_scales", true);
+  return problem.setPosition("x", op.getX())
       .setPosition("gather", op.getGather())
       .setPosition("scatter", op.getScatter())
       .setPosition("data", op.getData())

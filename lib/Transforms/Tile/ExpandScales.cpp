@@ -22,8 +22,9 @@ static LogicalResult expand(ScaledDotOp op, PatternRewriter &rewriter) {
     scales.push_back(SpreadOp::create(builder, type, rows, Axis::Rows));
   if (Value columns = op.getRhsScales())
     scales.push_back(SpreadOp::create(builder, type, columns, Axis::Columns));
-  Value product = DotOp::create(builder, type, op.getLhs(), op.getRhs(),
-                                /*addend=*/Value());
+  Value product =
+      DotOp::create(builder, type, op.getLhs(), op.getRhs(),
+                    /*addend=*/Value(), op.getFirst(), op.getDepth());
 
   if (scales.empty()) {
     rewriter.replaceOpWithNewOp<arith::AddFOp>(op, product, op.getTotal());

@@ -16,7 +16,7 @@ using namespace mlir::fp8gemm;
 /// The wait of a product that has no registers yet, if it follows at once.
 /// Products that are in flight together need registers of their own.
 static MmaWaitOp getWaitOfLoneProduct(Operation *op) {
-  auto start = dyn_cast<MmaStartOp>(op);
+  auto start = dyn_cast<MmaStartOpInterface>(op);
   if (!start || start.getRegisters() || start->use_empty())
     return {};
   auto wait = cast<MmaWaitOp>(*start->user_begin());
@@ -40,7 +40,8 @@ static LogicalResult reuseRegisters(RoleOp role) {
     };
     auto reuse = [](Operation *op, State &previous) {
       Value product = getWaitOfLoneProduct(op);
-      cast<MmaStartOp>(op).getRegistersMutable().assign(previous.front());
+      cast<MmaStartOpInterface>(op).getRegistersMutable().assign(
+          previous.front());
       previous = {product};
     };
     if (failed(threadState(*role.getBody(), undefined, needsRegisters, reuse)))

@@ -29,7 +29,7 @@ collectEpilogue(ArrayRef<SumSplitsOp> sums) {
     Operation *op = ops[i];
     if (op->getBlock() != sums.front()->getBlock() ||
         op->isBeforeInBlock(sums.front()) || !isPiecewise(op) ||
-        isa<MmaStartOp, MmaWaitOp, SumSplitsOp>(op))
+        isa<MmaStartOpInterface, MmaWaitOp, SumSplitsOp>(op))
       return op->emitOpError(
           "cannot be divided among the CTAs after a sum over a split K");
     ops.insert(op->user_begin(), op->user_end());

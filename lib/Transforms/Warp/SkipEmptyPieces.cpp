@@ -77,7 +77,7 @@ static LogicalResult versionBody(ForEachTileOp tile,
   bool mayEndEarly =
       (grouping && grouping.isAlongM()) ||
       tile->getParentOfType<LaunchOp>().getSchedule().getHalveTail();
-  if (!mayEndEarly || !contains<MmaStartOp>(tile))
+  if (!mayEndEarly || !contains<MmaStartOpInterface>(tile))
     return failure();
 
   SmallVector<StoreOp> stores;
@@ -131,10 +131,12 @@ static LogicalResult skipEmptyPieces(LaunchOp launch) {
     return success();
 
   // What is not stored need not be gathered, nor loaded if no piece reads it.
+  // Under swap, a piece reads all of A's rows.
   launch.walk([&](CopyRowsOp copy) {
     auto tile = copy->getParentOfType<ForEachTileOp>();
     if (tile && copy.getRow() == tile.getRow() && !copy.getRowEnd() &&
-        launch.getSchedule().getClusterM() == 1)
+        launch.getSchedule().getClusterM() == 1 &&
+        (copy.getFirst() == 0 || !launch.getSchedule().getSwap()))
       copy.getRowEndMutable().assign(tile.getRowEnd());
   });
   if (launch.getSchedule().getSwap())

@@ -36,7 +36,7 @@ static LogicalResult unrollK(LaunchOp launch) {
   SmallVector<scf::ForOp> loops;
   size_t mostProducts = 1;
   launch.walk([&](scf::ForOp loop) {
-    size_t products = llvm::range_size(loop.getOps<MmaStartOp>());
+    size_t products = llvm::range_size(loop.getOps<MmaStartOpInterface>());
     if (products > mostProducts)
       loops.clear();
     mostProducts = std::max(mostProducts, products);

@@ -98,11 +98,11 @@ func.func @dynamic_k(%a: tensor<4x?xf8E5M2>, %b: tensor<?x4xf8E5M2>, %d: tensor<
   return %0 : tensor<4x4xf32>
 }
 
-func.func @blocks_of_64(%a: !a, %sa: tensor<?x4xf32>, %b: !b, %sb: !sb, %d: !d) -> !d {
-  // expected-remark @+1 {{a factor varies along K in blocks of 64, but the kernels' scale blocks are 128 wide}}
-  %0 = linalg.generic {indexing_maps = [#a, affine_map<(m, n, k) -> (m, k floordiv 64)>, #b, #sb, #d],
+func.func @blocks_of_16(%a: !a, %sa: tensor<?x16xf32>, %b: !b, %sb: !sb, %d: !d) -> !d {
+  // expected-remark @+1 {{a factor varies along K in blocks of 16, but the kernels' scale blocks are at least 32 wide}}
+  %0 = linalg.generic {indexing_maps = [#a, affine_map<(m, n, k) -> (m, k floordiv 16)>, #b, #sb, #d],
                        iterator_types = ["parallel", "parallel", "reduction"]}
-      ins(%a, %sa, %b, %sb : !a, tensor<?x4xf32>, !b, !sb) outs(%d : !d) {
+      ins(%a, %sa, %b, %sb : !a, tensor<?x16xf32>, !b, !sb) outs(%d : !d) {
   ^bb0(%x: f8E4M3FN, %s: f32, %y: f8E4M3FN, %t: f32, %sum: f32):
     %x32 = arith.extf %x : f8E4M3FN to f32
     %y32 = arith.extf %y : f8E4M3FN to f32

@@ -39,6 +39,16 @@ func.func @contiguous(%a: !a, %sa: !sa, %b: !bs, %sb: !sbs,
   return %0 : !d
 }
 
+// Rows 5 to 7 and 11 to 15 become zero, and those from 16 on stay.
+func.func @tail(%a: !a, %sa: !sa, %b: !bs, %sb: !sbs,
+                %ends: tensor<3xi32> {data.values = [5, 11, 2]}, %d: !d) -> !d
+    attributes {data.size = 21} {
+  %0 = fp8gemm.grouped_matmul a(%a : !a) scales<1x128>(%sa : !sa)
+      b(%b : !bs) scales<128x128>(%sb : !sbs) groups<offsets, alignment = 8>(%ends : tensor<3xi32>)
+      outs(%d : !d) {zero_padding, keep_tail, schedule = #schedule} -> !d
+  return %0 : !d
+}
+
 // An end that falls, and one past M.
 func.func @offsets(%a: !a, %sa: !sa, %b: !bs, %sb: !sbs,
                    %ends: tensor<3xi32> {data.values = [5, 2, 99]}, %d: !d) -> (!d, !d)

@@ -97,3 +97,16 @@ func.func @load_in_a_role(%a: !a, %row: i32, %k: i32) {
   }
   return
 }
+
+// -----
+
+func.func @weights_on_the_right(%a: memref<64x128xf8E4M3FN>, %b: memref<64x16xi32>, %i: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %0 = fp8gemm.load %a[%i, %i] as a : memref<64x128xf8E4M3FN> -> vector<64x128xf8E4M3FN>
+    %1 = fp8gemm.load %b[%i, %i] as b : memref<64x16xi32> -> vector<64x16xi32>
+    %2 = fp8gemm.unpack<int4> %1 : vector<64x16xi32> -> vector<64x128xf8E4M3FN>
+    // expected-error @+1 {{cannot use unpacked weights, which must be the left operand}}
+    %3 = fp8gemm.dot %0, %2 : vector<64x128xf8E4M3FN>, vector<64x128xf8E4M3FN> -> vector<64x64xf32>
+  }
+  return
+}

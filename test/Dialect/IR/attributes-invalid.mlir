@@ -5,17 +5,17 @@
 
 // -----
 
-// expected-error @+1 {{the scale block must be <1x128>, <128x128>, <1x?> (per row) or <?x?> (per tensor)}}
-#bad = #fp8gemm.scaling<1x64>
+// expected-error @+1 {{the scale block must have 1, 32, 64 or 128 rows and 32, 64 or 128 columns, or be <1x?> (per row)}}
+#bad = #fp8gemm.scaling<1x16>
 
 // -----
 
-// expected-error @+1 {{the scale block must be}}
+// expected-error @+1 {{the scale block must have}}
 #bad = #fp8gemm.scaling<128x?>
 
 // -----
 
-// expected-error @+1 {{the scale block must be}}
+// expected-error @+1 {{the scale block must have}}
 #bad = #fp8gemm.scaling<?x128>
 
 // -----

@@ -136,7 +136,7 @@ func.func @element(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %ids: !ids, %d: !d, %h: !
 !d = memref<?x256xbf16>
 
 func.func @blocks(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %ids: !ids, %d: !d, %h: !h, %sh: !sh) {
-  // expected-error @+1 {{needs scales for each row of a: <1x128> or <1x?>}}
+  // expected-error @+1 {{needs scales for each row of a, such as <1x128> or <1x?>}}
   fp8gemm.dispatch_matmul a(%a : !a) scales<128x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
       ids(%ids : !ids) outs(%h : !h) scales(%sh : !sh)
   return

@@ -335,3 +335,15 @@ func.func @batch_with_metadata(%a: !a, %s: !s, %g: memref<3xi32>, %d: !d) {
       groups<batched>(%g : memref<3xi32>) outs(%d : !d)
   return
 }
+
+// -----
+
+func.func @tail_without_zeros(%a: memref<8x128xf8E4M3FN>, %sa: memref<8x1xf32>,
+                              %b: memref<2x8x128xf8E4M3FN>, %sb: memref<2x1x1xf32>,
+                              %ends: memref<2xi32>, %d: memref<8x8xf32>) {
+  // expected-error @+1 {{takes keep_tail only with offsets and zero_padding}}
+  fp8gemm.grouped_matmul a(%a : memref<8x128xf8E4M3FN>) scales<1x128>(%sa : memref<8x1xf32>)
+      b(%b : memref<2x8x128xf8E4M3FN>) scales<128x128>(%sb : memref<2x1x1xf32>)
+      groups<offsets>(%ends : memref<2xi32>) outs(%d : memref<8x8xf32>) {keep_tail}
+  return
+}

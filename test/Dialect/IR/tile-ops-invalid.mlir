@@ -226,7 +226,7 @@ func.func @converting_store(%d: memref<?x?xbf16>, %i: i32, %tile: vector<64x64xf
 
 func.func @scaling_of_a_list(%s: memref<?xf32>, %i: i32) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
-    // expected-error @+1 {{takes a scaling only for a matrix of f32}}
+    // expected-error @+1 {{takes a scaling only for a matrix}}
     %0 = fp8gemm.load_scales <1x128> %s[%i] step 1 : memref<?xf32> -> vector<64xf32>
   }
   return

@@ -5,6 +5,7 @@
 
 #include "Reference/Reference.h"
 #include "common/Diagnostics.h"
+#include "fp8gemm/Runtime/Tensor.h"
 
 #include <cmath>
 
@@ -66,6 +67,10 @@ std::string inspectRows(const Workload &workload, const char *name,
                         bool nanIsWrong) {
   const Index &extent = after.getExtent();
   std::vector<bool> live = workload.findLiveRows(after);
+  int64_t tail = workload.problem.keepTail ? 0 : extent.row;
+  for (const Segment &segment : workload.segments)
+    tail = std::max(
+        tail, runtime::roundUp(segment.rowEnd, workload.problem.alignment));
   for (size_t row = 0; row < live.size(); ++row) {
     Index at = {int64_t(row) / extent.row, int64_t(row) % extent.row, 0};
     for (; at.column < extent.column; ++at.column) {
@@ -73,7 +78,7 @@ std::string inspectRows(const Workload &workload, const char *name,
       if (live[row]) {
         if (nanIsWrong && std::isnan(after.get(at)))
           complaint = ": it was never written, or padding reached it";
-      } else if (workload.problem.zeroPadding) {
+      } else if (workload.problem.zeroPadding && at.row < tail) {
         if (after.get(at) != 0)
           complaint = ", but padding must become zero";
       } else if (after.getBits(at) != before.getBits(at)) {

@@ -13,7 +13,7 @@ struct FloatFormat {
   /// E4M3FN has none, and spends its top exponent on numbers.
   bool hasInfinity;
 
-  /// `type` is any Fp8gemmElementType but i32.
+  /// `type` is any Fp8gemmElementType of float but E8M0.
   static const FloatFormat &get(int32_t type);
 
   double decode(uint32_t bits) const;

@@ -3,6 +3,7 @@
 #include "Data/Generate.h"
 
 #include "Data/FloatFormat.h"
+#include "Data/PackedWeights.h"
 #include "Data/Parallel.h"
 
 namespace fp8gemm::tools {
@@ -38,7 +39,8 @@ double fillWithIntegers(HostTensor &data, const Block &block, Random random) {
 }
 
 /// Returns the scale that takes the block's largest element to the type's.
-double fillWithNormals(HostTensor &data, const Block &block, Random random) {
+double fillWithNormals(HostTensor &data, const Block &block, bool powerOfTwo,
+                       Random random) {
   // A block may be a whole tensor, so draw it twice rather than keep it.
   Random replay = random;
   float largest = 1e-4F;
@@ -46,6 +48,8 @@ double fillWithNormals(HostTensor &data, const Block &block, Random random) {
     largest = std::max(largest, std::abs(random.nextNormal()));
   });
   float scale = largest / FloatFormat::get(data.getType()).getMax();
+  if (powerOfTwo)
+    scale = std::exp2(std::ceil(std::log2(scale)));
   block.forEachIndex(
       [&](Index index) { data.set(index, replay.nextNormal() / scale); });
   return scale;
@@ -56,10 +60,13 @@ double fillWithNormals(HostTensor &data, const Block &block, Random random) {
 void generateOperand(const runtime::ScaledOperand &operand, HostTensor &data,
                      HostTensor &scales, const std::vector<bool> &liveRows,
                      bool exact, double gain, Random random) {
+  if (operand.packing)
+    return generatePacked(operand, data, scales, exact, gain, random);
   const Index &extent = data.getExtent();
   const Index &blocks = scales.getExtent();
   int64_t height = operand.blockRows.value_or(extent.row);
   int64_t width = operand.blockColumns.value_or(extent.column);
+  bool powerOfTwo = scales.getType() == FP8GEMM_TYPE_F8E8M0FNU;
 
   parallelFor(blocks.group * blocks.row, [&](int64_t stripe) {
     Index scale = {stripe / blocks.row, stripe % blocks.row, 0};
@@ -75,9 +82,9 @@ void generateOperand(const runtime::ScaledOperand &operand, HostTensor &data,
       block.columnBegin = scale.column * width;
       block.columnEnd = std::min(block.columnBegin + width, extent.column);
       Random forBlock = random.fork(stripe * blocks.column + scale.column);
-      scales.set(scale,
-                 gain * (exact ? fillWithIntegers(data, block, forBlock)
-                               : fillWithNormals(data, block, forBlock)));
+      scales.set(scale, gain * (exact ? fillWithIntegers(data, block, forBlock)
+                                      : fillWithNormals(data, block, powerOfTwo,
+                                                        forBlock)));
     }
   });
 }

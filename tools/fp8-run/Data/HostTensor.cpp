@@ -7,6 +7,7 @@
 #include "fp8gemm/Runtime/Tensor.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <iomanip>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 namespace fp8gemm::tools {
 
 constexpr uint8_t kPoison = 0xff;
+constexpr int kExponentBias = 127;
 constexpr int64_t kGuardBytes = 4096;
 
 std::string formatShape(const Shape &shape) {
@@ -85,10 +87,25 @@ void HostTensor::setBits(Index index, uint32_t bits) {
 double HostTensor::get(Index index) const {
   if (type == FP8GEMM_TYPE_I32)
     return static_cast<int32_t>(getBits(index));
+  if (type == FP8GEMM_TYPE_F8E8M0FNU)
+    return getBits(index) == kPoison
+               ? NAN
+               : std::ldexp(1,
+                            static_cast<int>(getBits(index)) - kExponentBias);
   return FloatFormat::get(type).decode(getBits(index));
 }
 
+/// Rounds a magnitude up to a power of two, as a scale must be.
+static uint32_t encodeExponent(double value) {
+  if (!std::isfinite(value))
+    return kPoison;
+  double exponent = std::ceil(std::log2(std::abs(value))) + kExponentBias;
+  return static_cast<uint32_t>(std::clamp<double>(exponent, 0, kPoison));
+}
+
 void HostTensor::set(Index index, double value) {
+  if (type == FP8GEMM_TYPE_F8E8M0FNU)
+    return setBits(index, encodeExponent(value));
   setBits(index, type == FP8GEMM_TYPE_I32
                      ? static_cast<uint32_t>(static_cast<int32_t>(value))
                      : FloatFormat::get(type).encode(value));

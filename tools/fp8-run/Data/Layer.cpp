@@ -120,11 +120,13 @@ static void generateMatmul(LayerWorkload &workload, const Problem &matmul,
     // Only one of the operands is then of large integers.
     constexpr double kGainForOneExactOperand = 0.125;
     const Index &extent = tensors[matmul.b.data].getExtent();
-    generateOperand(matmul.b, tensors[matmul.b.data], tensors[matmul.b.scales],
-                    std::vector<bool>(extent.group * extent.row, true), exact,
-                    getGainForEpilogue(extent.column, hasExactA) *
-                        (exact && !hasExactA ? kGainForOneExactOperand : 1),
-                    Random(options.seed).fork(matmul.b.data));
+    generateOperand(
+        matmul.b, tensors[matmul.b.data], tensors[matmul.b.scales],
+        std::vector<bool>(extent.group * extent.row, true), exact,
+        getGainForEpilogue(extent.column * matmul.b.getColumnsPerElement(),
+                           hasExactA) *
+            (exact && !hasExactA ? kGainForOneExactOperand : 1),
+        Random(options.seed).fork(matmul.b.data));
   }
   for (const EpilogueInput &input : matmul.inputs) {
     if (files.count(input.argument))

@@ -20,8 +20,8 @@ constexpr size_t kLengthOffset = kMagic.size() + 2;
 constexpr size_t kNotFound = std::string_view::npos;
 
 /// The dtype that holds each Fp8gemmElementType's bits unchanged.
-constexpr std::array<std::string_view, 7> kRawDtypes = {"u1", "u1", "u2", "f2",
-                                                        "f4", "i4", "i8"};
+constexpr std::array<std::string_view, 8> kRawDtypes = {"u1", "u1", "u2", "f2",
+                                                        "f4", "i4", "i8", "u1"};
 
 static uint64_t readLittleEndian(const char *bytes, size_t count) {
   uint64_t value = 0;
@@ -109,8 +109,10 @@ void NpyArray::copyTo(HostTensor &tensor) const {
                ? "' or 'f4'; save its values with astype('f4')"
                : "'");
   if (isE5M2 && type != FP8GEMM_TYPE_F8E5M2)
-    refuse(path, " holds E5M2, but its argument has type f8E4M3FN; declare the "
-                 "argument as f8E5M2, or quantise to E4M3");
+    refuse(path, " holds E5M2, but its argument has type ",
+           runtime::kElementTypeNames[type],
+           "; declare the "
+           "argument as f8E5M2, or quantise to E4M3");
   if (isOtherFp8 && type == FP8GEMM_TYPE_F8E5M2)
     refuse(path,
            " holds a type of ml_dtypes that is not float8_e5m2, but its "

@@ -24,10 +24,10 @@ const Argument &getTensor(const Artifact &artifact, unsigned position) {
 
 namespace {
 
-/// A dimension that is a `multiple` of one of the sizes.
+/// A dimension that is one of the sizes, times `multiple`, over `divisor`.
 struct Axis {
   int64_t Sizes::*size;
-  int64_t multiple = 1;
+  int64_t multiple = 1, divisor = 1;
 };
 constexpr Axis kG{&Sizes::groups}, kM{&Sizes::m}, kN{&Sizes::n}, kK{&Sizes::k};
 constexpr Axis kHidden{&Sizes::hidden}, kChoices{&Sizes::choices},
@@ -36,10 +36,16 @@ constexpr Axis kHidden{&Sizes::hidden}, kChoices{&Sizes::choices},
 /// By position. One argument may be several operands, such as both A and B.
 using Axes = std::multimap<unsigned, std::vector<Axis>>;
 
+Axis getColumnsOfB(const Problem &problem, Axis k) {
+  return {k.size, 1, problem.b.getColumnsPerElement()};
+}
+
 Axes getMatmulAxes(const Problem &problem) {
-  Axes axes = {{problem.a.data, {kM, kK}},
-               {problem.b.data, {{&Sizes::n, problem.countAccumulators()}, kK}},
-               {problem.d, {kM, kN}}};
+  Axes axes = {
+      {problem.a.data, {kM, kK}},
+      {problem.b.data,
+       {{&Sizes::n, problem.countAccumulators()}, getColumnsOfB(problem, kK)}},
+      {problem.d, {kM, kN}}};
   switch (getRules(problem.grouping).metadata) {
   case MetadataPer::Nothing:
     break;
@@ -75,7 +81,8 @@ Axes getLayerAxes(const runtime::LayerProblem &layer) {
       axes.emplace(*position, std::move(inner));
   };
   auto addMatmul = [&](const Problem &matmul, Axis n, Axis k) {
-    add(matmul.b.data, {kG, {n.size, matmul.countAccumulators()}, k});
+    add(matmul.b.data,
+        {kG, {n.size, matmul.countAccumulators()}, getColumnsOfB(matmul, k)});
     // Indexed by EpilogueInput::Kind.
     const std::vector<Axis> ofInput[] = {{}, {kM, kChoices}, {n}};
     for (const EpilogueInput &input : matmul.inputs)
@@ -145,12 +152,12 @@ std::vector<Claim> gatherClaims(const Artifact &artifact,
     for (size_t dim = 0; dim < axes.size(); ++dim) {
       if (axes[dim].size != axis.size)
         continue;
-      int64_t multiple = axes[dim].multiple;
+      auto [_, multiple, divisor] = axes[dim];
       if (std::optional<int64_t> size =
               getTensor(artifact, position).shape[dim])
-        claims.emplace_back(*size / multiple, "the function");
+        claims.emplace_back(*size * divisor / multiple, "the function");
       if (auto file = files.find(position); file != files.end())
-        claims.emplace_back(file->second.getShape()[dim] / multiple,
+        claims.emplace_back(file->second.getShape()[dim] * divisor / multiple,
                             file->second.getPath());
     }
   return claims;
@@ -161,6 +168,7 @@ Shape getScalesShape(const ScaledOperand &operand, Shape shape) {
     size = block ? runtime::ceilDiv(size, *block) : 1;
   };
   divide(shape[shape.size() - 2], operand.blockRows);
+  shape.back() *= operand.getColumnsPerElement();
   divide(shape.back(), operand.blockColumns);
   return shape;
 }
@@ -178,7 +186,8 @@ std::map<unsigned, Shape> getShapes(const Artifact &artifact,
   for (const auto &[position, axes] : getAxes(artifact)) {
     Shape shape;
     for (Axis axis : axes)
-      shape.push_back(sizes.*axis.size * axis.multiple);
+      shape.push_back(
+          runtime::ceilDiv(sizes.*axis.size * axis.multiple, axis.divisor));
     assign(position, shape);
   }
   for (const ScaledOperand &operand : getScaledOperands(artifact))

@@ -6,6 +6,7 @@
 #include "common/Diagnostics.h"
 #include "fp8gemm/Runtime/Groups.h"
 
+#include <cmath>
 #include <numeric>
 
 namespace fp8gemm::tools {
@@ -186,6 +187,12 @@ QuantizeWorkload::QuantizeWorkload(const runtime::Artifact &artifact,
   Random random(options.seed);
   if (!files.count(problem.x))
     generateValues(tensors[problem.x], random.fork(problem.x));
+  // Some are so small that values saturate.
+  if (unsigned position = problem.result.scales;
+      problem.givenScales && !files.count(position))
+    tensors[position].forEachIndex([&](Index at) {
+      tensors[position].set(at, std::exp2(2 * random.nextNormal() - 4));
+    });
   if (problem.gather && !files.count(*problem.gather))
     generateIndices(tensors[*problem.gather], sizes.m, random);
   if (problem.scatter && !files.count(*problem.scatter))

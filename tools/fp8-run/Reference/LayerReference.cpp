@@ -140,7 +140,8 @@ Row LayerReference::computeRow(const runtime::Problem &problem,
   int64_t expert = *workload.getExpert(token, choice);
   const Index &extent = workload.tensors[problem.b.data].getExtent();
   int64_t columns = extent.row / problem.countAccumulators();
-  Segment matrix = {expert, 0, 0, 0, extent.column};
+  Segment matrix = {expert, 0, 0, 0,
+                    extent.column * problem.b.getColumnsPerElement()};
   Epilogue epilogue(problem);
   Row row, values;
   for (int64_t column = 0; column < columns; ++column) {

@@ -49,7 +49,7 @@ Result computeReference(const runtime::QuantizeProblem &problem,
   Quantizer quantizer{problem.result,
                       FloatFormat::get(reference.data.getType())};
   amax.forEachIndex([&](Index at) {
-    if (isWritten(at))
+    if (isWritten(at) && !problem.givenScales)
       reference.scales.set(at, quantizer.getScale(amax.get(at)));
   });
   reference.data.forEachIndex([&](Index at) {

@@ -2,6 +2,8 @@
 
 #include "Reference/Reference.h"
 
+#include "Data/PackedWeights.h"
+
 #include <algorithm>
 #include <climits>
 #include <cmath>
@@ -16,9 +18,11 @@ constexpr double kModelledTolerance = 0x1p-22;
 Reference::Operand::Operand(const Workload &workload,
                             const runtime::ScaledOperand &operand,
                             const Result *given)
-    : data(given ? given->data : workload.tensors[operand.data]),
+    : description(operand),
+      data(given ? given->data : workload.tensors[operand.data]),
       scales(given ? given->scales : workload.tensors[operand.scales]),
-      format(FloatFormat::get(data.getType())),
+      format(FloatFormat::get(operand.packing ? FP8GEMM_TYPE_F8E4M3FN
+                                              : data.getType())),
       blockRows(operand.blockRows.value_or(INT64_MAX)),
       blockColumns(operand.blockColumns.value_or(INT64_MAX)) {
   for (size_t bits = 0; bits < decoded.size(); ++bits)
@@ -35,6 +39,13 @@ OperandRow Reference::load(const Operand &operand, const Segment &segment,
                            int64_t row) const {
   OperandRow result;
   result.values.reserve(segment.kEnd - segment.kBegin);
+  if (operand.description.packing) {
+    for (int64_t k = segment.kBegin; k < segment.kEnd; ++k)
+      result.values.push_back(getPackedWeight(operand.description, operand.data,
+                                              operand.scales,
+                                              {segment.group, row, k}));
+    return result;
+  }
   for (int64_t k = segment.kBegin; k < segment.kEnd;) {
     int64_t block = k / operand.blockColumns;
     double scale =

@@ -43,6 +43,7 @@ private:
     Operand(const Workload &workload, const runtime::ScaledOperand &operand,
             const Result *given = nullptr);
 
+    runtime::ScaledOperand description;
     const HostTensor &data;
     const HostTensor &scales;
     const FloatFormat &format;

@@ -65,6 +65,45 @@ def Fp8gemm_ExpertPath : Fp8gemm_Enum<"ExpertPath", "how tokens reach their expe
   I32EnumAttrCase<"Sorted", 1, "sorted">
 ]>;
 
+def Fp8gemm_WeightFormat : Fp8gemm_Enum<"WeightFormat", "a type of 4-bit weight", [
+  I32EnumAttrCase<"Mxfp4", 0, "mxfp4">,
+  I32EnumAttrCase<"Int4", 1, "int4">
+]> {
+  let genSpecializedAttr = 0;
+}
+
+def Fp8gemm_PackingAttr : Fp8gemm_Attr<"Packing", "packing"> {
+  let summary = "The form of 4-bit weights that `fp8gemm.pack_weights` gives";
+  let description = [{
+    The weights are `i32`, with eight in each. `<mxfp4>` is short for
+    `<mxfp4, version = 1>`, the only version so far.
+
+    | Format | A weight is | `b_scales` |
+    |---|---|---|
+    | `mxfp4` | E2M1 | `<1x128>` of `i32`, each with the exponents of four groups of 32 |
+    | `int4` | -8 to 7 | `<1x32>` or `<1x128>`, of `bf16`, `f16` or `f32` |
+  }];
+  let parameters = (ins
+    EnumParameter<Fp8gemm_WeightFormat>:$format,
+    DefaultValuedParameter<"int64_t", "1">:$version);
+  let assemblyFormat = "`<` $format (`,` `version` `=` $version^)? `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// Whether its scales are exponents, which unpacking folds into the weights.
+    bool foldsScales() const { return getFormat() == WeightFormat::Mxfp4; }
+    /// The FP8 type that holds each weight exactly.
+    Type getUnpackedType() const;
+  }];
+}
+
+// With a default, builders may leave it out.
+def Fp8gemm_OptionalPacking : OptionalAttr<Fp8gemm_PackingAttr> {
+  let defaultValue = "nullptr";
+  let returnType = "::mlir::fp8gemm::PackingAttr";
+  let convertFromStorage = "$_self";
+  let constBuilderCall = "$0";
+}
+
 def Fp8gemm_ScalingAttr : Fp8gemm_Attr<"Scaling", "scaling"> {
   let summary = "The block of an operand that shares one scale";
   let description = [{
@@ -74,6 +113,7 @@ def Fp8gemm_ScalingAttr : Fp8gemm_Attr<"Scaling", "scaling"> {
     |---|---|
     | `<1x128>` | each 128 elements of a row |
     | `<128x128>` | each square block |
+    | `<1x32>`, `<64x64>` and so on | each block of 1, 32, 64 or 128 rows and 32, 64 or 128 columns |
     | `<1x?>` | each row |
     | `<?x?>` | the matrix |
   }];
@@ -82,6 +122,8 @@ def Fp8gemm_ScalingAttr : Fp8gemm_Attr<"Scaling", "scaling"> {
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     bool variesAlongK() const { return ShapedType::isStatic(getColumns()); }
+    /// How much of a block of K has one scale.
+    int64_t getDepth() const { return variesAlongK() ? getColumns() : kPromotionDepth; }
   }];
 }
 

@@ -38,6 +38,8 @@ def Fp8gemm_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kProductAttrName = "fp8gemm.product";
     /// On a launch whose loaders gather rows: they need more registers.
     static constexpr ::llvm::StringLiteral kGathersAttrName = "fp8gemm.gathers";
+    /// On a launch that has a scale for each 32 of K: so does its scale loader.
+    static constexpr ::llvm::StringLiteral kNarrowScalesAttrName = "fp8gemm.narrow_scales";
 
   private:
     void registerAttributes();

@@ -49,7 +49,7 @@ def Fp8gemm_DispatchMatmulOp : Fp8gemm_ExpertMatmulBase<"dispatch_matmul"> {
         outs(%d : tensor<?x2x256xbf16>) -> tensor<?x2x256xbf16>
     ```
   }];
-  let arguments = !con(factors, ids, destinationAndOptions, expertOptions);
+  let arguments = !con(factors, ids, destinationAndOptions, expertOptions, packing);
   let assemblyFormat = idsFormat # destinationFormat;
 }
 
@@ -78,7 +78,7 @@ def Fp8gemm_CombineMatmulOp : Fp8gemm_ExpertMatmulBase<"combine_matmul"> {
   let arguments = !con(factors, ids,
     (ins Optional<Fp8gemm_Operand<Fp8gemm_OutputTypes>>:$weights,
          Optional<Fp8gemm_Operand<Fp8gemm_OutputTypes>>:$addend),
-    destinationAndOptions, expertOptions, (ins UnitAttr:$round_terms));
+    destinationAndOptions, expertOptions, (ins UnitAttr:$round_terms), packing);
   let assemblyFormat = idsFormat # [{
     (`weights` `(` $weights^ `:` type($weights) `)`)?
     (`addend` `(` $addend^ `:` type($addend) `)`)?
@@ -101,10 +101,10 @@ def Fp8gemm_GatherRowsOp : Fp8gemm_Op<"gather_rows", [Pure]> {
     ```
   }];
   let arguments = (ins
-    Fp8gemm_MemRef<Fp8gemm_FloatTypes>:$source,
+    Fp8gemm_MemRef<Fp8gemm_FloatTypes # [F8E8M0FNU]>:$source,
     Fp8gemm_Metadata:$order,
     ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<32>]>:$choices);
-  let results = (outs Fp8gemm_MemRef<Fp8gemm_FloatTypes, [1, 2]>:$result);
+  let results = (outs Fp8gemm_MemRef<Fp8gemm_FloatTypes # [F8E8M0FNU], [1, 2]>:$result);
   let assemblyFormat = [{
     $source `[` $order `]` `choices` $choices attr-dict
     `:` type($source) `,` type($order) `->` type($result)

@@ -28,6 +28,7 @@ def Fp8gemm_MatmulOpInterface : OpInterface<"MatmulOpInterface"> {
     Fp8gemm_Getter<"::llvm::APFloat", "getMinAmax">,
     Fp8gemm_Getter<"ScalingAttr", "getAScaling">,
     Fp8gemm_Getter<"ScalingAttr", "getBScaling">,
+    Fp8gemm_Getter<"PackingAttr", "getPacking", "return {};">,
     Fp8gemm_Getter<"GroupingAttr", "getGrouping", "return {};">,
     Fp8gemm_Getter<"ScheduleAttr", "getScheduleAttr">,
     Fp8gemm_Getter<"bool", "getAccumulate">,
@@ -86,6 +87,15 @@ def Fp8gemm_PiecewiseOpInterface : OpInterface<"PiecewiseOpInterface"> {
       Moves what it reads or writes in memory to the piece that starts at `row`
       and `column`. Its results' types are the caller's to change.
     }], "void", "shiftToPiece", (ins "Value":$row, "Value":$column), "", "return;">
+  ];
+}
+
+def Fp8gemm_MmaStartOpInterface : OpInterface<"MmaStartOpInterface"> {
+  let cppNamespace = "::mlir::fp8gemm";
+  let description = "An op that starts a product, for one `fp8gemm.mma.wait` to finish.";
+  let methods = [
+    Fp8gemm_Getter<"::mlir::Value", "getRegisters">,
+    Fp8gemm_Getter<"::mlir::MutableOperandRange", "getRegistersMutable">
   ];
 }
 

@@ -33,12 +33,13 @@ def Fp8gemm_QuantizeOp : Fp8gemm_MemoryBoundOp<"quantize", [AttrSizedOperandSegm
     |---|---|
     | `x` | `bf16`, `f16`, `f32` |
     | data | `f8E4M3FN`, `f8E5M2` |
-    | scales | `f32` |
+    | scales | `f32`; or `f8E8M0FNU` where they vary along K, with `power_of_two` or `given_scales` |
 
     | Option | Meaning |
     |---|---|
     | `min_amax` | From 1e-30, the default, to 1. DeepGEMM has 1e-4. |
     | `power_of_two` | Rounds each scale up to a power of two. |
+    | `given_scales` | Reads the scales instead of writing them, so the data is the only result. What is too large for FP8 saturates. Not with `scatter`, `power_of_two` or `min_amax`. |
     | `transpose` | Quantises the transpose of `x`. Blocks are those of the result. |
     | `gather` | [R]: stands `x[gather[r]]` in for row `r`, before any transposition. An index that is no row of `x` gives zeros. |
     | `scatter` | [M,k]: writes row `m` to each of the rows `scatter[m, :]`. An index that is no row of the result is skipped. Rows that are not named keep their value, and none may be named twice. It needs a scale block of one row. |
@@ -54,11 +55,12 @@ def Fp8gemm_QuantizeOp : Fp8gemm_MemoryBoundOp<"quantize", [AttrSizedOperandSegm
     Optional<Fp8gemm_Operand<[I32]>>:$gather,
     Optional<Fp8gemm_Operand<[I32]>>:$scatter,
     Fp8gemm_Operand<Fp8gemm_InputTypes>:$data,
-    Fp8gemm_Operand<[F32]>:$scales,
+    Fp8gemm_Operand<Fp8gemm_ScaleTypes>:$scales,
     Fp8gemm_ScalingAttr:$scaling,
     DefaultValuedAttr<F32Attr, "::mlir::fp8gemm::kMinAmax">:$min_amax,
     UnitAttr:$power_of_two,
-    UnitAttr:$transpose);
+    UnitAttr:$transpose,
+    UnitAttr:$given_scales);
   let assemblyFormat = [{
     `x` `(` $x `:` type($x) `)`
     (`gather` `(` $gather^ `:` type($gather) `)`)?
@@ -66,6 +68,50 @@ def Fp8gemm_QuantizeOp : Fp8gemm_MemoryBoundOp<"quantize", [AttrSizedOperandSegm
     `outs` `(` $data `:` type($data) `)`
     `scales` `` $scaling `` `(` $scales `:` type($scales) `)`
   }] # resultsFormat;
+}
+
+def Fp8gemm_PackWeightsOp : Fp8gemm_MemoryBoundOp<"pack_weights"> {
+  let summary = "Rearranges a checkpoint's 4-bit weights into the B of a matmul";
+  let description = [{
+    The data is [N,K/8] or [G,N,K/8], with eight weights in each `i32` and the
+    first in its lowest bits. K is a multiple of 32. B has the same shape. No
+    weight changes its value.
+
+    | Format | A weight is | The scales | `b_scales` |
+    |---|---|---|---|
+    | `mxfp4` | E2M1 | [N,K/32] of `f8E8M0FNU` | [N,K/128] of `i32`, rounded up |
+    | `int4` | 0 to 15, less 8; or two's complement, with `is_signed` | `bf16`, `f16` or `f32` | A copy |
+
+    A matmul reads `b_scales` fastest if they are column-major.
+
+    The exponents of a row of MXFP4 may differ by at most 26, apart from groups
+    of zeros. A row beyond that, or with a scale that is NaN, gives NaN in any
+    matmul. Its `b_scales` then read as NaN in `f32`, which no others do.
+
+    ```mlir
+    %result:2 = fp8gemm.pack_weights<mxfp4> data(%data : tensor<256x128xi32>)
+        scales(%exponents : tensor<256x32xf8E8M0FNU>)
+        outs(%b : tensor<256x128xi32>) scales(%b_scales : tensor<256x8xi32>)
+        -> tensor<256x128xi32>, tensor<256x8xi32>
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_Operand<[I32]>:$data,
+    Fp8gemm_Operand<Fp8gemm_OutputTypes # [F8E8M0FNU]>:$scales,
+    Fp8gemm_Operand<[I32]>:$b,
+    Fp8gemm_Operand<Fp8gemm_OutputTypes # [I32]>:$b_scales,
+    Fp8gemm_PackingAttr:$packing,
+    UnitAttr:$is_signed);
+  let assemblyFormat = [{
+    `` $packing `data` `(` $data `:` type($data) `)`
+    `scales` `(` $scales `:` type($scales) `)` `outs` `(` $b `:` type($b) `)`
+    `scales` `(` $b_scales `:` type($b_scales) `)`
+  }] # resultsFormat;
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable();
+    /// Whether each nibble is its weight plus 8.
+    bool isOffset() { return !getPacking().foldsScales() && !getIsSigned(); }
+  }];
 }
 
 def Fp8gemm_RouteOp : Fp8gemm_MemoryBoundOp<"route"> {

@@ -5,6 +5,7 @@
 
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Support/Groupings.h"
+#include "fp8gemm/Support/PackedLayout.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -19,8 +20,8 @@ namespace mlir::fp8gemm {
 
 class Emitter;
 
-/// The rows and columns that may share a scale; a dynamic size is all of them.
-/// Raising tries them in this order.
+/// The scale blocks that raising looks for, in this order. A dynamic size is
+/// all of the rows or columns.
 constexpr std::pair<int64_t, int64_t> kScaleBlocks[] = {
     {1, 128},
     {128, 128},
@@ -50,6 +51,12 @@ inline bool isFp8(Type type) {
 /// Whether it is a type of a result that has no scales, or of an input.
 inline bool isOutputType(Type type) {
   return isa<BFloat16Type, Float16Type, Float32Type>(type);
+}
+
+/// Whether the runtime can hand a kernel a tensor of it.
+inline bool isArgumentElement(Type type) {
+  return type.isSignlessInteger(32) || type.isSignlessInteger(64) ||
+         isFp8(type) || isOutputType(type) || isa<Float8E8M0FNUType>(type);
 }
 
 /// The type of the whole of dynamic shared memory, whose size is not static.
@@ -108,6 +115,11 @@ struct InLaunch : OpTrait::TraitBase<ConcreteOp, InLaunch> {
 #include "fp8gemm/Dialect/IR/Ops.h.inc"
 
 namespace mlir::fp8gemm {
+
+/// How much of K the tensor core can sum before either scale changes.
+inline int64_t getPromotionDepth(ScalingAttr a, ScalingAttr b) {
+  return std::min(a.getDepth(), b.getDepth());
+}
 
 inline int64_t getSizeAlong(VectorType tile, Axis axis) {
   return tile.getDimSize(axis == Axis::Rows ? 0 : 1);

@@ -22,8 +22,8 @@ class Fp8gemm_MatmulBase<string mnemonic, list<Trait> traits = []>
     AttrSizedOperandSegments, IsolatedFromAbove,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   dag factors = (ins
-    Fp8gemm_Operand<Fp8gemm_InputTypes>:$a, Fp8gemm_Operand<[F32]>:$a_scales,
-    Fp8gemm_Operand<Fp8gemm_InputTypes>:$b, Fp8gemm_Operand<[F32]>:$b_scales);
+    Fp8gemm_Operand<Fp8gemm_InputTypes>:$a, Fp8gemm_Operand<Fp8gemm_ScaleTypes>:$a_scales,
+    Fp8gemm_Operand<Fp8gemm_WeightTypes>:$b, Fp8gemm_Operand<Fp8gemm_WeightScaleTypes>:$b_scales);
   dag destinationAndOptions = (ins
     Variadic<Fp8gemm_Operand<Fp8gemm_OutputTypes>>:$inputs,
     Fp8gemm_Operand<Fp8gemm_FloatTypes>:$d,
@@ -41,13 +41,15 @@ class Fp8gemm_MatmulBase<string mnemonic, list<Trait> traits = []>
     OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$expected_m,
     OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$expected_k,
     OptionalAttr<Fp8gemm_ScheduleAttr>:$schedule);
+  // It comes last, since the builders of release 0.1 lack it.
+  dag packing = (ins Fp8gemm_OptionalPacking:$packing);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region MaxSizedRegion<1>:$epilogue);
 
   string factorsFormat = [{
     `a` `(` $a `:` type($a) `)`
     `scales` `` $a_scaling `` `(` $a_scales `:` type($a_scales) `)`
-    `b` `(` $b `:` type($b) `)`
+    `b` `(` $b `:` type($b) `)` (`packed` `` $packing^)?
     `scales` `` $b_scaling `` `(` $b_scales `:` type($b_scales) `)`
   }];
   string destinationFormat = [{
@@ -55,6 +57,19 @@ class Fp8gemm_MatmulBase<string mnemonic, list<Trait> traits = []>
     `outs` `(` $d `:` type($d) `)` (`scales` `(` $d_scales^ `:` type($d_scales) `)`)?
     attr-dict (`epilogue` $epilogue^)? (`->` type($results)^)?
   }];
+
+  // ODS gives `packing` no default in the builder that takes plain values.
+  OpBuilder unpackedBuilder = OpBuilder<(ins
+    "TypeRange":$results, "Value":$a, "Value":$a_scales, "Value":$b, "Value":$b_scales,
+    "ValueRange":$inputs, "Value":$d, "Value":$d_scales, "ScalingAttr":$a_scaling,
+    "ScalingAttr":$b_scaling, "ArrayAttr":$input_kinds, "bool":$gated, "bool":$power_of_two,
+    "APFloat":$min_amax, "bool":$accumulate, "bool":$fast_accum, "bool":$batch_invariant,
+    "bool":$unaligned_output, "IntegerAttr":$expected_m, "IntegerAttr":$expected_k,
+    "ScheduleAttr":$schedule), [{
+    build($_builder, $_state, results, a, a_scales, b, b_scales, inputs, d, d_scales, a_scaling,
+          b_scaling, input_kinds, gated, power_of_two, min_amax, accumulate, fast_accum,
+          batch_invariant, unaligned_output, expected_m, expected_k, schedule, PackingAttr());
+  }]>;
 
   let hasVerifier = 1;
   let hasRegionVerifier = 1;
@@ -74,19 +89,21 @@ def Fp8gemm_MatmulOp : Fp8gemm_MatmulBase<"matmul"> {
   let description = [{
     With A of shape [M,K] and B of shape [N,K]:
 
-        total[m,n] = sum over blocks j of 128 along K of
+        total[m,n] = sum over blocks j along K of
                      a_scale[m,j] * b_scale[n,j] * (sum over k in j of A[m,k] * B[n,k])
         D[m,n] = epilogue(total[m,n], inputs...)
 
-    The tensor core sums each block, which is then promoted into an FP32 total.
-    The result is rounded once. A tensor of scales has its operand's rank, with
+    A block is 128 wide, or as wide as the narrowest scale block. The tensor core
+    sums it, and it is then promoted into an FP32 total. The result is rounded
+    once. A tensor of scales has its operand's rank, with
     the last two sizes divided by the block and rounded up. Any size may be
     dynamic.
 
     | Operand | Types |
     |---|---|
     | A, B | `f8E4M3FN` or `f8E5M2`, independently |
-    | scales | `f32` |
+    | scales | `f32` or `f8E8M0FNU`, independently |
+    | B and its scales, `packed<mxfp4>` or `packed<int4>` | What `fp8gemm.pack_weights` gives. B is [N,K/8], and K a multiple of 32 from 32 up. |
     | inputs | `bf16`, `f16`, `f32` |
     | D | `bf16`, `f16`, `f32`; or FP8, followed by its `scales` |
 
@@ -132,7 +149,8 @@ def Fp8gemm_MatmulOp : Fp8gemm_MatmulBase<"matmul"> {
     } -> tensor<?x128xf8E4M3FN>, tensor<?x1xf32>
     ```
   }];
-  let arguments = !con(factors, destinationAndOptions);
+  let arguments = !con(factors, destinationAndOptions, packing);
+  let builders = [unpackedBuilder];
   let assemblyFormat = factorsFormat # destinationFormat;
 }
 
@@ -154,7 +172,8 @@ def Fp8gemm_BatchMatmulOp : Fp8gemm_MatmulBase<"batch_matmul"> {
         outs(%d : tensor<16x?x128xbf16>) -> tensor<16x?x128xbf16>
     ```
   }];
-  let arguments = !con(factors, destinationAndOptions);
+  let arguments = !con(factors, destinationAndOptions, packing);
+  let builders = [unpackedBuilder];
   let assemblyFormat = factorsFormat # destinationFormat;
   let extraClassDeclaration = commonDeclarations # [{
     GroupingAttr getGrouping() {
@@ -174,9 +193,10 @@ def Fp8gemm_GroupedMatmulOp : Fp8gemm_MatmulBase<"grouped_matmul"> {
     | `contiguous` | [M,K] | [G,N,K] | [M,N] | [M]: each row's group, or -1. Groups start on multiples of 128 rows. |
     | `masked` | [G,M,K] | [G,N,K] | [G,M,N] | [G]: how many rows are live. |
     | `offsets` | [M,K] | [G,N,K] | [M,N] | [G]: the row at which each group ends. |
-    | `k_grouped` | [M,K] | [N,K] | [G,M,N] | [G]: each group's share of K, a multiple of 128. |
+    | `k_grouped` | [M,K] | [N,K] | [G,M,N] | [G]: each group's share of K, a multiple of 128. B cannot be packed. |
 
     Rows of no group keep their value, or become zero with `zero_padding`.
+    Under `offsets`, `keep_tail` exempts those from where one more group would start.
     `expected_m` and `expected_k` are per group.
 
     ```mlir
@@ -189,7 +209,8 @@ def Fp8gemm_GroupedMatmulOp : Fp8gemm_MatmulBase<"grouped_matmul"> {
   }];
   let arguments = !con(
     factors, (ins Fp8gemm_Operand<[I32]>:$groups), destinationAndOptions,
-    (ins Fp8gemm_GroupingAttr:$grouping, UnitAttr:$zero_padding));
+    (ins Fp8gemm_GroupingAttr:$grouping, UnitAttr:$zero_padding), packing,
+    (ins UnitAttr:$keep_tail));
   let assemblyFormat = factorsFormat # [{
     `groups` `` $grouping `` `(` $groups `:` type($groups) `)`
   }] # destinationFormat;

@@ -41,7 +41,7 @@ struct ProblemExtents {
 ProblemExtents getProblemExtents(MatmulOpInterface op);
 
 /// `extent` equals `source` divided by `block` and rounded up. A dynamic block
-/// spans the source, so `extent` is 1. Or it is a `multiple` of `source`.
+/// spans the source, so `extent` is 1. That is then times `multiple`.
 struct ShapeRule {
   Extent extent;
   Extent source;

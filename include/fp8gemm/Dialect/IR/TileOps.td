@@ -36,7 +36,8 @@ def Fp8gemm_ForEachTileOp : Fp8gemm_DeviceOp<"for_each_tile", [
     output; but where rows are grouped, its first row is in its group. Under
     `halve_tail` the rows of any tile may end early.
 
-    With `padding`, the tiles cover the rows that belong to no group instead.
+    With `padding`, the tiles cover the rows that belong to no group instead, but
+    for those that `keep_tail` exempts, as in `fp8gemm.grouped_matmul`.
     `groups<batched> count %g` has no metadata: each group has all of M and K.
 
     Under a schedule with `swap`, `swapped` says whether the body computes the
@@ -57,7 +58,8 @@ def Fp8gemm_ForEachTileOp : Fp8gemm_DeviceOp<"for_each_tile", [
     OptionalAttr<Fp8gemm_GroupingAttr>:$grouping,
     UnitAttr:$padding,
     Fp8gemm_Inferred<BoolAttr>:$swapped,
-    Fp8gemm_Inferred<BoolAttr>:$split);
+    Fp8gemm_Inferred<BoolAttr>:$split,
+    UnitAttr:$keep_tail);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     ` ` `(` $m `,` $n `,` $k `)`
@@ -81,17 +83,17 @@ def Fp8gemm_LoadOp : Fp8gemm_DeviceOp<"load", [Fp8gemm_Transposes, Fp8gemm_Shift
     Outside the source, the tile is zero. `as a` and `as b` give an operand of
     the tensor core, which lies in shared memory. `as accumulator` gives a tile
     in the consumers' registers, which may be read `transposed`. The part is
-    inferred if it is left out.
+    inferred if it is left out. A B of `i32` is for `fp8gemm.unpack`.
 
     ```mlir
     %tile = fp8gemm.load %a[%row, %k] as a : memref<?x1024xf8E4M3FN> -> vector<128x128xf8E4M3FN>
     ```
   }];
   let arguments = (ins
-    Arg<Fp8gemm_MemRef<Fp8gemm_FloatTypes>, "", [MemRead]>:$source,
+    Arg<Fp8gemm_MemRef<Fp8gemm_FloatTypes # [I32]>, "", [MemRead]>:$source,
     Variadic<I32>:$indices, UnitAttr:$transposed,
     Fp8gemm_Inferred<Fp8gemm_TilePart>:$part);
-  let results = (outs Fp8gemm_Vector<2, Fp8gemm_FloatTypes>:$result);
+  let results = (outs Fp8gemm_Vector<2, Fp8gemm_FloatTypes # [I32]>:$result);
   let assemblyFormat = [{
     (`transposed` $transposed^)? $source `[` $indices `]` (`as` $part^)? attr-dict
     `:` type($source) `->` type($result)
@@ -121,7 +123,7 @@ def Fp8gemm_LoadNumberOp : Fp8gemm_DeviceOp<"load_number", [
 
 // Shared with `copy_scales`.
 defvar Fp8gemm_ScaleSource = (ins
-  Arg<Fp8gemm_MemRef<Fp8gemm_OutputTypes, [0, 1, 2, 3]>, "", [MemRead]>:$source,
+  Arg<Fp8gemm_MemRef<Fp8gemm_WeightScaleTypes, [0, 1, 2, 3]>, "", [MemRead]>:$source,
   Variadic<I32>:$indices,
   OptionalAttr<Fp8gemm_ScalingAttr>:$scaling,
   ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<256>]>:$step);
@@ -131,10 +133,11 @@ def Fp8gemm_LoadScalesOp : Fp8gemm_DeviceOp<"load_scales"> {
   let description = [{
     The indices are those of the tile in the *operand*. Element i of the result
     is the scale of the row `i * step` below the tile's first. Rows past the end
-    of the operand get its last scale.
+    of the operand get its last scale, as do columns where blocks are narrower
+    than 128. Floats arrive as `f32`, and MXFP4's words as they are.
 
     With no scaling, the source is a vector along its last dimension, such as a
-    bias, and the indices are its own. It may then be a 16-bit type, or have rank 0.
+    bias, and the indices are its own. It may then have rank 0.
 
     ```mlir
     %scales = fp8gemm.load_scales <128x128> %sb[%column, %k] step 64
@@ -142,12 +145,40 @@ def Fp8gemm_LoadScalesOp : Fp8gemm_DeviceOp<"load_scales"> {
     ```
   }];
   let arguments = Fp8gemm_ScaleSource;
-  let results = (outs Fp8gemm_Scales:$result);
+  let results = (outs Fp8gemm_ScalesOrWords:$result);
   let assemblyFormat = [{
     custom<Scaling>($scaling) `` $source `[` $indices `]` `step` $step attr-dict
     `:` type($source) `->` type($result)
   }];
 }
+
+def Fp8gemm_UnpackOp : Fp8gemm_DeviceOp<"unpack", [Pure]> {
+  let summary = "Expands one block of K of packed weights to FP8";
+  let description = [{
+    `int4` gives E4M3. `mxfp4` gives E5M2, and takes each row's word of
+    `b_scales`, whose exponents it folds in. The row's own scale is left to apply.
+    The result exists only in registers, so it must end up as the left operand of
+    its products: the schedule needs `swap`.
+
+    ```mlir
+    %weights = fp8gemm.unpack<mxfp4> %words exponents(%exponents : vector<64xi32>)
+        : vector<64x16xi32> -> vector<64x128xf8E5M2>
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_Vector<2, [I32]>:$words, Optional<Fp8gemm_Vector<1, [I32]>>:$exponents,
+    Fp8gemm_PackingAttr:$packing);
+  let results = (outs Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$result);
+  let assemblyFormat = [{
+    `` $packing $words (`exponents` `(` $exponents^ `:` type($exponents) `)`)? attr-dict
+    `:` type($words) `->` type($result)
+  }];
+}
+
+// The columns of its operands that a product sums over.
+defvar Fp8gemm_RangeOfK = (ins
+  DefaultValuedAttr<I32Attr, "0">:$first, DefaultValuedAttr<I32Attr, "128">:$depth);
+defvar Fp8gemm_RangeOfKFormat = "(`from` $first^)? (`depth` $depth^)?";
 
 def Fp8gemm_ScaledDotOp : Fp8gemm_DeviceOp<"scaled_dot", [
     Pure, Fp8gemm_Transposes, AttrSizedOperandSegments, AllTypesMatch<["total", "result"]>]> {
@@ -156,6 +187,7 @@ def Fp8gemm_ScaledDotOp : Fp8gemm_DeviceOp<"scaled_dot", [
         result[i,j] = total[i,j] + lhs_scale(i) * rhs_scale(j) * dot(lhs, rhs)[i,j]
 
     Each scale covers equally many rows, as in `fp8gemm.spread`. A missing one is 1.
+    `from` and `depth` are as in `fp8gemm.dot`.
 
     ```mlir
     %next = fp8gemm.scaled_dot
@@ -165,16 +197,17 @@ def Fp8gemm_ScaledDotOp : Fp8gemm_DeviceOp<"scaled_dot", [
     ```
   }];
   // The total is first: ODS infers a type wrongly from behind an optional operand.
-  let arguments = (ins
+  let arguments = !con((ins
     Fp8gemm_Total:$total,
     Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$lhs, Optional<Fp8gemm_Scales>:$lhs_scales,
-    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$rhs, Optional<Fp8gemm_Scales>:$rhs_scales);
+    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$rhs, Optional<Fp8gemm_Scales>:$rhs_scales),
+    Fp8gemm_RangeOfK);
   let results = (outs Fp8gemm_Total:$result);
-  let assemblyFormat = [{
+  let assemblyFormat = !strconcat([{
     `lhs` `(` $lhs `:` type($lhs) (`scales` $lhs_scales^ `:` type($lhs_scales))? `)`
     `rhs` `(` $rhs `:` type($rhs) (`scales` $rhs_scales^ `:` type($rhs_scales))? `)`
-    `total` `(` $total `:` type($total) `)` attr-dict
-  }];
+    `total` `(` $total `:` type($total) `)`
+  }], Fp8gemm_RangeOfKFormat, "attr-dict");
 }
 
 def Fp8gemm_DotOp : Fp8gemm_DeviceOp<"dot", [
@@ -188,23 +221,26 @@ def Fp8gemm_DotOp : Fp8gemm_DeviceOp<"dot", [
     The tensor core keeps only 14 bits of such a sum, the addend included. That
     is why products are normally promoted instead of chained.
 
+    With `from 64 depth 32`, the sum is over 32 columns from column 64 on. That is
+    for scale blocks of 32 or 64.
+
     ```mlir
     %product = fp8gemm.dot %a, %b
         : vector<64x128xf8E4M3FN>, vector<128x128xf8E4M3FN> -> vector<64x128xf32>
     ```
   }];
-  let arguments = (ins
+  let arguments = !con((ins
     Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$lhs,
     Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$rhs,
-    Optional<Fp8gemm_Total>:$addend);
+    Optional<Fp8gemm_Total>:$addend), Fp8gemm_RangeOfK);
   let results = (outs Fp8gemm_Total:$result);
-  let assemblyFormat = [{
-    $lhs `,` $rhs (`plus` $addend^)? attr-dict
-    `:` type($lhs) `,` type($rhs) `->` type($result)
-  }];
+  let assemblyFormat = !strconcat(
+    "$lhs `,` $rhs (`plus` $addend^)?", Fp8gemm_RangeOfKFormat,
+    "attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)");
 }
 
-def Fp8gemm_SpreadOp : Fp8gemm_DeviceOp<"spread", [Pure, Fp8gemm_Transposes]> {
+def Fp8gemm_SpreadOp : Fp8gemm_DeviceOp<"spread", [
+    Pure, Fp8gemm_Transposes, SameOperandsAndResultElementType]> {
   let summary = "Gives each element of a tile its row's, or its column's, scale";
   let description = [{
     Each scale stands for equally many neighbours, here 64 columns:
@@ -213,8 +249,8 @@ def Fp8gemm_SpreadOp : Fp8gemm_DeviceOp<"spread", [Pure, Fp8gemm_Transposes]> {
     %tile = fp8gemm.spread %scales over columns : vector<3xf32> -> vector<128x192xf32>
     ```
   }];
-  let arguments = (ins Fp8gemm_Scales:$scales, Fp8gemm_Axis:$axis);
-  let results = (outs Fp8gemm_Total:$result);
+  let arguments = (ins Fp8gemm_ScalesOrWords:$scales, Fp8gemm_Axis:$axis);
+  let results = (outs Fp8gemm_SpreadScales:$result);
   let assemblyFormat =
     "$scales `over` $axis attr-dict `:` type($scales) `->` type($result)";
 }

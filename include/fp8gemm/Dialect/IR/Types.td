@@ -10,7 +10,7 @@ def Fp8gemm_BufferType : Fp8gemm_Type<"Buffer", "buffer"> {
   let description = [{
     | Rank | Holds | Example |
     |---|---|---|
-    | 1 | scales, or a number | `!fp8gemm.buffer<256xf32>` |
+    | 1 | scales, exponents, or a number | `!fp8gemm.buffer<256xf32>` |
     | 2 | a swizzled matrix | `!fp8gemm.buffer<64x128xbf16, swizzle = 128>` |
     | 3 | layers of partial sums or of maxima, in an order that its ops choose | `!fp8gemm.buffer<4x64x32xf32>` |
 
@@ -72,6 +72,10 @@ def Fp8gemm_PendingType : Fp8gemm_Type<"Pending", "pending"> {
 defvar Fp8gemm_InputTypes = [F8E4M3FN, F8E5M2];
 defvar Fp8gemm_OutputTypes = [BF16, F16, F32];
 defvar Fp8gemm_FloatTypes = Fp8gemm_InputTypes # Fp8gemm_OutputTypes;
+defvar Fp8gemm_ScaleTypes = [F32, F8E8M0FNU];
+// Packed weights, and MXFP4's exponents, are words.
+defvar Fp8gemm_WeightTypes = Fp8gemm_InputTypes # [I32];
+defvar Fp8gemm_WeightScaleTypes = Fp8gemm_OutputTypes # [F8E8M0FNU, I32];
 
 class Fp8gemm_MemRef<list<Type> types, list<int> ranks = [2, 3]> : ConfinedType<
     MemRefRankOf<types, ranks>, [HasStridesPred],
@@ -84,5 +88,7 @@ def Fp8gemm_Metadata : ConfinedType<MemRefRankOf<[I32], [1]>, [HasStridesPred],
     "strided 1D memref of i32 values", "::mlir::MemRefType">;
 def Fp8gemm_Total : Fp8gemm_Vector<2, [F32]>;
 def Fp8gemm_Scales : Fp8gemm_Vector<1, [F32]>;
+def Fp8gemm_ScalesOrWords : Fp8gemm_Vector<1, [F32, I32]>;
+def Fp8gemm_SpreadScales : Fp8gemm_Vector<2, [F32, I32]>;
 
 #endif // FP8GEMM_TYPES_TD

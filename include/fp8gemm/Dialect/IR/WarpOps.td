@@ -127,7 +127,7 @@ def Fp8gemm_CopyInOp : Fp8gemm_DeviceOp<"copy_in", [
     scale loader's, for when the tile loader does not wait for the previous kernel.
   }];
   let arguments = (ins
-    Arg<Fp8gemm_MemRef<Fp8gemm_InputTypes>, "", [MemRead]>:$source,
+    Arg<Fp8gemm_MemRef<Fp8gemm_WeightTypes>, "", [MemRead]>:$source,
     Variadic<I32>:$indices,
     Fp8gemm_WrittenBuffer:$buffer,
     Fp8gemm_SlotType:$slot,
@@ -200,10 +200,22 @@ def Fp8gemm_CopyOutOp : Fp8gemm_DeviceOp<"copy_out", [
   let assemblyFormat = Fp8gemm_StoreFormat;
 }
 
-def Fp8gemm_MmaStartOp : Fp8gemm_DeviceOp<"mma.start", [
-    Fp8gemm_SlotAccess<["getEndOfUse"]>, Fp8gemm_Shifts,
+class Fp8gemm_MmaStartBase<string mnemonic, list<Trait> traits = []>
+    : Fp8gemm_DeviceOp<mnemonic, traits # [
+    Fp8gemm_MmaStartOpInterface, Fp8gemm_SlotAccess<["getEndOfUse"]>, Fp8gemm_Shifts,
     OptionalTypesMatchWith<"the registers have the type of the product",
       "result", "registers", "::llvm::cast<PendingType>($_self).getResult()">]> {
+  dag factors = (ins
+    Fp8gemm_ReadBuffer:$lhs, I32:$lhs_row,
+    Fp8gemm_ReadBuffer:$rhs, I32:$rhs_row);
+  let results = (outs Fp8gemm_PendingType:$result);
+  string factorsFormat = "$lhs `[` $lhs_row `]` `,` $rhs `[` $rhs_row `]`";
+  string lastFormat = !strconcat(
+    "(`in` $registers^)?", Fp8gemm_RangeOfKFormat,
+    "attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)");
+}
+
+def Fp8gemm_MmaStartOp : Fp8gemm_MmaStartBase<"mma.start"> {
   let summary = "Starts a `fp8gemm.dot` of rows of two buffers";
   let description = [{
     The product takes as many rows of each buffer as its shape needs, from the
@@ -217,17 +229,30 @@ def Fp8gemm_MmaStartOp : Fp8gemm_DeviceOp<"mma.start", [
     %product = fp8gemm.mma.wait %pending : <vector<64x128xf32>>
     ```
   }];
-  let arguments = (ins
-    Fp8gemm_ReadBuffer:$lhs, I32:$lhs_row,
-    Fp8gemm_ReadBuffer:$rhs, I32:$rhs_row,
-    Optional<Fp8gemm_Total>:$registers,
-    UnitAttr:$accumulate);
-  let results = (outs Fp8gemm_PendingType:$result);
-  let assemblyFormat = [{
-    $lhs `[` $lhs_row `]` `,` $rhs `[` $rhs_row `]`
-    (`accumulate` $accumulate^)? (`in` $registers^)? attr-dict
-    `:` type($lhs) `,` type($rhs) `->` type($result)
+  let arguments = !con(
+    factors, (ins Optional<Fp8gemm_Total>:$registers, UnitAttr:$accumulate), Fp8gemm_RangeOfK);
+  let assemblyFormat = factorsFormat # "(`accumulate` $accumulate^)?" # lastFormat;
+}
+
+def Fp8gemm_MmaStartPackedOp
+    : Fp8gemm_MmaStartBase<"mma.start_packed", [AttrSizedOperandSegments]> {
+  let summary = "Starts a `fp8gemm.dot` whose left operand is a `fp8gemm.unpack`";
+  let description = [{
+    As `fp8gemm.mma.start`, with no addend. Each thread reads its words of the
+    left buffer and expands them in its registers, from where WGMMA takes them.
+    The `exponents` have a word for each row of that buffer.
+
+    ```mlir
+    %pending = fp8gemm.mma.start_packed<mxfp4> %b[%row], %a[%column]
+        exponents(%exponents : <128xi32>)
+        : <128x16xi32, swizzle = 64>, <16x128xf8E4M3FN, swizzle = 128> -> <vector<64x16xf32>>
+    ```
   }];
+  let arguments = !con(factors, (ins
+    Arg<Optional<Fp8gemm_BufferType>, "", [MemRead<Fp8gemm_Shared>]>:$exponents,
+    Optional<Fp8gemm_Total>:$registers, Fp8gemm_PackingAttr:$packing), Fp8gemm_RangeOfK);
+  let assemblyFormat = "`` $packing" # factorsFormat
+    # "(`exponents` `(` $exponents^ `:` type($exponents) `)`)?" # lastFormat;
 }
 
 // The read keeps it ahead of the release of the buffers.
@@ -256,7 +281,7 @@ def Fp8gemm_ReadScalesOp : Fp8gemm_DeviceOp<"read_scales", [
   let arguments = (ins
     Fp8gemm_ReadBuffer:$buffer, I32:$first,
     ConfinedAttr<I32Attr, [IntPositive]>:$run, Fp8gemm_Axis:$axis);
-  let results = (outs Fp8gemm_Total:$result);
+  let results = (outs Fp8gemm_SpreadScales:$result);
   let assemblyFormat = [{
     $buffer `[` $first `]` `run` $run `over` $axis attr-dict
     `:` type($buffer) `->` type($result)

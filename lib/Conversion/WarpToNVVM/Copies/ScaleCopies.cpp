@@ -10,6 +10,7 @@
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Schedule/Budget.h"
+#include "fp8gemm/Support/Quantization.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -28,9 +29,11 @@ public:
   Value isBulk();
   void copyInBulk();
   void copyByLanes();
+  void copyInOneBatch();
 
 private:
   SmallVector<Value> locate(Int entry);
+  Value getSource(Int first);
   void copyEntry(Value own, Int first);
 
   Emitter &emitter;
@@ -61,6 +64,10 @@ SmallVector<Value> ScaleCopy::locate(Int entry) {
   if (op.getBlocks() > 1)
     indices.back() = (emitter.of(indices.back()) + entry / perBlock)
                          .min(scales.getSize(along + 1) - 1);
+  // The last block of K may end before its later scale blocks start.
+  else if (scaling && scaling.getDepth() < kPromotionDepth)
+    indices.back() =
+        emitter.of(indices.back()).min(scales.getSize(along + 1) - 1);
   return indices;
 }
 
@@ -69,6 +76,7 @@ bool ScaleCopy::mayBeBulk() {
   return sparesConsumers(op->getParentOfType<LaunchOp>().getSchedule()) &&
          scaling && scaling.getRows() == 1 && scaling.variesAlongK() &&
          op.getStep() == 1 && op.getBlocks() == 1 &&
+         op.getArrival() == Arrival::ByLanes &&
          !op.getSource().getDefiningOp<GatherRowsOp>() &&
          buffer.getRows() >= chip::kMmaRows &&
          buffer.getBytes() % chip::kTmaAlignment == 0;
@@ -109,12 +117,17 @@ void ScaleCopy::copyInBulk() {
   });
 }
 
-/// Copies entry `first + lane` to the lane's `own` place, `first` further on.
-void ScaleCopy::copyEntry(Value own, Int first) {
+/// The address of entry `first + lane`.
+Value ScaleCopy::getSource(Int first) {
   SmallVector<Value> indices = locate(getLane(emitter) + first);
   if (!indices.empty())
     indices[along] = emitter.of(indices[along]).min(scales.getSize(along) - 1);
-  Value from = scales.getAddress(indices);
+  return scales.getAddress(indices);
+}
+
+/// Copies that entry to the lane's `own` place, `first` further on.
+void ScaleCopy::copyEntry(Value own, Int first) {
+  Value from = getSource(first);
   Value to = LLVM::GEPOp::create(emitter, own.getType(),
                                  buffer.getElementType(), own, Value(first));
   if (op.getArrival() == Arrival::ByLanes) {
@@ -122,11 +135,8 @@ void ScaleCopy::copyEntry(Value own, Int first) {
                             NVVM::LoadCacheModifierKind::CA, Value());
     return;
   }
-  Value narrow = LLVM::LoadOp::create(
-      emitter, op.getSource().getType().getElementType(), from);
-  LLVM::StoreOp::create(
-      emitter, arith::ExtFOp::create(emitter, buffer.getElementType(), narrow),
-      to);
+  Value narrow = LLVM::LoadOp::create(emitter, scales.getElementType(), from);
+  LLVM::StoreOp::create(emitter, quantization::widenScale(emitter, narrow), to);
 }
 
 /// Each lane copies every 32nd scale.
@@ -158,11 +168,39 @@ void ScaleCopy::copyByLanes() {
   }
 }
 
+/// For scales that pass through registers in every block of K. ptxas moves no
+/// load ahead of a store, so each would wait for the one before. Here all that
+/// the slot needs of the source are loaded before any is stored.
+void ScaleCopy::copyInOneBatch() {
+  int64_t count = buffer.getRows();
+  SmallVector<Value> loaded;
+  for (int64_t first = 0; first < count; first += chip::kWarpSize)
+    loaded.push_back(LLVM::LoadOp::create(emitter, scales.getElementType(),
+                                          getSource(emitter.i32(first))));
+
+  for (CopyScalesOp other : op->getBlock()->getOps<CopyScalesOp>())
+    if (other.getSource() == op.getSource() && other.getSlot() == op.getSlot())
+      emitter.setInsertionPointAfter(other);
+  Int entry = getLane(emitter);
+  for (Value stored : loaded) {
+    emitter.ifThen(entry < count, [&] {
+      Value to =
+          toSharedPointer(emitter, start + entry * buffer.getElementBytes());
+      LLVM::StoreOp::create(emitter, quantization::widenScale(emitter, stored),
+                            to);
+    });
+    entry = entry + chip::kWarpSize;
+  }
+}
+
 void mlir::fp8gemm::lowerScaleCopy(Emitter &emitter, CopyScalesOp op) {
   ScaleCopy copy(emitter, op);
   if (copy.mayBeBulk())
     emitter.ifThen(
         copy.isBulk(), [&] { copy.copyInBulk(); }, [&] { copy.copyByLanes(); });
+  else if (op.getScaling() && op.getBlocks() == 1 &&
+           op.getArrival() == Arrival::ByWarps)
+    copy.copyInOneBatch();
   else
     copy.copyByLanes();
 }

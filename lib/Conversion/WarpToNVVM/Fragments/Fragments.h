@@ -45,6 +45,11 @@ inline int64_t countRegisters(VectorType piece) {
 /// The type in which WGMMA takes and gives a fragment.
 Type getAccumulatorType(VectorType piece);
 
+/// Reads and expands a thread's packed weights. For each WGMMA of the product,
+/// it gives the four registers of A.
+SmallVector<SmallVector<Value, 4>> unpackWeights(Emitter &emitter,
+                                                 MmaStartPackedOp op);
+
 void populateMmaPatterns(const TypeConverter &types,
                          RewritePatternSet &patterns);
 void populateSharedAccessPatterns(const TypeConverter &types,

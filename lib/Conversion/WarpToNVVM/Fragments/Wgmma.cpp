@@ -38,10 +38,13 @@ static Value getDescriptor(Emitter &emitter, Int startChunk) {
   return emitter.of(low) | layout::kDescriptorFields;
 }
 
+static NVVM::WGMMATypes getMmaType(Type fp8) {
+  return isa<Float8E5M2Type>(fp8) ? NVVM::WGMMATypes::e5m2
+                                  : NVVM::WGMMATypes::e4m3;
+}
+
 static NVVM::WGMMATypes getMmaType(TypedValue<BufferType> buffer) {
-  return isa<Float8E5M2Type>(buffer.getType().getElementType())
-             ? NVVM::WGMMATypes::e5m2
-             : NVVM::WGMMATypes::e4m3;
+  return getMmaType(buffer.getType().getElementType());
 }
 
 static Fragment startProduct(Emitter &emitter, MmaStartOp op,
@@ -63,11 +66,12 @@ static Fragment startProduct(Emitter &emitter, MmaStartOp op,
   bool hasAddend =
       op.getAccumulate() && !matchPattern(op.getRegisters(), m_AnyZeroFloat());
   NVVM::WgmmaFenceAlignedOp::create(emitter);
-  for (int64_t k = 0; k < kPromotionDepth; k += chip::kMmaDepth) {
+  int64_t first = op.getFirst();
+  for (int64_t k = first; k < first + op.getDepth(); k += chip::kMmaDepth) {
     // The hardware swizzles the sum, so a step along K is a plain addition.
     Value lhsDescriptor = getDescriptor(emitter, lhs + k / chip::kChunkBytes);
     Value rhsDescriptor = getDescriptor(emitter, rhs + k / chip::kChunkBytes);
-    bool adds = k > 0 || hasAddend;
+    bool adds = k > first || hasAddend;
     accumulator = NVVM::WgmmaMmaAsyncOp::create(
         emitter, accumulator.getType(), accumulator, lhsDescriptor,
         rhsDescriptor, shape, getMmaType(op.getLhs()), getMmaType(op.getRhs()),
@@ -78,6 +82,25 @@ static Fragment startProduct(Emitter &emitter, MmaStartOp op,
   }
   NVVM::WgmmaGroupSyncAlignedOp::create(emitter);
   return {accumulator};
+}
+
+static Fragment startPackedProduct(Emitter &emitter, MmaStartPackedOp op,
+                                   FragmentsOf<MmaStartPackedOp> operands) {
+  Fragment registers(operands.getRegisters());
+  if (registers.empty())
+    registers.assign(countRegisters(op.getType().getResult()),
+                     LLVM::PoisonOp::create(emitter, emitter.getF32Type()));
+  Int rhs = getStartChunk(emitter, op.getRhs(), op.getRhsRow());
+  SmallVector<ptx::MmaStep> steps;
+  int64_t k = op.getFirst();
+  for (SmallVector<Value, 4> &weights : unpackWeights(emitter, op)) {
+    steps.push_back({std::move(weights),
+                     getDescriptor(emitter, rhs + k / chip::kChunkBytes)});
+    k += chip::kMmaDepth;
+  }
+  return {ptx::multiplyRegisters(emitter, registers, steps,
+                                 getMmaType(op.getPacking().getUnpackedType()),
+                                 getMmaType(op.getRhs()))};
 }
 
 static Fragment waitForProduct(Emitter &emitter, MmaWaitOp op,
@@ -94,6 +117,7 @@ static Fragment waitForProduct(Emitter &emitter, MmaWaitOp op,
 void mlir::fp8gemm::populateMmaPatterns(const TypeConverter &types,
                                         RewritePatternSet &patterns) {
   patterns.add<FragmentPattern<MmaStartOp, startProduct>,
+               FragmentPattern<MmaStartPackedOp, startPackedProduct>,
                FragmentPattern<MmaWaitOp, waitForProduct>>(
       types, patterns.getContext());
 }

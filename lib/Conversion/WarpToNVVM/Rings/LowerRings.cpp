@@ -153,7 +153,8 @@ void RingLowering::lower(WaitOp wait) {
     auto reader = dyn_cast<SlotAccessOpInterface>(user);
     return reader && reader.needsReleaseFence();
   });
-  bool multiplies = llvm::any_of(wait->getUsers(), llvm::IsaPred<MmaStartOp>);
+  bool multiplies =
+      llvm::any_of(wait->getUsers(), llvm::IsaPred<MmaStartOpInterface>);
 
   Value slot = take(wait, full, /*previousPhase=*/false);
   if (traffic.needsProxyFence && multiplies) {

@@ -57,9 +57,10 @@ Segment readSegments(Emitter &emitter, ForEachTileOp op, Int first,
     int64_t alignment = grouping.getAlignment();
     Int begin = (previousEnd.ceilDiv(alignment) * alignment).min(m);
     segment.rowBegin = op.getPadding() ? previousEnd : begin;
+    Int tailEnd = op.getKeepTail() ? begin : m;
     segment.rowEnd =
         op.getPadding()
-            ? begin.where(exists, m.where(segment.group == count, 0))
+            ? begin.where(exists, tailEnd.where(segment.group == count, 0))
             : end;
     break;
   }
