@@ -12,10 +12,11 @@ from fp8gemm._dispatch.operation import use_tuning_file
 from fp8gemm._dispatch.warmup import warm_up
 from fp8gemm._interop.arrays import Array
 from fp8gemm._ir.epilogue import Activation
+from fp8gemm._ir.packing import WeightFormat
 from fp8gemm._ir.problem import Schedule
 from fp8gemm._ir.shapes import Grouping, Scaling
 from fp8gemm._native.devices import configure_emulator
-from fp8gemm._ops import grouped_matmul, matmul, moe, quantize
+from fp8gemm._ops import grouped_matmul, matmul, moe, pack_weights, quantize
 from fp8gemm._ops.function import CompiledFunction, compile
 from fp8gemm.errors import (
     ArgumentError,
@@ -50,6 +51,7 @@ __all__ = [
     "ScalingWarning",
     "Schedule",
     "TuningError",
+    "WeightFormat",
     "compile",
     "configure_emulator",
     "default_tuning_file",
@@ -58,6 +60,7 @@ __all__ = [
     "grouped_matmul",
     "matmul",
     "moe",
+    "pack_weights",
     "quantize",
     "use_tuning_file",
     "warm_up",

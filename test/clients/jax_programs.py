@@ -124,6 +124,15 @@ def scales_after_each_block(a, a_scale, b, b_scale):
     return jnp.sum(scaled, axis=0).astype(BF16)
 
 
+def mxfp8(rows):
+    return fp8(1, rows, K), scales(1, rows, K // 32, dtype=jnp.float8_e8m0fnu)
+
+
+@program(*mxfp8(40), *mxfp8(N), ignore_rounding=True)
+def scaled_matmul_in_blocks_of_32(a, a_scale, b, b_scale):
+    return jax.nn.scaled_matmul(a, b, a_scale, b_scale, preferred_element_type=BF16)
+
+
 @program(*STATIC_BLOCKS[:2], fp8(N, K), scales(N, K_BLOCKS), ignore_rounding=True, launches=3)
 def scaled_dot(a, a_scale, b, b_scale):
     return lax.scaled_dot(

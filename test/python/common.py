@@ -7,7 +7,7 @@ from fp8gemm._compile.tuning import store_entry
 from fp8gemm.testing import Case, grouped_case
 from fp8gemm.testing.running import query_of
 
-E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
+E4M3, E5M2, E8M0 = torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e8m0fnu
 
 # Each with metadata has an empty group, and groups that end inside a tile.
 ONE_OF_EACH = {
@@ -34,7 +34,7 @@ def store_winner(path, case: Case, schedule: str) -> None:
 
 def same_bits(x: torch.Tensor, y: torch.Tensor) -> bool:
     """Unlike ==, this holds for NaNs and tells the zeros apart."""
-    integers = {2: torch.int16, 4: torch.int32}[x.itemsize]
+    integers = {1: torch.int8, 2: torch.int16, 4: torch.int32}[x.itemsize]
     return x.dtype == y.dtype and torch.equal(x.view(integers), y.view(integers))
 
 

@@ -9,14 +9,16 @@ from typing import get_args
 import torch
 
 import fp8gemm
-from common import E4M3, E5M2
+from common import E4M3, E5M2, E8M0
 from fp8gemm._compile.selection import rank_schedules
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS
+from fp8gemm._ir.shapes import round_up
 from fp8gemm.testing import Case, FusedCall, Fusion, grouped_case, kernel_of, run_and_check
 from fp8gemm.testing.running import query_of
 from fp8gemm.testing.storage import Storage
 
 SCHEDULE_ATTEMPTS = 2000
+USUAL_SCALINGS = ["1x128", "128x128", "row", "tensor"]
 # The selector's refusals, and those that point at the schedule itself. Any other is a fault.
 RULE_OF_SCHEDULES = re.compile(r"impossible schedule|error: .*\n.*#fp8gemm.schedule<")
 
@@ -115,14 +117,27 @@ def _sizes(draw: random.Random, limit: int) -> Case:
 
 def _with_types(draw: random.Random, case: Case) -> Case:
     fast_accum = draw.random() < 0.15
-    scalings = ["row", "tensor"] if fast_accum else ["1x128", "128x128", *get_args(fp8gemm.Scaling)]
-    return case.but(
+    scalings = (
+        ["row", "tensor"] if fast_accum else [*USUAL_SCALINGS * 4, *get_args(fp8gemm.Scaling)]
+    )
+    case = case.but(
         a_dtype=draw.choice([E4M3, E5M2]),
         b_dtype=draw.choice([E4M3, E5M2]),
         out_dtype=draw.choice([torch.bfloat16, torch.float16, torch.float32]),
         a_scaling=draw.choice(scalings),
         b_scaling=draw.choice(scalings),
+        a_scale_dtype=draw.choice([torch.float32, torch.float32, E8M0]),
+        b_scale_dtype=draw.choice([torch.float32, torch.float32, E8M0]),
         fast_accum=fast_accum,
+    )
+    if fast_accum or case.grouping == "k_grouped" or draw.random() < 0.7:
+        return case
+    format, scaling = draw.choice([("mxfp4", "1x32"), ("int4", draw.choice(["1x32", "1x128"]))])
+    return case.but(
+        k=round_up(case.k, 32),
+        b_format=format,
+        b_scaling=scaling,
+        b_scale_dtype=draw.choice([torch.bfloat16, torch.float16, torch.float32]),
     )
 
 
@@ -156,7 +171,7 @@ def _with_legal_schedule(
 ) -> Case:
     """The compiler alone knows what is legal, so draw until it agrees."""
     # Fewer swapped schedules are legal, so drawing this each time would make them rare.
-    swap = draw.random() < 0.4
+    swap = draw.random() < 0.4 or case.b_format is not None
     for _ in range(SCHEDULE_ATTEMPTS):
         schedule = _schedule(draw, swap)
         if whole_blocks:

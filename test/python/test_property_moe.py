@@ -13,16 +13,18 @@ import pytest
 import torch
 
 import fp8gemm
-from common import E4M3, E5M2, same_bits
+from common import E4M3, E5M2, E8M0, same_bits
 from expert_parts import Parts
 from fp8gemm._compile.selection import rank_layer_schedules
 from fp8gemm._dispatch.operation import find_plans
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS
 from fp8gemm._ir.experts import ExpertPath
-from fp8gemm._ir.shapes import scale_shape
+from fp8gemm._ir.shapes import round_up, scale_shape
+from fp8gemm._torch.quantization import dequantize_packed
 from fp8gemm.testing import Case, Output, dequantize, reference_quantize
 from fp8gemm.testing.experts import local_ids
-from fp8gemm.testing.storage import Storage, poisoned
+from fp8gemm.testing.four_bits import draw_weights, pack_exactly
+from fp8gemm.testing.storage import POISON, Storage, poisoned
 
 WIDE = [torch.bfloat16, torch.bfloat16, torch.float16, torch.float32]
 INTEGERS = [torch.int8, torch.int16, torch.uint8, torch.uint16, torch.uint32, torch.uint64]
@@ -59,7 +61,9 @@ def test_random_layer(device, property_seed):
         assert expected.isfinite().all()
         assert same_bits(out, expected), (out != expected).nonzero()
     else:
-        w2 = dequantize(arguments["w2"], arguments["w2_scales"], layer.w2_scaling)
+        pair = arguments["w2"], arguments["w2_scales"]
+        is_fp8 = pair[0].is_floating_point()
+        w2 = dequantize(*pair, layer.w2_scaling) if is_fp8 else dequantize_packed(*pair)
         expected, error = parts.bounds(w2, arguments.get("w2_bias"), layer.dtype, **rounding)
         is_right = (out - expected).abs() <= error
         assert is_right.all(), (~is_right).nonzero()
@@ -92,6 +96,10 @@ class RandomLayer:
         most = 12_000 // choices if large else 160 // choices
         tokens = draw.choice([1, draw.randint(1, 4), draw.randint(1, 16), draw.randint(1, most)])
         hidden, inner = (self._size(1100 if large else 300) for _ in range(2))
+        formats = [None, None]
+        if draw.random() < 0.35:
+            formats = [draw.choice(["mxfp4", "mxfp4", "int4", "int4", None]) for _ in formats]
+            hidden, inner = round_up(hidden, 32), round_up(inner, 32)
         self.shape, self.dtype = (tokens, hidden), draw.choice(WIDE)
 
         activation = draw.choice(["swiglu", *get_args(fp8gemm.Activation)])
@@ -109,12 +117,16 @@ class RandomLayer:
 
         is_used = torch.isin(torch.arange(experts), ids.flatten())
         self.w2_scaling = self._weight_scaling()
-        given["w1_scaling"] = self._weight_scaling()
-        for name, n, k, scaling in (
-            ("w1", inner * (1 + gated), hidden, given["w1_scaling"]),
-            ("w2", hidden, inner, self.w2_scaling),
+        given["w1_scaling"] = None if formats[0] else self._weight_scaling()
+        for name, n, k, scaling, format in (
+            ("w1", inner * (1 + gated), hidden, given["w1_scaling"], formats[0]),
+            ("w2", hidden, inner, self.w2_scaling, formats[1]),
         ):
-            given[name], given[f"{name}_scales"] = self._weights(is_used, n, k, scaling)
+            given[name], given[f"{name}_scales"] = (
+                self._packed(is_used, n, k, format)
+                if format
+                else self._weights(is_used, n, k, scaling)
+            )
             if draw.random() < 0.35:
                 bias = self._store(self._normal(experts, n), draw.choice(WIDE))
                 given[f"{name}_bias"] = bias[0] if draw.random() < 0.2 else bias
@@ -133,7 +145,7 @@ class RandomLayer:
         return draw.choice([whole, whole, aligned, draw.randint(1, limit)])
 
     def _weight_scaling(self):
-        return self._draw.choice(["128x128", "128x128", *get_args(fp8gemm.Scaling)])
+        return self._draw.choice(["128x128"] * 8 + ["row", "tensor", *get_args(fp8gemm.Scaling)])
 
     def _normal(self, *shape):
         return torch.randn(shape, generator=self._generator)
@@ -193,14 +205,29 @@ class RandomLayer:
             values = exact if self._exact else self._normal(*self.shape)
             dtype = draw.choice([self.dtype, self.dtype, *WIDE])
             return self._store(values.where(is_used[:, None], math.nan), dtype)
-        scaling = draw.choice(["1x128", "1x128", "row", "tensor"])
+        scaling = draw.choice(["1x128", "1x128", "row", "tensor", "1x64", "1x32"])
         data, scales = self._quantized(self.shape, scaling, 1)
         if scaling != "tensor":
             scales[~is_used] = math.nan
         values = data.float().where(is_used[:, None], math.nan)
-        return self._store(values, data.dtype), self._store(scales, torch.float32)
+        return self._store(values, data.dtype), self._store_scales(scales)
 
     def _weights(self, is_used, n, k, scaling):
         data, scales = self._quantized((len(is_used), n, k), scaling, k**-0.5)
         scales[~is_used] = math.nan
-        return self._store(data, data.dtype), self._store(scales, torch.float32)
+        return self._store(data, data.dtype), self._store_scales(scales)
+
+    def _store_scales(self, scales):
+        """E8M0 rounds those that are no power of two, and they are then as good as any others."""
+        return self._store(scales, self._draw.choice([torch.float32, torch.float32, E8M0]))
+
+    def _packed(self, is_used, n, k, format):
+        scaling = self._draw.choice(["1x32", "1x128"]) if format == "int4" else "1x32"
+        size = 2.0 ** round(math.log2(k**-0.5 / (8 if self._exact else 1)))
+        kind = format, scaling, self._draw.choice(WIDE)
+        stored = draw_weights(
+            (len(is_used), n, k), *kind, self._generator, exact=self._exact, size=size
+        )
+        b, scales = pack_exactly(*(x.to(self._device) for x in stored), format)
+        scales.view(torch.uint8)[~is_used] = POISON
+        return self._store(b, b.dtype), scales

@@ -6,7 +6,7 @@ import math
 from typing import Any, NamedTuple, Protocol
 
 from fp8gemm._ir.dtypes import itemsize
-from fp8gemm._ir.shapes import Scaling, Shape, round_up
+from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling, Shape, round_up
 
 TMA_ALIGNMENT = 16
 
@@ -51,6 +51,11 @@ class Layout(NamedTuple):
         strides = row_major(shape) if strides is None else strides
         start = (self.misalignment + offset) % TMA_ALIGNMENT
         return Layout(self.name, shape, strides, self.dtype, start, self.slot, self.offset + offset)
+
+    @property
+    def transposed(self) -> Layout:
+        """A view with the last two dimensions swapped."""
+        return self.view(swap_last_two(self.shape), swap_last_two(self.strides))
 
     def broadcast(self, shape: Shape) -> Layout:
         """A view that repeats along dimensions of size 1, and along missing trailing ones."""
@@ -111,6 +116,10 @@ class Layout(NamedTuple):
         return sorted(step for step in zip(self.strides, self.shape, strict=True) if step[1] > 1)
 
 
+def swap_last_two(values: Shape) -> Shape:
+    return (*values[:-2], values[-1], values[-2])
+
+
 def byte_range(shape: Shape, strides: Shape, dtype: str) -> range:
     """From the lowest byte to the highest, counted from the element whose indices are zero."""
     if 0 in shape:
@@ -143,4 +152,5 @@ def padded_columns(shape: Shape, dtype: str) -> Shape:
 
 def scale_strides(shape: Shape, scaling: Scaling) -> Shape:
     """The layout in which a matmul reads scales fastest."""
-    return padded_columns(shape, "float32") if scaling == "1x128" else row_major(shape)
+    height, width = SCALE_BLOCKS[scaling]
+    return padded_columns(shape, "float32") if height == 1 and width else row_major(shape)

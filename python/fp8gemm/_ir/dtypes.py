@@ -33,6 +33,7 @@ ELEMENT_TYPES = {
 }
 
 FP8_TYPES = ("float8_e4m3fn", "float8_e5m2")
+EXPONENT_TYPE = "float8_e8m0fnu"
 WIDE_FLOAT_TYPES = ("bfloat16", "float16", "float32")
 INTEGER_TYPES = tuple(name for name in ELEMENT_TYPES if "int" in name)
 
@@ -66,7 +67,7 @@ def decode(bits: NDArray[Any], dtype: str) -> NDArray[Any]:
         # In FP16's fields, whose exponent has a bias 8 greater.
         finite = as_half((wide & 0x80) << 8 | (wide & 0x7F) << 7) * 256
         return numpy.where(wide & 0x7F == 0x7F, numpy.float32("nan"), finite)
-    if dtype == "float8_e8m0fnu":
+    if dtype == EXPONENT_TYPE:
         powers = numpy.where(bits == 0xFF, numpy.nan, numpy.exp2(wide - 127.0))
         return powers.astype(numpy.float32)
     return bits.view(dtype)

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from typing import Literal
 
 from fp8gemm._ir.epilogue import Epilogue
-from fp8gemm._ir.problem import dimensions, tensor_type
-from fp8gemm._ir.shapes import OUTPUT_SCALING, SCALE_BLOCKS, Scaling, scale_shape
+from fp8gemm._ir.packing import WeightFormat
+from fp8gemm._ir.problem import scales_keyword, tensor_type, weight_type
+from fp8gemm._ir.shapes import OUTPUT_SCALING, Scaling, scale_shape
 
 ExpertPath = Literal["direct", "sorted"]
 # Those of the matmuls by w1 and by w2. The compiler chooses one that is None.
@@ -29,6 +30,8 @@ class Projection:
     scaling: Scaling
     # Its only "row" input is the routing weights.
     epilogue: Epilogue
+    scale_type: str = "f32"
+    packing: WeightFormat | None = None
 
     @property
     def width(self) -> int:
@@ -58,6 +61,7 @@ class ExpertLayer:
     has_expert_map: bool
     round_terms: bool
     batch_invariant: bool
+    x_scale_type: str = "f32"
 
     @property
     def arguments(self) -> dict[str, str]:
@@ -65,15 +69,15 @@ class ExpertLayer:
         tokens, choices = (None, self.w1.k), (None, self.choices)
         types = {"x": tensor_type(tokens, self.x_type)}
         if self.x_scaling:
-            types["x_scales"] = tensor_type(scale_shape(tokens, self.x_scaling), "f32")
+            types["x_scales"] = tensor_type(scale_shape(tokens, self.x_scaling), self.x_scale_type)
         types["topk_ids"] = tensor_type(choices, self.ids_type)
         types["topk_weights"] = tensor_type(choices, self.weights_type)
         if self.has_expert_map:
             types["expert_map"] = tensor_type((None,), "i32")
         for w in (self.w1, self.w2):
             shape = self.experts, w.n, w.k
-            types[w.name] = tensor_type(shape, w.mlir_type)
-            types[f"{w.name}_scales"] = tensor_type(scale_shape(shape, w.scaling), "f32")
+            types[w.name] = weight_type(shape, w.mlir_type, w.packing)
+            types[f"{w.name}_scales"] = tensor_type(scale_shape(shape, w.scaling), w.scale_type)
             for name, kind, type_, per_expert in w.epilogue.inputs:
                 if kind == "column":
                     sizes = (self.experts, w.width) if per_expert else (w.width,)
@@ -122,7 +126,7 @@ class ExpertLayer:
             region = w.epilogue.to_ir(approximate=True)
             clauses = [
                 body.use_scaled("a", a, a_scaling),
-                body.use_scaled("b", w.name, w.scaling),
+                body.use_scaled("b", w.name, w.scaling, w.packing),
                 body.use("ids", ids),
                 *clauses,
                 *([f"ins({', '.join(inputs)})"] if inputs else []),
@@ -170,8 +174,10 @@ class _Body:
     def use(self, keyword: str, name: str) -> str:
         return f"{keyword}({self.typed(name)})"
 
-    def use_scaled(self, keyword: str, name: str, scaling: Scaling) -> str:
-        scales = self.use(f"scales<{dimensions(SCALE_BLOCKS[scaling])}>", f"{name}_scales")
+    def use_scaled(
+        self, keyword: str, name: str, scaling: Scaling, packing: WeightFormat | None = None
+    ) -> str:
+        scales = self.use(scales_keyword(scaling, packing), f"{name}_scales")
         return f"{self.use(keyword, name)} {scales}"
 
     def empty(self, name: str, shape: _Shape, element: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from fp8gemm._ir import shapes
 from fp8gemm._ir.epilogue import Epilogue
+from fp8gemm._ir.packing import WEIGHTS_PER_WORD, WeightFormat
 from fp8gemm._ir.shapes import GROUPINGS, SCALE_BLOCKS, AnyGrouping, Scaling, scale_shape, shape_of
 
 Schedule = str | Mapping[str, int]
@@ -52,6 +53,10 @@ class Problem:
     unaligned_output: bool = False
     power_of_two: bool = False
     epilogue: Epilogue = Epilogue()  # noqa: RUF009 - It is frozen.
+    a_scale_type: str = "f32"
+    b_scale_type: str = "f32"
+    b_format: WeightFormat | None = None
+    keep_tail: bool = False
 
     @property
     def gated(self) -> bool:
@@ -66,8 +71,8 @@ class Problem:
 
         clauses = [
             "fp8gemm." + _OPS_WITHOUT_METADATA.get(self.grouping, "grouped_matmul"),
-            f"a{use('a')} scales<{dimensions(SCALE_BLOCKS[self.a_scaling])}>{use('a_scales')}",
-            f"b{use('b')} scales<{dimensions(SCALE_BLOCKS[self.b_scaling])}>{use('b_scales')}",
+            f"a{use('a')} {scales_keyword(self.a_scaling)}{use('a_scales')}",
+            f"b{use('b')} {scales_keyword(self.b_scaling, self.b_format)}{use('b_scales')}",
         ]
         if "groups" in types:
             alignment = f", alignment = {self.alignment}" if self.alignment != 1 else ""
@@ -104,9 +109,9 @@ class Problem:
         out = shape_of(rule.out, self.group_count, None, self.n // (1 + self.gated), self.k)
         types = {
             "a": tensor_type(a, self.a_type),
-            "a_scales": tensor_type(scale_shape(a, self.a_scaling), "f32"),
-            "b": tensor_type(b, self.b_type),
-            "b_scales": tensor_type(scale_shape(b, self.b_scaling), "f32"),
+            "a_scales": tensor_type(scale_shape(a, self.a_scaling), self.a_scale_type),
+            "b": weight_type(b, self.b_type, self.b_format),
+            "b_scales": tensor_type(scale_shape(b, self.b_scaling), self.b_scale_type),
         }
         if rule.groups:
             metadata = shape_of(rule.groups, self.group_count, None, self.n, self.k)
@@ -118,6 +123,18 @@ class Problem:
         if self.out_type.startswith("f8"):
             types["out_scales"] = tensor_type(scale_shape(out, shapes.OUTPUT_SCALING), "f32")
         return types
+
+
+def scales_keyword(scaling: Scaling, packing: WeightFormat | None = None) -> str:
+    """What stands between an operand and its scales."""
+    keyword = f"scales<{dimensions(SCALE_BLOCKS[scaling])}>"
+    return f"packed<{packing}> {keyword}" if packing else keyword
+
+
+def weight_type(shape: _Shape, element: str, packing: WeightFormat | None) -> str:
+    """`shape` counts weights."""
+    *outer, k = shape
+    return tensor_type((*outer, k // WEIGHTS_PER_WORD if packing and k else k), element)
 
 
 def dimensions(shape: _Shape) -> str:

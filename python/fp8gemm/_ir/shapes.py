@@ -2,7 +2,13 @@
 
 from typing import Literal, NamedTuple, TypeVar
 
-Scaling = Literal["1x128", "128x128", "row", "tensor"]
+# fmt: off
+Scaling = Literal[
+    "1x128", "128x128", "row", "tensor", "64x128", "32x128",
+    "128x64", "64x64", "32x64", "1x64",
+    "128x32", "64x32", "32x32", "1x32",
+]
+# fmt: on
 Grouping = Literal["contiguous", "masked", "offsets", "k_grouped"]
 # None is a single matmul. "batched" is what `matmul` does with two stacks of matrices.
 AnyGrouping = Grouping | Literal["batched"] | None
@@ -29,6 +35,16 @@ SCALE_BLOCKS: dict[Scaling, tuple[int | None, int | None]] = {
     "row": (1, None),
     "tensor": (None, None),
     "128x128": (SCALE_BLOCK_HEIGHT, SCALE_BLOCK_WIDTH),
+    "64x128": (64, 128),
+    "32x128": (32, 128),
+    "128x64": (128, 64),
+    "64x64": (64, 64),
+    "32x64": (32, 64),
+    "1x64": (1, 64),
+    "128x32": (128, 32),
+    "64x32": (64, 32),
+    "32x32": (32, 32),
+    "1x32": (1, 32),
 }
 # The scalings of a layer's weight, and of a matmul's FP8 result.
 WEIGHT_SCALING: Scaling = "128x128"
@@ -75,6 +91,11 @@ def scale_shape(shape: tuple[_Size, ...], scaling: Scaling) -> tuple[_Size | int
         return size if size is None else ceil_div(size, block)
 
     return (*shape[:-2], *map(count, shape[-2:], SCALE_BLOCKS[scaling]))
+
+
+def is_narrow(scaling: Scaling) -> bool:
+    """Whether the kernel must promote several times in each block of K."""
+    return (SCALE_BLOCKS[scaling][1] or SCALE_BLOCK_WIDTH) < SCALE_BLOCK_WIDTH
 
 
 def accepted_scale_shapes(shape: Shape, scaling: Scaling) -> list[Shape]:

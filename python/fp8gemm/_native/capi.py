@@ -18,7 +18,16 @@ MAX_RANK = 3
 IGNORE_ROUNDING = 1
 
 # Fp8gemmElementType, by MLIR's name for each type.
-ELEMENT_TYPES = {"f8E4M3FN": 0, "f8E5M2": 1, "bf16": 2, "f16": 3, "f32": 4, "i32": 5, "i64": 6}
+ELEMENT_TYPES = {
+    "f8E4M3FN": 0,
+    "f8E5M2": 1,
+    "bf16": 2,
+    "f16": 3,
+    "f32": 4,
+    "i32": 5,
+    "i64": 6,
+    "f8E8M0FNU": 7,
+}
 
 _ERROR_KINDS: dict[int, type[errors.Error]] = {
     1: errors.CompileError,

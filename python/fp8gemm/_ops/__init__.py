@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from fp8gemm._interop.layout import Tensor
 from fp8gemm._interop.scalars import scalar_beside
+from fp8gemm._interop.torch_tensors import is_torch_tensor
+from fp8gemm._ir.dtypes import dtype_name
 from fp8gemm._ir.epilogue import Activation
 from fp8gemm._ir.experts import ExpertPath
+from fp8gemm._ir.packing import WeightFormat
 from fp8gemm._ir.problem import Schedule, schedule_attribute
 from fp8gemm._ir.shapes import MIN_AMAX, Grouping, Scaling
 from fp8gemm._ops.keywords import check_number
 from fp8gemm._ops.matmul_planner import DENSE, GROUPED
 from fp8gemm._ops.moe_planner import MOE
+from fp8gemm._ops.pack_planner import PACK_WEIGHTS, check_rows_are_held
 from fp8gemm._ops.quantize_planner import QUANTIZE
 from fp8gemm._torch.tracing import traceable
 
@@ -51,7 +56,7 @@ def matmul(
     Args:
         a: [M, K], in E4M3 or E5M2.
         a_scales: One for each block of `a`, in FP32, BF16, FP16 or E8M0, with any strides.
-        b: [N, K], in E4M3 or E5M2.
+        b: [N, K], in E4M3 or E5M2; or 4-bit weights from `pack_weights`.
         b_scales: Likewise, for `b`.
         out: [M, N], or (data, 1x128 scales) if it is FP8. It is allocated if omitted.
         out_dtype: BF16 (the default), FP16, FP32, E4M3 or E5M2.
@@ -126,6 +131,7 @@ def grouped_matmul(
     schedule: Schedule | None = None,
     max_sms: int | None = None,
     dependent_launch: bool = False,
+    keep_tail: bool = False,
 ) -> Any:
     """Computes one `matmul` for each of G groups, in a single launch.
 
@@ -146,6 +152,7 @@ def grouped_matmul(
             their values. It is implied if `out` is omitted.
         expected_m: The usual number of rows in a group. It only guides the choice of schedule.
         check_groups: Refuses nonsense in `groups` instead of clamping it. This waits for the GPU.
+        keep_tail: For "offsets": stops `zero_padding` where one more group would start.
 
     The other arguments are those of `matmul`. Here `alpha` may also be [G], and `bias` [G, N].
     """
@@ -168,6 +175,7 @@ def grouped_matmul(
         zero_padding,
         expected_m,
         check_groups,
+        keep_tail,
     )
     epilogue = _as_tensor(alpha, a), bias, row_weights, residual
     return GROUPED(options, a, a_scales, b, b_scales, groups, *_unpack(out), *epilogue)
@@ -183,8 +191,10 @@ def quantize(
     transpose: bool = False,
     gather: Tensor | None = None,
     min_amax: float = MIN_AMAX,
-    out: tuple[Tensor, Tensor] | None = None,
+    out: Tensor | tuple[Tensor, Tensor] | None = None,
     dependent_launch: bool = False,
+    scale_dtype: object = None,
+    scale: float | Tensor | None = None,
 ) -> Any:
     """Converts `x` to FP8, with scales that take each block's largest value to the type's.
 
@@ -198,14 +208,52 @@ def quantize(
         transpose: Quantises `x.mT`, so that a matmul can sum over M.
         gather: [R] in int32. Quantises `x[gather]`, with zeros for an index that is no row of `x`.
         min_amax: The least that a block's largest magnitude counts as.
-        out: The data, and its FP32 scales. They are allocated if omitted.
+        out: The data and its scales, or with `scale` the data alone. It is allocated if omitted.
         dependent_launch: Lets the kernel start up while the stream's previous one ends.
+        scale_dtype: FP32 (the default), or E8M0, which implies `power_of_two`.
+        scale: Scales to use and return, such as a calibrated one. What is too large saturates.
 
     Returns:
         (data, scales), laid out as `matmul` reads them fastest.
     """
-    options = scaling, dtype, power_of_two, transpose, min_amax, dependent_launch
-    return QUANTIZE(options, x, gather, *_unpack(out))
+    options = scaling, dtype, power_of_two, transpose, min_amax, dependent_launch, scale_dtype
+    if scale is not None and not hasattr(scale, "__dlpack__"):
+        scale = scalar_beside(x, check_number("scale", scale, "a positive float, or a tensor", 0))
+    return QUANTIZE(options, x, gather, *_unpack(out), scale)
+
+
+@traceable
+def pack_weights(
+    data: Tensor,
+    scales: Tensor,
+    format: WeightFormat,
+    *,
+    signed: bool | None = None,
+    check: bool = True,
+) -> Any:
+    """Rearranges a checkpoint's 4-bit weights for the kernels, with no change to any value.
+
+    Args:
+        data: [N, K/2] or [G, N, K/2] in bytes, or [..., K/8] in int32. The first weight is in the
+            lowest bits. K is a multiple of 32.
+        scales: For "mxfp4", [..., N, K/32] in E8M0 or its bytes. For "int4", floats: one for each
+            32 or 128 weights of a row.
+        format: "mxfp4" or "int4".
+        signed: Whether an INT4 nibble is two's complement, and not the weight plus 8. It must be
+            stated if `data` is int8.
+        check: Waits for the device, and refuses a row of MXFP4 whose nonzero groups span more than
+            26 binades, or that has a NaN scale. Otherwise such a row gives NaN.
+
+    Returns:
+        A pair that stands for `b, b_scales`, or for a weight of `moe` and its scales.
+    """
+    given: Any = data
+    if is_torch_tensor(given) and dtype_name(given.dtype) == "float4_e2m1fn_x2":
+        given = given.view(sys.modules["torch"].uint8)
+    b, b_scales = PACK_WEIGHTS((format, signed), given, scales)
+    if check and format == "mxfp4":
+        check_rows_are_held(b_scales)
+    return b, b_scales
 
 
 @traceable
@@ -243,14 +291,14 @@ def moe(
     another.
 
     Args:
-        x: [T, H], in BF16, FP16 or FP32; or (data, scales) in FP8, with scales for each 1x128
-            block, each row or the tensor.
+        x: [T, H], in BF16, FP16 or FP32; or (data, scales) in FP8, with scales for each 1x128,
+            1x64 or 1x32 block, each row or the tensor.
         topk_ids: [T, k], of any integer type. An id that is not one of the G experts' adds nothing.
         topk_weights: [T, k], in BF16, FP16 or FP32.
-        w1: In FP8. It is [G, 2I, H] if the activation is gated, with each expert's gate rows and
-            then its up rows, and otherwise [G, I, H].
+        w1: In FP8, or from `pack_weights`. It is [G, 2I, H] if the activation is gated, with each
+            expert's gate rows and then its up rows, and otherwise [G, I, H].
         w1_scales: As for `matmul`'s `b`.
-        w2: [G, H, I] in FP8.
+        w2: [G, H, I], likewise.
         w2_scales: Likewise.
         first_expert: The id of `w1[0]`, where other experts live elsewhere.
         clamp: Limits the gate from above, and up from both sides.

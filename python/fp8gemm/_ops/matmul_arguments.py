@@ -10,6 +10,7 @@ from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, itemsize, mlir_type
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Activation, Epilogue, Input
+from fp8gemm._ir.packing import WORD_TYPE, read_packing
 from fp8gemm._ir.problem import Problem
 from fp8gemm._ir.shapes import (
     GROUPINGS,
@@ -20,7 +21,7 @@ from fp8gemm._ir.shapes import (
     Shape,
     scale_shape,
 )
-from fp8gemm._ops import common_rules
+from fp8gemm._ops import common_rules, scale_rules
 from fp8gemm._ops.common_rules import check_input
 from fp8gemm._ops.keywords import check_choice, check_count
 from fp8gemm.errors import ArgumentError
@@ -67,6 +68,7 @@ class Options(NamedTuple):
     zero_padding: bool = False
     expected_m: int | None = None
     check_groups: bool = False
+    keep_tail: bool = False
 
 
 class Description(NamedTuple):
@@ -86,7 +88,7 @@ def describe(operands: Operands, options: Options) -> Description:
         grouping = "batched"
     rule = GROUPINGS[grouping]
     _check_options(options, allocates=out is None)
-    _check_operands(a, b, grouping)
+    _check_operands(a, b, b_scales, grouping)
     (m, k), n = a.shape[-2:], b.shape[-2]
     group_count = _count_groups(a, b, groups, grouping) if groups else _count_matrices(a, b)
 
@@ -96,8 +98,6 @@ def describe(operands: Operands, options: Options) -> Description:
             f"b has N = {n}, but {options.activation!r} needs an even N; "
             "pass gate rows, then as many up rows"
         )
-    if gated:
-        common_rules.check_halves(b, b_scales, options.b_scaling)
     out_shape = shapes.shape_of(rule.out, group_count, m, n // 2 if gated else n, k)
     out_dtype = common_rules.output_dtype(out, options.out_dtype, "bfloat16", _OUTPUT_TYPES)
     if out is not None:
@@ -105,7 +105,10 @@ def describe(operands: Operands, options: Options) -> Description:
     _check_quantization(out, operands.out_scales, out_dtype, options)
     whole_rows = out_shape[-1] * itemsize(out_dtype) % TMA_ALIGNMENT == 0
     a_scalings = [options.a_scaling] if options.a_scaling else shapes.SCALE_BLOCKS
-    b_scalings = [options.b_scaling] if options.b_scaling else common_rules.WEIGHT_SCALINGS
+    a_scaling = scale_rules.find_scaling(a, a_scales, a_scalings, options.fast_accum)
+    weights = scale_rules.describe_weights(
+        b, b_scales, options.b_scaling, gated=gated, fast_accum=options.fast_accum
+    )
 
     problem = Problem(
         n=n,
@@ -113,8 +116,12 @@ def describe(operands: Operands, options: Options) -> Description:
         a_type=mlir_type(a.dtype),
         b_type=mlir_type(b.dtype),
         out_type=mlir_type(out_dtype),
-        a_scaling=common_rules.find_scaling(a, a_scales, a_scalings, options.fast_accum),
-        b_scaling=common_rules.find_scaling(b, b_scales, b_scalings, options.fast_accum),
+        a_scaling=a_scaling,
+        b_scaling=weights.scaling,
+        a_scale_type=mlir_type(scale_rules.dtype_in_kernel(a_scales, a_scaling)),
+        b_scale_type=weights.scale_type,
+        b_format=weights.packing,
+        keep_tail=options.keep_tail,
         grouping=grouping,
         group_count=group_count,
         alignment=options.alignment,
@@ -156,17 +163,24 @@ def _check_options(options: Options, *, allocates: bool) -> None:
         raise ArgumentError(
             f"zero_padding clears padding rows, but {options.grouping!r} has none; omit it"
         )
+    if options.keep_tail and (
+        allocates or not options.zero_padding or options.grouping != "offsets"
+    ):
+        raise ArgumentError(
+            "keep_tail limits zero_padding in a given out, under the grouping 'offsets'; omit it"
+        )
     if options.zero_padding and options.accumulate:
         raise ArgumentError("zero_padding would erase rows that accumulate keeps; omit one of them")
 
 
-def _check_operands(a: Layout, b: Layout, grouping: AnyGrouping) -> None:
+def _check_operands(a: Layout, b: Layout, b_scales: Layout, grouping: AnyGrouping) -> None:
     rule = GROUPINGS[grouping]
     for name, operand, dimensions in (("a", a, rule.a), ("b", b, rule.b)):
-        if operand.dtype not in FP8_TYPES:
+        if operand.dtype not in FP8_TYPES and (name, operand.dtype) != ("b", WORD_TYPE):
             raise ArgumentError(
                 f"{name} is {operand.dtype}, but must be float8_e4m3fn or float8_e5m2; "
                 "quantise its values, times any scales, or .view() bytes that are one of those"
+                + (", or pass 4-bit weights through fp8gemm.pack_weights" if name == "b" else "")
             )
         if len(operand.shape) != len(dimensions.split()):
             user = f"the grouping {grouping!r}" if grouping else "matmul"
@@ -180,9 +194,12 @@ def _check_operands(a: Layout, b: Layout, grouping: AnyGrouping) -> None:
                 f"{name} has shape {list(operand.shape)}, but M, N and K are at most 2**30; "
                 "split the problem"
             )
-    if a.shape[-1] != b.shape[-1]:
+    packing = read_packing(b.shape, b.dtype, b_scales.shape, b_scales.dtype)
+    if packing and rule.along == "K":
+        raise ArgumentError(f"b is packed, but {grouping!r} takes only FP8; quantise it to that")
+    if a.shape[-1] != (k := packing.k if packing else b.shape[-1]):
         raise ArgumentError(
-            f"a has K = {a.shape[-1]} and b has K = {b.shape[-1]}, but they must agree; "
+            f"a has K = {a.shape[-1]} and b has K = {k}, but they must agree; "
             "K is the last dimension of both, so pass a [K, N] matrix as b.mT, and its scales "
             "as b_scales.mT if they are a matrix too"
         )

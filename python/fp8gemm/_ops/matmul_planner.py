@@ -15,9 +15,10 @@ from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Input
 from fp8gemm._ir.shapes import MAX_SIZE, Shape, scale_shape
-from fp8gemm._ops.common_rules import readable, split_bias
+from fp8gemm._ops.common_rules import split_bias
 from fp8gemm._ops.keywords import by_name
 from fp8gemm._ops.matmul_arguments import Description, Operands, Options, describe
+from fp8gemm._ops.scale_rules import readable
 
 
 def plan_matmul(

@@ -34,20 +34,21 @@ def launch_op(
     clauses: Sequence[Clause],
     attributes: Sequence[str] = (),
     *,
-    dependent_launch: bool,
+    dependent_launch: bool = False,
+    results: int = 2,
 ) -> None:
-    """Adds a function of one op to `plan`. The clauses from "outs" on are its destinations."""
-    outs = clauses[[clause.keyword for clause in clauses].index("outs") :]
+    """Adds a function of one op to `plan`. So many clauses from "outs" on are its destinations."""
+    outs = clauses[[clause.keyword for clause in clauses].index("outs") :][:results]
     parameters = ",\n    ".join(
         f'%{x.name}: {x.type} {{fp8gemm.name = "{x.name}"}}' for x in clauses
     )
     operands = "".join(f"\n      {x.keyword}(%{x.name} : {x.type})" for x in clauses)
     options = f" {{{', '.join(attributes)}}}" if attributes else ""
-    results, types = ", ".join(f"%new_{x.name}" for x in outs), ", ".join(x.type for x in outs)
+    names, types = ", ".join(f"%new_{x.name}" for x in outs), ", ".join(x.type for x in outs)
     ir = (
-        f"func.func @fp8gemm_{op}(\n    {parameters}) -> ({types}) {{\n"
-        f"  {results} = fp8gemm.{op}{operands}{options} -> {types}\n"
-        f"  return {results} : {types}\n"
+        f"func.func @fp8gemm_{op.partition('<')[0]}(\n    {parameters}) -> ({types}) {{\n"
+        f"  {names} = fp8gemm.{op}{operands}{options} -> {types}\n"
+        f"  return {names} : {types}\n"
         "}\n"
     )
     plan.launch(

@@ -8,13 +8,14 @@ from fp8gemm._interop.layout import Layout
 from fp8gemm._ir.dtypes import FP8_TYPES, INTEGER_TYPES, WIDE_FLOAT_TYPES, itemsize, mlir_type
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Activation, Epilogue, Input
 from fp8gemm._ir.experts import ExpertLayer, ExpertPath, Projection
+from fp8gemm._ir.packing import WORD_TYPE, unpacked_shape
 from fp8gemm._ir.shapes import MAX_GROUPS, MAX_SIZE, SCALE_BLOCK_WIDTH, Scaling
-from fp8gemm._ops import common_rules
+from fp8gemm._ops import common_rules, scale_rules
 from fp8gemm._ops.keywords import check_choice, check_count
 from fp8gemm.errors import ArgumentError
 
 _MAX_CHOICES = 32
-_TOKEN_SCALINGS: tuple[Scaling, ...] = ("1x128", "row", "tensor")
+_TOKEN_SCALINGS: tuple[Scaling, ...] = ("1x128", "row", "tensor", "1x64", "1x32")
 
 
 class Operands(NamedTuple):
@@ -59,8 +60,7 @@ def describe(operands: Operands, options: Options) -> tuple[ExpertLayer, str]:
     out_dtype = common_rules.output_dtype(
         operands.out, options.out_dtype, usual_dtype, WIDE_FLOAT_TYPES
     )
-    if activation in GATED_ACTIVATIONS:
-        common_rules.check_halves(w1, w1_scales, options.w1_scaling)
+    x_scaling = _token_scaling(x, x_scales) if x_scales else None
 
     # The expert is linear up to its bias, so scaling the product is scaling the input.
     inputs = [Input("alpha", "row", mlir_type(weights.dtype))] if options.weights_on_input else []
@@ -73,7 +73,12 @@ def describe(operands: Operands, options: Options) -> tuple[ExpertLayer, str]:
         w1=_describe_projection(w1, w1_scales, options.w1_scaling, first),
         w2=_describe_projection(w2, w2_scales, None, second),
         x_type=mlir_type(x.dtype),
-        x_scaling=_token_scaling(x, x_scales) if x_scales else None,
+        x_scaling=x_scaling,
+        x_scale_type=mlir_type(
+            scale_rules.dtype_in_kernel(x_scales, x_scaling)
+            if x_scales and x_scaling
+            else "float32"
+        ),
         ids_type="i64" if itemsize(ids.dtype) == 8 else "i32",
         weights_type=mlir_type(weights.dtype),
         addend_type=mlir_type(operands.addend.dtype) if operands.addend else None,
@@ -89,9 +94,11 @@ def describe(operands: Operands, options: Options) -> tuple[ExpertLayer, str]:
 
 def _token_scaling(x: Layout, scales: Layout) -> Scaling:
     """Each row gets scales of its own, to be gathered with."""
-    fitting = common_rules.find_scaling(x, scales, _TOKEN_SCALINGS)
+    fitting = scale_rules.find_scaling(x, scales, _TOKEN_SCALINGS)
+    if fitting not in ("row", "tensor"):
+        return fitting
     # Both mean the same for a single block, but round differently, so T must not decide.
-    return "1x128" if fitting == "1x128" or 0 < x.shape[1] <= SCALE_BLOCK_WIDTH else "row"
+    return "1x128" if 0 < x.shape[1] <= SCALE_BLOCK_WIDTH else "row"
 
 
 def _describe_bias(w: Layout, bias: Layout | None, activation: Activation | None) -> list[Input]:
@@ -101,10 +108,11 @@ def _describe_bias(w: Layout, bias: Layout | None, activation: Activation | None
 def _describe_projection(
     w: Layout, scales: Layout, stated: Scaling | None, epilogue: Epilogue
 ) -> Projection:
-    scaling = common_rules.find_scaling(
-        w, scales, [stated] if stated else common_rules.WEIGHT_SCALINGS
+    scaling, scale_type, packing = scale_rules.describe_weights(
+        w, scales, stated, gated=epilogue.is_gated
     )
-    return Projection(w.name, w.shape[1], w.shape[2], mlir_type(w.dtype), scaling, epilogue)
+    _, n, k = unpacked_shape(w.shape, w.dtype)
+    return Projection(w.name, n, k, mlir_type(w.dtype), scaling, epilogue, scale_type, packing)
 
 
 def _check_options(options: Options, *, has_expert_map: bool) -> None:
@@ -130,10 +138,15 @@ def _check_types(operands: Operands) -> None:
         raise ArgumentError(f"x is {x.dtype}, and so needs scales; pass the pair (data, scales)")
     if x.dtype in WIDE_FLOAT_TYPES and operands.x_scales:
         raise ArgumentError(f"x is a pair, but {x.dtype} has no scales; pass its data alone")
+    for w in (operands.w1, operands.w2):
+        if w.dtype not in (*FP8_TYPES, WORD_TYPE):
+            raise ArgumentError(
+                f"{w.name} is {w.dtype}; pass one of {', '.join(FP8_TYPES)}, or pass 4-bit weights "
+                "through fp8gemm.pack_weights"
+            )
     allowed: dict[str, tuple[str, ...]] = {
         "x": FP8_TYPES if operands.x_scales else WIDE_FLOAT_TYPES,
         **dict.fromkeys(("topk_ids", "expert_map"), INTEGER_TYPES),
-        **dict.fromkeys(("w1", "w2"), FP8_TYPES),
         **dict.fromkeys(("topk_weights", "addend"), WIDE_FLOAT_TYPES),
     }
     for name, dtypes in allowed.items():
@@ -142,7 +155,10 @@ def _check_types(operands: Operands) -> None:
 
 
 def _check_shapes(operands: Operands, activation: Activation) -> None:
-    x, ids, w2, expert_map = operands.x, operands.topk_ids, operands.w2, operands.expert_map
+    x, ids, expert_map = operands.x, operands.topk_ids, operands.expert_map
+    w1, w2 = (
+        w._replace(shape=unpacked_shape(w.shape, w.dtype)) for w in (operands.w1, operands.w2)
+    )
     for tensor, sizes in ((x, "T, H"), (ids, "T, k"), (w2, "G, H, I"), (expert_map, "E")):
         if tensor and len(tensor.shape) != len(sizes.split()):
             raise ArgumentError(
@@ -154,12 +170,12 @@ def _check_shapes(operands: Operands, activation: Activation) -> None:
         (ids, "T, k", (tokens, choices)),
         (operands.topk_weights, "T, k", (tokens, choices)),
         (w2, "G, H, I", (experts, width, inner)),
-        (operands.w1, "G, 2I, H" if halves == 2 else "G, I, H", (experts, halves * inner, width)),
+        (w1, "G, 2I, H" if halves == 2 else "G, I, H", (experts, halves * inner, width)),
         (operands.addend, "T, H", x.shape),
         (operands.out, "T, H", x.shape),
     ):
         if given and given.shape != shape:
-            also = f", under the activation {activation!r}," if given is operands.w1 else ""
+            also = f", under the activation {activation!r}," if given is w1 else ""
             raise ArgumentError(
                 f"{given.name} has shape {list(given.shape)}, but x, topk_ids and w2{also} make it "
                 f"[{sizes}] = {list(shape)}; pass a tensor of that shape"
@@ -174,7 +190,7 @@ def _check_shapes(operands: Operands, activation: Activation) -> None:
                 f"{name} has {count} {unit}, but a call takes {least} to {most}; "
                 "make several calls for more"
             )
-    for tensor in filter(None, (operands.w1, expert_map)):
+    for tensor in filter(None, (w1, expert_map)):
         if max(tensor.shape) > MAX_SIZE:
             raise ArgumentError(
                 f"{tensor.name} has shape {list(tensor.shape)}, but each size is at most 2**30; "

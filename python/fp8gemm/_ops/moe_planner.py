@@ -9,9 +9,10 @@ from fp8gemm._dispatch.operation import Operation
 from fp8gemm._dispatch.plan import Plan
 from fp8gemm._interop.layout import Layout
 from fp8gemm._ir.experts import ExpertLayer
-from fp8gemm._ops.common_rules import readable, split_bias
+from fp8gemm._ops.common_rules import split_bias
 from fp8gemm._ops.keywords import by_name
 from fp8gemm._ops.moe_arguments import Operands, Options, describe
+from fp8gemm._ops.scale_rules import readable
 
 # The multiples of G that `expected_m` is turned into. They are few, since each costs a table.
 _SPREADS = [2**power for power in range(9)]

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, get_args
 from fp8gemm._dispatch.operation import Operation
 from fp8gemm._dispatch.plan import Plan
 from fp8gemm._dispatch.replay import Varies
-from fp8gemm._interop.layout import Layout, padded_rows, scale_strides
-from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name
-from fp8gemm._ir.problem import dimensions
+from fp8gemm._interop.layout import Layout, padded_rows, scale_strides, swap_last_two
+from fp8gemm._ir.dtypes import EXPONENT_TYPE, FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name
+from fp8gemm._ir.problem import scales_keyword
 from fp8gemm._ir.shapes import MAX_SIZE, MIN_AMAX, SCALE_BLOCKS, Scaling, Shape, scale_shape
 from fp8gemm._ops.keywords import by_name, check_choice
 from fp8gemm._ops.memory_bound import Clause, launch_op
+from fp8gemm._ops.scale_rules import find_scaling, readable_scales
 from fp8gemm.errors import ArgumentError
 
 
@@ -25,17 +26,24 @@ class Options(NamedTuple):
     transpose: bool = False
     min_amax: float = MIN_AMAX
     dependent_launch: bool = False
+    scale_dtype: object = None
 
 
 def _launch(
-    plan: Plan, x: Layout, data: Layout, scales: Layout, options: Options, gather: Layout | None
+    plan: Plan,
+    x: Layout,
+    data: Layout,
+    scales: Layout,
+    options: Options,
+    gather: Layout | None,
+    *,
+    given: bool = False,
 ) -> None:
     """Adds `fp8gemm.quantize` to `plan`. The arguments have been checked."""
     x, transpose = plan.converted(x, x.dtype), bool(options.transpose)
     if x.strides[-2] == 1 != x.strides[-1] and min(x.shape[-2:]) > 1 and not gather:
         # The kernel is fast only along the last dimension, so it transposes such a view itself.
-        x = x.view(_swap(x.shape), _swap(x.strides))
-        transpose = not transpose
+        x, transpose = x.transposed, not transpose
 
     clauses = [Clause("x", "x", x)]
     if gather:
@@ -44,16 +52,21 @@ def _launch(
     by_row = options.scaling == "row" and not transpose
     clauses += [
         Clause("outs", "out", data, static_width=by_row),
-        Clause(f"scales<{dimensions(SCALE_BLOCKS[options.scaling])}>", "out_scales", scales),
+        Clause(scales_keyword(options.scaling), "scale" if given else "out_scales", scales),
     ]
-    attributes = ["power_of_two"] * bool(options.power_of_two) + ["transpose"] * transpose
+    power_of_two = options.power_of_two or (scales.dtype == EXPONENT_TYPE and not given)
+    flags = {"power_of_two": power_of_two, "transpose": transpose, "given_scales": given}
+    attributes = [name for name, is_set in flags.items() if is_set]
     if options.min_amax != MIN_AMAX:
         attributes.append(f"min_amax = {options.min_amax:.17e} : f32")
-    launch_op(plan, "quantize", clauses, attributes, dependent_launch=options.dependent_launch)
-
-
-def _swap(values: Shape) -> Shape:
-    return (*values[:-2], values[-1], values[-2])
+    launch_op(
+        plan,
+        "quantize",
+        clauses,
+        attributes,
+        dependent_launch=options.dependent_launch,
+        results=1 if given else 2,
+    )
 
 
 def _check_options(options: Options) -> None:
@@ -84,7 +97,7 @@ def _result_shape(x: Layout, gather: Layout | None, transpose: bool) -> Shape:
                 "split it"
             )
     shape = (*gather.shape, x.shape[1]) if gather else x.shape
-    return _swap(shape) if transpose else shape
+    return swap_last_two(shape) if transpose else shape
 
 
 def _data_type(out: Layout | None, requested: object) -> str:
@@ -96,6 +109,33 @@ def _data_type(out: Layout | None, requested: object) -> str:
             f"{'out' if out else 'dtype'} is {dtype}; pass {' or '.join(FP8_TYPES)}"
         )
     return dtype
+
+
+def _scale_type(out: Layout | None, options: Options) -> str:
+    # Any other type of `out` is refused with its shape.
+    usual = EXPONENT_TYPE if out and out.dtype == EXPONENT_TYPE else "float32"
+    dtype = dtype_name(options.scale_dtype or usual)
+    check_choice("scale_dtype", dtype, ("float32", EXPONENT_TYPE))
+    if dtype == EXPONENT_TYPE and not SCALE_BLOCKS[options.scaling][1]:
+        raise ArgumentError(
+            f"scaling is {options.scaling!r}, but only blocks along K can have E8M0 scales; "
+            "take float32 ones, with power_of_two=True"
+        )
+    return dtype
+
+
+def _check_given_scale(
+    options: Options, data: Layout | None, scales: Layout | None, shape: Shape
+) -> None:
+    if options.power_of_two or options.scale_dtype or options.min_amax != MIN_AMAX:
+        raise ArgumentError(
+            "scale is given, so no scale is chosen; omit power_of_two, min_amax and scale_dtype"
+        )
+    if scales or (data and data.shape != shape):
+        raise ArgumentError(
+            f"out must be data of shape {list(shape)} alone, as scale is given; "
+            "pass that, or omit out"
+        )
 
 
 def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Layout, Layout]:
@@ -115,6 +155,8 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Lay
 
     # A single row's strides say nothing of whether `x` is a transposed view.
     serves_any_m = not gather and not options.transpose and shape[-2] > 1
+    if scale := layouts["scale"]:
+        serves_any_m &= options.scaling == "tensor"
     if serves_any_m:
         plan.rows = lambda: range(2, MAX_SIZE + 1)
 
@@ -122,15 +164,27 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Lay
         sizes, strides = lay_out(shape[-2])
         return plan.allocate(name, sizes, dtype, strides, resize=lay_out if serves_any_m else None)
 
+    if scale:
+        _check_given_scale(options, data, scales, shape)
+        if data:
+            plan.writes(data)
+        data = data or allocate("out", dtype, lay_out_data)
+        scales = readable_scales(plan, data, scale, find_scaling(data, scale, [options.scaling]))
+        _launch(plan, x, data, scales, options, gather, given=True)
+        return data, scale
+
+    scale_type = _scale_type(scales, options)
     if not data and not scales:
         data = allocate("out", dtype, lay_out_data)
-        scales = allocate("out_scales", "float32", lay_out_scales)
-    elif data and scales and (data.shape, scales.shape, scales.dtype) == (shape, blocks, "float32"):
+        scales = allocate("out_scales", scale_type, lay_out_scales)
+    elif (
+        data and scales and (data.shape, scales.shape, scales.dtype) == (shape, blocks, scale_type)
+    ):
         plan.writes(data)
         plan.writes(scales)
     else:
         raise ArgumentError(
-            f"out must be a pair: data of shape {list(shape)}, and float32 scales of shape "
+            f"out must be a pair: data of shape {list(shape)}, and {scale_type} scales of shape "
             f"{list(blocks)}; pass such a pair, or omit out"
         )
     _launch(plan, x, data, scales, options, gather)
@@ -138,4 +192,4 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Lay
 
 
 _VARIATIONS = {"x": Varies.ROWS, "out": Varies.ROWS, "out_scales": Varies.ROWS | Varies.STRIDES}
-QUANTIZE = Operation(_plan_call, ("x",), ("gather", "out", "out_scales"), _VARIATIONS)
+QUANTIZE = Operation(_plan_call, ("x",), ("gather", "out", "out_scales", "scale"), _VARIATIONS)

@@ -1,7 +1,7 @@
 """The public functions as PyTorch ops, in `torch.ops.fp8gemm`.
 
-Each function has two: `name` returns a list of new tensors, and `name_out` writes to the list
-`out`. Their schemas follow from the function's signature, with None for an omitted keyword.
+`name` returns a list of new tensors. Where the function takes `out`, `name_out` writes to that
+list. Their schemas follow from the function's signature, with None for an omitted keyword.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from fp8gemm._interop.torch_tensors import check_needs_no_gradient
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES, dtype_name
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS
+from fp8gemm._ir.packing import VERSION
 from fp8gemm._ir.problem import schedule_attribute
 from fp8gemm._ir.shapes import AnyGrouping, Scaling, Shape, scale_shape
 from fp8gemm._torch import TRACEABLE
@@ -76,6 +77,8 @@ def call(
         for name, tensor in zip(("out", "out_scales"), _as_list(out), strict=False):
             check_needs_no_gradient(name, tensor)
         getattr(torch.ops.fp8gemm, f"{function.__name__}_out")(_as_list(out), *values)
+    if given.get("scale") is not None:
+        out = out, values[list(types).index("scale")]
     return out  # type: ignore[no-any-return]
 
 
@@ -123,14 +126,19 @@ def _define(function: Callable[..., Any], fake: _Fake) -> None:
         return target(**given, **keywords)
 
     def allocating(*values: Any) -> list[torch.Tensor]:
-        return _as_list(by_name(function, *values))
+        # An op may not return one of its arguments, so `call` adds a given scale.
+        results = _as_list(by_name(function, *values))
+        return (
+            results if dict(zip(types, values, strict=False)).get("scale") is None else results[:1]
+        )
 
     def writing(out: list[torch.Tensor], *values: Any) -> None:
         by_name(function, *values, out=out[0] if len(out) == 1 else tuple(out))
 
     schema = ", ".join(declarations)
     _register(name, f"({schema}) -> Tensor[]", allocating, functools.partial(by_name, fake))
-    _register(f"{name}_out", f"(Tensor(a!)[] out, {schema}) -> ()", writing, lambda *_: None)
+    if "out" in signature:
+        _register(f"{name}_out", f"(Tensor(a!)[] out, {schema}) -> ()", writing, lambda *_: None)
 
 
 def _register(name: str, schema: str, real: Callable[..., Any], fake: Callable[..., Any]) -> None:
@@ -159,7 +167,11 @@ def _fake_matmul(
 
 
 def _fake_quantized(
-    like: torch.Tensor, shape: Shape, dtype: torch.dtype, scaling: Scaling
+    like: torch.Tensor,
+    shape: Shape,
+    dtype: torch.dtype,
+    scaling: Scaling,
+    scale_dtype: torch.dtype = torch.float32,
 ) -> list[torch.Tensor]:
     def nonzero(sizes: Shape) -> Shape:
         """Otherwise the strides would ask whether a symbolic size is zero."""
@@ -170,7 +182,7 @@ def _fake_quantized(
     strides = padded_rows(nonzero(shape), dtype_name(dtype))
     data = like.new_empty_strided(shape, strides, dtype=dtype)
     strides = scale_strides(nonzero(blocks), scaling)
-    return [data, like.new_empty_strided(blocks, strides, dtype=torch.float32)]
+    return [data, like.new_empty_strided(blocks, strides, dtype=scale_dtype)]
 
 
 def _fake_quantize(
@@ -179,10 +191,26 @@ def _fake_quantize(
     dtype: torch.dtype = torch.float8_e4m3fn,
     transpose: bool = False,
     gather: torch.Tensor | None = None,
+    scale_dtype: torch.dtype = torch.float32,
+    scale: torch.Tensor | None = None,
     **_: object,
 ) -> list[torch.Tensor]:
     source = x if gather is None else x.new_empty(gather.shape[0], x.shape[-1])
-    return _fake_quantized(x, (source.mT if transpose else source).shape, dtype, scaling)
+    shape = (source.mT if transpose else source).shape
+    return _fake_quantized(x, shape, dtype, scaling, scale_dtype)[: 2 if scale is None else 1]
+
+
+def _fake_pack_weights(
+    data: torch.Tensor, scales: torch.Tensor, format: str, **_: object
+) -> list[torch.Tensor]:
+    *groups, rows, blocks = scales.shape
+    dtype = scales.dtype
+    if format == "mxfp4":
+        blocks, dtype = shapes.ceil_div(blocks, 4), torch.int32
+    return [
+        data.new_empty(*groups, rows, data.shape[-1] * data.itemsize // 4, dtype=torch.int32),
+        data.new_empty(*groups, blocks, rows, *[1] * VERSION, dtype=dtype),
+    ]
 
 
 def _fake_moe(
@@ -198,6 +226,7 @@ _FAKES: dict[str, _Fake] = {
     "matmul": _fake_matmul,
     "grouped_matmul": _fake_matmul,
     "quantize": _fake_quantize,
+    "pack_weights": _fake_pack_weights,
     "moe": _fake_moe,
 }
 for _function in TRACEABLE:

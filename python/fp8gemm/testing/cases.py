@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from fp8gemm._ir import shapes
+from fp8gemm._ir.packing import WeightFormat
 from fp8gemm._ir.problem import Schedule
 from fp8gemm._ir.shapes import (
     CONTIGUOUS_ALIGNMENT,
@@ -69,6 +70,11 @@ class Case:
     schedule: Schedule | None = None
     max_sms: int | None = None
     dependent_launch: bool = False
+
+    a_scale_dtype: torch.dtype = torch.float32
+    b_scale_dtype: torch.dtype = torch.float32
+    # With a format, `b_scaling` is the checkpoint's, and MXFP4's scales are always E8M0.
+    b_format: WeightFormat | None = None
 
     def but(self, **changes: Any) -> Case:
         return dataclasses.replace(self, **changes)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 
 from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling
+from fp8gemm._torch.quantization import dequantize_packed
 from fp8gemm.testing.cases import Case, Piece
 from fp8gemm.testing.inputs import Data, Inputs, make_inputs
 from fp8gemm.testing.running import run
@@ -92,7 +93,11 @@ class Output:
         case, info = self.case, torch.finfo(self.case.out_dtype)
         for whole in case.pieces():
             b_piece = whole._replace(rows=slice(0, case.n))
-            b = _dequantize(inputs.b, inputs.b_scales, case.b_scaling, b_piece)
+            if case.b_format:
+                scales = whole.matrix(inputs.b_scales[..., 0])[..., None]
+                b = dequantize_packed(whole.matrix(inputs.b), scales).double()
+            else:
+                b = _dequantize(inputs.b, inputs.b_scales, case.b_scaling, b_piece)
             for start in range(whole.rows.start, whole.rows.stop, _BAND_ROWS):
                 piece = whole._replace(rows=slice(start, min(start + _BAND_ROWS, whole.rows.stop)))
                 a = _dequantize(inputs.a, inputs.a_scales, case.a_scaling, piece)

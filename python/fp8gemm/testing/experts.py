@@ -5,7 +5,8 @@ from __future__ import annotations
 import torch
 
 from fp8gemm._ir.epilogue import Activation
-from fp8gemm._torch.quantization import dequantize, reference_quantize
+from fp8gemm._ir.shapes import SCALE_BLOCKS, scale_shape
+from fp8gemm._torch.quantization import dequantize, dequantize_packed, reference_quantize
 from fp8gemm.testing.activations import activate
 
 
@@ -23,6 +24,13 @@ def local_ids(
     return torch.where(
         (ids >= first_expert) & (ids < first_expert + experts), ids - first_expert, -1
     )
+
+
+def _values(data: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
+    if not data.is_floating_point():
+        return dequantize_packed(data, scales)
+    scaling = next(x for x in SCALE_BLOCKS if scale_shape(data.shape, x) == scales.shape)
+    return dequantize(data, scales, scaling)
 
 
 def reference_moe(
@@ -44,7 +52,7 @@ def reference_moe(
     addend: torch.Tensor | None = None,
     unfused: tuple[torch.dtype, torch.dtype] = (torch.float64, torch.float64),
 ) -> torch.Tensor:
-    """In FP64, with the input of each matmul quantised. Scales are for 1x128 and 128x128 blocks.
+    """In FP64, with the input of each matmul quantised. The shape of scales says their block.
 
     `unfused` gives the types to which other kernels round before and after the activation.
     """
@@ -52,11 +60,11 @@ def reference_moe(
     def linear(
         rows: torch.Tensor, weight: torch.Tensor, scales: torch.Tensor, bias: torch.Tensor | None
     ) -> torch.Tensor:
-        product = rows @ dequantize(weight[expert], scales[expert], "128x128").double().T
+        product = rows @ _values(weight[expert], scales[expert]).double().T
         return product if bias is None else product + bias.expand(len(weight), -1)[expert]
 
     ids = local_ids(topk_ids, len(w1), first_expert, expert_map)
-    x = dequantize(*(x if isinstance(x, tuple) else reference_quantize(x)), "1x128")
+    x = _values(*(x if isinstance(x, tuple) else reference_quantize(x)))
     out = torch.zeros_like(x, dtype=torch.float64)
     for expert in range(len(w1)):
         tokens, slots = torch.where(ids == expert)

@@ -45,7 +45,8 @@ class FusedCall:
         self.case, self.fusion = case, fusion
         self.inputs: Inputs = make_inputs(case, "exact", device, seed)
         # Accumulators of a few units reach the curved part of an activation.
-        self.inputs.a_scales.mul_(2.0 ** -round(math.log2(8 * math.sqrt(max(case.k, 1)))))
+        gain = 2.0 ** -round(math.log2(8 * math.sqrt(max(case.k, 1))))
+        self.inputs.a_scales.copy_(self.inputs.a_scales.float() * gain)
 
         narrow = case.but(n=case.n // 2) if fusion.activation in GATED_ACTIVATIONS else case
         self.output = Output(narrow, device)

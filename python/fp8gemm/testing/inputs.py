@@ -8,9 +8,11 @@ from typing import Literal, NamedTuple
 import torch
 from torch.nn.functional import pad
 
+from fp8gemm._ir.packing import MXFP4_SCALING, WEIGHTS_PER_WORD, packed_scale_shape
 from fp8gemm._ir.shapes import GROUPINGS, SCALE_BLOCKS, Scaling, scale_shape
-from fp8gemm._torch.quantization import reference_quantize
+from fp8gemm._torch.quantization import reference_quantize, unpack_weights
 from fp8gemm.testing.cases import Case
+from fp8gemm.testing.four_bits import draw_weights, pack_exactly
 from fp8gemm.testing.storage import POISON, Storage, poisoned
 
 # "exact": small integers and power-of-two scales, whose products sum without rounding.
@@ -30,21 +32,40 @@ class Inputs(NamedTuple):
     b_scales: torch.Tensor
     groups: torch.Tensor | None
 
+    @property
+    def b_stored(self) -> tuple[torch.Tensor, torch.Tensor] | None:
+        """If `b` is packed, its bytes and scales as a checkpoint has them."""
+        return None if self.b.is_floating_point() else unpack_weights(self.b, self.b_scales)[:2]
+
 
 def allocate_inputs(case: Case, device: torch.device) -> Inputs:
     """The inputs in their layouts, with the metadata filled in and all else NaN."""
 
-    def scales(shape: tuple[int, ...], scaling: Scaling) -> torch.Tensor:
-        fastest: Storage = "column" if scaling == "1x128" else "dense"
+    def scales(shape: tuple[int, ...], scaling: Scaling, dtype: torch.dtype) -> torch.Tensor:
+        height, width = SCALE_BLOCKS[scaling]
+        fastest: Storage = "column" if height == 1 and width else "dense"
         storage = case.scale_storage or fastest
-        return poisoned(scale_shape(shape, scaling), torch.float32, storage, device)
+        return poisoned(scale_shape(shape, scaling), dtype, storage, device)
 
+    if case.b_format:
+        shape = (*case.b_shape[:-1], case.k // WEIGHTS_PER_WORD)
+        b = poisoned(shape, torch.int32, case.b_storage, device)
+        is_mxfp4 = case.b_format == "mxfp4"
+        *shape_of_scales, _ = packed_scale_shape(
+            case.b_shape, MXFP4_SCALING if is_mxfp4 else case.b_scaling
+        )
+        dtype = torch.int32 if is_mxfp4 else case.b_scale_dtype
+        b_scales = poisoned(tuple(shape_of_scales), dtype, case.scale_storage or "dense", device)
+        b_scales = b_scales[..., None]
+    else:
+        b = poisoned(case.b_shape, case.b_dtype, case.b_storage, device)
+        b_scales = scales(case.b_shape, case.b_scaling, case.b_scale_dtype)
     has_groups = GROUPINGS[case.grouping].groups
     return Inputs(
         poisoned(case.a_shape, case.a_dtype, case.a_storage, device),
-        scales(case.a_shape, case.a_scaling),
-        poisoned(case.b_shape, case.b_dtype, case.b_storage, device),
-        scales(case.b_shape, case.b_scaling),
+        scales(case.a_shape, case.a_scaling, case.a_scale_dtype),
+        b,
+        b_scales,
         torch.tensor(case.metadata, dtype=torch.int32, device=device) if has_groups else None,
     )
 
@@ -52,19 +73,40 @@ def allocate_inputs(case: Case, device: torch.device) -> Inputs:
 def make_inputs(case: Case, data: Data, device: torch.device, seed: int = 0) -> Inputs:
     inputs = allocate_inputs(case, device)
     _fill(inputs.a, inputs.a_scales, case.a_scaling, data, 2 * seed)
-    _fill(inputs.b, inputs.b_scales, case.b_scaling, data, 2 * seed + 1)
+    if case.b_format:
+        _fill_packed(case, inputs, data, 2 * seed + 1)
+    else:
+        _fill(inputs.b, inputs.b_scales, case.b_scaling, data, 2 * seed + 1)
     _poison_unused(case, inputs)
     return inputs
+
+
+def _generator_for(operand: torch.Tensor, seed: int) -> torch.Generator:
+    device = operand.device if operand.numel() > _PORTABLE_ELEMENTS else torch.device("cpu")
+    return torch.Generator(device).manual_seed(seed)
+
+
+def _fill_packed(case: Case, inputs: Inputs, data: Data, seed: int) -> None:
+    """The matrices of idle groups stay NaN."""
+    assert case.b_format
+    generator = _generator_for(inputs.b, seed)
+    for piece in {piece.group: piece for piece in case.pieces()}.values():
+        kind = case.b_format, case.b_scaling, case.b_scale_dtype
+        stored = draw_weights((case.n, case.k), *kind, generator, exact=data == "exact")
+        codes, scales = (x.to(inputs.b.device) for x in stored)
+        b, b_scales = pack_exactly(codes, scales, case.b_format)
+        piece.matrix(inputs.b).copy_(b)
+        piece.matrix(inputs.b_scales[..., 0]).copy_(b_scales[..., 0])
 
 
 def _fill(
     operand: torch.Tensor, scales: torch.Tensor, scaling: Scaling, data: Data, seed: int
 ) -> None:
     if operand.numel() == 0:
-        scales.fill_(1)
+        scales.copy_(torch.ones(scales.shape))
         return
-    device = operand.device if operand.numel() > _PORTABLE_ELEMENTS else torch.device("cpu")
-    generator = torch.Generator(device).manual_seed(seed)
+    generator = _generator_for(operand, seed)
+    device = generator.device
 
     def integers(low: int, high: int, shape: torch.Size) -> torch.Tensor:
         return torch.randint(
@@ -82,7 +124,9 @@ def _fill(
                 factors = (1 << integers(0, 4, band_scales.shape)) / 4
             else:
                 normal = torch.randn(band.shape, device=device, generator=generator)
-                values, factors = reference_quantize(normal, scaling, dtype=operand.dtype)
+                values, factors = reference_quantize(
+                    normal, scaling, dtype=operand.dtype, power_of_two=scales.itemsize == 1
+                )
             band.copy_(values)
             band_scales.copy_(factors)
 
@@ -101,13 +145,16 @@ def _poison_unused(case: Case, inputs: Inputs) -> None:
         (inputs.a, inputs.a_scales, case.a_scaling, unused_a),
         (inputs.b, inputs.b_scales, case.b_scaling, unused_b),
     ):
-        if operand.numel() == 0:
+        if operand.numel() == 0 or not operand.is_floating_point():
             continue
         height, width = SCALE_BLOCKS[scaling]
         height = height or operand.shape[-2]
         unused = unused.to(operand.device)
         operand.view(torch.uint8).masked_fill_(unused[..., None], POISON)[..., used_k:] = POISON
         padded = pad(unused, (0, -unused.shape[-1] % height), value=True)
-        scales.masked_fill_(padded.view(*scales.shape[:-1], height).all(-1, keepdim=True), math.nan)
+        is_idle = padded.view(*scales.shape[:-1], height).all(-1, keepdim=True)
+        # PyTorch cannot fill E8M0.
+        values = scales.float().masked_fill(is_idle, math.nan)
         if width and used_k < case.k:
-            scales[..., used_k // width :] = math.nan
+            values[..., used_k // width :] = math.nan
+        scales.copy_(values)

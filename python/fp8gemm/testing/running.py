@@ -36,7 +36,8 @@ def run(case: Case, inputs: Inputs, out: torch.Tensor | None = None, **extra: An
     """Calls `matmul` or `grouped_matmul` with the case's options, which `extra` overrides."""
     a, a_scales, b, b_scales, groups = inputs
     names = _OPTIONS if groups is None else _GROUPED_OPTIONS
-    options = {name: getattr(case, name) for name in names} | extra
+    options = {name: getattr(case, name) for name in names}
+    options |= ({"b_scaling": None} if case.b_format else {}) | extra
     result: torch.Tensor = (
         fp8gemm.matmul(a, a_scales, b, b_scales, out=out, **options)
         if groups is None

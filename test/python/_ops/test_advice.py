@@ -75,8 +75,9 @@ def test_exponents_stored_as_integers(device, packed, m, k):
     assert ".float()" not in str(said.value)
     unpacked = follow(said.value, a_scales=stored, K=k)
     assert torch.equal(fp8gemm.matmul(a, unpacked, *b), fp8gemm.matmul(a, scales, *b))
-    with pytest.raises(fp8gemm.ArgumentError, match="UE8M0 exponents, pass sf"):
-        deep_gemm.transform_sf_into_required_layout(stored, m, k, (1, 128))
+    if not packed:
+        with pytest.raises(fp8gemm.ArgumentError, match="UE8M0 exponents, pass sf"):
+            deep_gemm.transform_sf_into_required_layout(stored, m, k, (1, 128))
 
 
 def test_a_mask_in_place_of_row_indices(device):

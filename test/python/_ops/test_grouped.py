@@ -168,3 +168,13 @@ def test_check_groups_accepts_sense(device, grouping):
     inputs, output = make_inputs(case, "exact", device), Output(case, device)
     run(case, inputs, output.tensor, check_groups=True)
     output.check(inputs, "exact")
+
+
+def test_keep_tail(device):
+    case = grouped_case("offsets", [5, 0, 70], n=64, k=128, m=200, alignment=16)
+    inputs, output = make_inputs(case, "exact", device), Output(case, device)
+    output.before[5:16] = output.before[86:96] = 0
+    run(case, inputs, output.tensor, zero_padding=True, keep_tail=True)
+    output.check(inputs, "exact")
+    with pytest.raises(fp8gemm.ArgumentError, match="keep_tail limits zero_padding in a given out"):
+        run(case, inputs, zero_padding=True, keep_tail=True)

@@ -240,13 +240,13 @@ def test_psum_follows_the_alignment_and_ids_refuse_a_small_one(device):
 
 
 @pytest.mark.parametrize("alignment", [24, 128])
-def test_psum_writes_the_gaps_but_not_the_rest_of_the_buffer(device, alignment):
+def test_psum_clears_the_gaps_but_not_the_rest_of_the_buffer(device, alignment):
     deep_gemm.set_mk_alignment_for_contiguous_layout(alignment)
     case = grouped_case("offsets", [130, 0, 37], n=64, k=128, m=600, alignment=alignment)
     inputs, output = make_inputs(case, "exact", device), Output(case, device)
     for end in case.metadata:
         gap = slice(end, deep_gemm.align(end, alignment))
-        inputs.a.view(torch.uint8)[gap], inputs.a_scales[gap], output.before[gap] = 0, 1, 0
+        output.before[gap] = 0
     deep_gemm.m_grouped_fp8_gemm_nt_contiguous(
         *pairs(inputs), output.tensor, inputs.groups, use_psum_layout=True
     )

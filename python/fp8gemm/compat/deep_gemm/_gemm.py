@@ -17,7 +17,6 @@ from fp8gemm._ir.shapes import (
     CONTIGUOUS_ALIGNMENT,
     SCALE_BLOCK_HEIGHT,
     SCALE_BLOCK_WIDTH,
-    round_up,
 )
 from fp8gemm.compat.deep_gemm._operands import (
     Operand,
@@ -140,12 +139,9 @@ def m_grouped_fp8_gemm_nt_contiguous(
         matmul(groups, grouping="contiguous", zero_padding=True, expected_m=expected_m)
         warm_up_for_vllm(matmul, alignment)
         return
-    if ensure_zero_padding:
-        # As in DeepGEMM, a group takes in the gap after it, so zeros in `a` give zeros in `d`.
-        # `zero_padding` would also clear the rest of a buffer that is sized for the worst case.
-        groups = groups - groups % -alignment
-        expected_m = expected_m and round_up(expected_m, alignment)
-    matmul(groups, grouping="offsets", alignment=alignment, expected_m=expected_m)
+    # Engines size `d` for the worst case, so clearing all the rest of it would be slow.
+    padding = dict.fromkeys(("zero_padding", "keep_tail"), ensure_zero_padding)
+    matmul(groups, grouping="offsets", alignment=alignment, expected_m=expected_m, **padding)
 
 
 def m_grouped_fp8_gemm_nn_contiguous(a: Operand, b: Operand, *args: Any, **kwargs: Any) -> None:

@@ -25,5 +25,7 @@ def warm_up_for_vllm(matmul: functools.partial[Any], alignment: int) -> None:
         return
     _warmed_up.add(key)
     ends = b.new_zeros(len(b), dtype=torch.int32)
-    call = functools.partial(matmul, ends, grouping="offsets", alignment=alignment)
+    call = functools.partial(
+        matmul, ends, grouping="offsets", alignment=alignment, zero_padding=True, keep_tail=True
+    )
     fp8gemm.warm_up([call], every_m=True, progress=False)
