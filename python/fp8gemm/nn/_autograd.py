@@ -15,9 +15,7 @@ from torch.autograd import forward_ad
 import fp8gemm
 from fp8gemm._ir.shapes import K_GROUP_ALIGNMENT, SCALE_BLOCKS, WEIGHT_SCALING
 from fp8gemm.errors import ArgumentError
-from fp8gemm.nn._blocks import scaling_of
-from fp8gemm.nn._checkpoint import is_packed
-from fp8gemm.nn._weights import dequantize_weight
+from fp8gemm.nn._weights import dequantize_weight, stated_scaling
 
 _Quantized = tuple[Tensor, Tensor]
 
@@ -35,6 +33,12 @@ def linear(
     # An exported graph would hold the ops of `_Linear.forward`, and no way back through them.
     run = torch.ops.fp8gemm.linear if torch.compiler.is_exporting() else _differentiable
     return cast(Tensor, run(x, weight, scales, bias, ends, out_dtype, input_scale))
+
+
+def output_type(x: Tensor) -> torch.dtype:
+    kind = x.device.type
+    autocasts = kind != "meta" and torch.is_autocast_enabled(kind)
+    return torch.get_autocast_dtype(kind) if autocasts else x.dtype
 
 
 def _differentiable(
@@ -110,7 +114,8 @@ def _spread(input_scale: Tensor, ends: Tensor | None, m: int) -> Tensor:
 
 def _transposed(weight: Tensor, scales: Tensor) -> _Quantized:
     """A frozen weight as the input's gradient needs it, which sums over the output features."""
-    if not is_packed(weight) and SCALE_BLOCKS[scaling_of(weight.shape, scales)][0] != 1:
+    scaling = stated_scaling(weight, scales)
+    if scaling is not None and SCALE_BLOCKS[scaling][0] != 1:
         return weight.mT.contiguous(), scales.mT
     # A scale for each row would vary within the tensor core's sum. With new scales that are powers
     # of two, a weight whose own are such is not rounded again.
@@ -127,6 +132,7 @@ def _requantized(weight: Tensor, scales: Tensor) -> _Quantized:
 
 
 def _multiply(a: _Quantized, b: _Quantized, ends: Tensor | None, **options: Any) -> Tensor:
+    options["b_scaling"] = stated_scaling(*b)
     if ends is None:
         return cast(Tensor, fp8gemm.matmul(*a, *b, **options))
     return cast(Tensor, fp8gemm.grouped_matmul(*a, *b, ends, grouping="offsets", **options))
@@ -170,7 +176,8 @@ class _Linear(torch.autograd.Function):
                 b = fp8gemm.quantize(weight, WEIGHT_SCALING, transpose=True)
             else:
                 b = _transposed(weight, scales)
-            dx = _multiply(fp8gemm.quantize(dy), b, ends, out_dtype=ctx.x_dtype)
+            # Such scales add no rounding of their own, so the gradient of a sum is exact.
+            dx = _multiply(fp8gemm.quantize(dy, power_of_two=True), b, ends, out_dtype=ctx.x_dtype)
         if ctx.needs_input_grad[1]:
             a: _Quantized = fp8gemm.quantize(dy, transpose=True, gather=rows)
             operands = *a, x_data, x_scales

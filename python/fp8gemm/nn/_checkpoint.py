@@ -59,7 +59,9 @@ class Stored(NamedTuple):
         return Stored(self.format, self.weight.to(device), *rest)
 
     def state(self) -> State:
-        tensors = zip(FIELDS, (self.weight, self.scales, self.bias, self.input_scale), strict=True)
+        # PyTorch cannot shard a parameter that has no dimensions.
+        input_scale = None if self.input_scale is None else self.input_scale.flatten()
+        tensors = zip(FIELDS, (self.weight, self.scales, self.bias, input_scale), strict=True)
         return {field: x for field, x in tensors if x is not None}
 
 
@@ -105,5 +107,6 @@ def fused_fields(stem: str, names: Iterable[str]) -> dict[str, str]:
             fields["weight"] = name
         elif name.startswith(f"{stem}_"):
             rest = name.removeprefix(f"{stem}_")
-            fields[f"weight_{rest}" if rest.startswith(("scale", "blocks")) else rest] = name
+            is_of_weight = rest.startswith(("scale", "blocks", "packed"))
+            fields[f"weight_{rest}" if is_of_weight else rest] = name
     return fields

@@ -23,7 +23,7 @@ class Config(NamedTuple):
 def read_config(folder: Path) -> Config:
     """A file that is absent or damaged says nothing, and so whatever needs it is refused."""
     try:
-        return _parse(_read(folder / "config.json"), _read(folder / "hf_quant_config.json"))
+        return parse_config(_read(folder / "config.json"), _read(folder / "hf_quant_config.json"))
     except (TypeError, AttributeError, ValueError):
         return Config()
 
@@ -35,7 +35,7 @@ def _read(file: Path) -> Any:
         return {}
 
 
-def _parse(model: Any, modelopt: Any) -> Config:
+def parse_config(model: Any, modelopt: Any) -> Config:
     model = (model.get("text_config") or {}) | model
     stated = model.get("quantization_config") or {}
     weights = [x.get("weights") or {} for x in (stated.get("config_groups") or {}).values()]

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import collections
 import functools
+import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from torch import nn
 
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._checkpoint import INPUT_SCALE, KNOWN_NAMES, SCALES, State
+from fp8gemm.nn._exact import ExactParameters
+from fp8gemm.nn._expert_layout import is_fused_experts, layout_of
+from fp8gemm.nn._experts import Fp8Experts
 from fp8gemm.nn._layers import Fp8Linear, check_replaceable
 
 _Names = list[str]
@@ -20,37 +24,83 @@ _Names = list[str]
 def convert(
     model: nn.Module, *, frozen: bool = False, where: Callable[[str], bool] | None = None
 ) -> list[str]:
-    """Replaces each `nn.Linear` within `model` whose name satisfies `where`. Returns the names.
+    """Replaces each `nn.Linear` and module of fused experts whose name satisfies `where`.
 
-    Subclasses are left alone, since they or their owners may do more than call them. If a layer
-    cannot be replaced, none is.
+    Returns the names, and warns of the layers that it leaves: subclasses, since they or their
+    owners may do more than call them, and experts of other kinds. If an `nn.Linear` cannot be
+    replaced, nothing is.
     """
     if type(model) is nn.Linear:
         raise ArgumentError("model is itself an nn.Linear; call Fp8Linear.from_linear(model)")
-    names = [
-        name
-        for name, module in model.named_modules(remove_duplicate=False)
-        if type(module) is nn.Linear and (where is None or where(name))
-    ]
+    names: _Names = []
+    left: dict[str, _Names] = collections.defaultdict(list)
+    for name, module in model.named_modules(remove_duplicate=False):
+        is_served = type(module) is nn.Linear or is_fused_experts(module)
+        if (is_served or _multiplies(module)) and (where is None or where(name)):
+            reason = _why_left(name, module)
+            (left[reason] if reason else names).append(name)
     for name in names:
         _check(name, model.get_submodule(name))
     shared = _find_ties(model) if frozen else []
     # A layer that has several names is converted once. Ids let each original be freed in turn.
-    converted: dict[int, Fp8Linear] = {}
+    converted: dict[int, Fp8Linear | Fp8Experts] = {}
     for name, key in [(name, id(model.get_submodule(name))) for name in names]:
         if key not in converted:
-            layer = _successor(model.get_submodule(name))  # type: ignore[arg-type]
+            layer = _successor(model.get_submodule(name))
             converted[key] = layer.freeze() if frozen else layer
         model.set_submodule(name, converted[key])
     untied = [parts for tie in shared if len(parts := _group_by_parameter(model, tie)) > 1]
     if untied:
         model.register_load_state_dict_pre_hook(functools.partial(_check_ties, untied))  # type: ignore[no-untyped-call]
     _disable_fused_paths(model)
+    if left:
+        warnings.warn(
+            f"convert left {summary(left)}; exclude them with where= to silence this", stacklevel=2
+        )
     return names
 
 
+def summary(names_by_reason: Mapping[str, _Names]) -> str:
+    """A model has dozens of each kind of layer, so this names only the first."""
+    return ", ".join(
+        f"{names[0]!r}{f' and {len(names) - 1} more' if names[1:] else ''} ({reason})"
+        for reason, names in names_by_reason.items()
+    )
+
+
+def _multiplies(module: nn.Module) -> bool:
+    """Whether it looks like a linear layer or fused experts, and is not in FP8 yet."""
+    if isinstance(module, ExactParameters):
+        return False
+    kind = type(module).__name__
+    has_matrices = any(x.ndim >= 2 for x in module.parameters(recurse=False))
+    # GPT-2 calls its linear layers Conv1D.
+    return isinstance(module, nn.Linear) or (
+        has_matrices and bool(re.search("Expert|Conv1D", kind))
+    )
+
+
+def _why_left(name: str, module: nn.Module) -> str | None:
+    if type(module) is nn.Linear:
+        return None
+    if not is_fused_experts(module):
+        return f"a {type(module).__name__}, which may do more than an nn.Linear"
+    if not name:
+        return "the model itself"
+    if "forward" in vars(module):
+        return "a forward of its own"
+    if any(x.itemsize == 1 for x in module.parameters()):
+        return "quantised already"
+    try:
+        layout_of(module)
+    except ArgumentError as reason:
+        return str(reason)
+    return None
+
+
 def _check(name: str, original: nn.Module) -> None:
-    check_replaceable(f"layer {name!r}", original)
+    if type(original) is nn.Linear:
+        check_replaceable(f"layer {name!r}", original)
     if original._load_state_dict_pre_hooks:
         raise ArgumentError(
             f"layer {name!r} has a load_state_dict pre-hook, which PyTorch binds to that very "
@@ -90,8 +140,13 @@ def _check_ties(
             )
 
 
-def _successor(original: nn.Linear) -> Fp8Linear:
+def _successor(original: nn.Module) -> Fp8Linear | Fp8Experts:
     """It takes over the hooks, whose handles still work, and all else that they may use."""
+    if not isinstance(original, nn.Linear):
+        experts = Fp8Experts(original, layout_of(original))
+        vars(experts).update(vars(original) | {"_parameters": experts._parameters})
+        experts._compiled_call_impl = None
+        return experts
     layer = Fp8Linear.from_linear(original)
     ours = dict(layer._parameters)
     # Scales that the original had, under any name and in any way, are now the layer's parameters.

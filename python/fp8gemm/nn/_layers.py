@@ -14,14 +14,16 @@ from torch import Tensor
 from fp8gemm._interop.torch_tensors import check_is_dense
 from fp8gemm._ir.shapes import MAX_GROUPS
 from fp8gemm.errors import ArgumentError, ScalingWarning
-from fp8gemm.nn._autograd import linear
+from fp8gemm.nn._autograd import linear, output_type
 from fp8gemm.nn._checkpoint import SCALES, Stored, is_fp8, split_key
 from fp8gemm.nn._config import Config
 from fp8gemm.nn._formats import recognise, require_scales
 from fp8gemm.nn._joining import stack
 from fp8gemm.nn._safetensors import read_layers
+from fp8gemm.nn._sharding import is_distributed
 from fp8gemm.nn._storage import Device, WeightStorage
-from fp8gemm.nn._unscaled import guarded
+from fp8gemm.nn._tensor_parallel import parallel_linear
+from fp8gemm.nn._unscaled import guarded, package_of
 from fp8gemm.nn._weights import as_frozen
 
 if TYPE_CHECKING:
@@ -42,9 +44,6 @@ class _Fp8Layer(WeightStorage):
                 f"x is {x.dtype}, but must be BF16, FP16 or FP32; if the model casts x to "
                 "weight.dtype, as T5 does for its wo, do not freeze this layer"
             )
-        kind = x.device.type
-        autocasts = kind != "meta" and torch.is_autocast_enabled(kind)
-        dtype = torch.get_autocast_dtype(kind) if autocasts else x.dtype
         weight, scales = self._stored("weight"), self._stored(SCALES)
         if scales is not None and self._has_stale_scales(weight, scales):
             warnings.warn(
@@ -54,12 +53,26 @@ class _Fp8Layer(WeightStorage):
                 ScalingWarning,
                 stacklevel=1,
             )
-        if scales is not None and weight.requires_grad:
-            # model.requires_grad_() reaches every parameter.
-            weight, scales = weight.detach(), scales.detach()
-        rows = x if x.ndim == 2 else x.unsqueeze(0).flatten(0, -2)
-        y = linear(rows, weight, scales, self._stored("bias"), ends, dtype, self._static_scale())
-        return y if x.ndim == 2 else y.view(*x.shape[:-1], self.out_features)
+        tensors = x, weight, scales, self._stored("bias"), self._static_scale()
+        if is_distributed(weight) or is_distributed(scales):
+            return parallel_linear(_multiply, *tensors)
+        return _multiply(*tensors, ends)
+
+
+def _multiply(
+    x: Tensor,
+    weight: Tensor,
+    scales: Tensor | None,
+    bias: Tensor | None,
+    input_scale: Tensor | None,
+    ends: Tensor | None = None,
+) -> Tensor:
+    if scales is not None and weight.requires_grad:
+        # model.requires_grad_() reaches every parameter.
+        weight, scales = weight.detach(), scales.detach()
+    rows = x if x.ndim == 2 else x.unsqueeze(0).flatten(0, -2)
+    y = linear(rows, weight, scales, bias, ends, output_type(x), input_scale)
+    return y if x.ndim == 2 else y.view(*x.shape[:-1], y.shape[-1])
 
 
 def _check_is_tensor(name: str, value: object) -> None:
@@ -99,7 +112,7 @@ def _stored_in(name: str, original: torch.nn.Module) -> Stored:
     return stored
 
 
-class Fp8Linear(_Fp8Layer):
+class Fp8Linear(_Fp8Layer, torch.nn.Linear):  # type: ignore[misc]
     """`nn.Linear`, with the output and both gradients computed in FP8.
 
     Args:
@@ -124,13 +137,19 @@ class Fp8Linear(_Fp8Layer):
 
     def __getattr__(self, name: str) -> Any:
         value: Any = super().__getattr__(name)
-        if name == "weight" and self._replaces_linear and self.frozen:
-            return guarded(
-                value, None if torch.compiler.is_dynamo_compiling() else sys._getframe(1)
-            )
+        if name == "weight" and self.frozen:
+            reader = None if torch.compiler.is_dynamo_compiling() else sys._getframe(1)
+            # PEFT takes any layer for an `nn.Linear`, however it was made.
+            if self._replaces_linear or (reader and package_of(reader) == "peft"):
+                return guarded(value, reader)
         return value
 
-    def forward(self, x: Tensor | None = None, *, input: Tensor | None = None) -> Tensor:
+    @property
+    def compute_dtype(self) -> torch.dtype:
+        """PEFT gives an adapter this type, and would otherwise round it to a frozen weight's."""
+        return torch.float32 if self.frozen else self.weight.dtype
+
+    def forward(self, x: Tensor | None = None, *, input: Tensor | None = None) -> Tensor:  # type: ignore[override]
         """From [..., in_features] to [..., out_features]. `input` is `nn.Linear`'s name for `x`."""
         given = input if x is None else x
         if given is None or (x is not None and input is not None):

@@ -6,10 +6,11 @@ from typing import Any
 
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._layers import Fp8GroupedLinear
+from fp8gemm.nn._weights import stated_scaling
 
 
 def moe_arguments(w1: Fp8GroupedLinear, w2: Fp8GroupedLinear) -> dict[str, Any]:
-    """The keywords that give `fp8gemm.moe` the weights, scales and biases of two frozen layers.
+    """The keywords that give `fp8gemm.moe` the weights, scalings and biases of two frozen layers.
 
     They share the layers' memory. A static `input_scale` is not among them, since `moe` scales its
     activations as it runs.
@@ -21,4 +22,5 @@ def moe_arguments(w1: Fp8GroupedLinear, w2: Fp8GroupedLinear) -> dict[str, Any]:
         arguments[name] = layer.weight.detach()
         arguments[f"{name}_scales"] = layer.weight_scale_inv.detach()
         arguments[f"{name}_bias"] = None if layer.bias is None else layer.bias.detach()
+        arguments[f"{name}_scaling"] = stated_scaling(arguments[name], layer.weight_scale_inv)
     return arguments

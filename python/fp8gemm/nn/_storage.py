@@ -29,7 +29,9 @@ from fp8gemm.nn._checkpoint import (
     split_key,
 )
 from fp8gemm.nn._config import Config
+from fp8gemm.nn._exact import ExactParameters
 from fp8gemm.nn._fused_experts import recognise_fused
+from fp8gemm.nn._sharding import distributed_like, is_distributed, whole
 from fp8gemm.nn._weights import as_frozen, as_master, dequantize_weight, quantize_weight
 
 if TYPE_CHECKING:
@@ -38,10 +40,9 @@ if TYPE_CHECKING:
 Device = torch.device | str | None
 _E4M3 = torch.float8_e4m3fn
 _PAIRED = "_fp8gemm_paired"
-_INTEGER_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
-class WeightStorage(torch.nn.Module):
+class WeightStorage(ExactParameters):
     """Holds either a master weight, which each call quantises, or a frozen one with scales."""
 
     weight: Parameter
@@ -61,7 +62,8 @@ class WeightStorage(torch.nn.Module):
         device: Device,
         dtype: torch.dtype | None,
     ) -> None:
-        super().__init__()
+        # Past `nn.Linear`'s, which would allocate a weight of its own.
+        torch.nn.Module.__init__(self)
         self.out_features, self.in_features = shape[-2:]
         weight = torch.empty(shape, device=device, dtype=_E4M3 if frozen else dtype)
         self.weight = Parameter(weight, requires_grad=not frozen)
@@ -135,14 +137,18 @@ class WeightStorage(torch.nn.Module):
     def freeze(self) -> Self:
         """Replaces the master weight with its FP8 form, for good. The outputs stay the same."""
         if not self.frozen:
-            data, scales = quantize_weight(self.weight)
+            # Blocks lie over the whole weight, so that freezing and sharding commute.
+            data, scales = quantize_weight(whole(self.weight))
+            if is_distributed(self.weight):
+                data = distributed_like(data, self.weight)
+                scales = distributed_like(scales, self.weight, replicated=True)
             self._hold({"weight": data, SCALES: scales})
         return self
 
     def dequantized_weight(self) -> Tensor:
         """The weight's values, as [..., out_features, in_features] in FP32."""
-        weight, scales = self._stored("weight").detach(), self.weight_scale_inv
-        return weight.float() if scales is None else dequantize_weight(weight, scales.detach())
+        weight, scales = whole(self._stored("weight")), self.weight_scale_inv
+        return weight.float() if scales is None else dequantize_weight(weight, whole(scales))
 
     def widen_blocks(self, scaling: Scaling = WEIGHT_SCALING) -> float:
         """Applies `fp8gemm.nn.widen_blocks` to a frozen FP8 weight, and returns the error.
@@ -180,23 +186,20 @@ class WeightStorage(torch.nn.Module):
     def extra_repr(self) -> str:
         return f"{list(self._shape)}, bias={self.bias is not None}, frozen={self.frozen}"
 
-    def _stored(self, name: str) -> Any:
-        """Quicker than the attribute, and past its guard. Some wrappers leave no parameter."""
-        return self._parameters[name] if name in self._parameters else getattr(self, name)
+    def _exact_names(self) -> tuple[str, ...]:
+        if not self.frozen:
+            return ()
+        return ("weight", SCALES, INPUT_SCALE) if self._applies_input_scale else ("weight", SCALES)
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        # `ColwiseParallel` cuts every parameter's first dimension, whatever that means.
+        if name in (SCALES, INPUT_SCALE) and is_distributed(param) and name in self._exact_names():
+            replica = distributed_like(whole(param), param, replicated=True)
+            param = Parameter(replica, requires_grad=False)
+        super().register_parameter(name, param)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        """A change of type leaves a frozen weight and its scales as they are."""
-
-        def keeping_types(tensor: Tensor) -> Tensor:
-            kept = self.weight, self.weight_scale_inv, self._static_scale()
-            if self.frozen and any(tensor is x for x in kept):
-                bits = _INTEGER_OF_SIZE[tensor.itemsize]
-                new = fn(tensor.view(bits))
-                # Only `.type()` converts integers too.
-                return new.view(tensor.dtype) if new.dtype == bits else tensor.to(new.device)
-            return fn(tensor)
-
-        super()._apply(keeping_types, recurse)  # type: ignore[no-untyped-call]
+        super()._apply(fn, recurse)
         self._mark_new_pair()
         return self
 
@@ -266,7 +269,7 @@ class WeightStorage(torch.nn.Module):
             self._check_pairing(prefix, "scales")
             state[SCALES] = _formats.fp8_scales(prefix + name, self._shape, tensors[name], Config())
         scale = _formats.input_scale(prefix, tensors, self._shape[:-2]) if self.frozen else None
-        return state if scale is None else state | {INPUT_SCALE: scale}
+        return state if scale is None else state | {INPUT_SCALE: scale.flatten()}
 
     def _check_pairing(self, prefix: str, part: str) -> None:
         """Shards may bring a weight and its scales in separate calls, if neither is converted."""
@@ -289,8 +292,9 @@ class WeightStorage(torch.nn.Module):
 
     def _hold(self, state: State) -> None:
         """Makes these the frozen weight and its scales, without copying them."""
-        for field in state.keys() - {"bias"}:
-            if state[field] is not self._stored(field):
+        # The scales come last, since they make the layer frozen.
+        for field in ("weight", INPUT_SCALE, SCALES):
+            if field in state and state[field] is not self._stored(field):
                 setattr(self, field, Parameter(state[field].detach(), requires_grad=False))
         self._mark_pair()
 

@@ -17,7 +17,7 @@ from torch.nn import Parameter
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from fp8gemm.errors import ArgumentError
-from fp8gemm.nn._checkpoint import SCALES, is_fp8
+from fp8gemm.nn._checkpoint import SCALES, is_fp8, is_packed
 
 
 class UnscaledWeight(Tensor):
@@ -42,7 +42,8 @@ class UnscaledWeight(Tensor):
             # These take only a shape and a device, or take the scales as well.
             if name.startswith("new_") or name.endswith("_like") or _is_our_op(func):
                 return func(*args, **(kwargs or {}))
-            if name in ("tolist", "item"):
+            # Merging an adapter adds what has been cast to the weight's own type.
+            if name.strip("_") in ("tolist", "item", "add", "iadd", "sub", "isub", "mul", "imul"):
                 _refuse_in_model()
             _refuse_wide_floats((args, kwargs or {}))
             result = func(*args, **(kwargs or {}))
@@ -56,7 +57,7 @@ def guarded(weight: Tensor, reader: FrameType | None) -> Tensor:
     """What `reader` gets for a frozen layer's `weight`. There is no frame while PyTorch traces."""
     if reader is None or torch.compiler.is_dynamo_compiling():
         return weight.as_subclass(UnscaledWeight)
-    package = reader.f_globals.get("__name__", "").partition(".")[0]
+    package = package_of(reader)
     manages_parameters = package in ("fp8gemm", "torch") and reader.f_code.co_name != "forward"
     # A fake or a distributed tensor cannot be viewed as another class.
     is_plain = type(weight) in (Parameter, Tensor)
@@ -65,6 +66,11 @@ def guarded(weight: Tensor, reader: FrameType | None) -> Tensor:
     view = weight.as_subclass(UnscaledWeight)
     view.__dict__ = weight.__dict__
     return view
+
+
+def package_of(frame: FrameType) -> str:
+    name: str = frame.f_globals.get("__name__", "")
+    return name.partition(".")[0]
 
 
 def _model_unaware_of_scales(frame: FrameType | None) -> bool:
@@ -82,7 +88,7 @@ def _is_our_op(func: Callable[..., Any]) -> bool:
 
 def _keep_guarded(x: Tensor) -> Tensor:
     # An offloading hook makes the next parameter of a copy on the meta device.
-    needs_guard = is_fp8(x) and not x.is_meta and type(x) is not UnscaledWeight
+    needs_guard = (is_fp8(x) or is_packed(x)) and not x.is_meta and type(x) is not UnscaledWeight
     # Dynamo cannot change the class of `weight.data` itself.
     return x.view_as(x).as_subclass(UnscaledWeight) if needs_guard else x
 
@@ -99,5 +105,5 @@ def _refuse_in_model() -> None:
         raise ArgumentError(
             "the model computes with a frozen layer's weight instead of calling the layer, but "
             f"that holds FP8 values without their {SCALES}; leave the layer out with "
-            "convert(..., where=), or do not freeze it"
+            "convert(..., where=), or do not freeze it; merge an adapter into an unfrozen model"
         )

@@ -10,7 +10,7 @@ from torch import Tensor
 
 import fp8gemm
 from fp8gemm._ir.dtypes import dtype_name
-from fp8gemm._ir.shapes import WEIGHT_SCALING
+from fp8gemm._ir.shapes import SCALE_BLOCKS, WEIGHT_SCALING, Scaling, ceil_div
 from fp8gemm._torch.quantization import (
     dequantize,
     dequantize_4bit,
@@ -37,6 +37,19 @@ def dequantize_weight(weight: Tensor, scales: Tensor) -> Tensor:
     if is_packed(weight):
         return dequantize_packed(weight, scales)
     return dequantize(weight, scales, scaling_of(weight.shape, scales))
+
+
+def stated_scaling(weight: Tensor, scales: Tensor) -> Scaling | None:
+    """What to tell a matmul of a frozen weight, since it infers only the usual blocks."""
+    if is_packed(weight):
+        return None
+    # Dynamo cannot trace `scaling_of` in PyTorch 2.11. A layer's scales have their full shape.
+    for scaling in (WEIGHT_SCALING, *SCALE_BLOCKS):
+        (height, width), (n, k) = SCALE_BLOCKS[scaling], weight.shape[-2:]
+        counts = ceil_div(n, height) if height else 1, ceil_div(k, width) if width else 1
+        if tuple(scales.shape[-2:]) == counts:
+            return scaling
+    return None
 
 
 def as_master(stored: Stored, dtype: torch.dtype) -> Stored:

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import warnings
 
 import pytest
 import torch
@@ -16,12 +17,22 @@ from fp8gemm.testing import dequantize
 def test_convert_keeps_what_is_shared_and_skips_subclasses():
     shared, attention = nn.Linear(8, 8), nn.MultiheadAttention(8, 1)
     model = nn.ModuleDict({"a": shared, "b": shared, "c": nn.Linear(8, 8), "d": attention})
-    assert convert(model.eval(), where=lambda name: name != "c") == ["a", "b"]
+    with pytest.warns(UserWarning, match=r"convert left 'd.out_proj' \(a NonDynamic"):
+        assert convert(model.eval(), where=lambda name: name != "c") == ["a", "b"]
     assert model.a is model.b
     assert model.a.weight is shared.weight
     assert not model.a.training
-    assert convert(model, frozen=True) == ["c"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert convert(model, frozen=True, where=lambda name: name != "d.out_proj") == ["c"]
     assert model.c.frozen
+
+
+def test_convert_says_which_experts_it_left():
+    experts = type("OddExperts", (nn.Module,), {})()
+    experts.w1 = nn.Parameter(torch.ones(2, 8, 8))
+    with pytest.warns(UserWarning, match=r"convert left '0' and 1 more \(a OddExperts"):
+        assert convert(nn.Sequential(experts, experts, nn.Conv1d(8, 8, 3))) == []
 
 
 def test_hooks_and_their_handles_still_work(device):

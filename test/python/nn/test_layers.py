@@ -60,6 +60,14 @@ def test_gradients_follow_a_bf16_layer(device, leading):
     assert_near(results(Fp8Linear.from_linear(twin), x, dy), results(twin, x, dy))
 
 
+def test_the_gradient_of_a_sum_is_exact(device):
+    twin = nn.Linear(256, 128, device=device)
+    twin.weight.data = (torch.randint(-2, 3, (128, 256)) * 3.5).to(device)
+    x = torch.ones(4, 256, device=device, requires_grad=True)
+    Fp8Linear.from_linear(twin).freeze()(x).sum().backward()
+    assert_same(x.grad, twin.weight.sum(0).expand(4, -1))
+
+
 def test_tiny_gradients_keep_their_precision(device):
     twin = nn.Linear(200, 136).to(device, BF16)
     x, dy = normal(device, 40, 200), 1e-12 * normal(device, 40, 136)

@@ -1,0 +1,159 @@
+"""The layer that stands in for transformers' fused experts."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+import fp8gemm
+from fp8gemm.errors import ArgumentError
+from fp8gemm.nn._activations import activate
+from fp8gemm.nn._autograd import linear, output_type
+from fp8gemm.nn._checkpoint import State, Stored, fused_fields
+from fp8gemm.nn._config import Config
+from fp8gemm.nn._exact import ExactParameters
+from fp8gemm.nn._expert_layout import ExpertLayout
+from fp8gemm.nn._formats import require_scales
+from fp8gemm.nn._fused_experts import recognise_fused
+from fp8gemm.nn._unscaled import guarded
+from fp8gemm.nn._weights import as_frozen, stated_scaling
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_SUFFIXES = ("", "_scale_inv", "_bias")
+
+
+class Fp8Experts(ExactParameters):
+    """Fused experts that multiply in FP8. `convert` makes them.
+
+    With master weights, it shares the original's parameters. Frozen, each projection is [G, N, K]
+    with the gate's rows first, beside its `_scale_inv`.
+    """
+
+    def __init__(self, original: torch.nn.Module, layout: ExpertLayout) -> None:
+        super().__init__()
+        self.layout, self.training = layout, original.training
+        self.num_experts = layout.groups
+        for name in layout.names:
+            self.register_parameter(name, original._parameters.get(name))
+            self.register_parameter(f"{name}_scale_inv", None)
+            self.register_parameter(f"{name}_bias", original._parameters.get(f"{name}_bias"))
+
+    @property
+    def frozen(self) -> bool:
+        return self._stored("down_proj_scale_inv") is not None
+
+    def _exact_names(self) -> list[str]:
+        return [x + y for x in self.layout.names for y in _SUFFIXES[:2]] if self.frozen else []
+
+    def __getattr__(self, name: str) -> Any:
+        value: Any = super().__getattr__(name)
+        if name.endswith("_proj") and self.frozen:
+            return guarded(
+                value, None if torch.compiler.is_dynamo_compiling() else sys._getframe(1)
+            )
+        return value
+
+    def extra_repr(self) -> str:
+        return f"{list(self.layout.shape(0))}, {self.layout.activation.name}, frozen={self.frozen}"
+
+    def freeze(self) -> Self:
+        """Replaces the master weights with their FP8 form, for good."""
+        if not self.frozen:
+            self._take(dict(self.named_parameters()), Config())
+        return self
+
+    def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
+        """From [T, H], with each token's experts and their weights as [T, k], to [T, H]."""
+        x, dtype = hidden_states, output_type(hidden_states)
+        first, second = self._projection(0), self._projection(1)
+        inputs = x, top_k_weights, first[2], second[2]
+        learns = torch.is_grad_enabled() and any(y is not None and y.requires_grad for y in inputs)
+        name, clamp = self.layout.activation
+        if self.frozen and not learns:
+            options: dict[str, Any] = {"activation": name, "clamp": clamp, "out_dtype": dtype}
+            options |= {"w1_bias": first[2], "w2_bias": second[2]}
+            options["w1_scaling"] = stated_scaling(*first[:2])
+            options["w2_scaling"] = stated_scaling(*second[:2])
+            y: Tensor = fp8gemm.moe(
+                x, top_k_index, top_k_weights, *first[:2], *second[:2], **options
+            )
+            return y
+
+        # `moe` has no gradients. An id beyond the last expert sorts past `ends`, and gives zero.
+        ids, order = top_k_index.flatten().sort(stable=True)
+        groups = torch.arange(self.num_experts, dtype=ids.dtype, device=ids.device)
+        ends = torch.searchsorted(ids, groups, right=True).int()
+        hidden = linear(x[order // top_k_index.shape[1]], *first, ends, dtype)
+        if self.layout.interleaved and not self.frozen:
+            hidden = torch.cat([hidden[:, ::2], hidden[:, 1::2]], 1)
+        terms = linear(activate(hidden, name, clamp), *second, ends, dtype)[order.argsort()]
+        terms = terms.view(*top_k_index.shape, x.shape[1]).float()
+        return (terms * top_k_weights.unsqueeze(2)).sum(1).to(dtype)
+
+    def _projection(self, index: int) -> tuple[Any, Any, Any]:
+        weight, scales, bias = (self._stored(self.layout.names[index] + x) for x in _SUFFIXES)
+        if scales is not None:
+            return weight.detach(), scales.detach(), bias
+        return weight.mT if self.layout.transposed else weight, None, bias
+
+    def _read(self, prefix: str, index: int, state: State, config: Config) -> Stored:
+        """A projection in any format, as a frozen layer keeps it."""
+        name, shape = prefix + self.layout.names[index], self.layout.shape(index)
+        tensors = {field: state[key].detach() for field, key in fused_fields(name, state).items()}
+        interleaved = None
+        if "weight" in tensors and tensors.keys() <= {"weight", "bias"}:
+            # Only a plain weight is laid out as the original's.
+            interleaved = self.layout.interleaved and index == 0
+            if self.layout.transposed:
+                tensors["weight"] = tensors["weight"].mT
+        stored = recognise_fused(name, tensors, config, shape[-1], interleaved)
+        has_bias = self._stored(f"{self.layout.names[index]}_bias") is not None
+        if stored is None or stored.shape != shape or has_bias != (stored.bias is not None):
+            raise ArgumentError(
+                f"{name} must have {shape[0]} matrices of {shape[1]} output and {shape[2]} input "
+                f"features, and {'a' if has_bias else 'no'} bias; load the tensors of such a "
+                "projection together, in one call"
+            )
+        stored = require_scales(f"{name}: ", stored)
+        home = self._stored(self.layout.names[index])
+        device = stored.weight.device if home is None or home.is_meta else home.device
+        return as_frozen(f"{name}: ", stored, torch.float8_e4m3fn, device)
+
+    def _take(self, state: State, config: Config) -> None:
+        """Freezes with these tensors in the place of its own."""
+        projections = [self._read("", index, state, config) for index in (0, 1)]
+        for name, stored in zip(self.layout.names, projections, strict=True):
+            assert stored.scales is not None
+            setattr(self, name, Parameter(stored.weight, requires_grad=False))
+            setattr(self, f"{name}_scale_inv", Parameter(stored.scales, requires_grad=False))
+            if stored.bias is not None:
+                # An optimiser may hold it.
+                self._stored(f"{name}_bias").data = stored.bias
+
+    def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
+        for index, name in enumerate(self.layout.names):
+            keys = fused_fields(prefix + name, state_dict)
+            if not self.frozen and keys.keys() - {"weight", "bias"}:
+                raise ArgumentError(
+                    f"{prefix}{name} is quantised, but the experts have master weights; "
+                    "convert with frozen=True before loading"
+                )
+            if not self.frozen or not keys:
+                continue
+            stored = self._read(prefix, index, state_dict, Config())
+            for key in keys.values():
+                del state_dict[key]
+            for suffix, new in zip(_SUFFIXES, stored[1:4], strict=True):
+                if new is None:
+                    continue
+                state_dict[prefix + name + suffix], old = new, self._stored(name + suffix)
+                if suffix != "_bias" and (old.shape, old.dtype) != (new.shape, new.dtype):
+                    empty = torch.empty_like(new, device=old.device)
+                    setattr(self, name + suffix, Parameter(empty, requires_grad=False))
+        super()._load_from_state_dict(state_dict, prefix, *args)

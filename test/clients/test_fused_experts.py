@@ -1,0 +1,144 @@
+"""`convert` takes transformers' fused experts."""
+
+import copy
+import io
+
+import pytest
+import torch
+import transformers
+from tiny_models import BF16, SIZES, as_gpt_oss, plain_model
+from torch import nn
+
+import fp8gemm
+from fp8gemm.nn import convert
+
+# Four operands are rounded to E4M3, which costs each 2.6% of its norm. The first two count twice
+# in a product of gate and up, or in a square, and a gradient has those of its own pass too.
+OUTPUT_ERROR, GRADIENT_ERROR = 0.08, 0.1
+
+
+def ungated():
+    config = transformers.NemotronHConfig(
+        hidden_size=SIZES["hidden_size"], moe_intermediate_size=128, n_routed_experts=3
+    )
+    experts = transformers.models.nemotron_h.modeling_nemotron_h.NemotronHExperts(config)
+    for x in experts.parameters():
+        x.data.normal_(std=0.06)
+    return experts
+
+
+def block(kind="experts", **changes):
+    torch.manual_seed(0)
+    experts = (
+        ungated() if kind == "ungated" else plain_model(kind, **changes).model.layers[0].mlp.experts
+    )
+    experts.config._experts_implementation = "eager"
+    return nn.ModuleDict({"experts": experts})
+
+
+def tokens():
+    weights, ids = torch.rand(12, 3).topk(2)
+    return torch.randn(12, 256).requires_grad_(), ids, weights.requires_grad_()
+
+
+def assert_near(ours, theirs, bound):
+    assert (ours - theirs).norm() < bound * theirs.norm()
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("kind", ["experts", "gpt-oss", "ungated"])
+def test_both_passes_follow_the_original(kind, frozen):
+    twin, inputs, dy = block(kind), tokens(), torch.randn(12, 256)
+    model = copy.deepcopy(twin)
+    parameters = list(model.parameters())
+    assert convert(model, frozen=frozen) == ["experts"]
+    results = []
+    for experts, own in ((model.experts, parameters), (twin.experts, twin.parameters())):
+        y = experts(*inputs)
+        results.append([y, *torch.autograd.grad(y, [*inputs[::2], *([] if frozen else own)], dy)])
+    for ours, theirs in zip(*results, strict=True):
+        assert_near(ours, theirs, GRADIENT_ERROR)
+    with torch.no_grad():
+        assert_near(model.experts(*inputs), results[1][0], OUTPUT_ERROR)
+
+
+def test_a_whole_model_becomes_fp8(recwarn):
+    model = plain_model("experts")
+    assert "model.layers.0.mlp.experts" in convert(model, frozen=True)
+    wide = [name for name, x in model.named_parameters() if x.numel() > 768 and x.itemsize > 1]
+    assert wide == ["model.embed_tokens.weight"]
+    assert not recwarn
+
+
+@pytest.mark.parametrize("kind", ["experts", "gpt-oss"])
+@torch.no_grad()
+def test_frozen_experts_load_and_keep_their_values(kind):
+    source, inputs = block(kind), tokens()
+    plain = copy.deepcopy(source.state_dict())
+    convert(source, frozen=True)
+    expected = source.experts(*inputs)
+    for state in (plain, source.state_dict()):
+        model = block(kind)
+        for x in model.parameters():
+            x.zero_()
+        convert(model, frozen=True)
+        model.load_state_dict(state)
+        assert torch.equal(model.experts(*inputs), expected)
+    torch.save(model, file := io.BytesIO())
+    pickled = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+    assert torch.equal(pickled.experts(*inputs), expected)
+    scales = model.to(BF16).experts.down_proj_scale_inv
+    assert torch.equal(scales, source.experts.down_proj_scale_inv)
+
+
+@torch.no_grad()
+def test_frozen_experts_take_on_a_checkpoints_format():
+    twin, inputs = block("gpt-oss"), tokens()
+    model, state = copy.deepcopy(twin), twin.state_dict()
+    for name in ("experts.gate_up_proj", "experts.down_proj"):
+        tensors, values = as_gpt_oss(name, weight := state.pop(name))
+        weight.copy_(values)
+        state |= tensors
+    convert(model)
+    with pytest.raises(fp8gemm.ArgumentError, match="convert with frozen=True before loading"):
+        model.load_state_dict(state, strict=False)
+    convert(model := block("gpt-oss"), frozen=True)
+    with pytest.raises(fp8gemm.ArgumentError, match="together, in one call"):
+        model.load_state_dict({x: y for x, y in state.items() if "bias" not in x}, strict=False)
+    model.load_state_dict(state)
+    assert_near(model.experts(*inputs), twin.experts(*inputs), OUTPUT_ERROR)
+
+
+@torch.no_grad()
+def test_unusual_blocks_reach_the_kernel():
+    model, inputs = block(), tokens()
+    convert(model, frozen=True)
+    expected, state = model.experts(*inputs), model.state_dict()
+    halved = {x: y.repeat_interleave(2, 1) for x, y in state.items() if "scale" in x}
+    model.load_state_dict(state | halved)
+    assert model.experts.down_proj_scale_inv.shape == (3, 4, 1)
+    assert_near(model.experts(*inputs), expected, 1e-6)
+
+
+def subclass(experts):
+    experts.__class__ = type("Own", (type(experts),), {"forward": lambda *_: None})
+
+
+@pytest.mark.parametrize(
+    ("alter", "reason"),
+    [
+        (lambda x: setattr(x, "_apply_gate", lambda h: h[:, :114].relu()), "an activation that"),
+        (lambda x: setattr(x, "has_post_expert_norm", True), "a norm after each expert"),
+        (lambda x: setattr(x, "act_fn", nn.PReLU()), "other tensors"),
+        (lambda x: setattr(x, "_is_expert_parallel", True), "sharded experts"),
+        (lambda x: setattr(x, "forward", abs), "a forward of its own"),
+        (subclass, "a forward of its own"),
+        (lambda x: x.to(torch.float8_e4m3fn), "quantised already"),
+        (lambda x: setattr(x.gate_up_proj, "data", torch.ones(9999, 2, 2)), r"more than \d+"),
+    ],
+)
+def test_other_experts_are_left_with_a_reason(alter, reason):
+    model = block()
+    alter(model.experts)
+    with pytest.warns(UserWarning, match=rf"convert left 'experts' \({reason}"):
+        assert convert(model, frozen=True) == []
