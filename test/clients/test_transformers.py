@@ -1,0 +1,237 @@
+"""transformers loads quantised checkpoints, and generates with these kernels."""
+
+import collections
+import importlib
+import logging
+import re
+import types
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from accelerate.hooks import AlignDevicesHook, add_hook_to_module
+from safetensors.torch import load_file, save_file
+from tiny_models import BF16, FORMATS, compressed, plain_model, write
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import fp8gemm
+from fp8gemm.integrations import transformers as integration
+from fp8gemm.nn import Fp8Linear
+
+PROMPT = torch.tensor([[5, 9, 2, 40, 33], [7, 7, 61, 1, 20]])
+# How many matmuls and expert layers one forward pass has.
+CASES = {
+    ("dense", "blocks"): (7, 0),
+    ("dense", "rows"): (7, 0),
+    ("dense", "mxfp4"): (7, 0),
+    ("experts", "blocks"): (4, 1),
+    ("experts", "rows"): (4, 1),
+    ("experts", "mxfp4"): (4, 1),
+    ("gpt-oss", "gpt-oss"): (0, 1),
+}
+
+
+@pytest.fixture(autouse=True)
+def _reset(caplog):
+    caplog.set_level(logging.INFO, integration.__name__)
+    yield
+    integration.disable()
+    torch.compiler.reset()
+
+
+class Calls(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.counts = collections.Counter()
+
+    def __torch_dispatch__(self, func, _, args=(), kwargs=None):
+        self.counts[func.name()] += 1
+        return func(*args, **(kwargs or {}))
+
+
+def load(folder, **options):
+    options = {"experts_implementation": "fp8gemm", "dtype": BF16, "use_kernels": False} | options
+    return transformers.AutoModelForCausalLM.from_pretrained(folder, **options)
+
+
+def logged(caplog):
+    return [x.getMessage() for x in caplog.records if x.name == integration.__name__]
+
+
+def assert_follows(model, twin, **options):
+    """Generates three tokens, and has the twin score the same text."""
+    result = model.generate(
+        PROMPT, max_new_tokens=3, output_logits=True, return_dict_in_generate=True, **options
+    )
+    ours = torch.stack(result.logits, 1).log_softmax(-1)
+    with torch.no_grad():
+        theirs = twin(result.sequences[:, :-1]).logits[:, -3:].log_softmax(-1)
+    # Rounding an input to E4M3 costs 2.6% of its norm. In turn that befalls those of q and k, v,
+    # o, gate, up and down, which comes to 7%.
+    error = (ours - theirs).norm() / (theirs - theirs.mean(-1, keepdim=True)).norm()
+    assert error < 0.07
+
+
+@pytest.mark.parametrize(("kind", "format"), CASES)
+def test_generate(tmp_path, caplog, kind, format):
+    twin, model = write(tmp_path, kind, format), load(tmp_path)
+    with Calls() as calls:
+        assert_follows(model, twin)
+    matmuls, layers = CASES[kind, format]
+    assert (calls.counts["fp8gemm::matmul"], calls.counts["fp8gemm::moe"]) == (
+        3 * matmuls,
+        3 * layers,
+    )
+    assert logged(caplog) == [f"fp8gemm runs {matmuls + layers} layers"]
+
+
+@pytest.mark.parametrize(("kind", "format"), [("experts", "blocks"), ("gpt-oss", "gpt-oss")])
+def test_generate_compiled(tmp_path, kind, format):
+    twin, model, graphs = write(tmp_path, kind, format), load(tmp_path), []
+
+    def recording(graph, inputs):
+        graphs.append(graph.code)
+        # On the CPU, Inductor would spend minutes on C++.
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+    model.forward = torch.compile(model.forward, fullgraph=True, backend=recording)
+    assert_follows(model, twin, cache_implementation="static")
+    assert graphs
+    assert all("fp8gemm.moe" in graph for graph in graphs)
+
+
+def test_enable_applies_until_disable(tmp_path, caplog):
+    twin = write(tmp_path, "dense", "blocks")
+    for switch in (integration.enable, integration.disable):
+        switch()
+        model = load(tmp_path, experts_implementation=None)
+        is_ours = isinstance(model.model.layers[0].mlp.up_proj, Fp8Linear)
+        assert is_ours == (switch is integration.enable)
+        assert_follows(model, twin)
+    assert len(logged(caplog)) == 1
+
+
+def test_a_model_cannot_be_saved_under_its_checkpoints_configuration(tmp_path):
+    write(tmp_path, "dense", "rows")
+    with pytest.raises(ValueError, match="not serializable"):
+        load(tmp_path).save_pretrained(tmp_path / "copy")
+
+
+def load_on_two_devices(folder, monkeypatch, **hook):
+    """Two spellings of the CPU stand for two GPUs, which accelerate would give hooks like these."""
+
+    def dispatch(model, *_):
+        for module in model.modules():
+            add_hook_to_module(module, AlignDevicesHook("cpu", **hook))
+
+    monkeypatch.setattr("transformers.modeling_utils.accelerate_dispatch", dispatch)
+    return load(folder, device_map={"model": "cpu", "lm_head": torch.device("cpu")})
+
+
+def test_offloaded_experts_are_refused(tmp_path, monkeypatch):
+    write(tmp_path, "experts", "rows")
+    with pytest.raises(fp8gemm.ArgumentError, match="offloaded weights; load it without enable"):
+        load_on_two_devices(tmp_path, monkeypatch, offload=True)
+
+
+def test_the_hooks_that_move_inputs_between_devices_are_kept(tmp_path, monkeypatch):
+    twin, model = write(tmp_path, "experts", "blocks"), load_on_two_devices(tmp_path, monkeypatch)
+    layer = model.model.layers[0]
+    for module in (layer.self_attn.q_proj, layer.mlp.experts):
+        assert (module.frozen, module._hf_hook.execution_device) == (True, "cpu")
+    assert_follows(model, twin)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"hidden_act": "tanh"}, "an activation that moe lacks"),
+        (
+            {"plain": "experts", "quantization": {"ignore": ["lm_head", "re:.*mlp.*"]}},
+            "fp8gemm cannot load their scheme",
+        ),
+    ],
+)
+def test_other_experts_stay_with_transformers(tmp_path, caplog, options, reason):
+    twin, model = write(tmp_path, "experts", "rows", **options), load(tmp_path)
+    assert_follows(model, twin)
+    (line,) = logged(caplog)
+    assert re.match(f"fp8gemm runs 4 layers, and leaves .*mlp.experts' .*{reason}", line)
+
+
+def test_other_linear_layers_stay_with_transformers(tmp_path, caplog, monkeypatch):
+    def in_int8(name, weight):
+        scales = weight.abs().amax(1, keepdim=True) / 127
+        data = (weight / scales).round()
+        return {name: data.to(torch.int8), f"{name}_scale": scales}, data * scales
+
+    config = compressed("int-quantized", type="int", num_bits=8, strategy="channel")
+    monkeypatch.setitem(FORMATS, "int8", (in_int8, "proj.weight", config))
+    twin = write(tmp_path, "dense", "int8")
+    assert_follows(load(tmp_path), twin)
+    assert re.match("fp8gemm runs 0 layers, and leaves .*INT8", *logged(caplog))
+
+
+@pytest.mark.parametrize(
+    ("kind", "format", "options", "reason"),
+    [
+        ("experts", "blocks", {"quantization": {"dequantize": True}}, "dequantize is set"),
+        ("gpt-oss", "gpt-oss", {"swiglu_alpha": 1.5}, "its experts have an activation"),
+        ("experts", "rows", {}, "device_map does not put all of it on Hopper"),
+    ],
+)
+def test_a_whole_model_may_stay_with_transformers(
+    tmp_path, caplog, monkeypatch, kind, format, options, reason
+):
+    twin = write(tmp_path, kind, format, **options)
+    # Without its own kernels, transformers dequantises.
+    monkeypatch.setattr("transformers.quantizers.quantizer_mxfp4.is_kernels_available", bool)
+    if not options:
+        monkeypatch.delenv("FP8GEMM_DEVICE")
+    assert_follows(load(tmp_path), twin)
+    assert re.match(f"fp8gemm leaves this model to transformers, since {reason}", *logged(caplog))
+
+
+@pytest.mark.parametrize(
+    ("distributed", "device_map", "reason"),
+    [
+        (object(), None, "it is sharded over processes"),
+        (None, {"model": "cpu", "lm_head": "disk"}, "device_map offloads weights"),
+    ],
+)
+def test_sharding_and_offloading_stay_with_transformers(distributed, device_map, reason):
+    config = types.SimpleNamespace(quantization_config=None, distributed_config=distributed)
+    assert integration._choice.obstacle(config, device_map) == reason
+
+
+def test_a_plain_model_stays_with_transformers(tmp_path, caplog):
+    (twin := plain_model("experts")).save_pretrained(tmp_path)
+    assert_follows(load(tmp_path), twin)
+    assert re.match("fp8gemm leaves these experts to transformers", *logged(caplog))
+
+
+def test_missing_scales_are_refused(tmp_path):
+    write(tmp_path, "gpt-oss", "gpt-oss")
+    tensors = load_file(file := tmp_path / "model.safetensors")
+    tensors = {name: x.clone() for name, x in tensors.items() if "down_proj_scales" not in name}
+    save_file(tensors, file)
+    with pytest.raises(fp8gemm.ArgumentError, match="the checkpoint has no down_proj_scales"):
+        load(tmp_path)
+
+
+def test_an_unknown_release_is_left_alone(caplog, monkeypatch):
+    monkeypatch.setattr("transformers.__version__", "5.270.0")
+    monkeypatch.setattr(f"{integration.__name__}._quantizers.register", pytest.fail)
+    importlib.reload(integration)
+    assert re.match("fp8gemm leaves every model to transformers 5.270.0", *logged(caplog))
+
+
+def test_the_manuals_example(tmp_path):
+    page = Path(__file__).parents[2] / "docs" / "serving.md"
+    source = re.search(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[1]
+    twin, names = write(tmp_path, "experts", "blocks"), {}
+    source = source.replace("Qwen/Qwen3-30B-A3B-FP8", str(tmp_path)).replace('"cuda"', '"cpu"')
+    exec(source, names)
+    assert names["model"].model.layers[0].mlp.experts.frozen
+    assert_follows(names["model"], twin)
