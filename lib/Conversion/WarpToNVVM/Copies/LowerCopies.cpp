@@ -104,9 +104,6 @@ static void loadBoxes(Emitter &emitter, CopyInOp op, int64_t height,
 
 static void lower(Emitter &emitter, CopyInOp op) {
   int64_t rows = op.getBuffer().getType().getRows();
-  // The consumers read the old packed weights with ordinary loads.
-  if (op.getBuffer().getType().getElementType().isInteger())
-    fenceAsyncProxy(emitter);
   auto loadAll = [&] { loadBoxes(emitter, op, rows, /*rowEnd=*/Value()); };
   if (!op.getRowEnd())
     return loadAll();

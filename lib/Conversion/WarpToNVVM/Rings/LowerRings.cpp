@@ -126,6 +126,15 @@ void RingLowering::lower(AcquireOp acquire) {
   // A fresh barrier counts the phase before its first as complete, so the first
   // time round, every slot is free.
   Value slot = take(acquire, free, /*previousPhase=*/true);
+  // The consumers read the old packed weights with ordinary loads. Any later,
+  // the fence would wait for the slot's other copies.
+  if (llvm::any_of(acquire->getUsers(), [](Operation *user) {
+        auto copy = dyn_cast<CopyInOp>(user);
+        return copy && copy.getBuffer().getType().getElementType().isInteger();
+      })) {
+    Emitter afterWait(acquire);
+    fenceAsyncProxy(afterWait);
+  }
 
   if (commit) {
     if (filling.byBytes)
