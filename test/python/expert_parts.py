@@ -45,12 +45,17 @@ class Parts:
             activation=options.get("activation", "swiglu"),
             bias=options.get("w1_bias"),
             clamp=options.get("clamp"),
+            a_scaling="1x64" if scales.shape[1] == -(-data.shape[1] // 64) > 1 else None,
             b_scaling=options.get("w1_scaling"),
             out_dtype=E4M3,
         )
         bias = options.get("w2_bias")
         rows = fp8gemm.grouped_matmul(
-            *self.hidden, w2, w2_scales, **grouped, bias=bias, out_dtype=torch.float32
+            *(*self.hidden, w2, w2_scales),
+            **grouped,
+            bias=bias,
+            b_scaling=options.get("w2_scaling"),
+            out_dtype=torch.float32,
         )
         # [T, k, H], with zeros for a choice that is not local.
         self.terms = rows[order.argsort()].view(*ids.shape, -1)

@@ -117,6 +117,7 @@ class RandomLayer:
 
         is_used = torch.isin(torch.arange(experts), ids.flatten())
         self.w2_scaling = self._weight_scaling()
+        given["w2_scaling"] = None if formats[1] else self.w2_scaling
         given["w1_scaling"] = None if formats[0] else self._weight_scaling()
         for name, n, k, scaling, format in (
             ("w1", inner * (1 + gated), hidden, given["w1_scaling"], formats[0]),

@@ -22,6 +22,11 @@ def scalar_beside(a: Any, value: float) -> Any:
     """A 0-D FP32 tensor, of the same library and device as `a`, for use on the current stream."""
     if is_torch_tensor(a):
         return _pool_on(a.device).get(value)
+    return new_scalar_beside(a, value)
+
+
+def new_scalar_beside(a: Any, value: float) -> Any:
+    """Likewise, but the caller's own."""
     return _fill_new(framework_of({"a": adopt("a", a)}), value)
 
 

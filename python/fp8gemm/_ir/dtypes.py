@@ -79,7 +79,8 @@ def advice_for_scales(name: str, dtype: str) -> str:
         return f"if its bytes are UE8M0 exponents, pass {name}.view(torch.float8_e8m0fnu)"
     if dtype in ("int32", "uint32"):
         return (
-            f"if each packs four UE8M0 exponents, pass {name}.clone(memory_format="
-            "torch.contiguous_format).view(torch.float8_e8m0fnu)[..., :(K + 127) // 128]"
+            f"if each packs four UE8M0 exponents, of blocks `width` wide, pass {name}.clone("
+            "memory_format=torch.contiguous_format).view(torch.float8_e8m0fnu)"
+            "[..., :math.ceil(K / width)]"
         )
     return f"pass {name}.float()" if "float" in dtype else "pass the scales themselves, as floats"

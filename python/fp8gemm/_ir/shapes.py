@@ -1,5 +1,7 @@
 """The shape rules of scalings and of groupings, each in one table, and the limits on sizes."""
 
+from __future__ import annotations
+
 from typing import Literal, NamedTuple, TypeVar
 
 # fmt: off

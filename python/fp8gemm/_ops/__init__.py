@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from fp8gemm._interop.keywords import check_number, check_scale_number
 from fp8gemm._interop.layout import Tensor
-from fp8gemm._interop.scalars import scalar_beside
+from fp8gemm._interop.scalars import new_scalar_beside, scalar_beside
 from fp8gemm._interop.torch_tensors import is_torch_tensor
 from fp8gemm._ir.dtypes import dtype_name
 from fp8gemm._ir.epilogue import Activation
@@ -14,7 +15,6 @@ from fp8gemm._ir.experts import ExpertPath
 from fp8gemm._ir.packing import WeightFormat
 from fp8gemm._ir.problem import Schedule, schedule_attribute
 from fp8gemm._ir.shapes import MIN_AMAX, Grouping, Scaling
-from fp8gemm._ops.keywords import check_number
 from fp8gemm._ops.matmul_planner import DENSE, GROUPED
 from fp8gemm._ops.moe_planner import MOE
 from fp8gemm._ops.pack_planner import PACK_WEIGHTS, check_rows_are_held
@@ -218,7 +218,8 @@ def quantize(
     """
     options = scaling, dtype, power_of_two, transpose, min_amax, dependent_launch, scale_dtype
     if scale is not None and not hasattr(scale, "__dlpack__"):
-        scale = scalar_beside(x, check_number("scale", scale, "a positive float, or a tensor", 0))
+        # It is returned, so it cannot be one of the constants that calls share.
+        scale = new_scalar_beside(x, check_scale_number(scale, scaling))
     return QUANTIZE(options, x, gather, *_unpack(out), scale)
 
 
@@ -284,6 +285,7 @@ def moe(
     path: ExpertPath | None = None,
     w1_schedule: Schedule | None = None,
     w2_schedule: Schedule | None = None,
+    w2_scaling: Scaling | None = None,
 ) -> Any:
     """A layer of experts: each token's weighted sum of those that it has chosen.
 
@@ -318,6 +320,7 @@ def moe(
         path: Overrides the compiler's choice of whether to sort the tokens.
         w1_schedule: With a `path`, overrides the schedule of the first matmul.
         w2_schedule: Likewise, for the second.
+        w2_scaling: As `w1_scaling`, for `w2`.
     """
     # A new keyword goes last above, since exported graphs pass them by position.
     options = (
@@ -334,6 +337,7 @@ def moe(
         path,
         None if w1_schedule is None else schedule_attribute(w1_schedule),
         None if w2_schedule is None else schedule_attribute(w2_schedule),
+        w2_scaling,
     )
     data, scales = _unpack(x)
     optional = scales, w1_bias, w2_bias, expert_map, addend, out

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from fp8gemm._interop.keywords import check_number
 from fp8gemm._interop.layout import Layout
 from fp8gemm._ir.dtypes import WIDE_FLOAT_TYPES, dtype_name, mlir_type
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Activation, Input
 from fp8gemm._ir.shapes import Shape
-from fp8gemm._ops.keywords import check_number
 from fp8gemm.errors import ArgumentError
 
 

@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple, get_args
 
 from fp8gemm._compile.selection import Query
+from fp8gemm._interop.keywords import check_choice, check_count
 from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES, WIDE_FLOAT_TYPES, itemsize, mlir_type
@@ -23,7 +24,6 @@ from fp8gemm._ir.shapes import (
 )
 from fp8gemm._ops import common_rules, scale_rules
 from fp8gemm._ops.common_rules import check_input
-from fp8gemm._ops.keywords import check_choice, check_count
 from fp8gemm.errors import ArgumentError
 
 _OUTPUT_TYPES = (*WIDE_FLOAT_TYPES, *FP8_TYPES)
@@ -104,7 +104,7 @@ def describe(operands: Operands, options: Options) -> Description:
         _check_output(out, out_shape)
     _check_quantization(out, operands.out_scales, out_dtype, options)
     whole_rows = out_shape[-1] * itemsize(out_dtype) % TMA_ALIGNMENT == 0
-    a_scalings = [options.a_scaling] if options.a_scaling else shapes.SCALE_BLOCKS
+    a_scalings = [options.a_scaling] if options.a_scaling else scale_rules.USUAL_SCALINGS
     a_scaling = scale_rules.find_scaling(a, a_scales, a_scalings, options.fast_accum)
     weights = scale_rules.describe_weights(
         b, b_scales, options.b_scaling, gated=gated, fast_accum=options.fast_accum

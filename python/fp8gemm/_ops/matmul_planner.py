@@ -10,13 +10,13 @@ from fp8gemm._compile.selection import Query, rows_with_kernel_of, select_kernel
 from fp8gemm._dispatch.operation import Operation
 from fp8gemm._dispatch.plan import Plan
 from fp8gemm._dispatch.replay import Varies
+from fp8gemm._interop.keywords import by_name
 from fp8gemm._interop.layout import Layout, padded_columns, padded_rows, row_major
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import FP8_TYPES
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Input
 from fp8gemm._ir.shapes import MAX_SIZE, Shape, scale_shape
 from fp8gemm._ops.common_rules import split_bias
-from fp8gemm._ops.keywords import by_name
 from fp8gemm._ops.matmul_arguments import Description, Operands, Options, describe
 from fp8gemm._ops.scale_rules import readable
 

@@ -35,9 +35,9 @@ def launch_op(
     attributes: Sequence[str] = (),
     *,
     dependent_launch: bool = False,
-    results: int = 2,
+    results: int | None = None,
 ) -> None:
-    """Adds a function of one op to `plan`. So many clauses from "outs" on are its destinations."""
+    """Adds a function of one op. From "outs" on, clauses are destinations: all, or `results`."""
     outs = clauses[[clause.keyword for clause in clauses].index("outs") :][:results]
     parameters = ",\n    ".join(
         f'%{x.name}: {x.type} {{fp8gemm.name = "{x.name}"}}' for x in clauses

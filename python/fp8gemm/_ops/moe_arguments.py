@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, get_args
 
+from fp8gemm._interop.keywords import check_choice, check_count
 from fp8gemm._interop.layout import Layout
 from fp8gemm._ir.dtypes import FP8_TYPES, INTEGER_TYPES, WIDE_FLOAT_TYPES, itemsize, mlir_type
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Activation, Epilogue, Input
@@ -11,7 +12,6 @@ from fp8gemm._ir.experts import ExpertLayer, ExpertPath, Projection
 from fp8gemm._ir.packing import WORD_TYPE, unpacked_shape
 from fp8gemm._ir.shapes import MAX_GROUPS, MAX_SIZE, SCALE_BLOCK_WIDTH, Scaling
 from fp8gemm._ops import common_rules, scale_rules
-from fp8gemm._ops.keywords import check_choice, check_count
 from fp8gemm.errors import ArgumentError
 
 _MAX_CHOICES = 32
@@ -48,6 +48,7 @@ class Options(NamedTuple):
     path: ExpertPath | None = None
     w1_schedule: str | None = None
     w2_schedule: str | None = None
+    w2_scaling: Scaling | None = None
 
 
 def describe(operands: Operands, options: Options) -> tuple[ExpertLayer, str]:
@@ -71,7 +72,7 @@ def describe(operands: Operands, options: Options) -> tuple[ExpertLayer, str]:
         experts=w2.shape[0],
         choices=ids.shape[1],
         w1=_describe_projection(w1, w1_scales, options.w1_scaling, first),
-        w2=_describe_projection(w2, w2_scales, None, second),
+        w2=_describe_projection(w2, w2_scales, options.w2_scaling, second),
         x_type=mlir_type(x.dtype),
         x_scaling=x_scaling,
         x_scale_type=mlir_type(
@@ -117,7 +118,8 @@ def _describe_projection(
 
 def _check_options(options: Options, *, has_expert_map: bool) -> None:
     check_choice("activation", options.activation, get_args(Activation))
-    check_choice("w1_scaling", options.w1_scaling, (*get_args(Scaling), None))
+    for name in ("w1_scaling", "w2_scaling"):
+        check_choice(name, getattr(options, name), (*get_args(Scaling), None))
     check_choice("path", options.path, (*get_args(ExpertPath), None))
     for name in ("max_sms", "expected_m"):
         check_count(name, getattr(options, name))
@@ -176,9 +178,11 @@ def _check_shapes(operands: Operands, activation: Activation) -> None:
     ):
         if given and given.shape != shape:
             also = f", under the activation {activation!r}," if given is w1 else ""
+            is_packed = given in (w1, w2) and given.dtype == WORD_TYPE
+            has, advice = ("packs", "pack weights") if is_packed else ("has", "pass a tensor")
             raise ArgumentError(
-                f"{given.name} has shape {list(given.shape)}, but x, topk_ids and w2{also} make it "
-                f"[{sizes}] = {list(shape)}; pass a tensor of that shape"
+                f"{given.name} {has} shape {list(given.shape)}, but x, topk_ids and w2{also} make "
+                f"it [{sizes}] = {list(shape)}; {advice} of that shape"
             )
     for name, count, unit, least, most in (
         ("topk_ids", choices, "choices for each token", 1, _MAX_CHOICES),

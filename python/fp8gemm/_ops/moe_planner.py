@@ -7,10 +7,10 @@ from typing import Any
 from fp8gemm._compile.selection import LayerQuery, select_layer, select_layer_kernels
 from fp8gemm._dispatch.operation import Operation
 from fp8gemm._dispatch.plan import Plan
+from fp8gemm._interop.keywords import by_name
 from fp8gemm._interop.layout import Layout
 from fp8gemm._ir.experts import ExpertLayer
 from fp8gemm._ops.common_rules import split_bias
-from fp8gemm._ops.keywords import by_name
 from fp8gemm._ops.moe_arguments import Operands, Options, describe
 from fp8gemm._ops.scale_rules import readable
 

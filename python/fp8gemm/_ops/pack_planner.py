@@ -7,12 +7,12 @@ from typing import Any, get_args
 from fp8gemm._dispatch.operation import Operation
 from fp8gemm._dispatch.plan import Plan
 from fp8gemm._interop.arrays import Array
+from fp8gemm._interop.keywords import check_choice
 from fp8gemm._interop.layout import Layout
 from fp8gemm._ir import packing
 from fp8gemm._ir.dtypes import EXPONENT_TYPE, WIDE_FLOAT_TYPES, itemsize
 from fp8gemm._ir.packing import GROUP_SIZE, WORD_TYPE, WeightFormat
 from fp8gemm._ir.shapes import MAX_SIZE, Scaling, Shape, scale_shape
-from fp8gemm._ops.keywords import check_choice
 from fp8gemm._ops.memory_bound import Clause, launch_op
 from fp8gemm._ops.scale_rules import by_rows
 from fp8gemm.errors import ArgumentError
@@ -47,15 +47,22 @@ def _find_scaling(shape: Shape, scales: Layout, format: WeightFormat) -> Scaling
     is_mxfp4 = format == "mxfp4"
     if scales.dtype not in (("uint8", EXPONENT_TYPE) if is_mxfp4 else WIDE_FLOAT_TYPES):
         wanted = "E8M0, or its bytes in uint8" if is_mxfp4 else "BF16, FP16 or FP32"
+        advice = "pass them as the checkpoint stores them"
+        if is_mxfp4 and scales.dtype in WIDE_FLOAT_TYPES:
+            advice = "if all are powers of two, pass scales.to(torch.float8_e8m0fnu)"
         raise ArgumentError(
-            f"scales is {scales.dtype}, but those of {format!r} are {wanted}; pass them as the "
-            "checkpoint stores them. NVFP4, whose scales are E4M3, is not supported"
+            f"scales is {scales.dtype}, but those of {format!r} are {wanted}; {advice}. NVFP4, "
+            "whose scales are E4M3, is not supported"
         )
     stored: tuple[Scaling, ...] = ("1x32",) if is_mxfp4 else packing.INT4_SCALINGS
     for scaling in stored:
         if scales.shape == scale_shape(shape, scaling):
             return packing.MXFP4_SCALING if is_mxfp4 else scaling
     fits = " or ".join(f"{list(scale_shape(shape, s))} for {s!r}" for s in stored)
+    if shape[-1] == GROUP_SIZE and scales.shape == shape[:-1]:
+        fits = "data.flatten(-2), since data is [..., K/32, 16]"
+    elif not is_mxfp4:
+        fits += ". Wider groups keep their values under scales.repeat_interleave(width // 32, -1)"
     raise ArgumentError(
         f"scales has shape {list(scales.shape)}, which does not fit weights of shape "
         f"{list(shape)}; pass {fits}"

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, get_args
 from fp8gemm._dispatch.operation import Operation
 from fp8gemm._dispatch.plan import Plan
 from fp8gemm._dispatch.replay import Varies
+from fp8gemm._interop.keywords import by_name, check_choice
 from fp8gemm._interop.layout import Layout, padded_rows, scale_strides, swap_last_two
 from fp8gemm._ir.dtypes import EXPONENT_TYPE, FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name
 from fp8gemm._ir.problem import scales_keyword
 from fp8gemm._ir.shapes import MAX_SIZE, MIN_AMAX, SCALE_BLOCKS, Scaling, Shape, scale_shape
-from fp8gemm._ops.keywords import by_name, check_choice
 from fp8gemm._ops.memory_bound import Clause, launch_op
 from fp8gemm._ops.scale_rules import find_scaling, readable_scales
 from fp8gemm.errors import ArgumentError

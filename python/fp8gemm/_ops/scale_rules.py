@@ -14,10 +14,13 @@ from fp8gemm._ir.packing import VERSION, WORD_TYPE, WeightFormat, read_packing
 from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling, scale_shape
 from fp8gemm.errors import ArgumentError, ScalingWarning
 
-# The scalings of B, in the order in which they are tried.
-WEIGHT_SCALINGS = tuple(dict.fromkeys([shapes.WEIGHT_SCALING, *SCALE_BLOCKS]))
-# A message lists the shapes of no others, unless one was asked for.
-_USUAL_SCALINGS = ("1x128", "128x128", "row", "tensor", "1x32", "32x32", "64x64")
+# What a shape alone can say, in the order of trying. Other blocks must be stated, since their
+# shapes are what half of a matrix has beside all of its scales.
+USUAL_SCALINGS: tuple[Scaling, ...] = (
+    *("1x128", "128x128", "row", "tensor"),
+    *("1x32", "32x32", "64x64"),
+)
+_WEIGHT_SCALINGS = tuple(dict.fromkeys([shapes.WEIGHT_SCALING, *USUAL_SCALINGS]))
 
 
 class Weights(NamedTuple):
@@ -37,12 +40,16 @@ def find_scaling(
             f"{scales.name} is {scales.dtype}, but must be FP32, BF16, FP16 or E8M0; "
             + advice_for_scales(scales.name, scales.dtype)
         )
-    matches = [
-        s for s in candidates if scales.shape in shapes.accepted_scale_shapes(operand.shape, s)
+    fitting = [
+        s for s in SCALE_BLOCKS if scales.shape in shapes.accepted_scale_shapes(operand.shape, s)
     ]
+    matches = [s for s in candidates if s in fitting]
     if not matches:
-        usual = [s for s in candidates if s in _USUAL_SCALINGS] or candidates
-        fits = ", ".join(f"{list(scale_shape(operand.shape, s))} for {s!r}" for s in usual)
+        fits = ", ".join(f"{list(scale_shape(operand.shape, s))} for {s!r}" for s in candidates)
+        if fitting and set(candidates) == set(USUAL_SCALINGS):
+            fits += (
+                f". If it was quantised in such blocks, pass {operand.name}_scaling={fitting[0]!r}"
+            )
         raise ArgumentError(
             f"{scales.name} has shape {list(scales.shape)}, which does not fit {operand.name} "
             f"of shape {list(operand.shape)}; pass {fits}"
@@ -68,7 +75,7 @@ def describe_weights(
                 + (f"{b.name}_scaling" if stated else "fast_accum")
             )
         return Weights(packing.scaling, mlir_type(scales.dtype), packing.format)
-    candidates = [stated] if stated else WEIGHT_SCALINGS
+    candidates = [stated] if stated else _WEIGHT_SCALINGS
     if gated:
         _check_halves(b, scales, candidates)
     scaling = find_scaling(b, scales, candidates, fast_accum)

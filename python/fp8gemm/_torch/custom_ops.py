@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import torch
 
+from fp8gemm._interop.keywords import check_scale_number
 from fp8gemm._interop.layout import padded_rows, scale_strides
 from fp8gemm._interop.torch_tensors import check_needs_no_gradient
 from fp8gemm._ir import shapes
@@ -69,6 +70,8 @@ def call(
     for name in kwargs:
         if name != "out" and (name not in types or (pair and name == pair.scales)):
             raise ArgumentError(f"{function.__name__} has no keyword {name!r}; omit it")
+    if isinstance(given.get("scale"), (int, float)):
+        check_scale_number(given["scale"], given.get("scaling", "1x128"))
     values = [_convert(given.get(name), type_, first.device) for name, type_ in types.items()]
     if out is None:
         results = getattr(torch.ops.fp8gemm, function.__name__)(*values)

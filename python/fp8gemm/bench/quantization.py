@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from typing import Any, get_args
+from typing import Any
 
 import torch
 
@@ -15,6 +15,8 @@ from fp8gemm.bench.timing import Graph, count_copies, take_turns
 from fp8gemm.testing import CheckError, reference_quantize
 
 _SHAPES = [(8192, 7168), (16, 7168)]
+
+_SCALINGS: tuple[Scaling, ...] = ("1x128", "128x128", "row", "tensor")
 
 
 def report() -> None:
@@ -34,7 +36,7 @@ def measure(shape: tuple[int, int], device: torch.device) -> dict[str, tuple[flo
     graphs, sizes = {"copy": Graph(lambda pair: pair[0].copy_(pair[1]), copies)}, [2 * x.nbytes]
     # The graphs do not keep their tensors alive.
     rotations = []
-    for transpose, scaling in itertools.product((False, True), get_args(Scaling)):
+    for transpose, scaling in itertools.product((False, True), _SCALINGS):
         name = scaling + ", transposed" * transpose
         rotation = [
             (source, fp8gemm.quantize(source, scaling, transpose=transpose)) for source in inputs

@@ -1,5 +1,6 @@
 """Following a message's advice, as it is written, gives the right result."""
 
+import math
 import re
 
 import pytest
@@ -63,9 +64,11 @@ def test_halves_that_were_quantised_together(device):
 
 
 @pytest.mark.parametrize(("m", "k"), [(5, 256), (1, 1024), (5, 700)])
-@pytest.mark.parametrize("packed", [False, True])
-def test_exponents_stored_as_integers(device, packed, m, k):
+@pytest.mark.parametrize(("packed", "width"), [(False, 128), (True, 128), (True, 32)])
+def test_exponents_stored_as_integers(device, packed, width, m, k):
     (a, scales), b = operand(device, m, k, height=1), operand(device, 32, k)
+    if width == 32:
+        scales = 2.0 ** torch.randint(-3, 3, (m, math.ceil(k / width)), device=device)
     stored = (scales.log2().round() + 127).to(torch.uint8)
     if packed:
         words = torch.nn.functional.pad(stored, (0, -stored.shape[1] % 4)).view(torch.int32)
@@ -73,7 +76,7 @@ def test_exponents_stored_as_integers(device, packed, m, k):
     with pytest.raises(fp8gemm.ArgumentError) as said:
         fp8gemm.matmul(a, stored, *b)
     assert ".float()" not in str(said.value)
-    unpacked = follow(said.value, a_scales=stored, K=k)
+    unpacked = follow(said.value, a_scales=stored, K=k, width=width, math=math)
     assert torch.equal(fp8gemm.matmul(a, unpacked, *b), fp8gemm.matmul(a, scales, *b))
     if not packed:
         with pytest.raises(fp8gemm.ArgumentError, match="UE8M0 exponents, pass sf"):

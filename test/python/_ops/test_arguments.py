@@ -53,7 +53,7 @@ REFUSALS = [
     (DENSE | {"a_scales": i32(10, 2)}, "a_scales is int32, but must be FP32, BF16"),
     (DENSE | {"b_scales": f32(1, 2)}, "pass [2, 2] for '128x128', [200, 2] for '1x128', [200, 1]"),
     (DENSE | {"a_scaling": "row"}, "a_scales has shape [10, 2], which does not fit a of shape"),
-    (DENSE | {"b_scaling": "64x64"}, "b_scaling is '64x64'; pass one of '1x128', '128x128'"),
+    (DENSE | {"b_scaling": "16x16"}, "b_scaling is '16x16'; pass one of '1x128', '128x128'"),
     (DENSE | {"fast_accum": True}, "constant along K, but a_scales is '1x128'"),
     (DENSE | {"out": f32(200, 10)}, "out has shape [200, 10], but the result has [10, 200]"),
     (DENSE | {"out": f32(200).expand(10, 200)}, "out has strides [0, 1], so its elements may"),

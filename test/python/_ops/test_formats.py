@@ -280,7 +280,6 @@ def test_a_number_for_a_scale(device):
     [
         ({"scale": 0}, "scale is 0; pass a positive float"),
         ({"scale": 1, "power_of_two": True}, "omit power_of_two"),
-        ({"scale": 1, "scaling": "row"}, r"scale has shape \[\], which does not fit"),
         ({"scale_dtype": E8M0}, "only blocks along K can have E8M0 scales"),
         ({"scale_dtype": torch.float16}, "scale_dtype is 'float16'"),
     ],
@@ -288,6 +287,46 @@ def test_a_number_for_a_scale(device):
 def test_what_quantize_refuses(device, options, message):
     with pytest.raises(fp8gemm.ArgumentError, match=message):
         fp8gemm.quantize(torch.ones(2, 32, device=device), **{"scaling": "tensor", **options})
+
+
+def test_a_returned_scale_is_the_callers_own(device):
+    x = torch.ones(1, 16, device=device)
+    fp8gemm.quantize(x, "tensor", scale=0.5)[1].mul_(4)
+    data, scale = fp8gemm.quantize(x, "tensor", scale=0.5)
+    assert (scale.item(), data[0, 0].item()) == (0.5, 2)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, torch.compile], ids=["eager", "compiled"])
+@pytest.mark.parametrize(
+    ("scaling", "scale", "message"),
+    [("tensor", 0.0, "scale is 0.0; pass a positive"), ("1x128", 0.5, "; pass 'tensor'")],
+)
+def test_a_number_that_is_no_scale(device, wrap, scaling, scale, message):
+    call = wrap(lambda x: fp8gemm.quantize(x, scaling, scale=scale))
+    with pytest.raises(fp8gemm.ArgumentError, match=message):
+        call(torch.ones(4, 256, device=device))
+
+
+@pytest.mark.parametrize(("n", "k", "block"), [(128, 512, "64x128"), (256, 256, "128x64")])
+def test_half_a_matrix_with_all_its_scales_is_refused(device, n, k, block):
+    a = fp8gemm.quantize(torch.ones(4, k, device=device))
+    b, scales = fp8gemm.quantize(torch.ones(256, 512, device=device), "128x128")
+    with pytest.raises(fp8gemm.ArgumentError, match=f"such blocks, pass b_scaling='{block}'"):
+        fp8gemm.matmul(*a, b[:n, :k], scales)
+    assert (fp8gemm.matmul(*a, b[:n, :k], scales, b_scaling=block) == k).all()
+
+
+@pytest.mark.parametrize(
+    ("data", "scales", "format", "message"),
+    [
+        ((8, 4, 16), torch.ones(8, 4).byte(), "mxfp4", r"pass data\.flatten\(-2\)"),
+        ((8, 64), torch.ones(8, 4), "mxfp4", r"pass scales\.to\(torch.float8_e8m0fnu\)"),
+        ((8, 64), torch.ones(8, 2), "int4", r"repeat_interleave\(width // 32, -1\)"),
+    ],
+)
+def test_the_advice_of_pack_weights(device, data, scales, format, message):
+    with pytest.raises(fp8gemm.ArgumentError, match=message):
+        fp8gemm.pack_weights(torch.zeros(data, device=device).byte(), scales.to(device), format)
 
 
 def test_a_given_scale_has_no_destination(device):

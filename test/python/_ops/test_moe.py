@@ -349,7 +349,7 @@ def test_arrays_of_other_libraries(device):
         ("w2", lambda x: x.mT, r"w2 has shape \[3, 128, 256\]"),
         ("w2_scales", lambda x: x[1:], "w2_scales has shape .* does not fit w2"),
         ("first_expert", lambda _: -1, "first_expert is -1"),
-        ("w1_scaling", lambda _: "64x64", "w1_scaling is '64x64'"),
+        ("w1_scaling", lambda _: "16x16", "w1_scaling is '16x16'"),
         ("clamp", lambda _: 0, "clamp is 0"),
         ("out", lambda _: torch.empty(9, 128), r"out has shape \[9, 128\]"),
     ],

@@ -179,7 +179,7 @@ def pair(rows, columns, dtype=E4M3):
         ({"x": torch.empty(4, 8, dtype=torch.float64)}, "x is float64, but must be BF16"),
         ({"x": torch.empty(8)}, r"x has shape \[8\], but must be \[M, K\] or \[G, M, K\]"),
         ({"x": torch.empty(1, 1).expand(2**30 + 1, 1)}, r"each size is at most 2\*\*30"),
-        ({"scaling": "1x64"}, "scaling"),
+        ({"scaling": "1x16"}, "scaling"),
         ({"dtype": torch.int8}, "dtype is int8; pass float8_e4m3fn or float8_e5m2"),
         ({"min_amax": 0}, "min_amax is 0"),
         ({"gather": torch.zeros(3, dtype=torch.int64)}, r"pass gather.flatten\(\).int\(\)"),

@@ -29,6 +29,13 @@ def check_number(name: str, value: object, advice: str, above: float = -_MAX_FLO
     return float(value)
 
 
+def check_scale_number(scale: object, scaling: str) -> float:
+    number = check_number("scale", scale, "a positive float, or a tensor", 0)
+    if scaling != "tensor":
+        raise ArgumentError(f"scale is one number, but scaling is {scaling!r}; pass 'tensor'")
+    return number
+
+
 def by_name(names: Sequence[str], values: Sequence[object]) -> dict[str, Any]:
     """As under `torch.compile`, one that is None takes its default."""
     return {name: x for name, x in zip(names, values, strict=False) if x is not None}
