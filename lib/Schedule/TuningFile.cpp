@@ -84,12 +84,17 @@ std::string mlir::fp8gemm::getTuningKey(MatmulOpInterface op,
 
   auto describe = [&](StringRef name, Type type, ScalingAttr scaling,
                       Value scales) {
-    stream << ' ' << name << '=' << type << '/';
+    stream << ' ' << name << '=';
+    if (type.isInteger())
+      stream << stringifyEnum(problem.packing.getFormat()) << '/';
+    else
+      stream << type << '/';
     if (scaling.variesAlongK())
       stream << scaling.getRows() << 'x' << scaling.getColumns();
     else
       stream << (scaling.getRows() == 1 ? "row" : "tensor");
-    if (Type stored = getElementTypeOrSelf(scales); !stored.isF32())
+    if (Type stored = getElementTypeOrSelf(scales);
+        !stored.isF32() && !stored.isInteger())
       stream << '/' << stored;
   };
   describe("a", problem.aType, problem.aScaling, op.getAScales());

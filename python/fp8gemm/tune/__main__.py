@@ -8,11 +8,12 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import torch
 
 import fp8gemm
+from fp8gemm._ir.packing import WeightFormat
 from fp8gemm.bench.workloads import LAYOUTS, make_case
 from fp8gemm.tune import Case, ExpertCase, tune
 from fp8gemm.tune._search import DEFAULT_TOP
@@ -52,6 +53,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--out-dtype", choices=("bfloat16", "float16", "float32"))
     add("--a-scaling", choices=get_args(fp8gemm.Scaling))
     add("--b-scaling", choices=get_args(fp8gemm.Scaling))
+    add("--a-scale-dtype", choices=("float32", "float8_e8m0fnu"))
+    add("--b-scale-dtype", choices=("float32", "float8_e8m0fnu", "bfloat16", "float16"))
+    add("--b-format", choices=get_args(WeightFormat), help="for packed weights")
     add("--top-k", type=int, help="for moe: the experts that a token chooses; default: 8")
     add("--batch-invariant", action="store_true")
     add("--max-sms", type=int)
@@ -64,15 +68,16 @@ def _cases(shape: str, arguments: argparse.Namespace) -> Iterator[Case | ExpertC
     if len(lists) != len(form.split("x")) or not all(map(_SIZES.fullmatch, lists)):
         raise ValueError(f"{shape!r} is not {form}, as the layout {arguments.layout!r} needs")
 
-    given = {
-        "out_dtype": arguments.out_dtype and getattr(torch, arguments.out_dtype),
+    dtypes = ("out_dtype", "a_scale_dtype", "b_scale_dtype")
+    given = {name: getattr(torch, x) for name in dtypes if (x := getattr(arguments, name))} | {
+        "b_format": arguments.b_format,
         "a_scaling": arguments.a_scaling,
-        "b_scaling": arguments.b_scaling,
+        "b_scaling": arguments.b_scaling or (arguments.b_format and "1x32"),
         "batch_invariant": arguments.batch_invariant,
         "max_sms": arguments.max_sms,
         "top_k": arguments.top_k,
     }
-    options = {name: value for name, value in given.items() if value is not None}
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     is_layer = arguments.layout == "moe"
     for name in options:
         if not hasattr(ExpertCase if is_layer else Case, name):

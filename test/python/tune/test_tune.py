@@ -123,6 +123,10 @@ def test_a_file_that_cannot_be_merged_is_left_alone(tmp_path, text, message):
             ],
         ),
         (
+            ["4x64x256", "--b-format", "int4", "--b-scale-dtype", "bfloat16"],
+            [("dense n=64 k=256 a=f8E4M3FN/1x128 b=int4/1x32/bf16 d=bf16", 4)],
+        ),
+        (
             ["2x9x72x256", "--layout", "offsets", "--b-scaling", "row"],
             [
                 (
