@@ -125,12 +125,14 @@ def scales_after_each_block(a, a_scale, b, b_scale):
 
 
 def mxfp8(rows):
-    return fp8(1, rows, K), scales(1, rows, K // 32, dtype=jnp.float8_e8m0fnu)
+    return fp8(rows, K), scales(rows, K // 32, dtype=jnp.float8_e8m0fnu)
 
 
 @program(*mxfp8(40), *mxfp8(N), ignore_rounding=True)
-def scaled_matmul_in_blocks_of_32(a, a_scale, b, b_scale):
-    return jax.nn.scaled_matmul(a, b, a_scale, b_scale, preferred_element_type=BF16)
+def scaled_dot_in_blocks_of_32(a, a_scale, b, b_scale):
+    return lax.scaled_dot(
+        a, b.T, lhs_scale=a_scale, rhs_scale=b_scale.T, preferred_element_type=BF16
+    )
 
 
 @program(*STATIC_BLOCKS[:2], fp8(N, K), scales(N, K_BLOCKS), ignore_rounding=True, launches=3)

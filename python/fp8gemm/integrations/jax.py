@@ -14,9 +14,9 @@ import jax.numpy as jnp
 import numpy
 
 import fp8gemm
+from fp8gemm._interop.keywords import check_number
 from fp8gemm._interop.layout import row_major
 from fp8gemm._interop.placeholders import Placeholder
-from fp8gemm._ops.keywords import check_number
 from fp8gemm.errors import ArgumentError
 from fp8gemm.integrations._xla import carry_out, register_handlers
 
