@@ -19,6 +19,9 @@ TEST_JOBS = $(shell echo $$(($(JOBS) < 8 ? $(JOBS) : 8)))
 PYTHON ?= python3
 XZ_LEVEL ?= 6
 PYTEST_FLAGS ?=
+# Packages are installed uncompiled, so without a cache each process would compile PyTorch again.
+export PYTHONDONTWRITEBYTECODE =
+export PYTHONPYCACHEPREFIX = $(CURDIR)/build/bytecode
 MUTANTS ?= 60
 SEED ?= 0
 export PYTHON
@@ -129,8 +132,7 @@ lint-format:
 # clang-tidy reads the generated and the precompiled headers, so it needs a build.
 lint-tidy: build
 	@scripts/dependencies.sh lint
-	run-clang-tidy-22 -clang-tidy-binary clang-tidy-22 -p build -j $(JOBS) -quiet \
-	  '^(?!.*cmake_pch)'
+	scripts/tidy.py build $(JOBS)
 
 # mypy needs PyTorch's types, which the 'test' extra brings.
 lint-python: .venv/.lint .venv/.test

@@ -54,7 +54,7 @@ static LogicalResult checkVector(Operation *op, VectorType type) {
   return success();
 }
 
-static WalkResult check(Operation *op) {
+static WalkResult checkShapeOp(Operation *op) {
   for (Type type : op->getResultTypes())
     if (auto vector = dyn_cast<VectorType>(type);
         vector && failed(checkVector(op, vector)))
@@ -73,7 +73,7 @@ static WalkResult check(Operation *op) {
 namespace {
 struct CheckShapeOps : fp8gemm::impl::CheckShapeOpsBase<CheckShapeOps> {
   void runOnOperation() override {
-    if (getOperation()->walk(check).wasInterrupted())
+    if (getOperation()->walk(checkShapeOp).wasInterrupted())
       return signalPassFailure();
     markAllAnalysesPreserved();
   }

@@ -12,14 +12,15 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 /// Whether the term is element `index` of a vector.
-static bool isAt(const Term &term, const Loops &loops, AffineExpr index) {
+static bool isAt(const Term &term, const fp8gemm::Loops &loops,
+                 AffineExpr index) {
   return !term.op && term.element.indices.size() == 1 &&
          loops.getOffset(term.element.indices.front(), index) == 0;
 }
 
 /// The vector whose elements up to `group` the term sums, or null. StableHLO's
 /// running sum is over a window that slides in from a padding of zeros.
-static Value matchRunningSum(const Term &term, Loops loops,
+static Value matchRunningSum(const Term &term, fp8gemm::Loops loops,
                              AffineDimExpr group) {
   AffineExpr position =
       getAffineDimExpr(loops.sizes.size(), group.getContext());
@@ -83,7 +84,7 @@ static bool isShifted(Value starts, Value ends, int64_t groups) {
 
 /// Whether the term is the row at which `group` starts.
 static bool isStart(const Term &term, Value ends, Value sizes,
-                    const Loops &loops, AffineDimExpr group) {
+                    const fp8gemm::Loops &loops, AffineDimExpr group) {
   if (term.is<arith::SubIOp>())
     return matchRunningSum(term[0], loops, group) == sizes &&
            isAt(term[1], loops, group) && term[1].element.value == sizes;

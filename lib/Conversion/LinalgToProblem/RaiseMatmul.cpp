@@ -69,7 +69,7 @@ private:
 
   const Contraction &contraction;
   linalg::LinalgOp op;
-  const Loops &loops;
+  const fp8gemm::Loops &loops;
   std::string &reason;
   ImplicitLocOpBuilder builder;
   /// The sizes of the loops.

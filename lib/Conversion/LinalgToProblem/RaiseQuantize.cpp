@@ -56,7 +56,7 @@ private:
 
   Matrix data;
   std::pair<int64_t, int64_t> block;
-  Loops loops;
+  fp8gemm::Loops loops;
   /// An element's row and column, and those of its block.
   SmallVector<AffineExpr, 2> position, blockPosition;
   /// The shape of the scales.
@@ -169,8 +169,8 @@ bool QuantizeRaiser::matchBlock(const Element &element,
     for (size_t split : llvm::seq(sizes.size() + 1)) {
       ArrayRef<int64_t> down = ArrayRef(sizes).take_front(split);
       ArrayRef<int64_t> across = ArrayRef(sizes).drop_front(split);
-      auto digits = delinearize(within[0], down);
-      auto more = delinearize(within[1], across);
+      auto digits = fp8gemm::delinearize(within[0], down);
+      auto more = fp8gemm::delinearize(within[1], across);
       if (getMergedSize(down) != sides[0] ||
           getMergedSize(across) != sides[1] || !digits || !more)
         continue;

@@ -28,8 +28,8 @@ static bool isConstant(const ScaleForm &form) {
 }
 
 /// `left * right` if `power` is 1, and `left / right` if it is -1.
-static MaybeForm multiply(ScaleForm left, ScaleForm right, int power,
-                          double largest) {
+static MaybeForm multiplyForms(ScaleForm left, ScaleForm right, int power,
+                               double largest) {
   if (power == 1 && isConstant(left))
     std::swap(left, right);
   if (left.logarithm != 0 && isConstant(right)) {
@@ -101,7 +101,7 @@ static MaybeForm applyUnary(Operation *op, ScaleForm form, double largest) {
     return rounding.getType().getIntOrFloatBitWidth() >= 16 ? form
                                                             : MaybeForm();
   if (isa<arith::NegFOp>(op))
-    return multiply(form, {/*coefficient=*/-1}, 1, largest);
+    return multiplyForms(form, {/*coefficient=*/-1}, 1, largest);
   if (isa<math::Log2Op, math::LogOp>(op) && isPositive) {
     double unit = isa<math::LogOp>(op) ? llvm::numbers::ln2 : 1;
     if (isConstant(form))
@@ -157,8 +157,8 @@ MaybeForm ScaleFormReader::read(const Term &term) {
     return exponentiate(operands[1], operands[0].coefficient);
   if (term.is<arith::MulFOp, arith::DivFOp>()) {
     operands[0].isExact &= term.op->getResult(0).getType().isF32();
-    return multiply(operands[0], operands[1], term.is<arith::MulFOp>() ? 1 : -1,
-                    largest);
+    return multiplyForms(operands[0], operands[1],
+                         term.is<arith::MulFOp>() ? 1 : -1, largest);
   }
   return operands.size() == 1 ? applyUnary(term.op, operands[0], largest)
                               : std::nullopt;

@@ -11,7 +11,7 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-constexpr int64_t kThreads = 128;
+constexpr int64_t kCombineThreads = 128;
 
 static void combineColumns(GridEmitter &emitter, CombineOp op, Int rowCount,
                            Int token, Int column, int64_t width) {
@@ -50,15 +50,16 @@ static void combineColumns(GridEmitter &emitter, CombineOp op, Int rowCount,
                 op.getD(), own);
 }
 
-static void expand(CombineOp op) {
+static void expandCombine(CombineOp op) {
   GridEmitter emitter(op);
   int64_t width = getAccessLength(op.getX().getType());
   Int rowCount = emitter.size(op.getX(), 0).toI32();
-  Int ctasPerToken = emitter.size(op.getD(), 1).ceilDiv(kThreads * width);
+  Int ctasPerToken =
+      emitter.size(op.getD(), 1).ceilDiv(kCombineThreads * width);
   Int ctas = emitter.size(op.getD(), 0) * ctasPerToken;
   ctasPerToken = ctasPerToken.toI32();
-  emitter.grid(ctas, kThreads, [&](Int cta, Int thread) {
-    Int column = (cta % ctasPerToken * kThreads + thread) * width;
+  emitter.grid(ctas, kCombineThreads, [&](Int cta, Int thread) {
+    Int column = (cta % ctasPerToken * kCombineThreads + thread) * width;
     combineColumns(emitter, op, rowCount, cta / ctasPerToken, column, width);
   });
 }
@@ -66,7 +67,7 @@ static void expand(CombineOp op) {
 namespace {
 struct ExpandCombine : fp8gemm::impl::ExpandCombineBase<ExpandCombine> {
   LogicalResult runStep() override {
-    return expandEach<CombineOp>(getOperation(), expand);
+    return expandEach<CombineOp>(getOperation(), expandCombine);
   }
 };
 } // namespace

@@ -11,10 +11,10 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-constexpr int64_t kThreads = 256;
+constexpr int64_t kCopyThreads = 256;
 constexpr int64_t kColumns = 8;
 
-static LogicalResult expand(memref::CopyOp op) {
+static LogicalResult expandCopy(memref::CopyOp op) {
   auto type = cast<MemRefType>(op.getSource().getType());
   if (type.getRank() != 2 ||
       !isa<Float32Type, Float8E8M0FNUType>(type.getElementType()))
@@ -25,9 +25,10 @@ static LogicalResult expand(memref::CopyOp op) {
   GridEmitter emitter(op);
   Int rows = emitter.size(op.getTarget(), 0).toI32();
   Int across = emitter.size(op.getTarget(), 1).toI32().ceilDiv(kColumns);
-  Int ctas = rows.ceilDiv(kThreads).toI64() * across.toI64();
-  emitter.grid(ctas, kThreads, [&](Int cta, Int thread) {
-    Int row = cta / across * kThreads + thread, first = cta % across * kColumns;
+  Int ctas = rows.ceilDiv(kCopyThreads).toI64() * across.toI64();
+  emitter.grid(ctas, kCopyThreads, [&](Int cta, Int thread) {
+    Int row = cta / across * kCopyThreads + thread,
+        first = cta % across * kColumns;
     Value exists = row < rows;
     Value scales = emitter.read(op.getSource(), Run{{row, first}, exists},
                                 kColumns, /*padding=*/isExponents ? 1 : 0)[0];
@@ -44,6 +45,8 @@ static LogicalResult expand(memref::CopyOp op) {
 
 namespace {
 struct ExpandCopy : fp8gemm::impl::ExpandCopyBase<ExpandCopy> {
-  LogicalResult runStep() override { return lowerEach<memref::CopyOp>(expand); }
+  LogicalResult runStep() override {
+    return lowerEach<memref::CopyOp>(expandCopy);
+  }
 };
 } // namespace

@@ -19,12 +19,12 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-constexpr int64_t kThreads = 256;
+constexpr int64_t kLinalgThreads = 256;
 
 namespace {
-class Expansion {
+class LinalgExpansion {
 public:
-  explicit Expansion(linalg::LinalgOp op);
+  explicit LinalgExpansion(linalg::LinalgOp op);
   void emit();
 
 private:
@@ -85,7 +85,7 @@ static Operation *findCombiner(linalg::LinalgOp op) {
              : nullptr;
 }
 
-Expansion::Expansion(linalg::LinalgOp op) : op(op), emitter(op) {
+LinalgExpansion::LinalgExpansion(linalg::LinalgOp op) : op(op), emitter(op) {
   op.getParallelDims(parallel);
   op.getReductionDims(reductions);
   measureLoops();
@@ -101,7 +101,7 @@ Expansion::Expansion(linalg::LinalgOp op) : op(op), emitter(op) {
     combiner = findCombiner(op);
 }
 
-void Expansion::measureLoops() {
+void LinalgExpansion::measureLoops() {
   sizes.resize(op.getNumLoops());
   for (OpOperand &operand : op->getOpOperands()) {
     for (auto [dimension, index] :
@@ -122,7 +122,7 @@ void Expansion::measureLoops() {
   }
 }
 
-void Expansion::chooseRuns() {
+void LinalgExpansion::chooseRuns() {
   std::optional<unsigned> loop = findRowLoop(op, *op.getDpsInitOperand(0));
   if (!loop || !llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &result) {
         return findRowLoop(op, result) == loop;
@@ -147,8 +147,8 @@ void Expansion::chooseRuns() {
       return makeFastest(*other);
 }
 
-void Expansion::delinearize(Int number, ArrayRef<unsigned> loops,
-                            MutableArrayRef<Value> indices) {
+void LinalgExpansion::delinearize(Int number, ArrayRef<unsigned> loops,
+                                  MutableArrayRef<Value> indices) {
   for (unsigned loop : llvm::reverse(loops)) {
     int64_t step = loop == along ? length : 1;
     Int count = emitter.of(sizes[loop]).ceilDiv(step);
@@ -158,7 +158,8 @@ void Expansion::delinearize(Int number, ArrayRef<unsigned> loops,
   }
 }
 
-SmallVector<Value> Expansion::locate(OpOperand &operand, ValueRange indices) {
+SmallVector<Value> LinalgExpansion::locate(OpOperand &operand,
+                                           ValueRange indices) {
   auto loops = llvm::map_to_vector(indices, [&](Value index) -> Value {
     return emitter.of(index).toIndex();
   });
@@ -168,7 +169,7 @@ SmallVector<Value> Expansion::locate(OpOperand &operand, ValueRange indices) {
       });
 }
 
-Value Expansion::load(OpOperand &operand, ValueRange indices) {
+Value LinalgExpansion::load(OpOperand &operand, ValueRange indices) {
   if (!isa<MemRefType>(operand.get().getType()))
     return captured.lookupOrDefault(operand.get());
   return memref::LoadOp::create(emitter, operand.get(),
@@ -179,8 +180,9 @@ static Run getRun(ArrayRef<Value> indices) {
   return {SmallVector<Value, 3>(indices), {}};
 }
 
-SmallVector<Value> Expansion::loadRun(OpOperand &operand,
-                                      ArrayRef<SmallVector<Value>> points) {
+SmallVector<Value>
+LinalgExpansion::loadRun(OpOperand &operand,
+                         ArrayRef<SmallVector<Value>> points) {
   if (length == 1 ||
       !op.getMatchingIndexingMap(&operand).isFunctionOfDim(along))
     return SmallVector<Value>(length, load(operand, points.front()));
@@ -195,7 +197,7 @@ SmallVector<Value> Expansion::loadRun(OpOperand &operand,
       });
 }
 
-void Expansion::computeRun(ValueRange first) {
+void LinalgExpansion::computeRun(ValueRange first) {
   // Past the end of a row it computes the last element again, and drops it.
   SmallVector<SmallVector<Value>> points(length, SmallVector<Value>(first));
   for (int64_t step = 1; step < length; ++step)
@@ -238,7 +240,7 @@ static Value exchange(GridEmitter &emitter, Value value, int64_t distance) {
   return emitter.createOrFold<arith::BitcastOp>(type, value);
 }
 
-void Expansion::reduce(ValueRange first, Int lane) {
+void LinalgExpansion::reduce(ValueRange first, Int lane) {
   SmallVector<Value> indices(first);
   auto starts = llvm::map_to_vector(op.getDpsInitsMutable(), [&](auto &result) {
     return load(result, indices);
@@ -286,19 +288,19 @@ static Value narrow(Emitter &emitter, Value wide, Type type) {
   return wide;
 }
 
-void Expansion::emit() {
+void LinalgExpansion::emit() {
   int64_t lanes = combiner ? chip::kWarpSize : 1;
   Int runs = emitter.i64(1), terms = runs;
   for (unsigned loop : parallel)
     runs = runs * emitter.of(sizes[loop]).ceilDiv(loop == along ? length : 1);
   for (unsigned loop : reductions)
     terms = terms * emitter.of(sizes[loop]);
-  Value fits = (runs * lanes).max(terms) <= INT32_MAX - kThreads;
+  Value fits = (runs * lanes).max(terms) <= INT32_MAX - kLinalgThreads;
   if (!matchPattern(fits, m_One()))
     cf::AssertOp::create(emitter, fits,
                          "an elementwise op or a reduction needs more than "
                          "2^31 threads or terms; split the problem");
-  Int ctas = (runs * lanes).ceilDiv(kThreads), count = runs.toI32();
+  Int ctas = (runs * lanes).ceilDiv(kLinalgThreads), count = runs.toI32();
   for (Value &size : sizes)
     size = emitter.of(size).toI32();
 
@@ -312,10 +314,10 @@ void Expansion::emit() {
                                       ? emitter.i64(1).where(value, 0)
                                       : emitter.of(value).toI64());
 
-  emitter.grid(ctas, kThreads, [&](Int cta, Int thread) {
+  emitter.grid(ctas, kLinalgThreads, [&](Int cta, Int thread) {
     for (auto [value, wide] : widened)
       captured.map(value, narrow(emitter, wide, value.getType()));
-    Int number = (cta * kThreads + thread) / lanes;
+    Int number = (cta * kLinalgThreads + thread) / lanes;
     emitter.ifThen(number < count, [&] {
       SmallVector<Value> first(sizes.size(), emitter.i32(0));
       delinearize(number, parallel, first);
@@ -327,7 +329,7 @@ void Expansion::emit() {
   });
 }
 
-static LogicalResult expand(linalg::LinalgOp op) {
+static LogicalResult expandLinalg(linalg::LinalgOp op) {
   if (StringRef reason = findObstacleToExpanding(op); !reason.empty())
     return op.emitOpError("cannot run on the device: ") << reason;
   // Only the host knows sizes.
@@ -335,7 +337,7 @@ static LogicalResult expand(linalg::LinalgOp op) {
     if (areValuesDefinedAbove(dim->getOperands(), op->getRegion(0)))
       dim->moveBefore(op);
   });
-  Expansion(op).emit();
+  LinalgExpansion(op).emit();
   op.erase();
   return success();
 }
@@ -373,7 +375,7 @@ StringRef mlir::fp8gemm::findObstacleToExpanding(Operation *linalgOp) {
 namespace {
 struct ExpandLinalg : fp8gemm::impl::ExpandLinalgBase<ExpandLinalg> {
   LogicalResult runStep() override {
-    return lowerEach<linalg::LinalgOp>(expand);
+    return lowerEach<linalg::LinalgOp>(expandLinalg);
   }
 };
 } // namespace

@@ -12,7 +12,7 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 /// Few, so that a matrix of few rows still reaches many SMs.
-constexpr int64_t kThreads = 64;
+constexpr int64_t kPackThreads = 64;
 
 namespace {
 class RowPacker {
@@ -85,17 +85,17 @@ void RowPacker::packScales(Int count, ValueRange range) {
   });
 }
 
-static void expand(PackWeightsOp op) {
+static void expandPackWeights(PackWeightsOp op) {
   GridEmitter emitter(op);
   int64_t last = cast<ShapedType>(op.getB().getType()).getRank() - 1;
   Int rows = emitter.size(op.getB(), last - 1).toI32();
   Int groups = emitter.size(op.getB(), last).toI32() / packed::kWordsPerGroup;
   Int scales = emitter.size(op.getBScales(), last).toI32();
-  Int down = rows.ceilDiv(kThreads), ctas = down.toI64();
+  Int down = rows.ceilDiv(kPackThreads), ctas = down.toI64();
   if (last == 2)
     ctas = ctas * emitter.size(op.getB(), 0);
-  emitter.grid(ctas, kThreads, [&](Int cta, Int thread) {
-    Int row = cta % down * kThreads + thread;
+  emitter.grid(ctas, kPackThreads, [&](Int cta, Int thread) {
+    Int row = cta % down * kPackThreads + thread;
     SmallVector<Value> indices{row};
     if (last == 2)
       indices.insert(indices.begin(), cta / down);
@@ -110,7 +110,7 @@ namespace {
 struct ExpandPackWeights
     : fp8gemm::impl::ExpandPackWeightsBase<ExpandPackWeights> {
   LogicalResult runStep() override {
-    return expandEach<PackWeightsOp>(getOperation(), expand);
+    return expandEach<PackWeightsOp>(getOperation(), expandPackWeights);
   }
 };
 } // namespace

@@ -14,9 +14,9 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 namespace {
-class Expansion {
+class QuantizeExpansion {
 public:
-  explicit Expansion(QuantizeOp op)
+  explicit QuantizeExpansion(QuantizeOp op)
       : op(op), emitter(op), problem(emitter, op), tiling(problem.tiling) {}
 
   void emitBlocks();
@@ -40,7 +40,7 @@ private:
 } // namespace
 
 /// Covers so many rows and columns of each matrix of the result.
-void Expansion::forEachPatch(Int rows, Int columns, PatchBody body) {
+void QuantizeExpansion::forEachPatch(Int rows, Int columns, PatchBody body) {
   Int down = rows.ceilDiv(tiling.getTileRows());
   Int across = columns.ceilDiv(tiling.getTileColumns());
   Int ctas = down.toI64() * across.toI64();
@@ -62,19 +62,19 @@ void Expansion::forEachPatch(Int rows, Int columns, PatchBody body) {
   });
 }
 
-bool Expansion::sharesScaleAcrossWarps() {
+bool QuantizeExpansion::sharesScaleAcrossWarps() {
   return op.getScaling().getRows() != 1 ||
          tiling.threadsPerScale > chip::kWarpSize;
 }
 
-Value Expansion::getScales(Value amax) {
+Value QuantizeExpansion::getScales(Value amax) {
   return quantization::getScale(
       emitter, amax, getElementTypeOrSelf(op.getData()), op.getPowerOfTwo(),
       op.getMinAmax().convertToFloat());
 }
 
 /// From each thread's magnitudes to the scales of all that share them.
-Value Expansion::agreeOnScales(Value amax) {
+Value QuantizeExpansion::agreeOnScales(Value amax) {
   constexpr auto kMax = gpu::AllReduceOperation::MAXNUMF;
   SmallVector<Value> magnitudes = emitter.unpack(amax);
   for (Value &magnitude : magnitudes)
@@ -91,7 +91,7 @@ Value Expansion::agreeOnScales(Value amax) {
 }
 
 /// A block lies within a tile, and stays in registers.
-void Expansion::emitBlocks() {
+void QuantizeExpansion::emitBlocks() {
   forEachPatch(problem.rows, problem.columns,
                [&](QuantizePatch patch, Int isOwner) {
                  Lines lines = patch.load();
@@ -103,7 +103,7 @@ void Expansion::emitBlocks() {
 
 /// A CTA goes along its rows twice, and finds them in the cache the second
 /// time.
-void Expansion::emitRows() {
+void QuantizeExpansion::emitRows() {
   auto body = [&](QuantizePatch patch, Int isOwner) {
     Int step = emitter.i32(tiling.getTileColumns());
     auto measure = [&](Int column, ValueRange amax) -> SmallVector<Value> {
@@ -127,7 +127,7 @@ void Expansion::emitRows() {
 
 /// A block spans many CTAs, so it takes three launches. A scale never falls as
 /// amax grows, so the block's is the greatest of its tiles', in any order.
-void Expansion::emitAcrossCtas() {
+void QuantizeExpansion::emitAcrossCtas() {
   Int one = emitter.i32(1);
   forEachPatch(op.getScaling().getRows() == 1 ? problem.rows : one, one,
                [&](QuantizePatch patch, Int isOwner) {
@@ -141,15 +141,15 @@ void Expansion::emitAcrossCtas() {
   emitWithKnownScales();
 }
 
-void Expansion::emitWithKnownScales() {
+void QuantizeExpansion::emitWithKnownScales() {
   forEachPatch(problem.rows, problem.columns, [&](QuantizePatch patch, Int) {
     Value scales = patch.loadScales();
     patch.storeData(patch.load(), scales);
   });
 }
 
-static void expand(QuantizeOp op) {
-  Expansion expansion(op);
+static void expandQuantize(QuantizeOp op) {
+  QuantizeExpansion expansion(op);
   if (op.getGivenScales())
     expansion.emitWithKnownScales();
   else if (op.getScaling().variesAlongK())
@@ -163,7 +163,7 @@ static void expand(QuantizeOp op) {
 namespace {
 struct ExpandQuantize : fp8gemm::impl::ExpandQuantizeBase<ExpandQuantize> {
   LogicalResult runStep() override {
-    return expandEach<QuantizeOp>(getOperation(), expand);
+    return expandEach<QuantizeOp>(getOperation(), expandQuantize);
   }
 };
 } // namespace

@@ -14,7 +14,7 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 /// A thread for each expert.
-constexpr int64_t kThreads = kMaxGroups;
+constexpr int64_t kRouteThreads = kMaxGroups;
 /// The experts that are not local count as one more group.
 constexpr int64_t kCounts = kMaxGroups + 1;
 /// A CTA's warps take turns, so fewer choices are placed sooner.
@@ -23,9 +23,9 @@ constexpr int64_t kChoicesPerCta = 256;
 constexpr int64_t kIdsInFlight = 24;
 
 namespace {
-class Expansion {
+class RouteExpansion {
 public:
-  explicit Expansion(RouteOp op)
+  explicit RouteExpansion(RouteOp op)
       : op(op), emitter(op), tokens(emitter.size(op.getIds(), 0).toI32()),
         groups(emitter.size(op.getEnds(), 0).toI32()),
         choices(cast<ShapedType>(op.getIds().getType()).getDimSize(1)) {}
@@ -53,24 +53,24 @@ private:
 };
 } // namespace
 
-void Expansion::forEach(Int begin, Int end, int64_t step,
-                        function_ref<void(Int)> body) {
+void RouteExpansion::forEach(Int begin, Int end, int64_t step,
+                             function_ref<void(Int)> body) {
   emitter.loop(begin, end, emitter.i32(step), {}, [&](Int index, ValueRange) {
     body(index);
     return SmallVector<Value>();
   });
 }
 
-Int Expansion::load(Int position) {
+Int RouteExpansion::load(Int position) {
   return emitter.of(
       memref::LoadOp::create(emitter, counts, Value(position.toIndex())));
 }
 
-void Expansion::store(Int value, Int position) {
+void RouteExpansion::store(Int value, Int position) {
   memref::StoreOp::create(emitter, value, counts, Value(position.toIndex()));
 }
 
-Int Expansion::toGroup(Value id) {
+Int RouteExpansion::toGroup(Value id) {
   Value first =
       emitter.constant(id.getType(), static_cast<int64_t>(op.getFirstExpert()));
   Value elsewhere = id.getType().isInteger(64) ? groups.toI64() : groups;
@@ -79,8 +79,8 @@ Int Expansion::toGroup(Value id) {
   return emitter.of(arith::MinUIOp::create(emitter, local, elsewhere)).toI32();
 }
 
-void Expansion::countChoices(Int thread, Int firstToken) {
-  forEach(thread, emitter.i32(2 * kCounts), kThreads,
+void RouteExpansion::countChoices(Int thread, Int firstToken) {
+  forEach(thread, emitter.i32(2 * kCounts), kRouteThreads,
           [&](Int position) { store(emitter.i32(0), position); });
   gpu::BarrierOp::create(emitter);
 
@@ -89,10 +89,10 @@ void Expansion::countChoices(Int thread, Int firstToken) {
       cast<ShapedType>(op.getIds().getType()).getElementTypeBitWidth();
   int64_t batch =
       std::clamp<int64_t>(kIdsInFlight * 32 / width / choices, 1, 4);
-  forEach(thread, tokens, kThreads * batch, [&](Int first) {
+  forEach(thread, tokens, kRouteThreads * batch, [&](Int first) {
     SmallVector<Run> runs;
     for (int64_t i = 0; i < batch; ++i) {
-      Int token = first + i * kThreads;
+      Int token = first + i * kRouteThreads;
       runs.push_back({{token, emitter.i32(0)}, token < tokens});
     }
     for (auto [run, ids] :
@@ -110,7 +110,7 @@ void Expansion::countChoices(Int thread, Int firstToken) {
   gpu::BarrierOp::create(emitter);
 }
 
-void Expansion::findFirstRows(Int cta, Int thread) {
+void RouteExpansion::findFirstRows(Int cta, Int thread) {
   Int earlier = load(thread);
   Int size = (earlier + load(thread + kCounts)).where(thread < groups, 0);
   Int start = emitter.of(PrefixSumOp::create(emitter, size).getBefore());
@@ -121,7 +121,7 @@ void Expansion::findFirstRows(Int cta, Int thread) {
 }
 
 /// Gives each thread the next row of its group, in the order of the threads.
-Int Expansion::takeRow(Int group, Int thread, Int liveThreads) {
+Int RouteExpansion::takeRow(Int group, Int thread, Int liveThreads) {
   EqualLanes equal = findEqualLanes(emitter, group);
   auto takeTurn = [&](Int warp, ValueRange taken) -> SmallVector<Value> {
     auto take = [&] {
@@ -142,12 +142,12 @@ Int Expansion::takeRow(Int group, Int thread, Int liveThreads) {
 }
 
 /// The thread takes choice `first + thread`, if that lies before `end`.
-void Expansion::placeChoice(Int first, Int thread, Int end) {
+void RouteExpansion::placeChoice(Int first, Int thread, Int end) {
   Int choice = first + thread, exists = choice < end;
   Run run{{choice / choices, choice % choices}, exists};
   Value ids = emitter.read(op.getIds(), run, 1, /*padding=*/-1)[0];
   Int group = toGroup(emitter.unpack(ids).front());
-  Int row = takeRow(group, thread, (end - first).min(kThreads));
+  Int row = takeRow(group, thread, (end - first).min(kRouteThreads));
   Int isLocal = group < groups;
   emitter.write(emitter.pack(Value(row.where(isLocal, -1))), op.getRows(), run);
   if (op.getOrder())
@@ -155,19 +155,19 @@ void Expansion::placeChoice(Int first, Int thread, Int end) {
                   Run{{row}, isLocal});
 }
 
-void Expansion::emit() {
+void RouteExpansion::emit() {
   // With no tokens, one CTA still writes the ends.
   Int ctas = (tokens * choices)
                  .ceilDiv(kChoicesPerCta)
                  .clamp(1, emitter.of(SmCountOp::create(emitter)));
   Int tokensPerCta = (tokens + ctas - 1) / ctas;
-  emitter.grid(ctas, kThreads, [&](Int cta, Int thread) {
+  emitter.grid(ctas, kRouteThreads, [&](Int cta, Int thread) {
     counts = emitter.allocateShared(2 * kCounts);
     Int firstToken = cta * tokensPerCta;
     countChoices(thread, firstToken);
     findFirstRows(cta, thread);
     Int end = (firstToken + tokensPerCta).min(tokens) * choices;
-    forEach(firstToken * choices, end, kThreads,
+    forEach(firstToken * choices, end, kRouteThreads,
             [&](Int first) { placeChoice(first, thread, end); });
   });
 }
@@ -176,7 +176,7 @@ namespace {
 struct ExpandRoute : fp8gemm::impl::ExpandRouteBase<ExpandRoute> {
   LogicalResult runStep() override {
     return expandEach<RouteOp>(getOperation(),
-                               [](RouteOp op) { Expansion(op).emit(); });
+                               [](RouteOp op) { RouteExpansion(op).emit(); });
   }
 };
 } // namespace

@@ -34,7 +34,7 @@ static bool isSharedArray(Operation &op) {
          type.getLayout().isIdentity() && type.getElementType().isInteger(32);
 }
 
-static LogicalResult lower(scf::ForallOp ctas) {
+static LogicalResult lowerForall(scf::ForallOp ctas) {
   auto body = llvm::make_filter_range(ctas.getBody()->without_terminator(),
                                       std::not_fn(isSharedArray));
   auto threads = llvm::hasSingleElement(body)
@@ -84,6 +84,8 @@ static LogicalResult lower(scf::ForallOp ctas) {
 
 namespace {
 struct LowerForall : fp8gemm::impl::LowerForallBase<LowerForall> {
-  LogicalResult runStep() override { return lowerEach<scf::ForallOp>(lower); }
+  LogicalResult runStep() override {
+    return lowerEach<scf::ForallOp>(lowerForall);
+  }
 };
 } // namespace

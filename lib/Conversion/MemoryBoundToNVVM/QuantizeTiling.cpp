@@ -7,7 +7,7 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-constexpr int64_t kThreads = 256;
+constexpr int64_t kQuantizeThreads = 256;
 
 /// The fewest threads, from `least` to `most`, that cover a row of the result.
 static int64_t getThreadsAcross(QuantizeOp op, int64_t least, int64_t most) {
@@ -42,7 +42,7 @@ QuantizeTiling QuantizeTiling::get(QuantizeOp op) {
     tiling.threadsDown = height / tiling.patchRows;
     tiling.laneStride = chip::kWarpSize / tiling.threadsAcross;
   } else if (scaling.getRows() != 1) {
-    tiling.threadsDown = std::min(height, kThreads / threadsPerBlock);
+    tiling.threadsDown = std::min(height, kQuantizeThreads / threadsPerBlock);
     tiling.patchRows = height / tiling.threadsDown;
   } else if (scaling.variesAlongK()) {
     // Small CTAs have the least latency, and lose no bandwidth. Scattered rows
@@ -53,9 +53,10 @@ QuantizeTiling QuantizeTiling::get(QuantizeOp op) {
     tiling.threadsDown = chip::kWarpgroupSize / tiling.threadsAcross;
   } else {
     // A row is reduced within a warp, or else it has a CTA to itself.
-    int64_t across = getThreadsAcross(op, threadsPerBlock, kThreads);
+    int64_t across = getThreadsAcross(op, threadsPerBlock, kQuantizeThreads);
     tiling.threadsAcross = tiling.threadsPerScale = across;
-    tiling.threadsDown = across > chip::kWarpSize ? 1 : kThreads / across;
+    tiling.threadsDown =
+        across > chip::kWarpSize ? 1 : kQuantizeThreads / across;
   }
   return tiling;
 }

@@ -10,7 +10,7 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static Value castBits(Emitter &emitter, Value value, Type element) {
+static Value castElementBits(Emitter &emitter, Value value, Type element) {
   auto vector = dyn_cast<VectorType>(value.getType());
   return emitter.createOrFold<arith::BitcastOp>(
       vector ? vector.clone(element) : element, value);
@@ -18,12 +18,13 @@ static Value castBits(Emitter &emitter, Value value, Type element) {
 
 Value mlir::fp8gemm::toBytes(Emitter &emitter, Value value) {
   return getElementTypeOrSelf(value).isFloat(CHAR_BIT)
-             ? castBits(emitter, value, emitter.getI8Type())
+             ? castElementBits(emitter, value, emitter.getI8Type())
              : value;
 }
 
 Value mlir::fp8gemm::fromBytes(Emitter &emitter, Value value, Type element) {
-  return element.isFloat(CHAR_BIT) ? castBits(emitter, value, element) : value;
+  return element.isFloat(CHAR_BIT) ? castElementBits(emitter, value, element)
+                                   : value;
 }
 
 static Value getF32(Emitter &emitter, float value) {
@@ -38,7 +39,7 @@ static Value extendFp8(GridEmitter &emitter, Value value) {
                                                toBytes(emitter, value)));
   auto asHalf = [&](Int bits) {
     Value half = arith::TruncIOp::create(emitter, emitter.getI16Type(), bits);
-    return emitter.convert(castBits(emitter, half, emitter.getF16Type()),
+    return emitter.convert(castElementBits(emitter, half, emitter.getF16Type()),
                            emitter.getF32Type());
   };
   if (isa<Float8E5M2Type>(value.getType()))
