@@ -88,6 +88,14 @@ build: configure
 	.venv/clients/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	@touch $@
 
+# So does vLLM, which finds the plugin by the package's entry point.
+.venv/.vllm: test/clients/requirements-vllm.txt pyproject.toml | dependencies
+	@echo "Installing $< into .venv/vllm, which may take minutes"
+	$(PYTHON) -m venv .venv/vllm
+	.venv/vllm/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+	  --no-deps -r $< --editable .
+	@touch $@
+
 ptxas: .venv/.package
 	@$(TEST_ENV) scripts/ptxas.sh
 
@@ -108,7 +116,7 @@ test-docs: build .venv/.test
 test-wheel: wheel .venv/.test
 	test/wheel.sh build/dist/*.whl .venv/bin/python
 
-test-clients: tools .venv/.clients
+test-clients: tools .venv/.clients .venv/.vllm
 	.venv/clients/bin/python -m pytest test/clients -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
 sanitize: dependencies

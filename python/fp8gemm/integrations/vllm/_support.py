@@ -1,0 +1,53 @@
+"""What the linear and the expert layers share."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import torch
+from vllm.model_executor.utils import replace_parameter
+from vllm.platforms import current_platform
+
+import fp8gemm
+from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling
+
+# Rows that start elsewhere would be copied on every call.
+ROW_ALIGNMENT = 16
+
+# Why layers were left to vLLM, since the last model was reported.
+declined: set[str] = set()
+
+
+def has_device() -> bool:
+    if current_platform.is_cpu():
+        return os.environ.get("FP8GEMM_DEVICE") == "emulator"
+    return bool(current_platform.is_cuda() and current_platform.is_device_capability(90))
+
+
+def scaling_of(key: Any) -> Scaling | None:
+    """Our name for a `QuantKey`, if it is of FP8 in a scaling that we have."""
+    if key.dtype != torch.float8_e4m3fn or key.scale2 or not key.symmetric:
+        return None
+    shape = key.scale.group_shape
+    if shape.is_per_tensor():
+        return "tensor"
+    if shape.is_per_token() or shape.is_per_channel():
+        return "row"
+    block = f"{shape.row}x{shape.col}"
+    return block if block in SCALE_BLOCKS else None
+
+
+def verdict(reason: str | None) -> tuple[bool, str | None]:
+    """An answer in the form that vLLM asks for. The reason is kept for the log."""
+    if reason:
+        declined.add(reason)
+    return reason is None, reason
+
+
+def pack_parameter(layer: torch.nn.Module, name: str) -> None:
+    """Replaces an MXFP4 weight and its scales with their packed forms."""
+    names = name, f"{name}_scale"
+    packed = fp8gemm.pack_weights(getattr(layer, names[0]), getattr(layer, names[1]), "mxfp4")
+    for each, tensor in zip(names, packed, strict=True):
+        replace_parameter(layer, each, tensor)
