@@ -27,8 +27,8 @@ TEST_F(ArgumentsTest, Type) {
   arguments[kB].type = FP8GEMM_TYPE_F8E5M2;
   expectRefusal("argument 'b' has element type f8E5M2, but the program was "
                 "compiled for f8E4M3FN");
-  arguments[kB].type = 7;
-  expectRefusal("'b' has element type 7, which is not an Fp8gemmElementType");
+  arguments[kB].type = 99;
+  expectRefusal("'b' has element type 99, which is not an Fp8gemmElementType");
 }
 
 TEST_F(ArgumentsTest, Rank) {

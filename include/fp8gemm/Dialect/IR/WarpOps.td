@@ -244,7 +244,7 @@ def Fp8gemm_MmaStartPackedOp
 
     ```mlir
     %pending = fp8gemm.mma.start_packed<mxfp4> %b[%row], %a[%column]
-        exponents(%exponents : <128xi32>)
+        exponents(%exponents : !fp8gemm.buffer<128xi32>)
         : <128x16xi32, swizzle = 64>, <16x128xf8E4M3FN, swizzle = 128> -> <vector<64x16xf32>>
     ```
   }];
