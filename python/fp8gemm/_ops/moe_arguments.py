@@ -14,7 +14,7 @@ from fp8gemm._ir.shapes import MAX_GROUPS, MAX_SIZE, SCALE_BLOCK_WIDTH, Scaling
 from fp8gemm._ops import common_rules, scale_rules
 from fp8gemm.errors import ArgumentError
 
-_MAX_CHOICES = 32
+MAX_CHOICES = 32
 _TOKEN_SCALINGS: tuple[Scaling, ...] = ("1x128", "row", "tensor", "1x64", "1x32")
 
 
@@ -185,9 +185,9 @@ def _check_shapes(operands: Operands, activation: Activation) -> None:
                 f"it [{sizes}] = {list(shape)}; {advice} of that shape"
             )
     for name, count, unit, least, most in (
-        ("topk_ids", choices, "choices for each token", 1, _MAX_CHOICES),
+        ("topk_ids", choices, "choices for each token", 1, MAX_CHOICES),
         ("w2", experts, "experts", 1, MAX_GROUPS),
-        ("x", tokens, "tokens", 0, MAX_SIZE // _MAX_CHOICES),
+        ("x", tokens, "tokens", 0, MAX_SIZE // MAX_CHOICES),
     ):
         if not least <= count <= most:
             raise ArgumentError(

@@ -18,9 +18,11 @@ from vllm.model_executor.layers.quantization.utils.quant_utils import kMxfp4Stat
 from vllm.model_executor.utils import replace_parameter
 
 import fp8gemm
+from fp8gemm._interop.layout import TMA_ALIGNMENT
+from fp8gemm._ir.shapes import MAX_GROUPS
+from fp8gemm._ops.moe_arguments import MAX_CHOICES
 from fp8gemm._ops.scale_rules import USUAL_SCALINGS
 from fp8gemm.integrations.vllm._support import (
-    ROW_ALIGNMENT,
     has_device,
     pack_parameter,
     scaling_of,
@@ -36,8 +38,6 @@ _ACTIVATIONS: dict[Any, fp8gemm.Activation] = {
     MoEActivation.GELU_TANH_NO_MUL: "gelu_tanh",
     MoEActivation.RELU2_NO_MUL: "relu2",
 }
-_MAX_EXPERTS = 1024
-_MAX_CHOICES = 32
 _STANDARD = modular_kernel.FusedMoEActivationFormat.Standard
 
 
@@ -46,14 +46,14 @@ def _reason_to_decline(config: Any, weight_key: Any) -> str | None:
     sizes = config.hidden_dim, config.intermediate_size_per_partition
     if config.moe_backend != "auto":
         return f"--moe-backend is {config.moe_backend}"
-    if config.num_local_experts > _MAX_EXPERTS or config.experts_per_token > _MAX_CHOICES:
-        return f"fp8gemm takes {_MAX_EXPERTS} experts, and {_MAX_CHOICES} for a token"
+    if config.num_local_experts > MAX_GROUPS or config.experts_per_token > MAX_CHOICES:
+        return f"fp8gemm takes {MAX_GROUPS} experts, and {MAX_CHOICES} for a token"
     if weight_key == kMxfp4Static:
         return None
     if config.activation == MoEActivation.SWIGLUOAI:
         return "the gate and up rows of FP8 experts are interleaved"
-    if any(size % ROW_ALIGNMENT for size in sizes):
-        return f"the experts' sizes {sizes} are no multiples of {ROW_ALIGNMENT}"
+    if any(size % TMA_ALIGNMENT for size in sizes):
+        return f"the experts' sizes {sizes} are no multiples of {TMA_ALIGNMENT}"
     return None
 
 

@@ -22,8 +22,8 @@ from vllm.platforms import current_platform
 
 import fp8gemm
 import fp8gemm.torch_ops  # A graph from vLLM's cache calls the ops without tracing them.
+from fp8gemm._interop.layout import TMA_ALIGNMENT
 from fp8gemm.integrations.vllm._support import (
-    ROW_ALIGNMENT,
     has_device,
     pack_parameter,
     scaling_of,
@@ -48,8 +48,9 @@ class LinearKernel:
         keys = config.activation_quant_key, config.weight_quant_key
         if not all(map(scaling_of, keys)):
             return verdict("fp8gemm lacks the format {} x {}".format(*keys))
-        if config.weight_shape[1] % ROW_ALIGNMENT:
-            return verdict(f"K = {config.weight_shape[1]} is no multiple of {ROW_ALIGNMENT}")
+        # Rows that TMA cannot address would be copied on every call.
+        if config.weight_shape[1] % TMA_ALIGNMENT:
+            return verdict(f"K = {config.weight_shape[1]} is no multiple of {TMA_ALIGNMENT}")
         # DeepSeek-V4 multiplies by one layer's weights itself, in a layout that DeepGEMM gave them.
         if hasattr(get_current_vllm_config().model_config.hf_text_config, "o_groups"):
             return verdict("the model reads linear weights in the layout of vLLM's own kernel")

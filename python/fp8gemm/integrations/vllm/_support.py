@@ -12,9 +12,6 @@ from vllm.platforms import current_platform
 import fp8gemm
 from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling
 
-# Rows that start elsewhere would be copied on every call.
-ROW_ALIGNMENT = 16
-
 # Why layers were left to vLLM, since the last model was reported.
 declined: set[str] = set()
 
