@@ -4,3 +4,6 @@ add_subdirectory(fp8-compile)
 add_subdirectory(fp8-layout)
 add_subdirectory(fp8-opt)
 add_subdirectory(fp8-run)
+
+# This one is for the project's developers, and is not installed.
+add_subdirectory(fp8-fit)

@@ -39,7 +39,8 @@ typedef enum Fp8gemmOutputKind {
 /* All zero means: an artifact for sm_90a. */
 typedef struct Fp8gemmCompileOptions {
   Fp8gemmOutputKind output;
-  /* Such as "sm_90a". */
+  /* The chip, such as "sm_90a". Fields of `#fp8gemm.target` may follow, for a
+   * module that has none: "sm_90a,sm_count=114,bandwidth=1700". */
   const char *target;
   /* The file name that diagnostics show. */
   const char *sourceName;

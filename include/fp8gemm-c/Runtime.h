@@ -38,6 +38,13 @@ FP8GEMM_API void fp8gemmDeviceDestroy(Fp8gemmDevice *device);
 FP8GEMM_API const char *fp8gemmDeviceGetName(const Fp8gemmDevice *device);
 FP8GEMM_API int fp8gemmDeviceGetSmCount(const Fp8gemmDevice *device);
 
+/* These two are for `Fp8gemmCompileOptions.target`. A green context's streams
+ * have fewer SMs than their GPU. The bandwidth is what a kernel can read, in
+ * GB/s, and 0 for the emulator. */
+FP8GEMM_API int fp8gemmDeviceGetStreamSmCount(const Fp8gemmDevice *device,
+                                              void *stream);
+FP8GEMM_API int fp8gemmDeviceGetBandwidth(const Fp8gemmDevice *device);
+
 /*===-- Programs ----------------------------------------------------------===*/
 
 typedef struct Fp8gemmProgram Fp8gemmProgram;

@@ -4,10 +4,12 @@
 
 #include "Handles.h"
 #include "ParserFaults.h"
+#include "fp8gemm/Dialect/IR/Ops.h"
 #include "fp8gemm/Host/Registration.h"
 #include "fp8gemm/Target/Compile.h"
 #include "fp8gemm/Target/Reports.h"
 
+#include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Support/Timing.h"
 #include "llvm/Support/SourceMgr.h"
@@ -45,10 +47,26 @@ static SelectScheduleOptions getSelection(const Fp8gemmCompileOptions &given) {
   selection.expectedM = given.expectedM;
   selection.smLimit = given.smLimit;
   if (given.target)
-    selection.target = given.target;
+    selection.target = StringRef(given.target).split(',').first;
   if (given.tuningFile)
     selection.tuningFile = given.tuningFile;
   return selection;
+}
+
+/// Gives the module the fields that follow the chip's name in `target`.
+static LogicalResult describeCard(ModuleOp module, StringRef target) {
+  StringRef fields = target.split(',').second;
+  if (fields.empty())
+    return success();
+  Attribute card = parseAttribute(("#fp8gemm.target<" + fields + ">").str(),
+                                  module.getContext());
+  if (!card)
+    return emitError(module.getLoc())
+           << "the target is '" << target
+           << "'; write one such as sm_90a,sm_count=114,bandwidth=1700";
+  if (!module->hasAttr(Fp8gemmDialect::kTargetAttrName))
+    module->setAttr(Fp8gemmDialect::kTargetAttrName, card);
+  return success();
 }
 
 static FailureOr<std::string> produce(ModuleOp module,
@@ -128,7 +146,7 @@ Fp8gemmError *fp8gemmCompileWithFlags(const char *source, size_t size,
           *sources.getMemoryBuffer(sources.getMainFileID()), stream)))
     module = parseSourceFile<ModuleOp>(sources, &context);
   FailureOr<std::string> result;
-  if (module)
+  if (module && succeeded(describeCard(*module, given.target)))
     result = produce(*module, given, flags & FP8GEMM_COMPILE_IGNORE_ROUNDING);
   if (failed(result))
     return new Fp8gemmError{FP8GEMM_ERROR_COMPILE,

@@ -95,6 +95,14 @@ int fp8gemmDeviceGetSmCount(const Fp8gemmDevice *device) {
   return static_cast<int>(device->device->getSmCount());
 }
 
+int fp8gemmDeviceGetStreamSmCount(const Fp8gemmDevice *device, void *stream) {
+  return static_cast<int>(device->device->getStreamSmCount(stream));
+}
+
+int fp8gemmDeviceGetBandwidth(const Fp8gemmDevice *device) {
+  return static_cast<int>(device->device->getBandwidth());
+}
+
 //===----------------------------------------------------------------------===//
 // Programs
 //===----------------------------------------------------------------------===//

@@ -27,6 +27,8 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   TileToWarp/HoistScales.cpp
   TileToWarp/SpecializeWarps.cpp
   TileToWarp/StageOperands.cpp
+  WarpToNVVM/Copies/Clearing.cpp
+  WarpToNVVM/Copies/GroupMaps.cpp
   WarpToNVVM/Copies/LowerCopies.cpp
   WarpToNVVM/Copies/RowCopies.cpp
   WarpToNVVM/Copies/ScaleCopies.cpp

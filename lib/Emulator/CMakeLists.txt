@@ -10,6 +10,7 @@ add_library(Fp8gemmEmulator STATIC
   Instructions/Float.cpp
   Instructions/Integer.cpp
   Instructions/MBarrier.cpp
+  Instructions/MapEdit.cpp
   Instructions/Memory.cpp
   Instructions/Move.cpp
   Instructions/Statement.cpp

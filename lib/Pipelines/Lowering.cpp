@@ -122,6 +122,7 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   steps.add(createStageOutput()).simplify();
   steps.add(createLowerTileLoop());
   steps.add(createAssignStages());
+  steps.add(createOverlapProducts());
   steps.add(createReuseRegisters()).simplify();
   steps.add(createUnrollK());
   steps.add(createAllocateSmem());

@@ -46,7 +46,9 @@ enum RecipeField : uint8_t {
   kArguments,
   kResults,
   kStream,
-  kOnError
+  kOnError,
+  kDevice,
+  kSmCount
 };
 
 struct Apart {
@@ -94,6 +96,7 @@ PyObject *isNegativeView = nullptr;
 PyObject *incrementVersions = nullptr;
 const dlpack::ExchangeApi *exchange = nullptr;
 decltype(&fp8gemmProgramLaunch) launchProgram = nullptr;
+decltype(&fp8gemmDeviceGetStreamSmCount) countSms = nullptr;
 
 PyObject *requiresGradName = nullptr;
 
@@ -224,6 +227,12 @@ public:
     Owned stream(PyObject_CallNoArgs(PyTuple_GetItem(recipe, kStream)));
     if (!stream || stream.get() == Py_None)
       return stream.release();
+    // A green context gets schedules of its own.
+    const auto *device = static_cast<const Fp8gemmDevice *>(
+        PyLong_AsVoidPtr(PyTuple_GetItem(recipe, kDevice)));
+    if (countSms(device, PyLong_AsVoidPtr(stream.get())) !=
+        PyLong_AsLong(PyTuple_GetItem(recipe, kSmCount)))
+      return Py_NewRef(Py_None);
     if (!allocate(PyTuple_GetItem(recipe, kAllocators)))
       return PyErr_Occurred() ? nullptr : Py_NewRef(Py_None);
     if (Fp8gemmError *error = launch(recipe, PyLong_AsVoidPtr(stream.get())))
@@ -342,9 +351,9 @@ PyObject *connect(PyObject *, PyObject *arguments) {
   PyObject *isNegative = nullptr;
   PyObject *increment = nullptr;
   PyObject *capsule = nullptr;
-  unsigned long long launch = 0;
-  if (!PyArg_ParseTuple(arguments, "OOOOK", &types, &isNegative, &increment,
-                        &capsule, &launch))
+  unsigned long long launch = 0, count = 0;
+  if (!PyArg_ParseTuple(arguments, "OOOOKK", &types, &isNegative, &increment,
+                        &capsule, &launch, &count))
     return nullptr;
   const auto *api = static_cast<const dlpack::ExchangeApi *>(
       PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
@@ -361,6 +370,7 @@ PyObject *connect(PyObject *, PyObject *arguments) {
   incrementVersions = Py_NewRef(increment);
   exchange = api;
   launchProgram = reinterpret_cast<decltype(launchProgram)>(launch);
+  countSms = reinterpret_cast<decltype(countSms)>(count);
   return PyBool_FromLong(1);
 }
 
@@ -393,7 +403,7 @@ PyCFunction asMethod(Function *function) noexcept {
 std::array<PyMethodDef, 4> methods = {{
     {"connect", connect, METH_VARARGS,
      "connect(tensor_types, is_neg, increment_versions, exchange_api, "
-     "launch_address) -> whether it can"},
+     "launch_address, count_sms_address) -> whether it can"},
     {"sign", asMethod(sign), METH_FASTCALL,
      "sign(variations, arguments) -> their signature, or None"},
     {"replay", asMethod(replay), METH_FASTCALL,

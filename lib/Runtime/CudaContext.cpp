@@ -4,9 +4,19 @@
 
 #include "fp8gemm/Runtime/Messages.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace fp8gemm::runtime::cuda {
+
+/// In GB/s. It is rounded, so that cards of one kind agree.
+static unsigned estimateBandwidth(double kilohertz, double busBits) {
+  constexpr double kSustainedShare = 0.83, kStep = 100;
+  double peak = 2 * kilohertz * busBits / 8 / 1e6;
+  return static_cast<unsigned>(
+      std::max(1.0, std::round(peak * kSustainedShare / kStep)) * kStep);
+}
 
 PrimaryContext::PrimaryContext(int ordinal)
     : driver(Driver::load()), ordinal(ordinal) {
@@ -30,6 +40,8 @@ PrimaryContext::PrimaryContext(int ordinal)
          ") has compute capability ", major, ".", minor,
          ", but the kernels use WGMMA, which only Hopper (9.0) has");
   smCount = getAttribute(kDeviceSmCount);
+  bandwidth = estimateBandwidth(getAttribute(kDeviceMemoryKilohertz),
+                                getAttribute(kDeviceMemoryBusBits));
 
   driver.check(driver.retainPrimaryContext(&handle, device), "open the GPU");
 }
@@ -41,6 +53,14 @@ int PrimaryContext::getAttribute(int attribute) const {
   driver.check(driver.getDeviceAttribute(&value, attribute, device),
                "describe the GPU");
   return value;
+}
+
+unsigned PrimaryContext::getStreamSmCount(Stream stream) const {
+  void *green = nullptr;
+  Resource sms{};
+  bool isGreen = driver.getGreenContext(stream, &green) == kSuccess && green &&
+                 driver.getGreenResource(green, &sms, kResourceSms) == kSuccess;
+  return isGreen ? sms.smCount : smCount;
 }
 
 bool PrimaryContext::isSiblingCurrent() const {

@@ -19,6 +19,8 @@ public:
   int getOrdinal() const { return ordinal; }
   const std::string &getName() const { return name; }
   unsigned getSmCount() const { return smCount; }
+  unsigned getStreamSmCount(Stream stream) const;
+  unsigned getBandwidth() const { return bandwidth; }
   /// Whether this thread's current context is another one of the same GPU.
   bool isSiblingCurrent() const;
 
@@ -44,6 +46,7 @@ private:
   int device = 0;
   std::string name;
   unsigned smCount = 0;
+  unsigned bandwidth = 0;
   Context handle = nullptr;
 };
 

@@ -82,6 +82,10 @@ public:
 
   std::string getName() const override { return context->getName(); }
   unsigned getSmCount() const override { return context->getSmCount(); }
+  unsigned getStreamSmCount(void *stream) const override {
+    return context->getStreamSmCount(stream);
+  }
+  unsigned getBandwidth() const override { return context->getBandwidth(); }
 
   std::vector<std::unique_ptr<Kernel>>
   loadKernels(const std::string &ptx,

@@ -29,6 +29,8 @@ constexpr Result kErrorNoDevice = 100;
 constexpr Result kErrorInvalidHandle = 400;
 
 constexpr int kDeviceSmCount = 16;
+constexpr int kDeviceMemoryKilohertz = 36;
+constexpr int kDeviceMemoryBusBits = 37;
 constexpr int kDeviceCapabilityMajor = 75;
 constexpr int kDeviceCapabilityMinor = 76;
 
@@ -66,6 +68,15 @@ constexpr int kMapSwizzle128 = 3;
 constexpr int kMapL2Promotion256 = 3;
 constexpr int kMapFillZero = 0;
 
+constexpr int kResourceSms = 1;
+
+/// The start of `CUdevResource`, with room for what later drivers add.
+struct Resource {
+  unsigned char header[96];
+  unsigned smCount;
+  unsigned char rest[156];
+};
+
 struct LaunchAttribute {
   int id;
   /// A union in cuda.h. The attributes that we set use its first int.
@@ -95,6 +106,7 @@ struct LaunchConfig {
   X(getCurrentContext, cuCtxGetCurrent, Context *)                             \
   X(getContextDevice, cuCtxGetDevice, int *)                                   \
   X(getGreenContext, cuStreamGetGreenCtx, Stream, void **)                     \
+  X(getGreenResource, cuGreenCtxGetDevResource, void *, Resource *, int)       \
   X(pushContext, cuCtxPushCurrent_v2, Context)                                 \
   X(popContext, cuCtxPopCurrent_v2, Context *)                                 \
   X(loadModule, cuModuleLoadDataEx,                                            \

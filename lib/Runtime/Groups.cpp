@@ -81,6 +81,7 @@ void checkGroups(const Artifact &artifact, const Fp8gemmTensor *arguments,
     return checkMasked(name, values, aSizes[1]);
   case Grouping::Offsets:
     return checkOffsets(name, values, aSizes[0], problem.alignment);
+  case Grouping::KFlat:
   case Grouping::KGrouped:
     return checkKGrouped(name, values, aSizes[1]);
   }

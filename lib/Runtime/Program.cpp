@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 namespace fp8gemm::runtime {
@@ -128,7 +129,7 @@ void Program::describeOutputs(Fp8gemmTensor *arguments, size_t count) const {
 }
 
 BoundArguments Program::bind(const Call &call) const {
-  int64_t smCount = device->getSmCount();
+  int64_t smCount = device->getStreamSmCount(call.options.stream);
   int64_t limit = call.options.smLimit;
   if (limit < 0)
     fail(FP8GEMM_ERROR_ARGUMENT, "the SM limit is ", limit,
@@ -207,6 +208,24 @@ void Program::checkGroupsOnHost(const BoundArguments &arguments,
   checkGroups(artifact, arguments.getTensors(), values);
 }
 
+/// A dependent launch saves a microsecond, but its CTAs go wherever there is
+/// room first. Those that share an operand are then no neighbours, and some SMs
+/// get more than others. That costs a long matmul more than it saves.
+static bool isLongMatmul(const Artifact &artifact,
+                         const BoundArguments &arguments) {
+  constexpr double kMostFlops = 10e9, kMostWeightBytes = 64e6;
+  if (!artifact.problem)
+    return false;
+  const Fp8gemmTensor &a = arguments[artifact.problem->a.data];
+  const Fp8gemmTensor &b = arguments[artifact.problem->b.data];
+  auto countElements = [](const Fp8gemmTensor &tensor) {
+    return std::accumulate(tensor.sizes, tensor.sizes + tensor.rank, 1.0,
+                           std::multiplies<>());
+  };
+  return 2 * countElements(a) * b.sizes[b.rank - 2] > kMostFlops ||
+         countElements(b) * getElementBytes(b.type) > kMostWeightBytes;
+}
+
 bool Program::isDependent(const Launch &launch, bool isFirst,
                           const Fp8gemmLaunchOptions &options) const {
   if (!supportsDependentLaunch)
@@ -268,7 +287,8 @@ void Program::launch(const Call &call) const {
     }
     ParameterValues values(launch, arguments, counters, *device);
     config.blockSize = launch.block;
-    config.dependentLaunch = isDependent(launch, isFirst, options);
+    config.dependentLaunch = isDependent(launch, isFirst, options) &&
+                             !isLongMatmul(artifact, arguments);
     config.parameters = values.getAddresses();
     config.parameterCount = values.getCount();
     kernels[index]->launch(config);

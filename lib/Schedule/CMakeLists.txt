@@ -16,7 +16,7 @@ add_fp8gemm_compiler_library(Fp8gemmSchedule
   TuningFile.cpp
 
   LINK_LIBS
-  Fp8gemmDialect
+  Fp8gemmExternalModels
   MLIRAsmParser
   MLIRControlFlowDialect
   MLIRFuncDialect

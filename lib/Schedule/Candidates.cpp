@@ -58,9 +58,11 @@ static ScheduleAttr toSchedule(const Problem &problem, Choice choice) {
 static SmallVector<Choice, 0> listTiles(const Problem &problem) {
   SmallVector<Choice, 0> tiles;
   SmallVector<int64_t> swappedHeights{8, 16, 24, 32, 48, 64};
-  // Packed weights have only swapped tiles, which must then serve any M.
-  if (problem.packing)
-    swappedHeights.append({96, 128});
+  // Packed weights have only swapped tiles, which must then serve any M. Those
+  // also suit narrow scales for each row of B, of which a thread then has two.
+  if (problem.packing ||
+      (problem.bScaling.getRows() == 1 && problem.countProducts() > 1))
+    swappedHeights.append({80, 96, 112, 128, 144, 160, 176, 192});
   for (int64_t tileM : swappedHeights)
     for (auto [rowsOfB, consumers] :
          {std::pair{64, 1}, {128, 1}, {128, 2}, {256, 2}})
@@ -152,7 +154,9 @@ static void addVariants(const Problem &problem, Choice choice,
     for (bool Choice::*flag : flipped)
       variant.*flag = !(variant.*flag);
   };
-  choice.stream_b = choice.swap;
+  // A block of packed weights is half a cache line, and a streamed line may be
+  // gone before the next block. That shows only when many are in flight.
+  choice.stream_b = choice.swap && !(problem.packing && problem.groupsRows());
   addWith({});
 
   bool isAlone = choice.cluster_m * choice.cluster_n == 1;
@@ -209,6 +213,12 @@ static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
   int64_t perBlock =
       partition.piecesPerConsumer * problem.totals * problem.countProducts();
   int64_t unroll = std::max<int64_t>(1, products / perBlock);
+  // INT4 takes long to expand, which can then start in the block before. That
+  // needs registers to spare: narrow pieces, or one product and no groups.
+  if (problem.packing && !problem.foldsScales() && choice.split_k == 1 &&
+      (partition.countOverlapped(problem, toSchedule(problem, choice)) == 4 ||
+       (perBlock == 1 && choice.consumers == 2 && !hasMetadata)))
+    return 2;
   if (choice.swap || (choice.consumers == 1 && choice.split_k > 1))
     return 1;
   if (problem.staticK && choice.split_k == 1)
@@ -233,7 +243,12 @@ static ScheduleAttr complete(const Problem &problem, Choice choice) {
   // a split is stored sooner from the registers.
   bool isNarrowSlice =
       choice.split_k > 1 && partition.pieceColumns < 16 * choice.split_k;
-  if (problem.tmaCanStore && !choice.swap && !isNarrowSlice) {
+  // So are the few rows of a short swapped tile. A taller one repays the
+  // storers only where the consumers are the limit.
+  bool suitsTma = !choice.swap ||
+                  (problem.keepsConsumersBusy() && problem.dType.isFloat(16) &&
+                   partition.pieceColumns >= 32 * choice.split_k);
+  if (problem.tmaCanStore && suitsTma && !isNarrowSlice) {
     choice.store_stages = partition.piecesPerConsumer;
     while (choice.store_stages > 0 && !fits())
       --choice.store_stages;

@@ -1,13 +1,13 @@
 // An estimate of how long a schedule takes. The loop over K waits for the
-// slowest of six things, and a launch, the first load and the last store come
+// slowest of seven things, and a launch, the first load and the last store come
 // on top.
 //
-// The constants are fitted to timings on an H200, so as to rank schedules well;
-// docs/performance.md has the method. Times are in cycles unless named
-// otherwise, and a "row" is 128 bytes of an operand.
+// The constants, in CostConstants.def, are fitted so as to rank schedules well.
+// docs/tuning.md has the method.
 
 #include "fp8gemm/Schedule/CostModel.h"
 
+#include "CostConstants.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Schedule/Budget.h"
 
@@ -19,84 +19,11 @@ using llvm::divideCeilSigned;
 
 constexpr double kCyclesPerMicrosecond = 1750;
 
-// One consumer, from one product to its next.
-constexpr double kProductLatency = 23.9;
-constexpr double kPromotionPerColumn = 1.27;
-constexpr double kReadPerScale = 4.35;
-constexpr double kLoopOverhead = 72.2;
-constexpr double kSecondConsumer = 13.6;
-// Where the loaders look up each scale, for each row of the tile.
-constexpr double kGatherPerScale = 9;
-
-// These two are counted from the instructions, and not fitted. A consumer
-// expands a block of packed weights in about 90, and promotes two columns in
-// one.
-constexpr double kUnpacking = 180;
-constexpr double kIssuePerColumn = 0.5;
-
-// The tensor cores. Their power and that of the loads lowers the clock, by less
-// when some SMs are idle.
-constexpr double kSharedPerRow = 1.32;
-constexpr double kPowerSlowdown = 1.2;
-constexpr double kPowerPerRow = 0.03;
-constexpr double kBusiestSmWeight = 0.728;
-constexpr double kStallPerRowScale = 0.113;
-constexpr double kTensorStallPerScale = 4.73;
-
-// Loads. TMA takes longer over a row that is out of range.
-constexpr double kIngestPerRow = 1.56;
-constexpr double kOutOfRangeWeight = 4.92;
-constexpr double kL2PerRow = 2.04;
-constexpr double kLoadLatency = 2.26e3;
-
-// Device memory, which takes every SM to keep it busy.
-constexpr double kStreamedOnce = 0.95;
-constexpr double kStreamedAgain = 1.1;
-constexpr double kOutputWeight = 0.9;
-constexpr double kSplitSharedBWeight = 0.832;
-constexpr double kIdleSmWeight = 0.191;
-
-// Groups. Tiles of uneven cost drift apart, and then no longer meet in L2 if a
-// group's B is large.
-constexpr double kDriftWeight = 1.35;
-constexpr double kClaimedDriftWeight = 0.824;
-constexpr double kDriftBytes = 32e6;
-// Over many waves in a fixed order, some CTAs get less work, or less of the
-// memory's bandwidth, than others.
-constexpr double kUnevenPiecesLoss = 0.0251;
-constexpr double kUnevenSpeedsLoss = 0.03;
-constexpr double kHoleWeight = 2.32;
-constexpr double kEmptyPieceWeight = 0.2;
-// How much experts differ in popularity, as a share of the mean.
-constexpr double kSkew = 0.45;
-// In a fixed order, an expert layer's CTAs drift apart while they wait to
-// store, and device memory then sees their rows in pieces.
-constexpr double kScatteredStoresLoss = 0.5;
-
-// Once for a launch.
-constexpr double kLaunchMicroseconds = 1.5;
-constexpr double kMulticastMicroseconds = 1;
-// A large tile that gathers its rows has a launch before it sort the scales.
-constexpr double kSortScalesMicroseconds = 4;
-constexpr double kFirstLoadPerRow = 7.58;
-// Half a tile, in time over a whole one.
-constexpr double kHalfTile = 0.63;
-constexpr double kHalvingLoss = 0.00764;
-
-// Once for a tile.
-constexpr double kTileOverhead = 150;
-constexpr double kClaim = 434;
-constexpr double kStagedStorePerColumn = 0.0438;
-constexpr double kStoreStallPerColumn = 2.2;
-constexpr double kStorePerPanel = 60.1;
-constexpr double kDirectStorePerColumn = 46.3;
-constexpr double kExchangeMicroseconds = 0.247;
-constexpr double kSendPerChunk = 1.1;
-
 namespace {
 /// How a schedule covers the rows of one group.
 struct RowCover {
-  static RowCover get(const Problem &problem, ScheduleAttr schedule);
+  static RowCover get(const Problem &problem, ScheduleAttr schedule,
+                      const CostConstants &constants);
 
   double tiles = 0;
   /// The share of the tiles' pieces that are computed.
@@ -107,10 +34,20 @@ struct RowCover {
   double rowsOutOfRange = 0;
 };
 
+/// One piece's product and promotion, for one block of K.
+struct PieceCost {
+  static PieceCost get(const Problem &problem, ScheduleAttr schedule,
+                       const Partition &partition,
+                       const CostConstants &constants);
+
+  /// How long its consumer takes, and how long it keeps the SM from others.
+  double latency = 0, occupation = 0;
+};
+
 /// How the CTAs of all tiles fall on the SMs.
 struct Occupancy {
   static Occupancy get(const Problem &problem, ScheduleAttr schedule,
-                       double rowTiles);
+                       double rowTiles, const CostConstants &constants);
 
   /// Tiles that one CTA does in turn.
   double waves = 0;
@@ -120,7 +57,8 @@ struct Occupancy {
 } // namespace
 
 /// Equally likely numbers of rows in a group.
-static SmallVector<int64_t, 12> sampleGroupSizes(const Problem &problem) {
+static SmallVector<int64_t, 12> sampleGroupSizes(const Problem &problem,
+                                                 double skew) {
   SmallVector<int64_t, 12> sizes;
   if (!problem.routing) {
     for (int64_t twentieths : {15, 17, 19, 21, 23, 25})
@@ -129,7 +67,7 @@ static SmallVector<int64_t, 12> sampleGroupSizes(const Problem &problem) {
   }
   // Chance spreads the sizes, and so does the experts' popularity. These are
   // the quantiles of a log-normal distribution with both.
-  double variance = std::log1p(1.0 / problem.m + kSkew * kSkew);
+  double variance = std::log1p(1.0 / problem.m + skew * skew);
   for (double deviation : {0.105, 0.319, 0.549, 0.812, 1.150, 1.732})
     for (double side : {-deviation, deviation})
       sizes.push_back(std::llround(
@@ -137,7 +75,8 @@ static SmallVector<int64_t, 12> sampleGroupSizes(const Problem &problem) {
   return sizes;
 }
 
-RowCover RowCover::get(const Problem &problem, ScheduleAttr schedule) {
+RowCover RowCover::get(const Problem &problem, ScheduleAttr schedule,
+                       const CostConstants &constants) {
   int64_t height = schedule.getTileM(), cluster = schedule.getClusterM();
   RowCover cover;
   if (!problem.groupsRows()) {
@@ -147,7 +86,7 @@ RowCover RowCover::get(const Problem &problem, ScheduleAttr schedule) {
     return cover;
   }
 
-  SmallVector<int64_t, 12> sizes = sampleGroupSizes(problem);
+  SmallVector<int64_t, 12> sizes = sampleGroupSizes(problem, constants.skew);
   auto getMeanRowsInMultiplesOf = [&](int64_t unit) {
     double rows = 0;
     for (int64_t size : sizes)
@@ -164,7 +103,7 @@ RowCover RowCover::get(const Problem &problem, ScheduleAttr schedule) {
 }
 
 Occupancy Occupancy::get(const Problem &problem, ScheduleAttr schedule,
-                         double rowTiles) {
+                         double rowTiles, const CostConstants &constants) {
   int64_t size = schedule.getClusterSize(), perSm = schedule.getCtasPerSm();
   int64_t sms = problem.smLimit > 0 ? problem.smLimit : problem.smCount;
   int64_t clusters = sms * perSm / size, usable = sms;
@@ -186,30 +125,67 @@ Occupancy Occupancy::get(const Problem &problem, ScheduleAttr schedule,
                       count + (halves ? 0.25 : 0.45) *
                                   std::min(1.0, count * count * count * count));
     double last = count - std::floor(count);
-    return halves && last > 0 && last <= 0.5 ? count - last + kHalfTile
+    return halves && last > 0 && last <= 0.5 ? count - last + constants.halfTile
                                              : std::ceil(count);
   };
   double waves = roundUp(ctas / (std::max<int64_t>(1, clusters) * size));
   return {waves, perSm == 1 ? waves : roundUp(ctas / usable), ctas / sms};
 }
 
+PieceCost PieceCost::get(const Problem &problem, ScheduleAttr schedule,
+                         const Partition &partition,
+                         const CostConstants &constants) {
+  double width = partition.pieceColumns;
+  double scales = countColumnScales(problem, schedule, partition);
+  // A narrow product waits for its operands, rather than for the multipliers.
+  double product =
+      std::max(2 * width, (chip::kMmaRows + width) * constants.sharedPerRow);
+  if (!problem.keepsConsumersBusy())
+    return {product + constants.productLatency +
+                width * constants.promotionPerColumn +
+                scales * constants.readPerScale,
+            product * constants.powerSlowdown +
+                scales * constants.tensorStallPerScale};
+
+  // Here the consumers' instructions count for more than the tensor cores do.
+  double promotions = problem.countProducts();
+  double waits = promotions / partition.countOverlapped(problem, schedule);
+  double instructions = promotions * (constants.promotionOverhead +
+                                      width * constants.issuePerColumn +
+                                      scales * constants.issuePerScale);
+  if (problem.packing) {
+    product = 2 * width;
+    instructions +=
+        problem.foldsScales() ? constants.unpackMxfp4 : constants.unpackInt4;
+  }
+  return {product + instructions * constants.loneIssueShare +
+              waits * constants.waitLatency,
+          product * constants.busyTensorShare + instructions +
+              waits * constants.issuePerWait +
+              constants.issuePerBlock /
+                  (partition.piecesPerConsumer * problem.totals *
+                   schedule.getConsumers())};
+}
+
 /// From the end of a tile's K loop until its consumers can start the next.
 static double estimateEpilogue(const Problem &problem, ScheduleAttr schedule,
                                const Partition &partition,
-                               const Occupancy &occupancy) {
+                               const Occupancy &occupancy,
+                               const CostConstants &constants) {
   double pieces = partition.piecesPerConsumer;
   int64_t splits = schedule.getSplitK();
   int64_t columns = getShareColumns(partition.pieceColumns, splits);
   int64_t elementBytes = problem.dType.getIntOrFloatBitWidth() / 8;
 
-  double store = columns * kDirectStorePerColumn;
+  double store = columns * constants.directStorePerColumn;
   if (schedule.getStoreStages() > 0) {
     int64_t rowBytes = columns * elementBytes;
-    int64_t panels = rowBytes / chip::getWidestSwizzle(rowBytes);
+    int64_t panels =
+        schedule.getSwap() ? 1 : rowBytes / chip::getWidestSwizzle(rowBytes);
     double stall =
-        schedule.getStoreStages() < pieces ? kStoreStallPerColumn : 0;
-    store = rowBytes / 2.0 * (kStagedStorePerColumn + stall) +
-            panels * kStorePerPanel;
+        schedule.getStoreStages() < pieces ? constants.storeStallPerColumn : 0;
+    store = rowBytes / 2.0 * (constants.stagedStorePerColumn + stall) +
+            panels * constants.storePerPanel;
   }
   double exchange = 0;
   if (splits > 1) {
@@ -218,50 +194,60 @@ static double estimateEpilogue(const Problem &problem, ScheduleAttr schedule,
         std::min<double>(schedule.getCtasPerSm(), occupancy.busiest);
     double chunks = (splits - 1.0) * problem.totals * columns * chip::kMmaRows *
                     sizeof(float) / chip::kChunkBytes;
-    exchange = kExchangeMicroseconds * kCyclesPerMicrosecond +
-               senders * chunks * kSendPerChunk;
+    exchange = constants.exchangeMicroseconds * kCyclesPerMicrosecond +
+               senders * chunks * constants.sendPerChunk;
   }
   // Over many short tiles, the loader is far enough ahead to hide its claims.
   bool hidesClaims = problem.routing && !schedule.getSwap();
-  return kTileOverhead + (schedule.getDynamic() && !hidesClaims ? kClaim : 0) +
+  return constants.tileOverhead +
+         (schedule.getDynamic() && !hidesClaims ? constants.claim : 0) +
          pieces * (store + exchange);
 }
 
 static double estimateDram(const Problem &problem, ScheduleAttr schedule,
-                           const RowCover &cover, const Occupancy &occupancy) {
-  double reads = 1 + kIdleSmWeight * (1 - std::min(1.0, occupancy.average));
+                           const RowCover &cover, const Occupancy &occupancy,
+                           const CostConstants &constants) {
+  double reads =
+      1 + constants.idleSmWeight * (1 - std::min(1.0, occupancy.average));
   // Under a split, tiles above one another share B poorly.
   if (cover.tiles > 1 && schedule.getSplitK() > 1)
-    reads += kSplitSharedBWeight;
+    reads += constants.splitSharedBWeight;
   if (schedule.getStreamB())
-    reads *=
-        cover.tiles > 1 && occupancy.waves > 1 ? kStreamedAgain : kStreamedOnce;
+    reads *= cover.tiles > 1 && occupancy.waves > 1 ? constants.streamedAgain
+                                                    : constants.streamedOnce;
+  // L1 holds the exponents of about 128 rows. Those of more are read again.
+  if (problem.readsExponentWords(TilePart::B, schedule)) {
+    double rows = schedule.getTileN() * problem.totals *
+                  std::min<double>(schedule.getCtasPerSm(), occupancy.busiest);
+    reads += constants.rereadExponentsWeight * std::max(0.0, rows / 128 - 1);
+  }
   double m = problem.m, n = problem.n, k = problem.k;
   double output = m * n * problem.dType.getIntOrFloatBitWidth() / 8 *
                   (problem.accumulate ? 2 : 1);
   double bytes = problem.groups *
                  (n * problem.totals * k * problem.getBytesPerWeight() * reads +
-                  m * k + output * kOutputWeight);
+                  m * k + output * constants.outputWeight);
   return bytes / (problem.bandwidth / 1e3) / 1e6 * kCyclesPerMicrosecond;
 }
 
 static double estimateUnevenness(const Problem &problem, ScheduleAttr schedule,
-                                 const RowCover &cover, double waves) {
-  double largeness =
-      std::min(1.0, problem.n * problem.totals / kDriftBytes * problem.k);
+                                 const RowCover &cover, double waves,
+                                 const CostConstants &constants) {
+  double largeness = std::min(1.0, problem.n * problem.totals /
+                                       constants.driftBytes * problem.k);
   double drift = cover.tiles > 1 ? (1 - cover.live) * largeness : 0;
-  double loss =
-      cover.holes * kHoleWeight + (schedule.getHalveTail() ? kHalvingLoss : 0);
+  double loss = cover.holes * constants.holeWeight +
+                (schedule.getHalveTail() ? constants.halvingLoss : 0);
   if (schedule.getDynamic())
-    return 1 + loss + drift * kClaimedDriftWeight;
-  double imbalance = (cover.live < 1 ? kUnevenPiecesLoss : 0) +
-                     (cover.tiles <= 1 ? kUnevenSpeedsLoss : 0);
+    return 1 + loss + drift * constants.claimedDriftWeight;
+  double imbalance = (cover.live < 1 ? constants.unevenPiecesLoss : 0) +
+                     (cover.tiles <= 1 ? constants.unevenSpeedsLoss : 0);
   if (problem.routing && problem.groupsRows()) {
     double stored = problem.m * problem.dType.getIntOrFloatBitWidth() / 8.0;
-    imbalance +=
-        kScatteredStoresLoss * stored / (stored + problem.k * problem.totals);
+    imbalance += constants.scatteredStoresLoss * stored /
+                 (stored + problem.k * problem.totals);
   }
-  return 1 + loss + drift * kDriftWeight +
+  return 1 + loss + drift * constants.driftWeight +
          imbalance * (1 - 1 / std::max(1.0, waves));
 }
 
@@ -288,62 +274,73 @@ static Problem toLiveGroups(Problem problem, const Routing &routing,
   return problem;
 }
 
-static Cost estimateKernel(const Problem &problem, ScheduleAttr schedule) {
+/// Those that pass through the scale loader's registers in each block of K.
+static double countWidenedScales(const Problem &problem,
+                                 ScheduleAttr schedule) {
+  auto count = [&](TilePart part, ScalingAttr scaling, Type stored,
+                   int64_t rows) -> int64_t {
+    if (!isa_and_nonnull<Float8E8M0FNUType>(stored) || scaling.getRows() != 1 ||
+        !scaling.variesAlongK() || problem.readsExponentWords(part, schedule))
+      return 0;
+    return rows * kPromotionDepth / scaling.getDepth();
+  };
+  return count(TilePart::A, problem.aScaling, problem.aScaleType,
+               schedule.getTileM()) +
+         count(TilePart::B, problem.bScaling, problem.bScaleType,
+               schedule.getTileN() * problem.totals);
+}
+
+static Cost estimateKernel(const Problem &problem, ScheduleAttr schedule,
+                           const CostConstants &constants) {
   Partition partition =
       llvm::cantFail(Partition::get(schedule, problem.totals));
-  RowCover cover = RowCover::get(problem, schedule);
-  Occupancy occupancy = Occupancy::get(problem, schedule, cover.tiles);
+  RowCover cover = RowCover::get(problem, schedule, constants);
+  Occupancy occupancy =
+      Occupancy::get(problem, schedule, cover.tiles, constants);
   auto [waves, busiest, average] = occupancy;
 
   double blocks =
       divideCeilSigned(problem.k, kPromotionDepth * schedule.getSplitK());
-  double width = partition.pieceColumns;
-  double scales = countColumnScales(problem, schedule, partition);
+  PieceCost piece = PieceCost::get(problem, schedule, partition, constants);
   double pieces = partition.piecesPerConsumer * problem.totals *
-                  (cover.live + (1 - cover.live) * kEmptyPieceWeight);
-  // A narrow product waits for its operands, rather than for the multipliers.
-  double product =
-      std::max(2 * width, (chip::kMmaRows + width) * kSharedPerRow);
+                  (cover.live + (1 - cover.live) * constants.emptyPieceWeight);
   double rowsOfA = schedule.getTileM() * cover.live,
          rowsOfB =
              schedule.getTileN() * problem.totals * problem.getBytesPerWeight();
-  double promotions = problem.countProducts();
-  double unpacking = problem.packing ? kUnpacking : 0;
-  double epilogue = estimateEpilogue(problem, schedule, partition, occupancy);
+  double epilogue =
+      estimateEpilogue(problem, schedule, partition, occupancy, constants);
   double betweenTiles = (waves - 1) * epilogue;
 
   double consumerStep =
-      pieces * (product + promotions * kProductLatency +
-                promotions * width * kPromotionPerColumn +
-                promotions * scales * kReadPerScale + unpacking) +
-      kLoopOverhead / schedule.getUnroll() +
+      pieces * piece.latency + constants.loopOverhead / schedule.getUnroll() +
       (problem.gathersA && !sparesConsumers(schedule)
-           ? rowsOfA * kGatherPerScale
+           ? rowsOfA * constants.gatherPerScale
            : 0) +
-      (schedule.getConsumers() - 1) * kSecondConsumer;
-  double tensorStep =
-      pieces * schedule.getConsumers() *
-      (std::max(product * kPowerSlowdown,
-                unpacking + promotions * width * kIssuePerColumn) +
-       promotions * scales * kTensorStallPerScale);
-  double tensorTiles =
-      kBusiestSmWeight * busiest + (1 - kBusiestSmWeight) * average;
+      (schedule.getConsumers() - 1) * constants.secondConsumer;
+  double tensorStep = pieces * schedule.getConsumers() * piece.occupation;
+  double tensorTiles = constants.busiestSmWeight * busiest +
+                       (1 - constants.busiestSmWeight) * average;
   double rowsFromL2 =
       average * blocks *
       (rowsOfA / schedule.getClusterN() + rowsOfB / schedule.getClusterM());
   const std::pair<double, StringRef> limits[] = {
       {waves * blocks * consumerStep + betweenTiles, "a consumer's latency"},
-      {tensorTiles * blocks * tensorStep + rowsFromL2 * kPowerPerRow +
-           average * blocks * schedule.getTileM() * kStallPerRowScale +
+      {tensorTiles * blocks * tensorStep + rowsFromL2 * constants.powerPerRow +
+           average * blocks * schedule.getTileM() * constants.stallPerRowScale +
            betweenTiles / schedule.getCtasPerSm(),
        "the tensor cores"},
-      {busiest * blocks * kIngestPerRow *
-           (rowsOfA + rowsOfB + cover.rowsOutOfRange * kOutOfRangeWeight),
+      {busiest * blocks * constants.ingestPerRow *
+           (rowsOfA + rowsOfB +
+            cover.rowsOutOfRange * constants.outOfRangeWeight),
        "an SM's loads"},
-      {rowsFromL2 * kL2PerRow, "the L2 cache"},
-      {waves * blocks * kLoadLatency / schedule.getStages(),
+      {waves * blocks * countWidenedScales(problem, schedule) *
+           constants.widenPerScale,
+       "the scale loader"},
+      {rowsFromL2 * constants.l2PerRow, "the L2 cache"},
+      {waves * blocks * constants.loadLatency / schedule.getStages(),
        "the latency of loads"},
-      {estimateDram(problem, schedule, cover, occupancy), "device memory"}};
+      {estimateDram(problem, schedule, cover, occupancy, constants),
+       "device memory"}};
 
   // Limits that are close slow each other down, so take their 6-norm.
   double sum = 0;
@@ -352,21 +349,29 @@ static Cost estimateKernel(const Problem &problem, ScheduleAttr schedule) {
     sum += square * square * square;
   }
   double loop = std::cbrt(std::sqrt(sum)) *
-                estimateUnevenness(problem, schedule, cover, waves);
-  double firstLoad = (schedule.getTileM() + rowsOfB) * kFirstLoadPerRow;
-  return {kLaunchMicroseconds +
-              (schedule.multicasts() ? kMulticastMicroseconds : 0) +
+                estimateUnevenness(problem, schedule, cover, waves, constants);
+  double firstLoad =
+      (schedule.getTileM() + rowsOfB) * constants.firstLoadPerRow;
+  return {constants.launchMicroseconds +
+              (schedule.multicasts() ? constants.multicastMicroseconds : 0) +
               (firstLoad + loop + epilogue) / kCyclesPerMicrosecond,
           waves, llvm::max_element(limits, llvm::less_first())->second};
 }
 
 Cost mlir::fp8gemm::estimateCost(const Problem &problem,
                                  ScheduleAttr schedule) {
+  static constexpr CostConstants kFitted;
+  return estimateCost(problem, schedule, kFitted);
+}
+
+Cost mlir::fp8gemm::estimateCost(const Problem &problem, ScheduleAttr schedule,
+                                 const CostConstants &constants) {
   if (!problem.routing)
-    return estimateKernel(problem, schedule);
+    return estimateKernel(problem, schedule, constants);
   Cost cost = estimateKernel(
-      toLiveGroups(problem, *problem.routing, schedule.getSplitK()), schedule);
+      toLiveGroups(problem, *problem.routing, schedule.getSplitK()), schedule,
+      constants);
   if (problem.gathersA && sparesConsumers(schedule))
-    cost.microseconds += kSortScalesMicroseconds;
+    cost.microseconds += constants.sortScalesMicroseconds;
   return cost;
 }

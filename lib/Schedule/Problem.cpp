@@ -52,7 +52,11 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   Problem problem;
   auto target = TargetAttr::lookUp(op);
   problem.smCount = target.getSmCount();
-  problem.largeClusterSms = target.getLargeClusterSms();
+  // A smaller card leaves at least as large a share over.
+  problem.largeClusterSms = std::min(
+      target.getLargeClusterSms(),
+      llvm::divideCeilSigned(problem.smCount * chip::kSmsForLargeClusters,
+                             chip::kSmCount));
   problem.bandwidth = target.getBandwidth();
   problem.aType = cast<ShapedType>(op.getA().getType()).getElementType();
   problem.bType = cast<ShapedType>(op.getB().getType()).getElementType();
@@ -60,6 +64,10 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
   problem.aScaling = op.getAScaling();
   problem.bScaling = op.getBScaling();
   problem.packing = op.getPacking();
+  problem.aScaleType =
+      cast<ShapedType>(op.getAScales().getType()).getElementType();
+  problem.bScaleType =
+      cast<ShapedType>(op.getBScales().getType()).getElementType();
   problem.grouping = op.getGrouping();
   problem.accumulate = op.getAccumulate();
   problem.zeroPadding = op.getZeroPadding();
@@ -133,6 +141,12 @@ int64_t Problem::getBScaleRun(ScheduleAttr schedule) const {
   if (totals > 1)
     alignment = staticN ? std::gcd(alignment, n) : 1;
   return getScaleRun(bScaling, schedule.getTileN(), alignment);
+}
+
+bool Problem::readsExponentWords(TilePart part, ScheduleAttr schedule) const {
+  return schedule.getSwap()
+             ? part == TilePart::B && fitsExponentWords(bScaling, bScaleType)
+             : part == TilePart::A && fitsExponentWords(aScaling, aScaleType);
 }
 
 int64_t mlir::fp8gemm::countInputValues(InputKind kind, ScheduleAttr schedule) {

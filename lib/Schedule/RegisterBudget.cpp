@@ -4,6 +4,8 @@
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Schedule/Budget.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
@@ -112,17 +114,44 @@ int64_t mlir::fp8gemm::countColumnScales(const Problem &problem,
                   llvm::divideCeilSigned(partition.pieceColumns, run));
 }
 
-llvm::Error Partition::checkRegisters(const Problem &problem,
-                                      ScheduleAttr schedule) const {
+/// The registers of a consumer that has so many `products` in flight.
+static int64_t countNeeded(const Problem &problem, ScheduleAttr schedule,
+                           const Partition &partition, int64_t products) {
+  int64_t scales = countColumnScales(problem, schedule, partition);
+  int64_t unpacked =
+      problem.packing ? kUnpackedRegisters / problem.countProducts() : 0;
+  ScalingAttr ofColumns =
+      schedule.getSwap() ? problem.aScaling : problem.bScaling;
+  // A thread has two rows, and so two scales of them.
+  int64_t another = chip::getRegisterCount(partition.pieceColumns) + unpacked +
+                    (ofColumns.getDepth() < kPromotionDepth ? scales : 0) + 2;
   // The overhead has room for one scale.
-  int64_t needed = registers + countColumnScales(problem, schedule, *this) - 1;
-  if (problem.packing)
-    needed += kUnpackedRegisters / problem.countProducts();
+  return partition.registers + scales - 1 + unpacked + (products - 1) * another;
+}
+
+static int64_t countAvailable(const Problem &problem, ScheduleAttr schedule) {
   bool hasNarrowScales =
       getPromotionDepth(problem.aScaling, problem.bScaling) == chip::kMmaDepth;
-  int64_t available =
-      RegisterSplit::get(schedule, problem.gathersA || hasNarrowScales)
-          .consumer;
+  return RegisterSplit::get(schedule, problem.gathersA || hasNarrowScales)
+      .consumer;
+}
+
+int64_t Partition::countOverlapped(const Problem &problem,
+                                   ScheduleAttr schedule) const {
+  if (!problem.keepsConsumersBusy())
+    return 1;
+  int64_t products =
+      std::gcd(piecesPerConsumer * problem.totals * problem.countProducts(), 4);
+  while (products > 1 && countNeeded(problem, schedule, *this, products) >
+                             countAvailable(problem, schedule))
+    products /= 2;
+  return products;
+}
+
+llvm::Error Partition::checkRegisters(const Problem &problem,
+                                      ScheduleAttr schedule) const {
+  int64_t needed = countNeeded(problem, schedule, *this, /*products=*/1);
+  int64_t available = countAvailable(problem, schedule);
   if (needed > available)
     return refuse("with its columns' scales, a {0}x{1} tile needs {2} "
                   "registers per thread, but a consumer has {3}",

@@ -41,13 +41,30 @@ llvm::Expected<BufferType> mlir::fp8gemm::getOutputBuffer(VectorType piece) {
   return BufferType::getMatrix(rows, columns, elementType);
 }
 
+static llvm::Expected<BufferType> getTransposedBuffer(VectorType piece) {
+  if (!isPiece(piece) || !piece.getElementType().isFloat(16))
+    return refuse("store_stages can transpose only pieces of {0} rows with "
+                  "16-bit elements",
+                  chip::kMmaRows);
+  return BufferType::getMatrix(piece.getDimSize(1), piece.getDimSize(0),
+                               piece.getElementType());
+}
+
 llvm::Expected<RingShape> mlir::fp8gemm::getOutputRing(ScheduleAttr schedule,
-                                                       VectorType piece) {
-  llvm::Expected<BufferType> buffer = getOutputBuffer(piece);
+                                                       VectorType piece,
+                                                       bool transposed) {
+  llvm::Expected<BufferType> buffer =
+      transposed ? getTransposedBuffer(piece) : getOutputBuffer(piece);
   if (!buffer)
     return buffer.takeError();
   return RingShape{
       schedule.getStoreStages(), schedule.getConsumers(), {*buffer}};
+}
+
+Type mlir::fp8gemm::getStagedScaleType(ScalingAttr scaling, Type stored) {
+  bool stays = stored.isInteger() ||
+               (stored.isFloat(16) && scaling && scaling.variesAlongK());
+  return stays ? stored : Float32Type::get(stored.getContext());
 }
 
 BufferType mlir::fp8gemm::getSumsBuffer(VectorType piece, int64_t splits) {
@@ -117,22 +134,30 @@ static SmallVector<RingShape, 3> getOperandRings(const Problem &problem,
                                     getOperandBuffer(rows, problem.aType));
   RingShape perTile = getLoadsRing(schedule, /*perBlock=*/false, {});
   RingShape tables = perTile;
-  auto addScales = [&](ScalingAttr scaling, int64_t blocks, int64_t count) {
+  MLIRContext *context = schedule.getContext();
+  auto addScales = [&](TilePart part, ScalingAttr scaling, Type type,
+                       int64_t blocks, int64_t count) {
+    if (problem.readsExponentWords(part, schedule))
+      return perBlock.buffers.push_back(BufferType::get(
+          context, {count}, IntegerType::get(context, 32), /*swizzle=*/0));
     RingShape *ring = scaling.variesAlongK() ? &perBlock : &perTile;
     if (hoistsScales(schedule, scaling, count, blocks)) {
       ring = &tables;
       count *= blocks;
     }
-    ring->buffers.append(kPromotionDepth / scaling.getDepth(),
-                         BufferType::getScales(schedule.getContext(), count));
+    ring->buffers.append(
+        kPromotionDepth / scaling.getDepth(),
+        BufferType::get(context, {count}, type, /*swizzle=*/0));
   };
-  addScales(problem.aScaling, problem.aScaleBlocks,
+  addScales(TilePart::A, problem.aScaling, Float32Type::get(context),
+            problem.aScaleBlocks,
             rows / problem.getAScaleRun(schedule) +
                 getScaleLead(schedule, problem.grouping, problem.aScaling));
   for (int64_t i = 0; i < problem.totals; ++i) {
     perBlock.buffers.push_back(getOperandBuffer(columns, problem.bType));
-    addScales(problem.bScaling, problem.bScaleBlocks,
-              columns / problem.getBScaleRun(schedule));
+    addScales(TilePart::B, problem.bScaling,
+              getStagedScaleType(problem.bScaling, problem.bScaleType),
+              problem.bScaleBlocks, columns / problem.getBScaleRun(schedule));
     // For the rows' own scales.
     if (problem.foldsScales())
       perTile.buffers.push_back(perBlock.buffers.back());
@@ -175,17 +200,13 @@ mlir::fp8gemm::predictRings(const Problem &problem, ScheduleAttr schedule,
           "store_stages must be 0, since TMA cannot address an output "
           "whose rows are not {0}-byte aligned",
           chip::kTmaAlignment);
-    // Padding is not split, so its pieces may need a ring of their own.
-    SmallVector<int64_t, 2> widths{storedColumns};
-    if (problem.zeroPadding && storedColumns != partition.pieceColumns)
-      widths.push_back(partition.pieceColumns);
-    for (int64_t width : widths) {
-      llvm::Expected<RingShape> output = getOutputRing(
-          schedule, VectorType::get({chip::kMmaRows, width}, problem.dType));
-      if (!output)
-        return output.takeError();
-      rings.push_back(*output);
-    }
+    llvm::Expected<RingShape> output = getOutputRing(
+        schedule,
+        VectorType::get({chip::kMmaRows, storedColumns}, problem.dType),
+        schedule.getSwap());
+    if (!output)
+      return output.takeError();
+    rings.push_back(*output);
   }
   return rings;
 }

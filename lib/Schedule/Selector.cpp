@@ -64,11 +64,19 @@ LogicalResult Selector::applyTuning(MatmulOpInterface op,
   Problem problem = getProblem(
       op, isa<ExpertMatmulOpInterface>(*op) ? table.front().range.last : 0);
   std::string key = getTuningKey(op, problem);
-  for (const TunedEntry &winner : tuned) {
+  // Later entries win, so those for this very card come last.
+  SmallVector<const TunedEntry *> winners;
+  for (auto card : {std::pair<int64_t, int64_t>(),
+                    std::pair(problem.smCount, problem.bandwidth)})
+    for (const TunedEntry &winner : tuned)
+      if (winner.key == key &&
+          std::pair(winner.smCount, winner.bandwidth) == card)
+        winners.push_back(&winner);
+  for (const TunedEntry &winner : llvm::make_pointee_range(winners)) {
     TableEntry *entry = llvm::find_if(table, [&](const TableEntry &entry) {
       return entry.range.contains(winner.m);
     });
-    if (winner.key != key || entry == table.end())
+    if (entry == table.end())
       continue;
     auto emitError = [&] {
       InFlightDiagnostic error = op->emitError();

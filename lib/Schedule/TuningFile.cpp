@@ -20,7 +20,9 @@ static bool fromJSON(const json::Value &value, TunedEntry &entry,
                      json::Path path) {
   json::ObjectMapper fields(value, path);
   if (!fields || !fields.map("problem", entry.key) ||
-      !fields.map("m", entry.m) || !fields.map("schedule", entry.schedule))
+      !fields.map("m", entry.m) || !fields.map("schedule", entry.schedule) ||
+      !fields.mapOptional("sm_count", entry.smCount) ||
+      !fields.mapOptional("bandwidth", entry.bandwidth))
     return false;
   if (entry.m < 1 || entry.m > kMaxSize) {
     path.field("m").report("expected a size");

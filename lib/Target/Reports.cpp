@@ -43,6 +43,8 @@ static json::Value describeCandidates(MatmulOpInterface op,
   }
   return json::Object{{"problem", getTuningKey(op, problem)},
                       {"m", problem.m},
+                      {"sm_count", problem.smCount},
+                      {"bandwidth", problem.bandwidth},
                       {"bucket", toJson(getBucket(problem))},
                       {"candidates", std::move(candidates)}};
 }

@@ -16,6 +16,7 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   Upgrade.cpp
   Warp/AllocateSmem.cpp
   Warp/AssignStages.cpp
+  Warp/OverlapProducts.cpp
   Warp/PartitionTile.cpp
   Warp/ReuseRegisters.cpp
   Warp/ShareMaxima.cpp

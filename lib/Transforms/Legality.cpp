@@ -146,7 +146,8 @@ constexpr Step kSteps[] = {
 
   {"lower-rings", any<RingOp>, {"specialize-warps", "assign-stages", "allocate-smem"}},
   {"lower-copies",
-   any<CopyInOp, CopyRowsOp, CopyScalesOp, CopyOutOp, LoadNumberOp, WriteNumberOp, ReadNumberOp>,
+   any<CopyInOp, CopyRowsOp, CopyScalesOp, CopyOutOp, ClearOp, LoadNumberOp,
+       WriteNumberOp, ReadNumberOp>,
    {"lower-rings"}},
   {"distribute-fragments", usesAccumulators,
    {"stage-operands", "partition-tile", "share-sums", "share-maxima"}},

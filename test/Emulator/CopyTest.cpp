@@ -196,6 +196,33 @@ TEST_F(Tma, ClipsAStoreWithStridesThatCancel) {
   EXPECT_EQ(tensor, expected);
 }
 
+TEST_F(Tma, FollowsAnEditedMapOnceItIsFenced) {
+  // The map goes to the first aligned place in `out`.
+  std::string edit =
+      ".reg .b64 own; add.u64 own, out, 127; and.b64 own, own, -128;";
+  for (unsigned at = 0; at < sizeof(runtime::TensorMap); at += 8)
+    edit += "ld.b64 x, [y+" + std::to_string(at) + "]; st.global.b64 [own+" +
+            std::to_string(at) + "], x;";
+  edit += "tensormap.replace.tile.global_dim.global.b1024.b32 [own], 0, 3;"
+          "tensormap.replace.tile.global_stride.global.b1024.b64 [own], 0, 16;";
+  std::string release = "fence.proxy.tensormap::generic.release.gpu;";
+  std::string acquire =
+      "fence.proxy.tensormap::generic.acquire.gpu [own], 128;";
+  std::string use = load(".tensor.2d", "[own, {0, 0}]") + storeToOut;
+  TensorMapSpec spec{Element::F32, 2, getAddress(tensor), {16, 16}, {64},
+                     {16, 16},     0};
+
+  ASSERT_EQ(run(spec, edit + release + acquire + use), "");
+  Words expected(256);
+  for (unsigned row = 0; row < 16; ++row)
+    for (unsigned column = 0; column < 3; ++column)
+      expected[row * 16 + column] = tensor[row * 4 + column];
+  EXPECT_EQ(out, expected);
+  for (const std::string &fences : {release, acquire, acquire + release})
+    EXPECT_NE(run(spec, edit + fences + use).find("missing fence"),
+              std::string::npos);
+}
+
 TEST_F(Tma, AddsIntoTheTensor) {
   constexpr uint32_t kOne = 0x3f800000, kTwo = 0x40000000, kThree = 0x40400000;
   std::fill(tensor.begin(), tensor.end(), kOne);

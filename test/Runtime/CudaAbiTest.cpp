@@ -16,6 +16,12 @@ static_assert(kStreamNonBlocking == CU_STREAM_NON_BLOCKING);
 static_assert(kErrorNoDevice == CUDA_ERROR_NO_DEVICE);
 static_assert(kErrorInvalidHandle == CUDA_ERROR_INVALID_HANDLE);
 static_assert(kDeviceSmCount == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+static_assert(kDeviceMemoryKilohertz == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+static_assert(kDeviceMemoryBusBits ==
+              CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
+static_assert(kResourceSms == CU_DEV_RESOURCE_TYPE_SM);
+static_assert(offsetof(Resource, smCount) == offsetof(CUdevResource, sm));
+static_assert(sizeof(Resource) >= sizeof(CUdevResource));
 static_assert(kDeviceCapabilityMajor ==
               CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(kDeviceCapabilityMinor ==

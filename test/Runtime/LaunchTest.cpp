@@ -106,6 +106,16 @@ TEST_F(LaunchTest, DependentLaunchIsOnlyForKernelsThatWait) {
   EXPECT_FALSE(driver.lastLaunch.dependent);
 }
 
+TEST_F(LaunchTest, ALongMatmulIsNoDependentLaunch) {
+  options.dependentLaunch = 1;
+  setRows(30'000);
+  launch();
+  EXPECT_TRUE(driver.lastLaunch.dependent);
+  setRows(50'000);
+  launch();
+  EXPECT_FALSE(driver.lastLaunch.dependent);
+}
+
 TEST_F(LaunchTest, PicksLaunchesByTheirGuards) {
   json small = plan;
   small["when"] = {"le", {"size", 0, 0}, 16};

@@ -162,6 +162,8 @@ Result cuDeviceGetName(char *name, int size, int device) {
 Result cuDeviceGetAttribute(int *value, int attribute, int device) {
   const Gpu &gpu = getState().gpus.at(device);
   *value = std::map<int, int>{{kDeviceSmCount, gpu.smCount},
+                              {kDeviceMemoryKilohertz, 2'619'000},
+                              {kDeviceMemoryBusBits, 5120},
                               {kDeviceCapabilityMajor, gpu.capability / 10},
                               {kDeviceCapabilityMinor, gpu.capability % 10}}
                .at(attribute);
@@ -190,7 +192,13 @@ Result cuCtxGetDevice(int *device) {
 }
 
 Result cuStreamGetGreenCtx(Stream, void **green) {
-  *green = getCurrent()->kind == MockContext::Green ? getCurrent() : nullptr;
+  bool isGreen = getCurrent() && getCurrent()->kind == MockContext::Green;
+  *green = isGreen ? getCurrent() : nullptr;
+  return kSuccess;
+}
+
+Result cuGreenCtxGetDevResource(void *, Resource *resource, int) {
+  resource->smCount = 16;
   return kSuccess;
 }
 

@@ -39,6 +39,20 @@ TEST_F(StreamTest, TheDefaultStreamOfAGreenContextIsUsed) {
   EXPECT_THAT(mock::getContextStack(), ElementsAre(&green));
 }
 
+TEST_F(StreamTest, AGreenContextHasFewerSms) {
+  EXPECT_EQ(fp8gemmDeviceGetStreamSmCount(open().get(), nullptr), 132);
+  mock::getContextStack() = {&green};
+  EXPECT_EQ(fp8gemmDeviceGetStreamSmCount(open().get(), nullptr), 16);
+  setRows(30'000);
+  launch();
+  EXPECT_EQ(driver.lastLaunch.config.grid[0], 16U);
+}
+
+// The mock has an H100's memory, which peaks at 3,352 GB/s.
+TEST_F(StreamTest, TheBandwidthIsWhatAKernelCanRead) {
+  EXPECT_EQ(fp8gemmDeviceGetBandwidth(open().get()), 2800);
+}
+
 TEST_F(StreamTest, WaitsAndCopiesFollowAGreenContext) {
   mock::getContextStack() = {&green};
   check(fp8gemmDeviceSynchronize(open().get(), nullptr));

@@ -24,6 +24,12 @@
 // K: groups k_grouped, K [256, 0, 128]
 // K: check passed: all 27 rows exactly equal
 
+// RUN: sed 's/<k_grouped>/<k_flat>/' %t/k_grouped.mlir > %t/k_flat.mlir
+// RUN: fp8-run %t/k_flat.mlir --m 9 --n 72 --group-sizes 256,0,128 --exact \
+// RUN:   | FileCheck %s --check-prefix=FLAT
+// FLAT: groups k_flat, K [256, 0, 128]
+// FLAT: check passed: all 27 rows exactly equal
+
 // RUN: not fp8-run %t/k_grouped.mlir --group-sizes 100 2>&1 | FileCheck %s --check-prefix=BAD-K
 // BAD-K: fp8-run: error: argument '{{.*}}' gives group 0 a K of 100
 

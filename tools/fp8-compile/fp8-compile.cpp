@@ -48,7 +48,9 @@ static int compileFile(int argc, char **argv) {
          "Say which schedule is chosen, why, and what it takes")
       ->excludes(emit);
   app.add_option("-o", output, "Where to write it, if not to standard output");
-  app.add_option("--target", target, "The chip")->capture_default_str();
+  app.add_option("--target", target,
+                 "The chip, and perhaps the card, as in sm_90a,sm_count=114")
+      ->capture_default_str();
   app.add_option("--m", options.expectedM,
                  "The M to choose a schedule for, in place of expected_m")
       ->check(checkSize(1));
@@ -109,7 +111,9 @@ static int compileFile(int argc, char **argv) {
     writeFile(header, code.header);
     result = code.source;
   }
-  writeFile(output, wantsCubin ? assembleCubin(result, target) : result);
+  writeFile(output, wantsCubin ? assembleCubin(
+                                     result, target.substr(0, target.find(',')))
+                               : result);
   return 0;
 }
 

@@ -11,6 +11,15 @@
 using namespace fp8gemm;
 using namespace fp8gemm::tools;
 
+static std::string describeTarget(const ChosenDevice &device) {
+  const char *chip = mlir::fp8gemm::chip::kName;
+  if (!device.isGpu)
+    return chip;
+  return runtime::concat(
+      chip, ",sm_count=", fp8gemmDeviceGetSmCount(device.handle.get()),
+      ",bandwidth=", fp8gemmDeviceGetBandwidth(device.handle.get()));
+}
+
 /// The file itself if it is an artifact, or else what it compiles to.
 static std::string loadArtifact(const Options &options) {
   std::string text = readFile(options.file);
@@ -21,7 +30,9 @@ static std::string loadArtifact(const Options &options) {
              "--tuning-file with MLIR");
     return text;
   }
+  std::string target = describeTarget(chooseDevice(options));
   Fp8gemmCompileOptions compileOptions{};
+  compileOptions.target = target.c_str();
   compileOptions.sourceName = getSourceName(options.file);
   compileOptions.expectedM = options.expectedM.value_or(options.m.value_or(0));
   compileOptions.smLimit = options.sms;

@@ -75,6 +75,20 @@ Integer getStoreByte(Integer thread, int64_t elementBytes) {
   return thread % chip::kWarpSize / kRowsPerWarp * chip::kChunkBytes;
 }
 
+/// The same where `stmatrix` transposes each block. The buffer then has a row
+/// for each column of the piece.
+template <typename Integer>
+Integer getTransposedStoreRow(Integer thread) {
+  Integer block = thread % chip::kWarpSize / kRowsPerWarp * kBlockSide;
+  return block + thread % kBlockSide;
+}
+
+template <typename Integer>
+Integer getTransposedStoreByte(Integer thread) {
+  Integer warpRow = getWarpRow(thread);
+  return (warpRow + thread / kBlockSide % 2 * kBlockSide) * 2;
+}
+
 // A matrix in shared memory is cut into panels, each `swizzle` bytes wide and
 // as tall as the matrix.
 

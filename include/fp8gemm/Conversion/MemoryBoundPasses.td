@@ -22,6 +22,10 @@ def ExpandQuantize : Fp8gemm_MemoryBoundPass<"expand-quantize"> {
     loads a small patch of `x`, agrees on the largest magnitude with the threads
     that share its scale, and scales, rounds and stores the patch. A scale that
     spans several CTAs takes three such loops.
+
+    Two ops in a row that quantise the same `x` and its transpose, in blocks of
+    1x128 or 128x128, share one loop. Each CTA then does both to one square of
+    `x`, which is read from device memory only once.
   }];
 }
 

@@ -116,6 +116,11 @@ public:
   virtual std::unique_ptr<Timer> createTimer() {
     throw Error(FP8GEMM_ERROR_DEVICE, "only a GPU can time kernels");
   }
+
+  /// A green context's streams have fewer SMs than their GPU.
+  virtual unsigned getStreamSmCount(void *stream) const { return getSmCount(); }
+  /// As `#fp8gemm.target` counts it, or 0 if the device is no GPU.
+  virtual unsigned getBandwidth() const { return 0; }
 };
 
 } // namespace fp8gemm::runtime

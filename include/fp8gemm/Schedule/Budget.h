@@ -37,6 +37,10 @@ struct Partition {
   llvm::Error checkRegisters(const Problem &problem,
                              ScheduleAttr schedule) const;
 
+  /// How many products a consumer starts together. Only short ones, and those
+  /// of packed weights, gain by it.
+  int64_t countOverlapped(const Problem &problem, ScheduleAttr schedule) const;
+
   /// Whether a consumer can load or store single elements without spilling.
   bool canAddressElements(ScheduleAttr schedule) const;
 
@@ -103,8 +107,13 @@ RingShape getLoadsRing(ScheduleAttr schedule, bool perBlock,
 
 /// The buffer through which a piece of the output goes to TMA, and its ring.
 llvm::Expected<BufferType> getOutputBuffer(VectorType piece);
-llvm::Expected<RingShape> getOutputRing(ScheduleAttr schedule,
-                                        VectorType piece);
+llvm::Expected<RingShape> getOutputRing(ScheduleAttr schedule, VectorType piece,
+                                        bool transposed = false);
+
+/// What a buffer holds of scales that are stored as `stored`. Those of 16 bits
+/// stay so if they change along K, where a load into a register would hold up
+/// each block.
+Type getStagedScaleType(ScalingAttr scaling, Type stored);
 
 /// How many scales of its columns a thread reads for each product.
 int64_t countColumnScales(const Problem &problem, ScheduleAttr schedule,

@@ -26,6 +26,13 @@ struct Problem {
   /// How many consecutive rows of a tile of A, or of B, surely share a scale.
   int64_t getAScaleRun(ScheduleAttr schedule) const;
   int64_t getBScaleRun(ScheduleAttr schedule) const;
+  /// Whether the consumers expand weights, or promote several times in a block
+  /// of K.
+  bool keepsConsumersBusy() const { return packing || countProducts() > 1; }
+  /// Whether the consumers get an operand's E8M0 scales four to a word, and
+  /// widen them. A thread has only two of WGMMA's rows, so it is cheap for
+  /// those.
+  bool readsExponentWords(TilePart part, ScheduleAttr schedule) const;
 
   /// How many products, each promoted by itself, one block of K takes.
   int64_t countProducts() const {
@@ -70,6 +77,8 @@ struct Problem {
   std::optional<Routing> routing;
   /// Null unless B has 4 bits.
   PackingAttr packing;
+  /// The elements of the scales, as they are stored.
+  Type aScaleType, bScaleType;
 };
 
 /// The other matmul of the same layer: a `combine_matmul` that alone reads what

@@ -14,6 +14,8 @@ struct TunedEntry {
   int64_t m = 0;
   /// Stays text until it is needed, so that it fails only its own problem.
   std::string schedule;
+  /// What it was measured on, or 0 if it holds for any card.
+  int64_t smCount = 0, bandwidth = 0;
 };
 
 llvm::Expected<std::vector<TunedEntry>> readTuningFile(StringRef path);

@@ -24,7 +24,8 @@ enum class Grouping : uint8_t {
   Masked,
   Offsets,
   KGrouped,
-  Batched
+  Batched,
+  KFlat
 };
 
 /// The size of the problem that differs from group to group.
@@ -47,13 +48,14 @@ struct GroupingRules {
 };
 
 /// Indexed by Grouping.
-constexpr std::array<GroupingRules, 6> kGroupings = {{
+constexpr std::array<GroupingRules, 7> kGroupings = {{
     {"none", RaggedSize::None, MetadataPer::Nothing, 2, 2, 2},
     {"contiguous", RaggedSize::M, MetadataPer::Row, 2, 3, 2},
     {"masked", RaggedSize::M, MetadataPer::Group, 3, 3, 3},
     {"offsets", RaggedSize::M, MetadataPer::Group, 2, 3, 2},
     {"k_grouped", RaggedSize::K, MetadataPer::Group, 2, 2, 3},
     {"batched", RaggedSize::None, MetadataPer::Nothing, 3, 3, 3},
+    {"k_flat", RaggedSize::K, MetadataPer::Group, 2, 2, 3},
 }};
 
 constexpr const GroupingRules &getRules(Grouping grouping) {

@@ -137,12 +137,21 @@ def AssignStages : Fp8gemm_Pass<"assign-stages"> {
   }];
 }
 
+def OverlapProducts : Fp8gemm_Pass<"overlap-products"> {
+  let summary = "Starts several products before it waits for the first";
+  let description = [{
+    A product over 32 of K takes less time than its start and its wait do. So a
+    consumer starts as many together as the launch's `fp8gemm.overlap` says, and
+    then promotes them in their old order. No result changes.
+  }];
+}
+
 def ReuseRegisters : Fp8gemm_Pass<"reuse-registers"> {
   let summary = "Forms each product in the registers of the one before";
   let description = [{
     To ptxas, WGMMA reads the registers of its result even when it overwrites them.
     Products that each began in undefined registers would all be live at once, and
-    spill.
+    spill. Products that start together each have a chain of their own.
   }];
   let dependentDialects = ["::mlir::ub::UBDialect"];
 }

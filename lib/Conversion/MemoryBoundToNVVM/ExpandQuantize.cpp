@@ -5,6 +5,9 @@
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Support/Quantization.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_EXPANDQUANTIZE
 #include "fp8gemm/Conversion/MemoryBoundPasses.h.inc"
@@ -16,50 +19,71 @@ using namespace mlir::fp8gemm;
 namespace {
 class QuantizeExpansion {
 public:
-  explicit QuantizeExpansion(QuantizeOp op)
-      : op(op), emitter(op), problem(emitter, op), tiling(problem.tiling) {}
+  QuantizeExpansion(GridEmitter &emitter, QuantizeOp op, QuantizeTiling tiling)
+      : op(op), emitter(emitter), problem(emitter, op, tiling),
+        tiling(problem.tiling) {}
 
   void emitBlocks();
+  void emitBlocksBeside(QuantizeExpansion &transposed);
   void emitRows();
   void emitAcrossCtas();
-  void emitWithKnownScales();
+  void emitWithKnownScales(bool backward);
 
 private:
-  /// `isOwner` holds on one of the threads that share a scale.
-  using PatchBody = function_ref<void(QuantizePatch patch, Int isOwner)>;
-  void forEachPatch(Int rows, Int columns, PatchBody body);
+  /// A CTA's tile, counting tiles, and a thread of that CTA.
+  struct Place {
+    Int matrix, down, across, thread;
+  };
+  void forEachThread(Int rows, Int columns, bool backward,
+                     function_ref<void(Place)> body);
+  QuantizePatch getPatch(Place place);
+  /// Holds on one of the threads that share a scale.
+  Int isOwner(Place place);
   bool sharesScaleAcrossWarps();
   Value getScales(Value amax);
   Value agreeOnScales(Value amax);
+  Value measureRows(const QuantizePatch &patch, Int step);
+  void emitBlock(Place place);
 
   QuantizeOp op;
-  GridEmitter emitter;
+  GridEmitter &emitter;
   QuantizeProblem problem;
   const QuantizeTiling &tiling;
 };
 } // namespace
 
 /// Covers so many rows and columns of each matrix of the result.
-void QuantizeExpansion::forEachPatch(Int rows, Int columns, PatchBody body) {
+void QuantizeExpansion::forEachThread(Int rows, Int columns, bool backward,
+                                      function_ref<void(Place)> body) {
   Int down = rows.ceilDiv(tiling.getTileRows());
   Int across = columns.ceilDiv(tiling.getTileColumns());
   Int ctas = down.toI64() * across.toI64();
   ctas = ctas * problem.matrices.toI64();
   emitter.grid(ctas, tiling.getThreads(), [&](Int cta, Int thread) {
+    if (backward)
+      cta = ctas.toI32() - 1 - cta;
     Int band = cta / across, matrix = emitter.i32(0);
     if (cast<ShapedType>(op.getX().getType()).getRank() == 3) {
       matrix = band / down;
       band = band % down;
     }
-    Int row = band * tiling.threadsDown;
-    row = (row + tiling.getDown(thread)) * tiling.patchRows;
-    Int patch = tiling.getAcross(thread);
-    Int column = (cta % across * tiling.threadsAcross + patch) *
-                 QuantizeTiling::kPatchColumns;
-    Int sharer =
-        sharesScaleAcrossWarps() ? thread : patch % tiling.threadsPerScale;
-    body({emitter, problem, matrix, row, column}, sharer == 0);
+    body({matrix, band, cta % across, thread});
   });
+}
+
+QuantizePatch QuantizeExpansion::getPatch(Place place) {
+  Int row = place.down * tiling.threadsDown;
+  row = (row + tiling.getDown(place.thread)) * tiling.patchRows;
+  Int column = place.across * tiling.threadsAcross;
+  column =
+      (column + tiling.getAcross(place.thread)) * QuantizeTiling::kPatchColumns;
+  return {emitter, problem, place.matrix, row, column};
+}
+
+Int QuantizeExpansion::isOwner(Place place) {
+  if (sharesScaleAcrossWarps())
+    return place.thread == 0;
+  return tiling.getAcross(place.thread) % tiling.threadsPerScale == 0;
 }
 
 bool QuantizeExpansion::sharesScaleAcrossWarps() {
@@ -90,31 +114,50 @@ Value QuantizeExpansion::agreeOnScales(Value amax) {
   return getScales(emitter.pack(magnitudes));
 }
 
+/// The scales of the patch, and of those at each `step` further along its rows.
+Value QuantizeExpansion::measureRows(const QuantizePatch &patch, Int step) {
+  auto measure = [&](Int column, ValueRange amax) -> SmallVector<Value> {
+    QuantizePatch next = patch.atColumn(column);
+    return {
+        arith::MaxNumFOp::create(emitter, amax[0], next.findAmax(next.load()))};
+  };
+  return agreeOnScales(emitter.loop(patch.getColumn(), problem.columns, step,
+                                    emitter.zeros(patch.getScalesType()),
+                                    measure)[0]);
+}
+
 /// A block lies within a tile, and stays in registers.
+void QuantizeExpansion::emitBlock(Place place) {
+  QuantizePatch patch = getPatch(place);
+  Lines lines = patch.load();
+  Value scales = agreeOnScales(patch.findAmax(lines));
+  patch.storeData(lines, scales);
+  patch.storeScales(scales, isOwner(place));
+}
+
 void QuantizeExpansion::emitBlocks() {
-  forEachPatch(problem.rows, problem.columns,
-               [&](QuantizePatch patch, Int isOwner) {
-                 Lines lines = patch.load();
-                 Value scales = agreeOnScales(patch.findAmax(lines));
-                 patch.storeData(lines, scales);
-                 patch.storeScales(scales, isOwner);
-               });
+  forEachThread(problem.rows, problem.columns, /*backward=*/false,
+                [&](Place place) { emitBlock(place); });
+}
+
+/// The second finds the CTA's square of x in the cache.
+void QuantizeExpansion::emitBlocksBeside(QuantizeExpansion &transposed) {
+  forEachThread(problem.rows, problem.columns, /*backward=*/false,
+                [&](Place place) {
+                  transposed.emitBlock(
+                      {place.matrix, place.across, place.down, place.thread});
+                  emitBlock(place);
+                });
 }
 
 /// A CTA goes along its rows twice, and finds them in the cache the second
 /// time.
 void QuantizeExpansion::emitRows() {
-  auto body = [&](QuantizePatch patch, Int isOwner) {
+  auto body = [&](Place place) {
+    QuantizePatch patch = getPatch(place);
     Int step = emitter.i32(tiling.getTileColumns());
-    auto measure = [&](Int column, ValueRange amax) -> SmallVector<Value> {
-      QuantizePatch next = patch.atColumn(column);
-      return {arith::MaxNumFOp::create(emitter, amax[0],
-                                       next.findAmax(next.load()))};
-    };
-    Value scales = agreeOnScales(
-        emitter.loop(patch.getColumn(), problem.columns, step,
-                     emitter.zeros(patch.getScalesType()), measure)[0]);
-    patch.storeScales(scales, isOwner);
+    Value scales = measureRows(patch, step);
+    patch.storeScales(scales, isOwner(place));
     emitter.loop(patch.getColumn(), problem.columns, step, {},
                  [&](Int column, ValueRange) -> SmallVector<Value> {
                    QuantizePatch next = patch.atColumn(column);
@@ -122,36 +165,46 @@ void QuantizeExpansion::emitRows() {
                    return {};
                  });
   };
-  forEachPatch(problem.rows, emitter.i32(1), body);
+  forEachThread(problem.rows, emitter.i32(1), /*backward=*/false, body);
 }
 
 /// A block spans many CTAs, so it takes three launches. A scale never falls as
 /// amax grows, so the block's is the greatest of its tiles', in any order.
 void QuantizeExpansion::emitAcrossCtas() {
   Int one = emitter.i32(1);
-  forEachPatch(op.getScaling().getRows() == 1 ? problem.rows : one, one,
-               [&](QuantizePatch patch, Int isOwner) {
-                 patch.storeScales(
-                     getScales(emitter.zeros(patch.getScalesType())), isOwner);
-               });
-  forEachPatch(
-      problem.rows, problem.columns, [&](QuantizePatch patch, Int isOwner) {
-        patch.raiseScales(agreeOnScales(patch.findAmax(patch.load())), isOwner);
+  bool byRow = op.getScaling().getRows() == 1;
+  forEachThread(
+      byRow ? problem.rows : one, one, /*backward=*/false, [&](Place place) {
+        QuantizePatch patch = getPatch(place);
+        patch.storeScales(getScales(emitter.zeros(patch.getScalesType())),
+                          isOwner(place));
       });
-  emitWithKnownScales();
+  // With a scale to raise for each row, a CTA measures several tiles first.
+  constexpr int64_t kTilesForRows = 4;
+  int64_t width = tiling.getTileColumns();
+  Int step =
+      problem.columns.ceilDiv(width * (byRow ? kTilesForRows : 1)) * width;
+  forEachThread(problem.rows, step, /*backward=*/false, [&](Place place) {
+    QuantizePatch patch = getPatch(place);
+    patch.raiseScales(measureRows(patch, step), isOwner(place));
+  });
+  // What was read last is still in L2.
+  emitWithKnownScales(/*backward=*/true);
 }
 
-void QuantizeExpansion::emitWithKnownScales() {
-  forEachPatch(problem.rows, problem.columns, [&](QuantizePatch patch, Int) {
+void QuantizeExpansion::emitWithKnownScales(bool backward) {
+  forEachThread(problem.rows, problem.columns, backward, [&](Place place) {
+    QuantizePatch patch = getPatch(place);
     Value scales = patch.loadScales();
     patch.storeData(patch.load(), scales);
   });
 }
 
 static void expandQuantize(QuantizeOp op) {
-  QuantizeExpansion expansion(op);
+  GridEmitter emitter(op);
+  QuantizeExpansion expansion(emitter, op, QuantizeTiling::get(op));
   if (op.getGivenScales())
-    expansion.emitWithKnownScales();
+    expansion.emitWithKnownScales(/*backward=*/false);
   else if (op.getScaling().variesAlongK())
     expansion.emitBlocks();
   else if (op.getScaling().getRows() == 1 && !op.getTranspose())
@@ -160,9 +213,61 @@ static void expandQuantize(QuantizeOp op) {
     expansion.emitAcrossCtas();
 }
 
+/// Whether its blocks fill squares of x that are 128 wide.
+static bool suitsSquares(QuantizeOp op) {
+  ScalingAttr scaling = op.getScaling();
+  return !op.getGather() && !op.getScatter() && !op.getGivenScales() &&
+         scaling.getColumns() == kPromotionDepth &&
+         llvm::is_contained({int64_t{1}, kPromotionDepth}, scaling.getRows());
+}
+
+static bool areSeparateBuffers(ArrayRef<Value> memrefs) {
+  DenseSet<Value> buffers;
+  return llvm::all_of(memrefs, [&](Value memref) {
+    while (auto view = memref.getDefiningOp<ViewLikeOpInterface>())
+      memref = view.getViewSource();
+    return buffers.insert(memref).second;
+  });
+}
+
+/// The op just before `op`, if that quantises the same x the other way.
+static QuantizeOp findOtherOrientation(QuantizeOp op) {
+  Operation *before = op->getPrevNode();
+  while (before &&
+         (isa<cf::AssertOp, memref::AllocOp>(before) || isPure(before)))
+    before = before->getPrevNode();
+  auto other = dyn_cast_or_null<QuantizeOp>(before);
+  if (other && other.getX() == op.getX() &&
+      other.getTranspose() != op.getTranspose() && suitsSquares(op) &&
+      suitsSquares(other) &&
+      areSeparateBuffers({op.getX(), op.getData(), op.getScales(),
+                          other.getData(), other.getScales()}))
+    return other;
+  return nullptr;
+}
+
+static LogicalResult expandBothOrientations(QuantizeOp op) {
+  QuantizeOp other = findOtherOrientation(op);
+  if (!other)
+    return success();
+  GridEmitter emitter(op);
+  if (op.getTranspose())
+    std::swap(op, other);
+  QuantizeTiling tiling = QuantizeTiling::get(other);
+  QuantizeExpansion transposed(emitter, other, tiling);
+  // The same tile and threads suit both, but a plain row's are neighbours.
+  tiling.laneStride = 1;
+  QuantizeExpansion(emitter, op, tiling).emitBlocksBeside(transposed);
+  op.erase();
+  other.erase();
+  return success();
+}
+
 namespace {
 struct ExpandQuantize : fp8gemm::impl::ExpandQuantizeBase<ExpandQuantize> {
   LogicalResult runStep() override {
+    if (failed(rewriteEach<QuantizeOp>(getOperation(), expandBothOrientations)))
+      return failure();
     return expandEach<QuantizeOp>(getOperation(), expandQuantize);
   }
 };

@@ -13,8 +13,9 @@ static int64_t getRank(QuantizeOp op) {
   return cast<ShapedType>(op.getX().getType()).getRank();
 }
 
-QuantizeProblem::QuantizeProblem(GridEmitter &host, QuantizeOp op)
-    : op(op), tiling(QuantizeTiling::get(op)),
+QuantizeProblem::QuantizeProblem(GridEmitter &host, QuantizeOp op,
+                                 QuantizeTiling tiling)
+    : op(op), tiling(tiling),
       sourceRows(host.size(op.getX(), getRank(op) - 2).toI32()),
       dataRows(host.size(op.getData(), getRank(op) - 2).toI32()),
       matrices(getRank(op) == 3 ? host.size(op.getX(), 0).toI32()
@@ -51,9 +52,9 @@ Run QuantizePatch::getRun(Value runRow, Value runColumn, Value live) const {
   return {{runRow, runColumn}, live};
 }
 
-VectorType QuantizePatch::getScalesType() {
+VectorType QuantizePatch::getScalesType() const {
   return VectorType::get(
-      op.getScaling().getRows() == 1 ? problem.tiling.patchRows : 1,
+      QuantizeOp(op).getScaling().getRows() == 1 ? problem.tiling.patchRows : 1,
       emitter.getF32Type());
 }
 

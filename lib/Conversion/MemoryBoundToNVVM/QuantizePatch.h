@@ -9,7 +9,7 @@ namespace mlir::fp8gemm {
 
 /// What the threads of a quantize have in common. The host emits it.
 struct QuantizeProblem {
-  QuantizeProblem(GridEmitter &host, QuantizeOp op);
+  QuantizeProblem(GridEmitter &host, QuantizeOp op, QuantizeTiling tiling);
 
   QuantizeOp op;
   QuantizeTiling tiling;
@@ -33,7 +33,7 @@ public:
 
   QuantizePatch atColumn(Int other) const;
   Int getColumn() const { return column; }
-  VectorType getScalesType();
+  VectorType getScalesType() const;
 
   /// Loads and sanitises the patch. What lies outside x is zero.
   Lines load();

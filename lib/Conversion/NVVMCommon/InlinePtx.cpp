@@ -42,6 +42,21 @@ void spinWait(Emitter &emitter, Value address, Value parity) {
        "r,r", {address, parity});
 }
 
+void copyWord(Emitter &emitter, Value to, Value from) {
+  Value address = LLVM::PtrToIntOp::create(emitter, emitter.getI32Type(), to);
+  emit(emitter, "cp.async.ca.shared.global.L2::256B [$0], [$1], 4;", "r,l",
+       {address, from});
+}
+
+void editTensorMap(Emitter &emitter, Value map, Value address, Value columns,
+                   Value stride) {
+  emit(emitter,
+       "tensormap.replace.tile.global_address.global.b1024.b64 [$0], $1;\n"
+       "tensormap.replace.tile.global_dim.global.b1024.b32 [$0], 0, $2;\n"
+       "tensormap.replace.tile.global_stride.global.b1024.b64 [$0], 0, $3;",
+       "l,l,r,l", {map, address, columns, stride});
+}
+
 void copyChunk(Emitter &emitter, Value to, Value base, Value chunk,
                Value bytes) {
   // The grid is 1 high. By a constant, ptxas would shift instead of
@@ -172,7 +187,7 @@ static Type getStruct(ValueRange values) {
 
 Value multiplyRegisters(Emitter &emitter, ValueRange registers,
                         ArrayRef<MmaStep> steps, NVVM::WGMMATypes aType,
-                        NVVM::WGMMATypes bType) {
+                        NVVM::WGMMATypes bType, bool adds, bool commits) {
   auto list = [](size_t first, size_t count) {
     auto spell = [](size_t i) { return "$" + std::to_string(i); };
     return "{" +
@@ -191,13 +206,15 @@ Value multiplyRegisters(Emitter &emitter, ValueRange registers,
         "\nwgmma.mma_async.sync.aligned.m64n{0}k32.f32.{1}.{2} {3}, {4}, ${5}, "
         "{6}, 1, 1;",
         2 * count, stringifyEnum(aType), stringifyEnum(bType), list(0, count),
-        list(a, step.a.size()), a + step.a.size(), position == 0 ? 0 : 1);
+        list(a, step.a.size()), a + step.a.size(),
+        position == 0 && !adds ? 0 : 1);
     operands.append(step.a);
     operands.push_back(step.b);
     constraints += ",r,r,r,r,l";
   }
-  return emit(emitter, text + "\nwgmma.commit_group.sync.aligned;", constraints,
-              operands, getStruct(registers))
+  return emit(emitter,
+              text + (commits ? "\nwgmma.commit_group.sync.aligned;" : ""),
+              constraints, operands, getStruct(registers))
       .getRes();
 }
 

@@ -26,11 +26,20 @@ Value loadIf(Emitter &emitter, Value condition, Value address, Value otherwise);
 Value loadIf(Emitter &emitter, Value condition, Value address, Type type);
 void storeIf(Emitter &emitter, Value condition, Value address, Value value);
 
+/// Starts a copy of four bytes to shared memory, and has L2 fetch the 256
+/// around them.
+void copyWord(Emitter &emitter, Value to, Value from);
+
 /// Starts a copy of chunk number `chunk` from `base` on, to shared memory. If
 /// `bytes` is given, only so many are read, and zeros follow. Left to itself,
 /// LLVM would widen each chunk's number ahead of the K loop, in two registers.
 void copyChunk(Emitter &emitter, Value to, Value base, Value chunk,
                Value bytes);
+
+/// Gives the tensor map of a matrix, which lies in global memory, another
+/// address, number of columns, and stride in bytes.
+void editTensorMap(Emitter &emitter, Value map, Value address, Value columns,
+                   Value stride);
 
 /// Stores four floats at `local` if `isLocal`. Otherwise it starts a store to
 /// another CTA, whose bytes count toward an mbarrier there and need no fence.
@@ -43,12 +52,12 @@ struct MmaStep {
   Value b;
 };
 
-/// Fences, starts and commits a product whose A is in registers, which
-/// upstream's op cannot take. It overwrites `registers`, and gives a struct of
-/// them. As one piece of code, it keeps all work on A ahead of the fence.
+/// Fences, and starts WGMMAs whose A is in registers, which upstream's op
+/// cannot take. It gives a struct of `registers`, which it overwrites unless it
+/// `adds`. As one piece of code, it keeps all work on A ahead of the fence.
 Value multiplyRegisters(Emitter &emitter, ValueRange registers,
                         ArrayRef<MmaStep> steps, NVVM::WGMMATypes aType,
-                        NVVM::WGMMATypes bType);
+                        NVVM::WGMMATypes bType, bool adds, bool commits);
 
 /// Waits for every WGMMA in flight, and returns `registers` as they then are.
 /// Upstream's op has no results, so nothing would keep a read behind it.

@@ -41,6 +41,18 @@ Int GlobalArray::getStride(int64_t dimension) const {
   return emitter.of(strides.end()[dimension - getRank()]);
 }
 
+Int GlobalArray::hasAlignedLines(int64_t dimension, int64_t bytes) const {
+  Int holds = getStride(dimension) == 1;
+  int64_t unit = bytes / getElementBytes();
+  // A view's source may have more dimensions, which come first.
+  for (auto [other, stride] : llvm::enumerate(strides))
+    if (other + getRank() != dimension + strides.size())
+      holds = holds & (emitter.of(stride) % unit == 0);
+  Int start =
+      emitter.of(LLVM::PtrToIntOp::create(emitter, emitter.getI32Type(), base));
+  return holds & (start % bytes == 0);
+}
+
 SmallVector<Value, 3> GlobalArray::toSourceIndices(ValueRange indices) const {
   GatherRowsOp gather = view;
   if (!gather)

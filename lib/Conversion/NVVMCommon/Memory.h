@@ -3,6 +3,7 @@
 #ifndef FP8GEMM_LIB_CONVERSION_NVVMCOMMON_MEMORY_H
 #define FP8GEMM_LIB_CONVERSION_NVVMCOMMON_MEMORY_H
 
+#include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/Ops.h"
 #include "fp8gemm/Support/Emitter.h"
 
@@ -19,8 +20,15 @@ public:
   Int getSize(int64_t dimension) const { return emitter.of(sizes[dimension]); }
   /// LLVM's, so an i8 for any float of 8 bits.
   Type getElementType() const { return elementType; }
+  int64_t getElementBytes() const {
+    return elementType.getIntOrFloatBitWidth() / CHAR_BIT;
+  }
   /// Gathered rows have a stride of 0.
   Int getStride(int64_t dimension) const;
+  /// Whether the elements along `dimension` lie side by side, from a multiple
+  /// of so many `bytes` on.
+  Int hasAlignedLines(int64_t dimension,
+                      int64_t bytes = chip::kAccessBytes) const;
 
   /// The address of an element. Offsets are computed in 64 bits.
   Value getAddress(ValueRange indices) const;

@@ -31,6 +31,7 @@ public:
 private:
   Segment readBlock(Int block);
   Segment readGroup(Int group, Int &carry);
+  Value readFlat(Value operand, const Segment &segment, Int first, Int depth);
   Value readWeights(const Segment &segment, Int first, Int depth);
   Value multiply(const Segment &segment);
   Value applyEpilogue(const Segment &segment, Value totals,
@@ -92,6 +93,7 @@ Segment MatmulLowering::readGroup(Int group, Int &carry) {
   switch (grouping.getKind()) {
   case GroupingKind::Masked:
     return {group, zero, entry.min(m), zero, k};
+  case GroupingKind::KFlat:
   case GroupingKind::KGrouped:
     carry = (begin + entry / kKGroupAlignment * kKGroupAlignment).min(k);
     return {group, zero, m, begin, carry};
@@ -107,10 +109,25 @@ Segment MatmulLowering::readGroup(Int group, Int &carry) {
   llvm_unreachable("it has no entry for each group");
 }
 
+/// `depth` columns of the group's own matrix, which are numbered as in K.
+Value MatmulLowering::readFlat(Value operand, const Segment &segment, Int first,
+                               Int depth) {
+  Int rows = emitter.dim(operand, 0);
+  Int start = rows * segment.kBegin + (first - segment.kBegin);
+  return emitter.generate(
+      emitter.empty({rows, depth}, getElementTypeOrSelf(operand)), {},
+      [&](const Position &at, ValueRange) {
+        Int element = start + at[0] * (segment.kEnd - segment.kBegin) + at[1];
+        return emitter.extract(operand, {element / k, element % k});
+      });
+}
+
 /// `depth` columns of B from `first` on. Packed weights become f32.
 Value MatmulLowering::readWeights(const Segment &segment, Int first,
                                   Int depth) {
   Value b = op.getB();
+  if (isFlat(op))
+    return readFlat(b, segment, first, depth);
   Position shape{emitter.dim(b, -2), depth};
   if (!op.getPacking())
     return emitter.slice(b, in(b, segment, {zero, first}), shape);
@@ -149,9 +166,11 @@ Value MatmulLowering::multiply(const Segment &segment) {
   auto addBlock = [&](Int first, ValueRange totals) -> SmallVector<Value> {
     Int depth = hasWholeBlocks ? emitter.index(block)
                                : (segment.kEnd - first).min(block);
-    Value a =
-        emitter.slice(op.getA(), inRows(op.getA(), segment, {zero, first}),
-                      {segment.rows, depth});
+    Value a = isFlat(op)
+                  ? readFlat(op.getA(), segment, first, depth)
+                  : emitter.slice(op.getA(),
+                                  inRows(op.getA(), segment, {zero, first}),
+                                  {segment.rows, depth});
     Value b = readWeights(segment, first, depth);
     Value zeros = getZeros();
     Value sums = linalg::MatmulTransposeBOp::create(

@@ -26,6 +26,13 @@ TileBody::Row TileBody::getIndices(Row row, Value column) {
 }
 
 void TileBody::placeRows() {
+  sourceOfA = op.getA();
+  sourceOfB = op.getB();
+  if (isFlat(op))
+    for (Value *source : {&sourceOfA, &sourceOfB})
+      *source = GroupMatrixOp::create(emitter, *source, group,
+                                      tile.getGroupCount(), tile.getKBegin(),
+                                      tile.getKEnd(), /*previous=*/Value());
   rowOfA = getRow(op.getA(), tile.getRow());
   rowOfD = rowOfInputs = getRow(op.getD(), tile.getRow());
   if (problem.groupsRows() || schedule.getHalveTail())
@@ -43,7 +50,7 @@ Value TileBody::getZeros(Type elementType) {
 }
 
 Value TileBody::loadOperand(TilePart part, const Row &row, Value k) {
-  Value memref = part == TilePart::A ? op.getA() : op.getB();
+  Value memref = part == TilePart::A ? sourceOfA : sourceOfB;
   int64_t rows =
       part == TilePart::A ? schedule.getTileM() : schedule.getTileN();
   Type elementType = cast<MemRefType>(memref.getType()).getElementType();
@@ -54,34 +61,47 @@ Value TileBody::loadOperand(TilePart part, const Row &row, Value k) {
                         part);
 }
 
+Type TileBody::getLoadedScaleType(TilePart part) {
+  if (problem.readsExponentWords(part, schedule) ||
+      (part == TilePart::B && problem.foldsScales()))
+    return emitter.getI32Type();
+  return emitter.getF32Type();
+}
+
 Value TileBody::loadScalesOfA(Value k) {
   int64_t run = problem.getAScaleRun(schedule);
-  return LoadScalesOp::create(
-      emitter, VectorType::get(schedule.getTileM() / run, emitter.getF32Type()),
-      op.getAScales(), getIndices(rowOfA, k), problem.aScaling, run);
+  return LoadScalesOp::create(emitter,
+                              VectorType::get(schedule.getTileM() / run,
+                                              getLoadedScaleType(TilePart::A)),
+                              op.getAScales(), getIndices(rowOfA, k),
+                              problem.aScaling, run);
 }
 
 Value TileBody::loadScalesOfB(int64_t total, Value k) {
   int64_t run = problem.getBScaleRun(schedule);
-  Type type = emitter.getF32Type();
-  if (problem.foldsScales())
-    type = emitter.getI32Type();
-  return LoadScalesOp::create(
-      emitter, VectorType::get(schedule.getTileN() / run, type),
-      op.getBScales(), getIndices(rowsOfB[total], k), problem.bScaling, run);
+  return LoadScalesOp::create(emitter,
+                              VectorType::get(schedule.getTileN() / run,
+                                              getLoadedScaleType(TilePart::B)),
+                              op.getBScales(), getIndices(rowsOfB[total], k),
+                              problem.bScaling, run);
 }
 
 /// The scales of each product of the block at `k`. They are null if they are
 /// constant along K.
 SmallVector<Value>
-TileBody::loadForEachProduct(ScalingAttr scaling, Value k,
+TileBody::loadForEachProduct(TilePart part, Value k,
                              function_ref<Value(Value)> load) {
+  ScalingAttr scaling =
+      part == TilePart::A ? problem.aScaling : problem.bScaling;
   int64_t depth = getPromotionDepth(problem.aScaling, problem.bScaling);
+  int64_t covered = problem.readsExponentWords(part, schedule)
+                        ? kPromotionDepth
+                        : scaling.getDepth();
   SmallVector<Value> scales;
-  for (int64_t first = 0; first < kPromotionDepth; first += scaling.getDepth())
-    scales.append(scaling.getDepth() / depth, scaling.variesAlongK()
-                                                  ? load(emitter.of(k) + first)
-                                                  : Value());
+  for (int64_t first = 0; first < kPromotionDepth; first += covered)
+    scales.append(covered / depth, scaling.variesAlongK()
+                                       ? load(emitter.of(k) + first)
+                                       : Value());
   return scales;
 }
 
@@ -91,11 +111,11 @@ SmallVector<Value> TileBody::addBlockOfK(ValueRange totals, Value k) {
   for (int64_t i = 0; i < problem.totals; ++i)
     b.push_back(loadOperand(TilePart::B, rowsOfB[i], k));
   SmallVector<Value> aScales = loadForEachProduct(
-      problem.aScaling, k, [&](Value at) { return loadScalesOfA(at); });
+      TilePart::A, k, [&](Value at) { return loadScalesOfA(at); });
   SmallVector<SmallVector<Value>, 2> bScales;
   for (int64_t i = 0; i < problem.totals; ++i)
     bScales.push_back(loadForEachProduct(
-        problem.bScaling, k, [&](Value at) { return loadScalesOfB(i, at); }));
+        TilePart::B, k, [&](Value at) { return loadScalesOfB(i, at); }));
 
   int64_t depth = getPromotionDepth(problem.aScaling, problem.bScaling);
   SmallVector<Value> next(totals);
@@ -179,6 +199,14 @@ static LogicalResult tile(MatmulOpInterface op) {
     m = countDirectRows(emitter, expert);
 
   auto launch = LaunchOp::create(emitter, op.getScheduleAttr());
+  Problem problem = Problem::get(op);
+  if (std::optional<Partition> partition = llvm::expectedToOptional(
+          Partition::get(launch.getSchedule(), problem.totals)))
+    if (int64_t count =
+            partition->countOverlapped(problem, launch.getSchedule());
+        count > 1)
+      launch->setAttr(Fp8gemmDialect::kOverlapAttrName,
+                      emitter.getI64IntegerAttr(count));
   emitter.setInsertionPointToEnd(launch.getBody());
   auto createLoop = [&](bool padding) {
     auto loop = ForEachTileOp::create(emitter, m, n, k, op.getGroups(),
@@ -192,6 +220,12 @@ static LogicalResult tile(MatmulOpInterface op) {
       body.addArgument(emitter.getI32Type(), op.getLoc());
     return loop;
   };
+  // Padding comes first, since the storers then have nothing else to do.
+  if (op.getZeroPadding()) {
+    ForEachTileOp padding = createLoop(/*padding=*/true);
+    padding.setKeepTail(cast<GroupedMatmulOp>(*op).getKeepTail());
+    TileBody(op, padding).emitZeros();
+  }
   TileBody body(op, createLoop(/*padding=*/false));
   if (isa<DispatchMatmulOp>(*op))
     body.emitDispatch();
@@ -199,11 +233,6 @@ static LogicalResult tile(MatmulOpInterface op) {
     body.emitCombine();
   else
     body.emitProduct();
-  if (op.getZeroPadding()) {
-    ForEachTileOp padding = createLoop(/*padding=*/true);
-    padding.setKeepTail(cast<GroupedMatmulOp>(*op).getKeepTail());
-    TileBody(op, padding).emitZeros();
-  }
   op->erase();
   return success();
 }

@@ -36,9 +36,10 @@ private:
 
   // The loop over K, in Tile.cpp.
   Value loadOperand(TilePart part, const Row &row, Value k);
+  Type getLoadedScaleType(TilePart part);
   Value loadScalesOfA(Value k);
   Value loadScalesOfB(int64_t total, Value k);
-  SmallVector<Value> loadForEachProduct(ScalingAttr scaling, Value k,
+  SmallVector<Value> loadForEachProduct(TilePart part, Value k,
                                         function_ref<Value(Value)> load);
   SmallVector<Value> addBlockOfK(ValueRange totals, Value k);
   SmallVector<Value> sumOverK();
@@ -64,6 +65,8 @@ private:
   /// second half.
   SmallVector<Row, 2> rowsOfB;
   Value group;
+  /// The operands, or under `k_flat` the group's views of them.
+  Value sourceOfA, sourceOfB;
   /// The tile's first row in A, in D, and in an input that has a value for
   /// each.
   Row rowOfA, rowOfD, rowOfInputs;

@@ -43,9 +43,13 @@ static Int getFirstEntry(Emitter &emitter, LoadScalesOp load) {
 static BufferType getBufferType(Operation *load) {
   auto type = cast<VectorType>(load->getResult(0).getType());
   if (auto scales = dyn_cast<LoadScalesOp>(load))
-    return BufferType::get(load->getContext(),
-                           {type.getNumElements() + getRowAlignment(scales)},
-                           type.getElementType(), /*swizzle=*/0);
+    return BufferType::get(
+        load->getContext(), {type.getNumElements() + getRowAlignment(scales)},
+        type.getElementType().isInteger()
+            ? type.getElementType()
+            : getStagedScaleType(scales.getScalingAttr(),
+                                 scales.getSource().getType().getElementType()),
+        /*swizzle=*/0);
   int64_t rows = type.getDimSize(0);
   int64_t columns = getOperandColumns(type.getElementType());
   if (rows % chip::kSwizzleRows == 0 && rows <= chip::kMaxBoxSide &&

@@ -75,6 +75,9 @@ LogicalResult Cuts::checkIndexedRows(Extent extent, Cut cut) {
     if (isRows && quantize.getScatter() && !isZeroInteger(cut.offset))
       return refuse(extent) << ", which scatter indexes";
   auto grouped = dyn_cast<GroupedMatmulOp>(*op);
+  if (grouped && isFlat(grouped) && extent.dimension != 0 &&
+      !(isZeroInteger(cut.offset) && ShapedType::isDynamic(extent.getSize())))
+    return refuse(extent) << ", as a flat operand has no rows to slice";
   if (!grouped || isZeroInteger(cut.offset))
     return success();
   GroupingAttr grouping = grouped.getGrouping();

@@ -124,9 +124,6 @@ LogicalResult ScheduleAttr::Fields::verify(
     return emitError() << "halve_tail needs skip_empty, no swap, and a tile_m "
                           "that is a multiple of "
                        << 2 * chip::kMmaRows;
-  if (swap && store_stages > 0)
-    return emitError() << "with swap, store_stages must be 0: consumers store "
-                          "a transposed tile from their registers";
   if (tile_m % (cluster_n * chip::kSwizzleRows) != 0)
     return emitError() << "with cluster_n = " << cluster_n << " each CTA loads "
                        << "a part of A's tile, so tile_m must be a multiple of "

@@ -223,6 +223,7 @@ LogicalResult GatherRowsOp::verify() {
     auto matmul = dyn_cast<MatmulOpInterface>(use.getOwner());
     if (isa<BatchMatmulOp, ExpertMatmulOpInterface, MemoryBoundOpInterface>(
             use.getOwner()) ||
+        (matmul && isFlat(matmul)) ||
         (matmul && llvm::is_contained({matmul.getB(), matmul.getBScales(),
                                        matmul.getD(), matmul.getDScales()},
                                       use.get())))

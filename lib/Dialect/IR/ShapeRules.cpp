@@ -37,6 +37,10 @@ Extent mlir::fp8gemm::getColumns(NamedOperand operand) {
   return {operand, operand.getType().getRank() - 1};
 }
 
+bool mlir::fp8gemm::isFlat(MatmulOpInterface op) {
+  return op.getGrouping() && op.getGrouping().getKind() == GroupingKind::KFlat;
+}
+
 static std::string describe(Extent extent) {
   return llvm::formatv("dimension {0} of {1}", extent.dimension,
                        extent.operand.name);
@@ -137,6 +141,8 @@ SmallVector<ShapeRule> mlir::fp8gemm::getShapeRules(MatmulOpInterface op) {
   if (op.getPacking())
     rules = {{k, k, packed::kGroupSize, packed::kGroupSize},
              {getColumns(operands.b), k, packed::kWeightsPerWord}};
+  if (isFlat(op))
+    rules.push_back({k, k, kKGroupAlignment, kKGroupAlignment});
   bool isExpert = isa<ExpertMatmulOpInterface>(*op);
   if (isExpert)
     addExpertRules(rules, operands);

@@ -54,12 +54,16 @@ std::optional<RoleKind> CopyScalesOp::getRoleKind() {
   return RoleKind::ScaleLoader;
 }
 
-/// `cp.async` cannot widen, so narrow values pass through a register. A bulk
-/// copy of scales announces its own bytes before the lanes arrive.
+/// `cp.async` cannot widen, and moves at least four bytes. So narrow values
+/// pass through a register, unless they stay narrow and lie side by side. A
+/// bulk copy of scales announces its own bytes before the lanes arrive.
 Arrival CopyScalesOp::getArrival() {
-  return getSource().getType().getElementTypeBitWidth() == 32
-             ? Arrival::ByLanes
-             : Arrival::ByWarps;
+  MemRefType source = getSource().getType();
+  if (source.getElementTypeBitWidth() == 32)
+    return Arrival::ByLanes;
+  return getBuffer().getType().getElementType().isF32()
+             ? Arrival::ByWarps
+             : Arrival::ByLanesAndWarps;
 }
 
 std::optional<RoleKind> CopyOutOp::getRoleKind() { return RoleKind::Storer; }

@@ -62,6 +62,11 @@ LogicalResult LoadNumberOp::verify() {
   return verifyAccess(*this, getSource(), getIndices(), getType());
 }
 
+bool mlir::fp8gemm::fitsExponentWords(ScalingAttr scaling, Type stored) {
+  return isa_and_nonnull<Float8E8M0FNUType>(stored) && scaling &&
+         scaling.getRows() == 1 && scaling.getColumns() == chip::kMmaDepth;
+}
+
 LogicalResult LoadScalesOp::verify() {
   if (getType().getNumElements() > chip::kMaxBoxSide)
     return emitOpError() << "reads at most " << chip::kMaxBoxSide << " scales";
@@ -108,6 +113,10 @@ static LogicalResult verifyCover(Operation *op, TypedValue<VectorType> scales,
 }
 
 LogicalResult ScaledDotOp::verify() {
+  for (TypedValue<VectorType> scales : {getLhsScales(), getRhsScales()})
+    if (scales && scales.getType().getElementType().isInteger() &&
+        getDepth() != chip::kMmaDepth)
+      return emitOpError("takes words of scales only with a depth of 32");
   return success(
       succeeded(verifyDot(*this)) &&
       succeeded(verifyCover(*this, getLhsScales(), getType().getDimSize(0))) &&
@@ -125,4 +134,17 @@ LogicalResult StoreOp::verify() {
       (getAdd() || !getValue().getType().getElementType().isF32()))
     return emitOpError("stores scales only as f32, and cannot add them");
   return verifyStore(*this);
+}
+
+LogicalResult GroupMatrixOp::verify() {
+  for (Value value : {Value(getSource()), Value(getGroupCount())})
+    if (value.getParentRegion()->getParentOfType<LaunchOp>())
+      return emitOpError(
+          "needs its source and its count from outside the launch");
+  for (Operation *user : getResult().getUsers())
+    if (auto load = dyn_cast<LoadOp>(user);
+        load ? !load.loadsOperand() : !isa<CopyInOp>(user))
+      return emitOpError(
+          "can be read only by a 'copy_in', or a 'load' as a or b");
+  return success();
 }

@@ -93,15 +93,14 @@ LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
   if (llvm::any_of(shape,
                    [&](int64_t size) { return size < 1 || size > most; }))
     return emitError() << "a buffer's sizes must be from 1 to " << most;
-  if ((shape.size() == 1 || shape.size() == 3) && elementType.isF32() &&
-      swizzle == 0)
-    return success();
-  if (shape.size() == 1 && elementType.isSignlessInteger(32) && swizzle == 0)
+  bool isList = shape.size() == 1 && (isOutputType(elementType) ||
+                                      elementType.isSignlessInteger(32));
+  if ((isList || (shape.size() == 3 && elementType.isF32())) && swizzle == 0)
     return success();
   if (shape.size() != 2 || !(isFp8(elementType) || isOutputType(elementType) ||
                              elementType.isSignlessInteger(32)))
     return emitError()
-           << "a buffer is a 1-D array of f32 or i32, a 3-D array of f32, "
+           << "a buffer is a 1-D array of scales or i32, a 3-D array of f32, "
               "or a swizzled matrix of an operand's or the result's type";
   if (swizzle < chip::kMinSwizzle || swizzle > chip::kMaxSwizzle ||
       !llvm::isPowerOf2_64(swizzle))

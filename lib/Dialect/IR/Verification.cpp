@@ -24,7 +24,8 @@ LogicalResult mlir::fp8gemm::verifyAccess(Operation *op,
                                           ValueRange indices,
                                           Type elementType) {
   MemRefType type = memory.getType();
-  if (memory.getParentRegion()->getParentOfType<LaunchOp>())
+  if (memory.getParentRegion()->getParentOfType<LaunchOp>() &&
+      !memory.getDefiningOp<GroupMatrixOp>())
     return op->emitOpError("must access a memref from outside the launch");
   if (static_cast<int64_t>(indices.size()) != type.getRank())
     return op->emitOpError()

@@ -30,7 +30,9 @@ LogicalResult verifyScaleSource(ScaleOp op, Type loaded) {
   MemRefType type = op.getSource().getType();
   if (op.getScaling() && type.getRank() < 2)
     return op.emitOpError("takes a scaling only for a matrix");
-  if (type.getElementType().isInteger() != loaded.isInteger())
+  bool isWord = loaded.isInteger() &&
+                fitsExponentWords(op.getScalingAttr(), type.getElementType());
+  if (type.getElementType().isInteger() != loaded.isInteger() && !isWord)
     return op.emitOpError("gives f32 from floats, and i32 from i32");
   return verifyAccess(op, op.getSource(), op.getIndices(),
                       type.getElementType());

@@ -122,7 +122,20 @@ LogicalResult CopyScalesOp::verify() {
       (!getScaling() || getBuffer().getType().getRows() % getBlocks() != 0))
     return emitOpError(
         "takes blocks only with a scaling, and a buffer that they divide");
-  return verifyScaleSource(*this, getBuffer().getType().getElementType());
+  Type held = getBuffer().getType().getElementType();
+  if (held.isInteger() && getBlocks() > 1 &&
+      !getSource().getType().getElementType().isInteger())
+    return emitOpError("copies words of exponents for one block at a time");
+  if (held.isFloat(16) && held != getSource().getType().getElementType())
+    return emitOpError("needs a buffer of f32, or of the source's type");
+  return verifyScaleSource(*this, held);
+}
+
+LogicalResult ClearOp::verify() {
+  if (auto role = (*this)->getParentOfType<RoleOp>(); role && role.isConsumer())
+    return emitOpError("must not be in a consumer");
+  return verifyAccess(*this, getDestination(), getIndices(),
+                      getDestination().getType().getElementType());
 }
 
 LogicalResult CopyOutOp::verify() {
@@ -193,8 +206,9 @@ LogicalResult MmaStartPackedOp::verify() {
 LogicalResult ReadScalesOp::verify() {
   if (failed(verifyScaleBuffer(*this, getBuffer().getType())))
     return failure();
-  if (getType().getElementType() != getBuffer().getType().getElementType())
-    return emitOpError("must give the type that its buffer holds");
+  if (getType().getElementType().isInteger() !=
+      getBuffer().getType().getElementType().isInteger())
+    return emitOpError("gives f32 from floats, and i32 from i32");
   int64_t covered = getBuffer().getType().getRows() * getRun();
   int64_t size = getSizeAlong(getType(), getAxis());
   if (size > covered)
@@ -206,7 +220,13 @@ LogicalResult ReadScalesOp::verify() {
 LogicalResult WriteOp::verify() {
   VectorType value = getValue().getType();
   BufferType buffer = getBuffer().getType();
-  if (value.getShape() != buffer.getShape() ||
+  SmallVector<int64_t, 2> shape(value.getShape());
+  if (getTransposed()) {
+    if (!value.getElementType().isFloat(16))
+      return emitOpError("transposes only elements of 16 bits");
+    std::swap(shape[0], shape[1]);
+  }
+  if (ArrayRef(shape) != buffer.getShape() ||
       value.getElementType() != buffer.getElementType())
     return emitOpError("needs a buffer of the value's shape and type");
   return success();

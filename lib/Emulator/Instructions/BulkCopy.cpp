@@ -18,6 +18,9 @@ struct GlobalOperand {
   std::optional<Register> size;
 
   TensorMapSpec readMap(Warp &warp, unsigned lane) const {
+    if (warp.block.editedMaps.count(address.get(warp, lane)) != 0)
+      fail("missing fence: after a tensor map is edited, "
+           "fence.proxy.tensormap must release it and then acquire it");
     runtime::TensorMap map;
     std::memcpy(
         map.bytes.data(),

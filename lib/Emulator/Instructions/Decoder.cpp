@@ -13,8 +13,8 @@ DecoderTable makeTable() {
        {addBarrierInstructions, addBitInstructions, addBulkCopyInstructions,
         addCompareInstructions, addControlInstructions, addCopyInstructions,
         addFloatInstructions, addIntegerInstructions, addMBarrierInstructions,
-        addMemoryInstructions, addMoveInstructions, addWarpInstructions,
-        addWgmmaInstructions})
+        addMapEditInstructions, addMemoryInstructions, addMoveInstructions,
+        addWarpInstructions, addWgmmaInstructions})
     add(table);
   return table;
 }

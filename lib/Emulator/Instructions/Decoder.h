@@ -34,6 +34,7 @@ void addCopyInstructions(DecoderTable &table);
 void addFloatInstructions(DecoderTable &table);
 void addIntegerInstructions(DecoderTable &table);
 void addMBarrierInstructions(DecoderTable &table);
+void addMapEditInstructions(DecoderTable &table);
 void addMemoryInstructions(DecoderTable &table);
 void addMoveInstructions(DecoderTable &table);
 void addWarpInstructions(DecoderTable &table);

@@ -36,6 +36,9 @@ public:
   std::array<NamedBarrier, 16> namedBarriers;
   /// Given up by `setmaxnreg.dec`, and not yet taken by `setmaxnreg.inc`.
   unsigned freeRegisters = 0;
+  /// The addresses of the tensor maps that it has edited and not yet acquired,
+  /// and whether each has been released.
+  std::map<uint64_t, bool> editedMaps;
   std::deque<Warp> warps;
 
 private:

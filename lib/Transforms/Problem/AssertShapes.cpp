@@ -41,11 +41,24 @@ static void assertShapes(OpT op) {
   }
 }
 
+static void assertFlatOperandsAreDense(MatmulOpInterface op) {
+  if (!isFlat(op))
+    return;
+  Emitter host(op);
+  for (Value operand : {op.getA(), op.getB()}) {
+    Int rows = host.size(operand, 0), k = host.size(operand, 1);
+    Int isDense = (host.stride(operand, 0) == k) | (rows <= 1) | (k == 0);
+    cf::AssertOp::create(host, isDense,
+                         "under k_flat, a and b must be contiguous");
+  }
+}
+
 namespace {
 struct AssertShapes : fp8gemm::impl::AssertShapesBase<AssertShapes> {
   LogicalResult runStep() override {
     getOperation().walk(assertShapes<MatmulOpInterface>);
     getOperation().walk(assertShapes<MemoryBoundOpInterface>);
+    getOperation().walk(assertFlatOperandsAreDense);
     return success();
   }
 };

@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_LAYOUTINTERMEDIATES
@@ -27,7 +28,9 @@ static bool isScalesOfRows(Value buffer) {
          llvm::any_of(buffer.getUsers(), [&](Operation *user) {
            auto matmul = dyn_cast<MatmulOpInterface>(user);
            return matmul && matmul.getAScales() == buffer &&
-                  matmul.getAScaling().getRows() == 1;
+                  matmul.getAScaling().getRows() == 1 &&
+                  !fitsExponentWords(matmul.getAScaling(),
+                                     getElementTypeOrSelf(buffer));
          });
 }
 

@@ -13,36 +13,45 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// The wait of a product that has no registers yet, if it follows at once.
-/// Products that are in flight together need registers of their own.
-static MmaWaitOp getWaitOfLoneProduct(Operation *op) {
+/// A product's type, and its position among those that start together.
+using Bank = std::pair<Type, int64_t>;
+
+/// Only for a product that has no registers yet, and is waited for before
+/// anything but other starts and waits. Any other could outlive its turn.
+static std::optional<Bank> findBank(Operation *op) {
   auto start = dyn_cast<MmaStartOpInterface>(op);
-  if (!start || start.getRegisters() || start->use_empty())
-    return {};
-  auto wait = cast<MmaWaitOp>(*start->user_begin());
-  return wait == start->getNextNode() ? wait : MmaWaitOp();
+  if (!start || start.getRegisters() || op->use_empty())
+    return std::nullopt;
+  auto wait = cast<MmaWaitOp>(*op->user_begin());
+  Operation *next = op;
+  while (isa_and_nonnull<MmaStartOpInterface>(next))
+    next = next->getNextNode();
+  while (isa_and_nonnull<MmaWaitOp>(next) && next != wait)
+    next = next->getNextNode();
+  if (next != wait)
+    return std::nullopt;
+  int64_t position = 0;
+  while (isa_and_nonnull<MmaStartOpInterface>(op = op->getPrevNode()))
+    ++position;
+  return Bank(wait.getType(), position);
 }
 
 static LogicalResult reuseRegisters(RoleOp role) {
-  SetVector<Type> types;
+  SetVector<Bank> banks;
   role.walk([&](Operation *op) {
-    if (MmaWaitOp wait = getWaitOfLoneProduct(op))
-      types.insert(wait.getType());
+    if (std::optional<Bank> bank = findBank(op))
+      banks.insert(*bank);
   });
 
-  for (Type type : types) {
+  for (Bank bank : banks) {
     Emitter emitter(role);
     emitter.setInsertionPointToStart(role.getBody());
-    State undefined{ub::PoisonOp::create(emitter, type)};
-    auto needsRegisters = [&](Operation *op) {
-      MmaWaitOp wait = getWaitOfLoneProduct(op);
-      return wait && wait.getType() == type;
-    };
+    State undefined{ub::PoisonOp::create(emitter, bank.first)};
+    auto needsRegisters = [&](Operation *op) { return findBank(op) == bank; };
     auto reuse = [](Operation *op, State &previous) {
-      Value product = getWaitOfLoneProduct(op);
       cast<MmaStartOpInterface>(op).getRegistersMutable().assign(
           previous.front());
-      previous = {product};
+      previous = {op->user_begin()->getResult(0)};
     };
     if (failed(threadState(*role.getBody(), undefined, needsRegisters, reuse)))
       return failure();

@@ -75,3 +75,28 @@ func.func @tensor(%x: !x, %data: !data, %scales: !scales) {
   fp8gemm.quantize x(%x : !x) outs(%data : !data) scales<?x?>(%scales : !scales)
   return
 }
+
+// One loop does both, to the same square of x.
+// CHECK-LABEL: @both_orientations
+// CHECK: scf.forall
+// CHECK-NEXT: scf.forall
+// CHECK-NOT: scf.forall
+// CHECK: vector.transfer_write {{.*}} %arg3
+// CHECK-NOT: scf.forall
+// CHECK: vector.transfer_write {{.*}} %arg1
+// CHECK-NOT: scf.forall
+// CHECK: return
+func.func @both_orientations(%x: !x, %data: !data, %scales: !scales, %other: !data, %its: !scales) {
+  fp8gemm.quantize x(%x : !x) outs(%data : !data) scales<1x128>(%scales : !scales)
+  fp8gemm.quantize x(%x : !x) outs(%other : !data) scales<128x128>(%its : !scales) {transpose}
+  return
+}
+
+// The second overwrites the first's data, so they keep their order.
+// CHECK-LABEL: @same_destination
+// CHECK-COUNT-2: mapping = [#gpu.block<x>]
+func.func @same_destination(%x: !x, %data: !data, %scales: !scales, %its: !scales) {
+  fp8gemm.quantize x(%x : !x) outs(%data : !data) scales<1x128>(%scales : !scales)
+  fp8gemm.quantize x(%x : !x) outs(%data : !data) scales<1x128>(%its : !scales) {transpose}
+  return
+}

@@ -94,3 +94,12 @@ func.func @k_grouped(%a: !x, %sa: !sx {data.sizes = [4]}, %b: !x, %sb: !sx {data
       outs(%d : !gradients) {schedule = #schedule} -> !gradients
   return %0 : !gradients
 }
+
+func.func @k_flat(%a: !x, %sa: !sx {data.sizes = [4]}, %b: !x, %sb: !sx {data.sizes = [4]},
+                  %sizes: tensor<4xi32> {data.values = [200, -128, 256, 256]},
+                  %d: !gradients) -> !gradients attributes {data.size = 512} {
+  %0 = fp8gemm.grouped_matmul a(%a : !x) scales<1x128>(%sa : !sx)
+      b(%b : !x) scales<1x128>(%sb : !sx) groups<k_flat>(%sizes : tensor<4xi32>)
+      outs(%d : !gradients) {schedule = #schedule} -> !gradients
+  return %0 : !gradients
+}

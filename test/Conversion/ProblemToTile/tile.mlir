@@ -122,12 +122,12 @@ func.func @accumulate_bf16(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
 
 // A group starts on any row, so each row loads its own scale even if they come in blocks.
 // CHECK-LABEL: @offsets
+// CHECK: fp8gemm.for_each_tile {{.*}} padding {
+// CHECK: fp8gemm.store %cst{{.*}} to %arg5[%row, %column] until %row_end
 // CHECK: fp8gemm.for_each_tile {{.*}} groups<offsets>(%arg4 : {{.*}}) count %c4_i32 {
 // CHECK: fp8gemm.load %arg2[%group, %column, %
 // CHECK: fp8gemm.load_scales <128x128> %arg1{{.*}} step 1 :
 // CHECK: fp8gemm.store {{.*}} to %arg5[%row, %column] until %row_end
-// CHECK: fp8gemm.for_each_tile {{.*}} padding {
-// CHECK: fp8gemm.store %cst{{.*}} to %arg5[%row, %column] until %row_end
 func.func @offsets(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %g: !g, %d: !d) {
   fp8gemm.grouped_matmul a(%a : !a) scales<128x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
       groups<offsets>(%g : !g) outs(%d : !d)

@@ -71,3 +71,14 @@ func.func @f(%x: memref<8x128xf32>, %q: memref<8x128xf8E5M2>, %s: memref<8x1xf32
       {test.by_2}
   return
 }
+
+// -----
+
+// CHECK: cannot be cut along dimension 1 of d, as a flat operand has no rows to slice
+func.func @f(%a: tensor<256x128xf8E5M2>, %s: tensor<256x1xf32>, %g: tensor<1xi32>, %d: tensor<1x256x256xf32>) {
+  %0:1 = fp8gemm.grouped_matmul a(%a : tensor<256x128xf8E5M2>) scales<1x128>(%s : tensor<256x1xf32>)
+      b(%a : tensor<256x128xf8E5M2>) scales<1x128>(%s : tensor<256x1xf32>)
+      groups<k_flat>(%g : tensor<1xi32>) outs(%d : tensor<1x256x256xf32>)
+      {test.by_0_128} -> tensor<1x256x256xf32>
+  return
+}

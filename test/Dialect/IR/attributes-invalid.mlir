@@ -125,11 +125,6 @@
 
 // -----
 
-// expected-error @+1 {{with swap, store_stages must be 0: consumers store a transposed tile from their registers}}
-#bad = #fp8gemm.schedule<tile_m = 64, tile_n = 64, stages = 2, swap = true, store_stages = 1>
-
-// -----
-
 // expected-error @+1 {{with cluster_n = 2 each CTA loads a part of A's tile, so tile_m must be a multiple of 16}}
 #bad = #fp8gemm.schedule<tile_m = 8, tile_n = 64, stages = 2, swap = true, cluster_n = 2>
 

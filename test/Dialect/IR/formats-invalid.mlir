@@ -229,8 +229,48 @@ func.func @f(%i: i32) {
 func.func @f(%i: i32) {
   fp8gemm.launch <tile_m = 8, tile_n = 64, stages = 2, swap = true> {
     %b0 = fp8gemm.buffer_at %i : <64xi32>
-    // expected-error @+1 {{must give the type that its buffer holds}}
+    // expected-error @+1 {{gives f32 from floats, and i32 from i32}}
     %0 = fp8gemm.read_scales %b0[%i] run 1 over rows : <64xi32> -> vector<64x8xf32>
+  }
+  return
+}
+
+// -----
+
+!operand = vector<64x128xf8E4M3FN>
+func.func @word_for_a_whole_block(%a: !operand, %words: vector<64xi32>, %total: vector<64x64xf32>) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    // expected-error @+1 {{takes words of scales only with a depth of 32}}
+    %0 = fp8gemm.scaled_dot lhs(%a : !operand scales %words : vector<64xi32>)
+        rhs(%a : !operand) total(%total : vector<64x64xf32>)
+  }
+  return
+}
+
+// -----
+
+!exponents = memref<?x?xf8E8M0FNU>
+!words = !fp8gemm.buffer<32xi32>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+func.func @table_of_words(%scales: !exponents, %buffer: !words, %n: i32, %full: !barriers, %stage: index) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    // expected-error @+1 {{copies words of exponents for one block at a time}}
+    fp8gemm.copy_scales <1x32> %scales[%n, %n] step 1 blocks 2 to %buffer of %slot : !exponents, !words
+  }
+  return
+}
+
+// -----
+
+!floats = memref<?x?xf32>
+!halves = !fp8gemm.buffer<32xbf16>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+func.func @scales_narrowed(%scales: !floats, %buffer: !halves, %n: i32, %full: !barriers, %stage: index) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    // expected-error @+1 {{needs a buffer of f32, or of the source's type}}
+    fp8gemm.copy_scales <1x32> %scales[%n, %n] step 1 to %buffer of %slot : !floats, !halves
   }
   return
 }

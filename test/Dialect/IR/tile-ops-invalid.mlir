@@ -253,3 +253,27 @@ func.func @batch_with_metadata(%n: i32, %g: memref<3xi32>) {
   }
   return
 }
+
+// -----
+
+!a = memref<?x?xf8E4M3FN>
+func.func @count_from_the_device(%a: !a, %n: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %count = arith.addi %n, %n : i32
+    // expected-error @+1 {{needs its source and its count from outside the launch}}
+    %own = fp8gemm.group_matrix %a[%n of %count] from %n to %n : !a
+  }
+  return
+}
+
+// -----
+
+!a = memref<?x?xf8E4M3FN>
+func.func @store_to_a_view(%a: !a, %n: i32, %tile: vector<64x64xf8E4M3FN>) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    // expected-error @+1 {{can be read only by a 'copy_in', or a 'load' as a or b}}
+    %own = fp8gemm.group_matrix %a[%n of %n] from %n to %n : !a
+    fp8gemm.store %tile to %own[%n, %n] : vector<64x64xf8E4M3FN>, !a
+  }
+  return
+}

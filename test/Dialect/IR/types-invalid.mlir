@@ -15,22 +15,22 @@
 
 // -----
 
-// expected-error @+1 {{a buffer is a 1-D array of f32 or i32, a 3-D array of f32, or a swizzled matrix of an operand's or the result's type}}
-!bad = !fp8gemm.buffer<64xf16>
+// expected-error @+1 {{a buffer is a 1-D array of scales or i32, a 3-D array of f32, or a swizzled matrix of an operand's or the result's type}}
+!bad = !fp8gemm.buffer<64xf8E5M2>
 
 // -----
 
-// expected-error @+1 {{a buffer is a 1-D array of f32 or i32, a 3-D array of f32, or a swizzled matrix of an operand's or the result's type}}
+// expected-error @+1 {{a buffer is a 1-D array of scales or i32, a 3-D array of f32, or a swizzled matrix of an operand's or the result's type}}
 !bad = !fp8gemm.buffer<64xf32, swizzle = 32>
 
 // -----
 
-// expected-error @+1 {{a buffer is a 1-D array of f32 or i32, a 3-D array of f32, or a swizzled matrix of an operand's or the result's type}}
+// expected-error @+1 {{a buffer is a 1-D array of scales or i32, a 3-D array of f32, or a swizzled matrix of an operand's or the result's type}}
 !bad = !fp8gemm.buffer<64x128xi8, swizzle = 128>
 
 // -----
 
-// expected-error @+1 {{a buffer is a 1-D array of f32 or i32, a 3-D array of f32, or a swizzled matrix of an operand's or the result's type}}
+// expected-error @+1 {{a buffer is a 1-D array of scales or i32, a 3-D array of f32, or a swizzled matrix of an operand's or the result's type}}
 !bad = !fp8gemm.buffer<2x64x64xf16, swizzle = 128>
 
 // -----

@@ -471,3 +471,27 @@ func.func @past_the_scales() {
   }
   return
 }
+
+// -----
+
+func.func @clear_in_a_consumer(%d: memref<?x?xf32>, %n: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    fp8gemm.role consumer x 1 {
+    ^bb0(%replica: i32):
+      // expected-error @+1 {{must not be in a consumer}}
+      fp8gemm.clear 64 x 64 of %d[%n, %n] : memref<?x?xf32>
+    }
+  }
+  return
+}
+
+// -----
+
+!buffer = !fp8gemm.buffer<64x64xf32, swizzle = 128>
+func.func @transposed_floats(%piece: vector<64x64xf32>, %buffer: !buffer) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    // expected-error @+1 {{transposes only elements of 16 bits}}
+    fp8gemm.write transposed %piece to %buffer : vector<64x64xf32>, !buffer
+  }
+  return
+}

@@ -63,3 +63,19 @@ func.func @dynamic_groups(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %g: !g, %d: !d) {
       groups<offsets>(%g : !g) outs(%d : !d)
   return
 }
+
+// -----
+
+!a = memref<?x?xf8E4M3FN, strided<[?, 1]>>
+!s = memref<?x?xf32>
+!g = memref<4xi32>
+!d = memref<4x?x?xf32>
+
+// CHECK-LABEL: @flat
+// CHECK: cf.assert {{.*}} "dimension 1 of b must be a multiple of 128"
+// CHECK-COUNT-2: cf.assert {{.*}} "under k_flat, a and b must be contiguous"
+func.func @flat(%a: !a, %sa: !s, %b: !a, %sb: !s, %g: !g, %d: !d) {
+  fp8gemm.grouped_matmul a(%a : !a) scales<1x128>(%sa : !s) b(%b : !a) scales<1x128>(%sb : !s)
+      groups<k_flat>(%g : !g) outs(%d : !d)
+  return
+}

@@ -52,3 +52,22 @@ func.func @none(%a: !operand, %sa: vector<64xf32>, %sb: vector<1xf32>, %total: !
   }
   return
 }
+
+// -----
+
+!operand = vector<64x128xf8E4M3FN>
+!total = vector<64x64xf32>
+
+// The third product takes the third byte.
+// CHECK-LABEL: @word_of_exponents
+// CHECK: %[[WORDS:.*]] = fp8gemm.spread %arg1 over rows {{.*}} vector<64x64xi32>
+// CHECK: %[[SHIFT:.*]] = arith.constant dense<16>
+// CHECK: arith.shrui %[[WORDS]], %[[SHIFT]]
+// CHECK: math.fma
+func.func @word_of_exponents(%a: !operand, %words: vector<64xi32>, %total: !total) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %0 = fp8gemm.scaled_dot lhs(%a : !operand scales %words : vector<64xi32>)
+        rhs(%a : !operand) total(%total : !total) from 64 depth 32
+  }
+  return
+}

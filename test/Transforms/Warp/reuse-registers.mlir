@@ -34,7 +34,10 @@ func.func @chain(%tile: !tile, %n: i32) {
 
 // These need registers of their own.
 // CHECK-LABEL: @in_flight_together
-// CHECK-COUNT-2: fp8gemm.mma.start %arg0[%arg1], %arg0[%arg1] :
+// CHECK: %[[OTHER:.*]] = ub.poison
+// CHECK: %[[ONE:.*]] = ub.poison
+// CHECK: fp8gemm.mma.start {{.*}}] in %[[ONE]]
+// CHECK: fp8gemm.mma.start {{.*}}] in %[[OTHER]]
 func.func @in_flight_together(%tile: !tile, %n: i32) {
   fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
     fp8gemm.role consumer x 1 {

@@ -9,7 +9,7 @@ func.func @transposed(%d: !floats, %n: i32) {
       fp8gemm.for_each_tile (%n, %n, %n) {
       ^bb0(%group: i32, %row: i32, %column: i32, %row_end: i32, %k_begin: i32, %k_end: i32):
         %one = arith.constant dense<1.0> : !piece
-        // expected-error @+1 {{is transposed, so it needs store_stages = 0}}
+        // expected-error @+1 {{store_stages can transpose only pieces of 64 rows with 16-bit elements}}
         fp8gemm.store transposed %one add to %d[%row, %column] until %row_end : !piece, !floats
       }
     }

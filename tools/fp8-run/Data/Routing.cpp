@@ -38,6 +38,7 @@ int64_t getExtentOfGroups(const Problem &problem,
     case Grouping::Masked:
       extent = std::max(extent, size);
       break;
+    case Grouping::KFlat:
     case Grouping::KGrouped:
       extent += size;
       break;
@@ -59,6 +60,7 @@ std::vector<int32_t> encodeGroups(const Problem &problem, const Sizes &sizes,
   case Grouping::None:
   case Grouping::Batched:
   case Grouping::Masked:
+  case Grouping::KFlat:
   case Grouping::KGrouped:
     return {groupSizes.begin(), groupSizes.end()};
   case Grouping::Contiguous:
@@ -126,6 +128,7 @@ std::vector<int32_t> drawGroups(const Problem &problem, const Sizes &sizes,
     for (int64_t weight : weights)
       groupSizes.push_back(ceilDiv(sizes.m * weight, kMaxWeight));
     break;
+  case Grouping::KFlat:
   case Grouping::KGrouped:
     for (int64_t blocks : split(sizes.k / kKGroupAlignment, weights))
       groupSizes.push_back(blocks * kKGroupAlignment);
@@ -164,6 +167,7 @@ std::vector<Segment> getSegments(const Problem &problem, const Sizes &sizes,
     case Grouping::Masked:
       segments.push_back({index, 0, value, 0, sizes.k});
       break;
+    case Grouping::KFlat:
     case Grouping::KGrouped:
       segments.push_back({index, 0, sizes.m, end, end + value});
       end += value;

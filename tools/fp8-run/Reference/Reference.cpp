@@ -32,6 +32,7 @@ Reference::Operand::Operand(const Workload &workload,
 Reference::Reference(const Workload &workload, const runtime::Problem &problem,
                      const Result *givenA)
     : a(workload, problem.a, givenA), b(workload, problem.b),
+      isFlat(problem.grouping == mlir::fp8gemm::Grouping::KFlat),
       fastAccum(problem.fastAccum),
       exact(workload.dataKind == DataKind::Exact) {}
 
@@ -46,6 +47,15 @@ OperandRow Reference::load(const Operand &operand, const Segment &segment,
                                               {segment.group, row, k}));
     return result;
   }
+  auto locate = [&](int64_t k) -> Index {
+    if (!isFlat)
+      return {segment.group, row, k};
+    const Index &extent = operand.data.getExtent();
+    int64_t element = extent.row * segment.kBegin +
+                      row * (segment.kEnd - segment.kBegin) + k -
+                      segment.kBegin;
+    return {0, element / extent.column, element % extent.column};
+  };
   for (int64_t k = segment.kBegin; k < segment.kEnd;) {
     int64_t block = k / operand.blockColumns;
     double scale =
@@ -54,9 +64,8 @@ OperandRow Reference::load(const Operand &operand, const Segment &segment,
       result.scale = std::exchange(scale, 1);
     int64_t end = std::min((block + 1) * operand.blockColumns, segment.kEnd);
     for (; k < end; ++k)
-      result.values.push_back(
-          operand.decoded[operand.data.getBits({segment.group, row, k})] *
-          scale);
+      result.values.push_back(operand.decoded[operand.data.getBits(locate(k))] *
+                              scale);
   }
   return result;
 }

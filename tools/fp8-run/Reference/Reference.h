@@ -59,6 +59,7 @@ private:
 
   Operand a;
   Operand b;
+  bool isFlat;
   bool fastAccum;
   /// Whether the data leaves a kernel nothing to round.
   bool exact;

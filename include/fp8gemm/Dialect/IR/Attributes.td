@@ -16,7 +16,8 @@ def Fp8gemm_GroupingKind : Fp8gemm_Enum<"GroupingKind", "how groups are laid out
   I32EnumAttrCase<"Masked", 1, "masked">,
   I32EnumAttrCase<"Offsets", 2, "offsets">,
   I32EnumAttrCase<"KGrouped", 3, "k_grouped">,
-  I32EnumAttrCase<"Batched", 4, "batched">
+  I32EnumAttrCase<"Batched", 4, "batched">,
+  I32EnumAttrCase<"KFlat", 5, "k_flat">
 ]> {
   let genSpecializedAttr = 0;
 }

@@ -40,6 +40,8 @@ def Fp8gemm_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kGathersAttrName = "fp8gemm.gathers";
     /// On a launch that has a scale for each 32 of K: so does its scale loader.
     static constexpr ::llvm::StringLiteral kNarrowScalesAttrName = "fp8gemm.narrow_scales";
+    /// On a launch: how many products a consumer has the registers to start at once.
+    static constexpr ::llvm::StringLiteral kOverlapAttrName = "fp8gemm.overlap";
 
   private:
     void registerAttributes();

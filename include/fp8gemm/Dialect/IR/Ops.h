@@ -83,7 +83,9 @@ enum class Arrival : uint8_t {
   /// Each lane arrives when its `cp.async` copies have landed.
   ByLanes,
   /// Each warp arrives after its ordinary stores.
-  ByWarps
+  ByWarps,
+  /// Both, for a copy that chooses between them on the device.
+  ByLanesAndWarps
 };
 
 /// The resource of every effect on a buffer.
@@ -124,6 +126,9 @@ inline int64_t getPromotionDepth(ScalingAttr a, ScalingAttr b) {
 inline int64_t getSizeAlong(VectorType tile, Axis axis) {
   return tile.getDimSize(axis == Axis::Rows ? 0 : 1);
 }
+
+/// Whether a row's scales for one block of K are four bytes.
+bool fitsExponentWords(ScalingAttr scaling, Type stored);
 
 } // namespace mlir::fp8gemm
 

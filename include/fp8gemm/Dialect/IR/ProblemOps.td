@@ -194,6 +194,9 @@ def Fp8gemm_GroupedMatmulOp : Fp8gemm_MatmulBase<"grouped_matmul"> {
     | `masked` | [G,M,K] | [G,N,K] | [G,M,N] | [G]: how many rows are live. |
     | `offsets` | [M,K] | [G,N,K] | [M,N] | [G]: the row at which each group ends. |
     | `k_grouped` | [M,K] | [N,K] | [G,M,N] | [G]: each group's share of K, a multiple of 128. B cannot be packed. |
+    | `k_flat` | [M,K] | [N,K] | [G,M,N] | The same. But the elements of A, row after row, are those of each group's own [M,k] matrix in turn, and likewise B's. Their scales lie as for `k_grouped`. |
+
+    Under `k_flat`, K is a multiple of 128, and A and B have no gaps between rows.
 
     Rows of no group keep their value, or become zero with `zero_padding`.
     Under `offsets`, `keep_tail` exempts those from where one more group would start.

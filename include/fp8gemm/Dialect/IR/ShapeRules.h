@@ -66,6 +66,10 @@ struct SizeLimit {
 SmallVector<SizeLimit> getSizeLimits(MatmulOpInterface op);
 SmallVector<SizeLimit> getSizeLimits(MemoryBoundOpInterface op);
 
+/// Whether A and B hold each group's own matrix in turn, so that their sizes
+/// say how many elements they have, but not where a row lies.
+bool isFlat(MatmulOpInterface op);
+
 } // namespace mlir::fp8gemm
 
 #endif // FP8GEMM_DIALECT_IR_SHAPERULES_H

@@ -103,6 +103,31 @@ def Fp8gemm_LoadOp : Fp8gemm_DeviceOp<"load", [Fp8gemm_Transposes, Fp8gemm_Shift
   }];
 }
 
+def Fp8gemm_GroupMatrixOp : Fp8gemm_DeviceOp<"group_matrix", [
+    Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "A view of one group's part of a flat operand";
+  let description = [{
+    Columns `k_begin` to `k_end` of the view are a dense matrix, which starts
+    `k_begin` times the number of rows into the source. Both are multiples of
+    128. Only operands can be loaded from the view, and only from those columns.
+
+    The CTA writes a tensor map for it, unless its `previous` view here was of
+    the same group. It must not come back to a group that it has left.
+
+    ```mlir
+    %own = fp8gemm.group_matrix %a[%group of %count] from %k_begin to %k_end : memref<?x?xf8E4M3FN>
+    ```
+  }];
+  let arguments = (ins
+    Fp8gemm_MemRef<Fp8gemm_InputTypes, [2]>:$source, I32:$group, I32:$group_count,
+    I32:$k_begin, I32:$k_end, Optional<I32>:$previous);
+  let results = (outs Fp8gemm_MemRef<Fp8gemm_InputTypes, [2]>:$result);
+  let assemblyFormat = [{
+    $source `[` $group `of` $group_count `]` `from` $k_begin `to` $k_end
+    (`previous` $previous^)? attr-dict `:` type($source)
+  }];
+}
+
 def Fp8gemm_LoadNumberOp : Fp8gemm_DeviceOp<"load_number", [
     TypesMatchWith<"the result is an element", "source", "result",
                    "::llvm::cast<MemRefType>($_self).getElementType()">]> {
@@ -134,7 +159,9 @@ def Fp8gemm_LoadScalesOp : Fp8gemm_DeviceOp<"load_scales"> {
     The indices are those of the tile in the *operand*. Element i of the result
     is the scale of the row `i * step` below the tile's first. Rows past the end
     of the operand get its last scale, as do columns where blocks are narrower
-    than 128. Floats arrive as `f32`, and MXFP4's words as they are.
+    than 128. Floats arrive as `f32`, and MXFP4's words as they are. E8M0 scales
+    for 1x32 blocks may arrive as `i32` too: the four from that column on, with the
+    first in the lowest byte.
 
     With no scaling, the source is a vector along its last dimension, such as a
     bias, and the indices are its own. It may then have rank 0.
@@ -187,7 +214,8 @@ def Fp8gemm_ScaledDotOp : Fp8gemm_DeviceOp<"scaled_dot", [
         result[i,j] = total[i,j] + lhs_scale(i) * rhs_scale(j) * dot(lhs, rhs)[i,j]
 
     Each scale covers equally many rows, as in `fp8gemm.spread`. A missing one is 1.
-    `from` and `depth` are as in `fp8gemm.dot`.
+    `from` and `depth` are as in `fp8gemm.dot`. With a depth of 32, a scale may be
+    a word of four E8M0 values, of which `from` chooses one.
 
     ```mlir
     %next = fp8gemm.scaled_dot
@@ -199,8 +227,8 @@ def Fp8gemm_ScaledDotOp : Fp8gemm_DeviceOp<"scaled_dot", [
   // The total is first: ODS infers a type wrongly from behind an optional operand.
   let arguments = !con((ins
     Fp8gemm_Total:$total,
-    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$lhs, Optional<Fp8gemm_Scales>:$lhs_scales,
-    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$rhs, Optional<Fp8gemm_Scales>:$rhs_scales),
+    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$lhs, Optional<Fp8gemm_ScalesOrWords>:$lhs_scales,
+    Fp8gemm_Vector<2, Fp8gemm_InputTypes>:$rhs, Optional<Fp8gemm_ScalesOrWords>:$rhs_scales),
     Fp8gemm_RangeOfK);
   let results = (outs Fp8gemm_Total:$result);
   let assemblyFormat = !strconcat([{

@@ -177,6 +177,7 @@ def Fp8gemm_CopyScalesOp : Fp8gemm_DeviceOp<"copy_scales", [
   let description = [{
     The asynchronous form of `fp8gemm.load_scales`. With `blocks`, the buffer
     gets the scales of that many blocks of K, one block's after another's.
+    The buffer holds `f32`, the source's own type, or words of exponents.
   }];
   let arguments = !con(Fp8gemm_ScaleSource, (ins
     DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$blocks,
@@ -198,6 +199,26 @@ def Fp8gemm_CopyOutOp : Fp8gemm_DeviceOp<"copy_out", [
   let arguments = !con(
     (ins Fp8gemm_BufferType:$value), Fp8gemm_StoreDestination);
   let assemblyFormat = Fp8gemm_StoreFormat;
+}
+
+def Fp8gemm_ClearOp : Fp8gemm_DeviceOp<"clear", [AttrSizedOperandSegments]> {
+  let summary = "Stores a tile of zeros, which needs no buffer";
+  let description = [{
+    As `fp8gemm.store`, but one warp does it.
+
+    ```mlir
+    fp8gemm.clear 64 x 128 of %d[%row, %column] until %row_end : memref<?x256xbf16>
+    ```
+  }];
+  let arguments = (ins
+    ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<256>]>:$rows,
+    ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<256>]>:$columns,
+    Arg<Fp8gemm_MemRef<Fp8gemm_FloatTypes>, "", [MemWrite]>:$destination,
+    Variadic<I32>:$indices, Optional<I32>:$row_end);
+  let assemblyFormat = [{
+    $rows `x` $columns `of` $destination `[` $indices `]` (`until` $row_end^)?
+    attr-dict `:` type($destination)
+  }];
 }
 
 class Fp8gemm_MmaStartBase<string mnemonic, list<Trait> traits = []>
@@ -272,6 +293,7 @@ def Fp8gemm_ReadScalesOp : Fp8gemm_DeviceOp<"read_scales", [
   let description = [{
     `run` neighbours share a scale: position i along the axis gets scale
     `(first + i) / run`. `first` is a multiple of the result's size along the axis.
+    Scales of 16 bits are widened.
 
     ```mlir
     %scales = fp8gemm.read_scales %buffer[%first] run 64 over columns
@@ -290,11 +312,16 @@ def Fp8gemm_ReadScalesOp : Fp8gemm_DeviceOp<"read_scales", [
 
 def Fp8gemm_WriteOp : Fp8gemm_DeviceOp<"write", [Fp8gemm_SlotAccessOpInterface]> {
   let summary = "Writes a value in registers to a buffer of its shape";
+  let description = [{
+    A value of 16-bit elements may be written `transposed`: its columns become
+    the buffer's rows.
+  }];
   let arguments = (ins
     Fp8gemm_Vector<2, Fp8gemm_FloatTypes>:$value,
-    Fp8gemm_WrittenBuffer:$buffer);
-  let assemblyFormat =
-    "$value `to` $buffer attr-dict `:` type($value) `,` type($buffer)";
+    Fp8gemm_WrittenBuffer:$buffer, UnitAttr:$transposed);
+  let assemblyFormat = [{
+    (`transposed` $transposed^)? $value `to` $buffer attr-dict `:` type($value) `,` type($buffer)
+  }];
 }
 
 def Fp8gemm_WriteNumberOp : Fp8gemm_DeviceOp<"write_number", [

@@ -1,8 +1,10 @@
 // Implements the copies that need no fragments: tiles by TMA, gathered rows and
-// scales by cp.async, and single numbers.
+// scales by cp.async, single numbers, and zeros.
 
+#include "Clearing.h"
 #include "Conversion/NVVMCommon/Memory.h"
 #include "Conversion/NVVMCommon/Threads.h"
+#include "GroupMaps.h"
 #include "RowCopies.h"
 #include "ScaleCopies.h"
 #include "TensorMaps.h"
@@ -178,6 +180,8 @@ static void lower(Emitter &emitter, LoadNumberOp op) {
       Value(LLVM::BitcastOp::create(emitter, op.getType(), bits)));
 }
 
+static void lower(Emitter &emitter, ClearOp op) { lowerClear(emitter, op); }
+
 static void lower(Emitter &emitter, CopyRowsOp op) {
   lowerRowCopy(emitter, op);
 }
@@ -190,6 +194,12 @@ template <typename CopyOp>
 static LogicalResult lowerCopy(CopyOp op, PatternRewriter &rewriter) {
   if (!hasPlacedBuffers(op))
     return rewriter.notifyMatchFailure(op, kUnplacedBuffers);
+  for (Value operand : op->getOperands())
+    if (auto view = operand.getDefiningOp<GroupMatrixOp>();
+        view &&
+        !(view.getPrevious() && view->getParentOfType<LaunchOp>().getGrid()))
+      return rewriter.notifyMatchFailure(
+          op, "a group_matrix must be in a role, of a launch that has a grid");
   for (Type type : op->getOperandTypes())
     if (isa<CopyInOp, CopyOutOp>(*op) && !mayHaveTmaStrides(type))
       return rewriter.notifyMatchFailure(op, [&](Diagnostic &reason) {
@@ -208,15 +218,24 @@ namespace {
 struct LowerCopies : fp8gemm::impl::LowerCopiesBase<LowerCopies> {
   LogicalResult runStep() override {
     getOperation().walk(awaitScalesAtExit);
+    if (failed(rewriteEach<RoleOp>(getOperation(), trackPreviousGroups)))
+      return failure();
     RewritePatternSet patterns(&getContext());
     patterns.add(lowerCopy<CopyInOp>)
         .add(lowerCopy<CopyRowsOp>)
         .add(lowerCopy<CopyScalesOp>)
         .add(lowerCopy<LoadNumberOp>)
         .add(lowerCopy<CopyOutOp>)
+        .add(lowerCopy<ClearOp>)
         .add(lowerCopy<WriteNumberOp>)
         .add(lowerCopy<ReadNumberOp>);
-    return lowerWithPatterns(getOperation(), std::move(patterns));
+    if (failed(lowerWithPatterns(getOperation(), std::move(patterns))))
+      return failure();
+    getOperation().walk([](GroupMatrixOp view) {
+      if (view->use_empty())
+        view.erase();
+    });
+    return success();
   }
 };
 } // namespace

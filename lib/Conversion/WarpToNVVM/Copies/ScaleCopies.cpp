@@ -1,10 +1,12 @@
 // Copies of scales. Four bytes to a lane, cp.async takes any strides and any
 // first row, so no layout of scales needs repacking. But it slows a large
 // tile's consumers down, so there, scales that are adjacent and aligned go as
-// one bulk copy. Which applies is decided for each tile, on the device.
+// one bulk copy, or under swap 16 bytes to a lane. Which applies is decided for
+// each tile, on the device.
 
 #include "ScaleCopies.h"
 
+#include "Conversion/NVVMCommon/InlinePtx.h"
 #include "Conversion/NVVMCommon/Memory.h"
 #include "Conversion/NVVMCommon/Threads.h"
 #include "fp8gemm/Conversion/Passes.h"
@@ -25,15 +27,28 @@ public:
         start(getSharedAddress(emitter,
                                getSharedOffset(emitter, op.getBuffer()))) {}
 
-  bool mayBeBulk();
-  Value isBulk();
+  bool isLongLine();
+  Value canCopyInBulk();
   void copyInBulk();
-  void copyByLanes();
+  Value canCopyInChunks();
+  void copyInChunks();
+  void copyByLanes(bool unrolled);
   void copyInOneBatch();
+  bool holdsExponentWords() {
+    return buffer.getElementType().isInteger() && scales.getElementBytes() == 1;
+  }
+  Value canCopyWords();
+  void assembleWords();
 
 private:
+  Int getRow() { return emitter.of(op.getIndices()[along]); }
+  int64_t getChunkEntries() const {
+    return chip::kChunkBytes / buffer.getElementBytes();
+  }
+  Int isAligned();
   SmallVector<Value> locate(Int entry);
-  Value getSource(Int first);
+  Value getSource(Int first, int64_t columnsOn = 0);
+  void forEachEntry(bool unrolled, function_ref<void(Value, Int)> copy);
   void copyEntry(Value own, Int first);
 
   Emitter &emitter;
@@ -71,32 +86,47 @@ SmallVector<Value> ScaleCopy::locate(Int entry) {
   return indices;
 }
 
-/// Only copies that recur in every block of K repay the second way.
-bool ScaleCopy::mayBeBulk() {
-  return sparesConsumers(op->getParentOfType<LaunchOp>().getSchedule()) &&
-         scaling && scaling.getRows() == 1 && scaling.variesAlongK() &&
+/// Whether the copy is of one scale for each of many rows, and recurs in every
+/// block of K. Only those repay a second way.
+bool ScaleCopy::isLongLine() {
+  return scaling && scaling.getRows() == 1 && scaling.variesAlongK() &&
          op.getStep() == 1 && op.getBlocks() == 1 &&
-         op.getArrival() == Arrival::ByLanes &&
+         op.getArrival() != Arrival::ByWarps &&
          !op.getSource().getDefiningOp<GatherRowsOp>() &&
          buffer.getRows() >= chip::kMmaRows &&
          buffer.getBytes() % chip::kTmaAlignment == 0;
 }
 
-Value ScaleCopy::isBulk() {
-  // Nothing here changes along K.
-  int64_t unit = chip::kTmaAlignment / buffer.getElementBytes();
-  Int fits = scales.getStride(along) == 1;
-  for (int64_t dimension = 0; dimension < scales.getRank(); ++dimension)
-    if (dimension != along)
-      fits = fits & (scales.getStride(dimension) % unit == 0);
+/// Whether the scales lie side by side, from a multiple of 16 bytes on. Nothing
+/// here changes along K.
+Int ScaleCopy::isAligned() {
+  return scales.hasAlignedLines(along) & (getRow() % getChunkEntries() == 0);
+}
 
-  SmallVector<Value> origin(scales.getRank(), emitter.i32(0));
-  Int base = emitter.of(LLVM::PtrToIntOp::create(emitter, emitter.getI32Type(),
-                                                 scales.getAddress(origin)));
-  Int row = emitter.of(op.getIndices()[along]);
-  Int isAligned = (base % chip::kTmaAlignment | row % unit) == 0;
-  Int isInside = row + buffer.getRows() <= scales.getSize(along);
-  return fits & isAligned & isInside;
+Value ScaleCopy::canCopyInBulk() {
+  return isAligned() & (getRow() + buffer.getRows() <= scales.getSize(along));
+}
+
+Value ScaleCopy::canCopyInChunks() {
+  return isAligned() & (scales.getSize(along) % getChunkEntries() == 0);
+}
+
+/// Each lane copies 16 bytes. Past the end, it repeats the last.
+void ScaleCopy::copyInChunks() {
+  int64_t unit = getChunkEntries(), count = buffer.getRows();
+  for (int64_t first = 0; first < count; first += chip::kWarpSize * unit) {
+    Int entry = getLane(emitter) * unit + first;
+    emitter.ifThen(entry < count, [&] {
+      SmallVector<Value> indices = locate(entry);
+      indices[along] =
+          emitter.of(indices[along]).min(scales.getSize(along) - unit);
+      Value from = scales.getAddress(indices);
+      Value to =
+          toSharedPointer(emitter, start + entry * buffer.getElementBytes());
+      NVVM::CpAsyncOp::create(emitter, to, from, chip::kChunkBytes,
+                              NVVM::LoadCacheModifierKind::CG, Value());
+    });
+  }
 }
 
 void ScaleCopy::copyInBulk() {
@@ -117,9 +147,12 @@ void ScaleCopy::copyInBulk() {
   });
 }
 
-/// The address of entry `first + lane`.
-Value ScaleCopy::getSource(Int first) {
+/// The address of entry `first + lane`, or of a scale further along its row.
+Value ScaleCopy::getSource(Int first, int64_t columnsOn) {
   SmallVector<Value> indices = locate(getLane(emitter) + first);
+  if (columnsOn != 0)
+    indices.back() = (emitter.of(indices.back()) + columnsOn)
+                         .min(scales.getSize(along + 1) - 1);
   if (!indices.empty())
     indices[along] = emitter.of(indices[along]).min(scales.getSize(along) - 1);
   return scales.getAddress(indices);
@@ -130,28 +163,31 @@ void ScaleCopy::copyEntry(Value own, Int first) {
   Value from = getSource(first);
   Value to = LLVM::GEPOp::create(emitter, own.getType(),
                                  buffer.getElementType(), own, Value(first));
+  // The next blocks' words lie beside this one.
+  if (holdsExponentWords())
+    return ptx::copyWord(emitter, to, from);
   if (op.getArrival() == Arrival::ByLanes) {
     NVVM::CpAsyncOp::create(emitter, to, from, buffer.getElementBytes(),
                             NVVM::LoadCacheModifierKind::CA, Value());
     return;
   }
-  Value narrow = LLVM::LoadOp::create(emitter, scales.getElementType(), from);
-  LLVM::StoreOp::create(emitter, quantization::widenScale(emitter, narrow), to);
+  Value scale = LLVM::LoadOp::create(emitter, scales.getElementType(), from);
+  if (buffer.getElementType().isF32())
+    scale = quantization::widenScale(emitter, scale);
+  LLVM::StoreOp::create(emitter, scale, to);
 }
 
-/// Each lane copies every 32nd scale.
-void ScaleCopy::copyByLanes() {
+/// Each lane takes every 32nd entry, as `copyEntry` names them.
+void ScaleCopy::forEachEntry(bool unrolled,
+                             function_ref<void(Value, Int)> copy) {
   // One pointer and constant steps from it take the fewest registers.
   Int lane = getLane(emitter);
   Value own = toSharedPointer(emitter, start + lane * buffer.getElementBytes());
   int64_t count = buffer.getRows();
   auto copyIfAny = [&](Int first) {
-    emitter.ifThen(lane + first < count, [&] { copyEntry(own, first); });
+    emitter.ifThen(lane + first < count, [&] { copy(own, first); });
   };
-  // Unrolled, a table's addresses would crowd this warp's registers. ptxas then
-  // spills, or splits live ranges all over the kernel, the consumers'
-  // accumulators included.
-  if (op.getBlocks() > 1) {
+  if (!unrolled) {
     emitter.loop(emitter.i32(0), emitter.i32(count),
                  emitter.i32(chip::kWarpSize), {}, [&](Int first, ValueRange) {
                    forbidUnrolling(emitter.getInsertionBlock()->getParentOp());
@@ -162,10 +198,38 @@ void ScaleCopy::copyByLanes() {
   }
   for (int64_t first = 0; first < count; first += chip::kWarpSize) {
     if (first + chip::kWarpSize <= count)
-      copyEntry(own, emitter.i32(first));
+      copy(own, emitter.i32(first));
     else
       copyIfAny(emitter.i32(first));
   }
+}
+
+void ScaleCopy::copyByLanes(bool unrolled) {
+  forEachEntry(unrolled, [&](Value own, Int first) { copyEntry(own, first); });
+}
+
+/// Whether each row's four exponents are an aligned word of the source.
+Value ScaleCopy::canCopyWords() {
+  int64_t bytes = buffer.getElementBytes();
+  Int column = emitter.of(op.getIndices().back()) / scaling.getColumns();
+  return scales.hasAlignedLines(along + 1, bytes) & (column % bytes == 0) &
+         (column + bytes <= scales.getSize(along + 1));
+}
+
+void ScaleCopy::assembleWords() {
+  forEachEntry(/*unrolled=*/false, [&](Value own, Int first) {
+    Int word = emitter.i32(0);
+    for (int64_t byte = 0; byte < buffer.getElementBytes(); ++byte) {
+      Value exponent = LLVM::LoadOp::create(emitter, scales.getElementType(),
+                                            getSource(first, byte));
+      word = word | emitter.of(arith::ExtUIOp::create(
+                        emitter, emitter.getI32Type(), exponent))
+                        << CHAR_BIT * byte;
+    }
+    Value to = LLVM::GEPOp::create(emitter, own.getType(),
+                                   buffer.getElementType(), own, Value(first));
+    LLVM::StoreOp::create(emitter, word, to);
+  });
 }
 
 /// For scales that pass through registers in every block of K. ptxas moves no
@@ -195,14 +259,30 @@ void ScaleCopy::copyInOneBatch() {
 
 void mlir::fp8gemm::lowerScaleCopy(Emitter &emitter, CopyScalesOp op) {
   ScaleCopy copy(emitter, op);
-  if (copy.mayBeBulk())
+  ScheduleAttr schedule = op->getParentOfType<LaunchOp>().getSchedule();
+  bool isWords = op.getArrival() == Arrival::ByLanes;
+  // Unrolled, a table's addresses would crowd this warp's registers. ptxas then
+  // spills, or splits live ranges all over the kernel, the consumers'
+  // accumulators included.
+  auto byLanes = [&] {
+    copy.copyByLanes(/*unrolled=*/op.getBlocks() == 1 &&
+                     op.getArrival() != Arrival::ByLanesAndWarps);
+  };
+  if (copy.holdsExponentWords())
     emitter.ifThen(
-        copy.isBulk(), [&] { copy.copyInBulk(); }, [&] { copy.copyByLanes(); });
+        copy.canCopyWords(), [&] { copy.copyByLanes(/*unrolled=*/true); },
+        [&] { copy.assembleWords(); });
+  else if (copy.isLongLine() && isWords && sparesConsumers(schedule))
+    emitter.ifThen(copy.canCopyInBulk(), [&] { copy.copyInBulk(); }, byLanes);
+  else if (copy.isLongLine() && schedule.getSwap())
+    emitter.ifThen(
+        copy.canCopyInChunks(), [&] { copy.copyInChunks(); },
+        [&] { copy.copyByLanes(/*unrolled=*/false); });
   else if (op.getScaling() && op.getBlocks() == 1 &&
            op.getArrival() == Arrival::ByWarps)
     copy.copyInOneBatch();
   else
-    copy.copyByLanes();
+    byLanes();
 }
 
 void mlir::fp8gemm::awaitScalesAtExit(RoleOp role) {

@@ -3,6 +3,7 @@
 #include "TensorMaps.h"
 
 #include "Conversion/NVVMCommon/Memory.h"
+#include "GroupMaps.h"
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
@@ -27,6 +28,11 @@ static nvgpu::TensorMapDescriptorType getMapType(BufferType buffer,
 TmaBox TmaBox::get(Emitter &emitter, Value memref, ValueRange indices,
                    BufferType buffer, int64_t rows, bool written,
                    Value rowEnd) {
+  if (auto view = memref.getDefiningOp<GroupMatrixOp>()) {
+    TmaBox box = get(emitter, view.getSource(), indices, buffer, rows, written);
+    box.map = cast<decltype(map)>(writeGroupMap(emitter, view, box.map));
+    return box;
+  }
   Emitter host = getHostEmitter(emitter);
   Int offset = host.i64(0);
   SmallVector<Value> sizes, strides;

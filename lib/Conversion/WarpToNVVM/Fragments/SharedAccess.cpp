@@ -44,10 +44,13 @@ static Fragment readScales(Emitter &emitter, ReadScalesOp op,
                                 : layout::getRegisterColumn(index);
     distance -= distance % stretch;
     Value &scale = loaded[distance];
-    if (!scale)
+    if (!scale) {
       scale = memref::LoadOp::create(
           emitter, scales,
           Value((position + distance).divideTerms(run).toIndex()));
+      if (scale.getType().isFloat(16))
+        scale = arith::ExtFOp::create(emitter, emitter.getF32Type(), scale);
+    }
     fragment.push_back(scale);
   }
   return fragment;
@@ -69,41 +72,44 @@ public:
   /// `byte` is less than the narrowest swizzle, and steps are multiples of it,
   /// so that the swizzle is computed once and a step is a constant XOR.
   SwizzledCursor(Emitter &emitter, TypedValue<BufferType> buffer, Int row,
-                 Int byte)
-      : emitter(emitter), type(buffer.getType()),
+                 Int byte, bool transposed)
+      : emitter(emitter), type(buffer.getType()), transposed(transposed),
         start(getSharedAddress(emitter, getSharedOffset(emitter, buffer))),
         place(layout::getSwizzledOffset(row, byte, type.getSwizzle())) {}
 
   /// The pointer for the register `index`, which begins a block.
   Value getPointer(int64_t index) const {
-    auto [flip, distance] =
-        layout::getSwizzledStep(layout::getRegisterRow(index),
-                                type.getBytes(layout::getRegisterColumn(index)),
-                                type.getSwizzle(), type.getPanelBytes());
+    int64_t down = layout::getRegisterRow(index);
+    int64_t across = layout::getRegisterColumn(index);
+    if (transposed)
+      std::swap(down, across);
+    auto [flip, distance] = layout::getSwizzledStep(
+        down, type.getBytes(across), type.getSwizzle(), type.getPanelBytes());
     return toSharedPointer(emitter, start + (place ^ flip) + distance);
   }
 
 private:
   Emitter &emitter;
   BufferType type;
+  bool transposed;
   Int start, place;
 };
 } // namespace
 
 static void writeHalves(Emitter &emitter, const SwizzledCursor &cursor,
-                        ValueRange fragment) {
+                        ValueRange fragment, NVVM::MMALayout order) {
   auto shape = NVVM::LdStMatrixShapeAttr::get(
       emitter.getContext(), layout::kBlockSide, layout::kBlockSide);
   constexpr int64_t kRegistersPerStore = layout::getRegistersPerStore(2);
   auto count = static_cast<int64_t>(fragment.size());
   for (int64_t first = 0; first < count; first += kRegistersPerStore) {
     SmallVector<Value> blocks;
-    for (int64_t index = first; index < first + kRegistersPerStore; index += 2)
+    for (int64_t index = first;
+         index < std::min(count, first + kRegistersPerStore); index += 2)
       blocks.push_back(LLVM::BitcastOp::create(
           emitter, emitter.getI32Type(), packPair(emitter, fragment, index)));
-    NVVM::StMatrixOp::create(emitter, cursor.getPointer(first), blocks,
-                             NVVM::MMALayout::row, shape,
-                             NVVM::LdStMatrixEltType::B16);
+    NVVM::StMatrixOp::create(emitter, cursor.getPointer(first), blocks, order,
+                             shape, NVVM::LdStMatrixEltType::B16);
   }
 }
 
@@ -124,11 +130,20 @@ static void writePiece(Emitter &emitter, WriteOp op,
                        FragmentsOf<WriteOp> operands) {
   BufferType buffer = op.getBuffer().getType();
   Int thread = getThreadInWarpgroup(emitter);
+  if (op.getTransposed()) {
+    Int row = layout::getTransposedStoreRow(thread);
+    SwizzledCursor cursor(emitter, op.getBuffer(), row,
+                          layout::getTransposedStoreByte(thread),
+                          /*transposed=*/true);
+    return writeHalves(emitter, cursor, operands.getValue(),
+                       NVVM::MMALayout::col);
+  }
   Int row = layout::getStoreRow(thread, buffer.getElementBytes());
   Int byte = layout::getStoreByte(thread, buffer.getElementBytes());
-  SwizzledCursor cursor(emitter, op.getBuffer(), row, byte);
+  SwizzledCursor cursor(emitter, op.getBuffer(), row, byte,
+                        /*transposed=*/false);
   if (layout::isStoredByMatrix(buffer.getElementBytes()))
-    writeHalves(emitter, cursor, operands.getValue());
+    writeHalves(emitter, cursor, operands.getValue(), NVVM::MMALayout::row);
   else
     writePairs(emitter, cursor, buffer, operands.getValue());
 }

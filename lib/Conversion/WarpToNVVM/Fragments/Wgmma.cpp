@@ -98,9 +98,24 @@ static Fragment startPackedProduct(Emitter &emitter, MmaStartPackedOp op,
                      getDescriptor(emitter, rhs + k / chip::kChunkBytes)});
     k += chip::kMmaDepth;
   }
-  return {ptx::multiplyRegisters(emitter, registers, steps,
-                                 getMmaType(op.getPacking().getUnpackedType()),
-                                 getMmaType(op.getRhs()))};
+  // The next weights are expanded while these are multiplied. With MXFP4, a
+  // wide piece gains more from fewer fences.
+  size_t batch =
+      op.getExponents() && steps.size() > 1 &&
+              op.getType().getResult().getDimSize(1) >= chip::kMmaRows
+          ? 2
+          : 1;
+  Value product;
+  for (size_t first = 0; first < steps.size(); first += batch) {
+    if (product)
+      for (auto [index, value] : llvm::enumerate(registers))
+        value = LLVM::ExtractValueOp::create(emitter, product, index);
+    product = ptx::multiplyRegisters(
+        emitter, registers, ArrayRef(steps).slice(first, batch),
+        getMmaType(op.getPacking().getUnpackedType()), getMmaType(op.getRhs()),
+        /*adds=*/first > 0, /*commits=*/first + batch == steps.size());
+  }
+  return {product};
 }
 
 static Fragment waitForProduct(Emitter &emitter, MmaWaitOp op,

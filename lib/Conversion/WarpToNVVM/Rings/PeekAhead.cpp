@@ -47,6 +47,9 @@ static LogicalResult peekAhead(scf::ForOp loop, PatternRewriter &rewriter) {
   auto products = llvm::to_vector(loop.getOps<MmaWaitOp>());
   if (waits.empty() || products.empty())
     return failure();
+  // Where products overlap, the first of their waits is the one that lasts.
+  while (isa_and_nonnull<MmaWaitOp>(products.back()->getPrevNode()))
+    products.pop_back();
   nvgpu::MBarrierTryWaitParityOp wait = *waits.begin();
   if (!loop.getOps<NVVM::MBarrierTestWaitOp>().empty())
     return rewriter.notifyMatchFailure(wait,

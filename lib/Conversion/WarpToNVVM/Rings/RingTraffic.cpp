@@ -18,9 +18,11 @@ Filling Filling::get(AcquireOp acquire) {
   Filling filling;
   for (SlotAccessOpInterface writer : getWriters(acquire)) {
     filling.fromOtherCtas |= writer.writesOtherCtas();
-    filling.byBytes |= writer.getArrival() == Arrival::ByBytes;
-    filling.byLanes |= writer.getArrival() == Arrival::ByLanes;
-    filling.byWarps |= writer.getArrival() == Arrival::ByWarps;
+    Arrival arrival = writer.getArrival();
+    bool both = arrival == Arrival::ByLanesAndWarps;
+    filling.byBytes |= arrival == Arrival::ByBytes;
+    filling.byLanes |= both || arrival == Arrival::ByLanes;
+    filling.byWarps |= both || arrival == Arrival::ByWarps;
   }
   for (Value buffer : acquire.getBuffers())
     for (Operation *writer : buffer.getUsers())

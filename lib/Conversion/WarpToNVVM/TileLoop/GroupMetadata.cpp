@@ -64,6 +64,7 @@ Segment readSegments(Emitter &emitter, ForEachTileOp op, Int first,
             : end;
     break;
   }
+  case GroupingKind::KFlat:
   case GroupingKind::KGrouped: {
     // Sums are taken in blocks, where they cannot overflow.
     Int limit = k.ceilDiv(kKGroupAlignment);
@@ -78,7 +79,8 @@ Segment readSegments(Emitter &emitter, ForEachTileOp op, Int first,
   return segment;
 }
 
-Segment readBlock(Emitter &emitter, ForEachTileOp op, Int row) {
+std::pair<Segment, Segment> readBlock(Emitter &emitter, ForEachTileOp op,
+                                      Int row) {
   Segment segment = getWholeProblem(emitter, op);
   GlobalArray ids(emitter, op.getGroups());
   Int begin = row / kContiguousAlignment * kContiguousAlignment;
@@ -97,10 +99,8 @@ Segment readBlock(Emitter &emitter, ForEachTileOp op, Int row) {
   Int isGroup = (id >= 0) & (id < emitter.of(op.getGroupCount()));
   Int liveEnd = minOverLanes(emitter, firstOther.where(isGroup, begin));
 
-  segment.group = id;
-  segment.rowBegin = op.getPadding() ? liveEnd : begin;
-  segment.rowEnd = op.getPadding() ? end : liveEnd;
-  return segment;
+  return {{id, begin, liveEnd, segment.kBegin, segment.kEnd},
+          {id, liveEnd, end, segment.kBegin, segment.kEnd}};
 }
 
 } // namespace mlir::fp8gemm

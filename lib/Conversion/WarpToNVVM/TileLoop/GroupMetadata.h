@@ -25,9 +25,10 @@ Int countSegments(Emitter &host, ForEachTileOp op);
 /// the last. `carry` starts at 0, and goes from each 32 segments to the next.
 Segment readSegments(Emitter &emitter, ForEachTileOp op, Int first, Int &carry);
 
-/// For the contiguous grouping: the live rows, or with `padding` the others, of
-/// the aligned block that holds `row`.
-Segment readBlock(Emitter &emitter, ForEachTileOp op, Int row);
+/// For the contiguous grouping: the live rows, and the others, of the aligned
+/// block that holds `row`.
+std::pair<Segment, Segment> readBlock(Emitter &emitter, ForEachTileOp op,
+                                      Int row);
 
 } // namespace mlir::fp8gemm
 

@@ -35,9 +35,11 @@ struct TileRange {
 
 class TileLoop {
 public:
-  TileLoop(ForEachTileOp op, std::optional<TileClaims> claims)
-      : op(op), claims(claims), launch(op->getParentOfType<LaunchOp>()),
-        schedule(launch.getSchedule()), emitter(op), host(launch),
+  TileLoop(ForEachTileOp op, ForEachTileOp clearing,
+           std::optional<TileClaims> claims)
+      : op(op), clearing(clearing), claims(claims),
+        launch(op->getParentOfType<LaunchOp>()), schedule(launch.getSchedule()),
+        emitter(op), host(launch),
         height(schedule.getTileM() * schedule.getClusterM()),
         tilesPerRow(host.of(op.getN()).ceilDiv(schedule.getTileN() *
                                                schedule.getClusterN())) {}
@@ -66,13 +68,16 @@ private:
   Int countHalved(Int tiles);
   Int visitTiles(Int next, Int base, TileRange range,
                  function_ref<void(Int, Cut)> visit);
-  void inlineBody(const Segment &segment, Int row, Int column, Cut cut);
+  void inlineBody(ForEachTileOp loop, const Segment &segment, Int row,
+                  Int column, Cut cut);
 
   // Each returns how far this cluster's next number is past the last.
   Int emitUniform(Int first);
   Int emitScanned(Int first);
 
   ForEachTileOp op;
+  /// A loop over padding whose body goes before this one's, or null.
+  ForEachTileOp clearing;
   std::optional<TileClaims> claims;
   LaunchOp launch;
   ScheduleAttr schedule;
@@ -184,15 +189,20 @@ Int TileLoop::visitTiles(Int next, Int base, TileRange range,
   return emitter.of(loop.getResult(0));
 }
 
-void TileLoop::inlineBody(const Segment &segment, Int row, Int column,
-                          Cut cut) {
+void TileLoop::inlineBody(ForEachTileOp loop, const Segment &segment, Int row,
+                          Int column, Cut cut) {
   row = row + cut.firstRow;
-  Int rowEnd =
-      halvesTail() ? segment.rowEnd.min(row + cut.rows) : segment.rowEnd;
+  // A block's padding starts on any row of a tile.
+  bool startsLate = hasGroupPerRow() && loop.getPadding();
+  Int rowEnd = halvesTail() || startsLate ? segment.rowEnd.min(row + cut.rows)
+                                          : segment.rowEnd;
+  if (startsLate)
+    row = row.max(segment.rowBegin);
   auto body = [&] {
     IRRewriter rewriter(op.getContext());
     rewriter.inlineBlockBefore(
-        op.getBody(), emitter.getInsertionBlock(), emitter.getInsertionPoint(),
+        loop.getBody(), emitter.getInsertionBlock(),
+        emitter.getInsertionPoint(),
         {segment.group, row, column, rowEnd, segment.kBegin, segment.kEnd});
   };
   // CTAs above one another must stay in step, even outside the output.
@@ -217,13 +227,13 @@ Int TileLoop::emitUniform(Int first) {
       number = number - segment.group * perMatrix;
     }
     auto [row, column] = locate(number, whole);
-    if (hasGroupPerRow())
-      segment = readBlock(emitter, op, row);
-    if (op.getPadding()) {
-      segment.rowEnd = segment.rowEnd.min(row + height);
-      row = row.max(segment.rowBegin);
+    if (hasGroupPerRow()) {
+      auto [live, padding] = readBlock(emitter, op, row);
+      if (clearing)
+        inlineBody(clearing, padding, row, column, cut);
+      segment = op.getPadding() ? padding : live;
     }
-    inlineBody(segment, row, column, cut);
+    inlineBody(op, segment, row, column, cut);
   });
   return next - range.getNumberCount();
 }
@@ -259,7 +269,7 @@ Int TileLoop::emitScanned(Int first) {
       }
       Int end = broadcast(emitter, tilesEnd, owner);
       auto [row, column] = locate(number - end + countTiles(segment), segment);
-      inlineBody(segment, row, column, cut);
+      inlineBody(op, segment, row, column, cut);
     });
     return {next, base + range.getNumberCount(), carry};
   };
@@ -289,6 +299,20 @@ static LogicalResult checkClipped(ForEachTileOp loop) {
                  succeeded(rewriteEach<CopyOutOp>(loop, check)));
 }
 
+/// Contiguous groups have their padding among their own tiles, and only the ids
+/// say where. So a loop that just clears it joins the next, which reads them
+/// anyway.
+static bool joinsNextLoop(ForEachTileOp loop) {
+  auto next = dyn_cast_or_null<ForEachTileOp>(loop->getNextNode());
+  return next && loop.getPadding() && !next.getPadding() &&
+         loop.getGroupingAttr().getKind() == GroupingKind::Contiguous &&
+         loop.getGrouping() == next.getGrouping() &&
+         llvm::equal(loop->getOperands(), next->getOperands()) &&
+         llvm::all_of(*loop.getBody(), [](Operation &op) {
+           return isa<ClearOp>(op) || isPure(&op);
+         });
+}
+
 static LogicalResult lowerTileLoops(LaunchOp launch) {
   std::optional<TileClaims> claims;
   if (launch.getSchedule().getDynamic() && contains<ForEachTileOp>(launch)) {
@@ -296,12 +320,19 @@ static LogicalResult lowerTileLoops(LaunchOp launch) {
     if (!claims)
       return failure();
   }
+  ForEachTileOp clearing;
   return rewriteEach<ForEachTileOp>(launch, [&](ForEachTileOp op) {
     if (launch.getSchedule().getHalveTail() && failed(checkClipped(op)))
       return failure();
-    TileLoop loop(op, op.getPadding() ? std::nullopt : claims);
+    if (joinsNextLoop(op)) {
+      clearing = op;
+      return success();
+    }
+    TileLoop loop(op, clearing, op.getPadding() ? std::nullopt : claims);
     loop.sizeGrid();
     loop.emit();
+    if (clearing)
+      std::exchange(clearing, nullptr).erase();
     op.erase();
     return success();
   });

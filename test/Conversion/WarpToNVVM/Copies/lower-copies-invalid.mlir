@@ -12,3 +12,19 @@ func.func @before_lower_rings(%a: !a, %n: i32) {
   }
   return
 }
+
+// -----
+
+!a = memref<?x?xf8E4M3FN>
+!tile = !fp8gemm.buffer<64x128xf8E4M3FN, swizzle = 128>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+func.func @group_matrix_without_a_grid(%a: !a, %n: i32, %full: !barriers, %stage: index) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %own = fp8gemm.group_matrix %a[%n of %n] from %n to %n : !a
+    %buffer = fp8gemm.buffer_at %n : !tile
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    // expected-error @+1 {{a group_matrix must be in a role, of a launch that has a grid}}
+    fp8gemm.copy_in %own[%n, %n] to %buffer of %slot : !a, !tile
+  }
+  return
+}

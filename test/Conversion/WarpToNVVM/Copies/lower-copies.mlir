@@ -215,3 +215,76 @@ func.func @table(%s: !floats, %n: i32, %full: !barriers, %stage: index) {
   }
   return
 }
+
+// -----
+
+!a = memref<?x?xf8E4M3FN>
+!tile = !fp8gemm.buffer<64x128xf8E4M3FN, swizzle = 128>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+
+// The map is written only when the group differs from the last iteration's.
+// CHECK-LABEL: @group_matrix
+// CHECK-DAG: fp8gemm.tensor_map %arg0
+// CHECK-DAG: memref.alloc
+// CHECK: scf.for %[[GROUP:[^ ]*]] = {{.*}} iter_args(%[[PREVIOUS:[^ ]*]] = %c-1_i32)
+// CHECK: arith.cmpi ne, %[[GROUP]], %[[PREVIOUS]]
+// CHECK: tensormap.replace.tile.global_address
+// CHECK-NEXT: nvvm.fence.proxy.release
+// CHECK-NEXT: nvvm.fence.proxy.acquire
+// CHECK: nvgpu.tma.async.load
+// CHECK: scf.yield %[[GROUP]]
+func.func @group_matrix(%a: !a, %n: i32, %begin: i32, %end: i32, %full: !barriers, %stage: index) {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> grid %n {
+    fp8gemm.role consumer x 1 {
+    ^bb0(%replica: i32):
+      nvvm.barrier0
+    }
+    fp8gemm.role tile_loader x 1 {
+    ^bb0(%replica: i32):
+      scf.for %group = %c0 to %n step %c1 : i32 {
+        %own = fp8gemm.group_matrix %a[%group of %n] from %begin to %end : !a
+        %buffer = fp8gemm.buffer_at %c0 : !tile
+        %slot = fp8gemm.slot_at %full[%stage] : !barriers
+        fp8gemm.copy_in %own[%c0, %begin] to %buffer of %slot : !a, !tile
+      }
+    }
+  }
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @clear
+// CHECK: scf.if
+// CHECK: llvm.store {{.*}} vector<4xi32>
+// CHECK: } else {
+// CHECK: llvm.store {{.*}} i16
+func.func @clear(%d: memref<?x?xbf16>, %row: i32, %end: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    fp8gemm.clear 64 x 64 of %d[%row, %row] until %end : memref<?x?xbf16>
+  }
+  return
+}
+
+// -----
+
+!exponents = memref<?x?xf8E8M0FNU>
+!words = !fp8gemm.buffer<32xi32>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+
+// CHECK-LABEL: @words_of_exponents
+// CHECK: scf.if
+// CHECK: cp.async.ca.shared.global.L2::256B
+// CHECK: } else {
+// CHECK-COUNT-4: llvm.load {{.*}} -> i8
+// CHECK: llvm.store {{.*}} i32
+func.func @words_of_exponents(%scales: !exponents, %n: i32, %full: !barriers, %stage: index) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+    %buffer = fp8gemm.buffer_at %n : !words
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    fp8gemm.copy_scales <1x32> %scales[%n, %n] step 1 to %buffer of %slot : !exponents, !words
+  }
+  return
+}
