@@ -16,7 +16,7 @@ from fp8gemm._ir.packing import WeightFormat
 from fp8gemm._ir.problem import Schedule
 from fp8gemm._ir.shapes import Grouping, Scaling
 from fp8gemm._native.devices import configure_emulator
-from fp8gemm._ops import grouped_matmul, matmul, moe, pack_weights, quantize
+from fp8gemm._ops import grouped_matmul, matmul, moe, pack_weights, quantize, quantize_both
 from fp8gemm._ops.function import CompiledFunction, compile
 from fp8gemm.errors import (
     ArgumentError,
@@ -62,6 +62,7 @@ __all__ = [
     "moe",
     "pack_weights",
     "quantize",
+    "quantize_both",
     "use_tuning_file",
     "warm_up",
 ]

@@ -14,7 +14,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from common import E4M3, E5M2
+from common import E4M3, E5M2, E8M0
+from fp8gemm import pack_weights
+from fp8gemm._ir.shapes import scale_shape
 from fp8gemm.testing import Case, Inputs, Output, grouped_case, precompile, run
 from fp8gemm.testing.inputs import allocate_inputs
 
@@ -30,9 +32,13 @@ STRADDLING = "tile_m = 64, tile_n = 112, stages = 2"
 SWAPPED = "tile_m = 16, tile_n = 128, stages = 4, consumers = 2, swap = true"
 SPLIT = "tile_m = 64, tile_n = 96, stages = 3, store_stages = 1, split_k = 3"
 CROWDED = "tile_m = 8, tile_n = 64, stages = 4, swap = true, split_k = 8, ctas_per_sm = 2"
+TRANSPOSED = "tile_m = 72, tile_n = 128, stages = 3, consumers = 2, swap = true, store_stages = 1"
 
 F32 = {"out_dtype": torch.float32}
 FAST = {"a_scaling": "row", "b_scaling": "tensor", "fast_accum": True}
+MXFP4 = {"b_format": "mxfp4", "b_scaling": "1x32"}
+INT4 = {"b_format": "int4", "b_scale_dtype": torch.bfloat16}
+MXFP8 = {"a_scaling": "1x32", "a_scale_dtype": E8M0, "b_scale_dtype": E8M0}
 TYPES = {"e4m3": E4M3, "e5m2": E5M2}
 
 # A name that ends in "-wide" draws from every finite value, and "-tiny" from around the
@@ -74,6 +80,17 @@ CASES = {
     "split-k-grouped": grouped_case(
         "k_grouped", [512, 0, 128], m=70, n=96, schedule=SPLIT, b_scaling="1x128", **F32
     ),
+    "mxfp4": Case(21, 200, 416, schedule=SWAPPED, **MXFP4, **F32),
+    "mxfp4-wide": Case(21, 200, 256, a_dtype=E5M2, schedule=SWAPPED, **MXFP4, **F32),
+    "mxfp4-crowded": Case(3, 200, 1376, schedule=CROWDED, **MXFP4, **F32),
+    "mxfp4-transposed": grouped_case(
+        "offsets", [5, 0, 90], n=136, k=256, schedule=TRANSPOSED, **MXFP4
+    ),
+    "int4-128": Case(80, 200, 384, schedule=TRANSPOSED, a_scaling="row", b_scaling="1x128", **INT4),
+    "int4-32": Case(21, 131, 416, schedule=SWAPPED, b_scaling="1x32", **INT4, **F32),
+    "blocks-1x32": Case(21, 200, 416, schedule=SWAPPED, b_scaling="1x32", **MXFP8, **F32),
+    "blocks-32x32": Case(130, 136, 288, schedule=STORED, b_scaling="32x32", **MXFP8, **F32),
+    "blocks-64x64": Case(70, 200, 320, schedule=SMALL, b_scaling="64x64", **F32),
 }
 
 
@@ -95,17 +112,38 @@ def digest(out: torch.Tensor) -> str:
 
 def make_portable_inputs(name: str, device: torch.device) -> Inputs:
     """Made of SHAKE-256 by integer operations alone, so no library's version matters."""
-    inputs = allocate_inputs(CASES[name], device)
-    for label, tensor in zip(Inputs._fields[:4], inputs, strict=False):
+    case = CASES[name]
+    inputs = allocate_inputs(case, device)
+    tensors = dict(zip(Inputs._fields[:4], inputs, strict=False))
+    if case.b_format:
+        *rows, k = case.b_shape
+        tensors["b"] = torch.empty(*rows, k // 2, dtype=torch.uint8, device=device)
+        tensors["b_scales"] = tensors["b"].new_empty(
+            scale_shape(case.b_shape, case.b_scaling),
+            dtype=E8M0 if case.b_format == "mxfp4" else case.b_scale_dtype,
+        )
+    for label, tensor in tensors.items():
         stream = hashlib.shake_256(f"{name}/{label}".encode()).digest(4 * tensor.numel())
         words = np.frombuffer(stream, "<u4").reshape(tensor.shape)
-        if tensor.dtype == torch.float32:
-            # Any mantissa, from 2**-4 up to 1.
-            bits = ((123 + (words >> 30)) << 23 | words & 0x7FFFFF).astype(np.int32)
-        else:
-            bits = _fp8_bits(words, tensor.dtype, name.rpartition("-")[2])
+        bits = _bits(words, tensor.dtype, name.rpartition("-")[2])
         tensor.copy_(torch.from_numpy(bits).view(tensor.dtype))
+    if case.b_format:
+        b, b_scales = pack_weights(tensors["b"], tensors["b_scales"], case.b_format)
+        return inputs._replace(b=b, b_scales=b_scales)
     return inputs
+
+
+def _bits(words: np.ndarray, dtype: torch.dtype, spread: str) -> np.ndarray:
+    # Any mantissa, from 2**-4 up to 1.
+    scales = (123 + (words >> 30)) << 23 | words & 0x7FFFFF
+    if dtype == torch.float32:
+        return scales.astype(np.int32)
+    if dtype == torch.bfloat16:
+        return (scales >> 16).astype(np.int16)
+    if dtype == E8M0:
+        # As many binades as a row of MXFP4 may span.
+        return (100 + words % 27 if spread == "wide" else scales >> 23).astype(np.uint8)
+    return words.astype(np.uint8) if dtype == torch.uint8 else _fp8_bits(words, dtype, spread)
 
 
 def _fp8_bits(words: np.ndarray, dtype: torch.dtype, spread: str) -> np.ndarray:

@@ -18,6 +18,7 @@ from fp8gemm.testing.running import query_of
 from fp8gemm.testing.storage import Storage
 
 SCHEDULE_ATTEMPTS = 2000
+ALONG_K = ("k_grouped", "k_flat")
 USUAL_SCALINGS = ["1x128", "128x128", "row", "tensor"]
 # The selector's refusals, and those that point at the schedule itself. Any other is a fault.
 RULE_OF_SCHEDULES = re.compile(r"impossible schedule|error: .*\n.*#fp8gemm.schedule<")
@@ -104,7 +105,7 @@ def _sizes(draw: random.Random, limit: int) -> Case:
     groups = range(draw.randint(1, 5))
     if grouping == "batched":
         return Case(_size(draw, limit // 2), n, k, grouping, len(groups))
-    if grouping == "k_grouped":
+    if grouping in ALONG_K:
         sizes = [128 * draw.randint(0, limit // 128) for _ in groups]
         return grouped_case(grouping, sizes, m=m, n=n, k=sum(sizes) + draw.choice([0, 0, 128]))
 
@@ -130,7 +131,11 @@ def _with_types(draw: random.Random, case: Case) -> Case:
         b_scale_dtype=draw.choice([torch.float32, torch.float32, E8M0]),
         fast_accum=fast_accum,
     )
-    if fast_accum or case.grouping == "k_grouped" or draw.random() < 0.7:
+    if not fast_accum and draw.random() < 0.1:
+        # MXFP8, whose scales may travel four to a word.
+        exponents = {"a_scale_dtype": E8M0, "b_scale_dtype": E8M0}
+        return case.but(a_scaling="1x32", b_scaling=draw.choice(["1x32", "32x32"]), **exponents)
+    if fast_accum or case.grouping in ALONG_K or draw.random() < 0.7:
         return case
     format, scaling = draw.choice([("mxfp4", "1x32"), ("int4", draw.choice(["1x32", "1x128"]))])
     return case.but(
@@ -147,7 +152,7 @@ def _with_options(draw: random.Random, case: Case) -> Case:
         return draw.choice(addressable if draw.random() < 0.7 else get_args(Storage))
 
     accumulate = draw.random() < 0.3
-    has_padding = case.grouping not in (None, "batched", "k_grouped")
+    has_padding = case.grouping not in (None, "batched", *ALONG_K)
     return case.but(
         a_storage=storage(),
         b_storage=storage(),
@@ -198,7 +203,7 @@ def _schedule(draw: random.Random, swap: bool) -> dict[str, int]:
         "consumers": draw.randint(1, 2),
         "band": draw.choice([1, 2, 3, 8]),
         "unroll": draw.choice([1, 1, 2, 4]),
-        "store_stages": 0 if swap else draw.randint(0, 3),
+        "store_stages": draw.randint(0, 3),
         "swap": swap,
         "ctas_per_sm": draw.choice([1, 1, 2, 3, 4]),
         "stream_b": draw.random() < 0.2,

@@ -44,6 +44,7 @@ def compile_cached(
     tuning_file: Path | None = None,
     flags: int = 0,
     expected_m: int = 0,
+    target: str = "",
 ) -> bytes:
     """What the compiler gives, from the disk if this very build has been asked before."""
 
@@ -55,6 +56,7 @@ def compile_cached(
             sm_limit,
             flags,
             expected_m,
+            target,
             _read_tuning(tuning_file),
         )
         name = hashlib.sha256(repr(inputs).encode()).hexdigest()
@@ -65,7 +67,13 @@ def compile_cached(
     if result is None:
         tuning = os.fsencode(tuning_file or "")
         result = capi.compile_ir(
-            ir, output, flags=flags, expected_m=expected_m, sm_limit=sm_limit, tuning_file=tuning
+            ir,
+            output,
+            flags=flags,
+            expected_m=expected_m,
+            sm_limit=sm_limit,
+            tuning_file=tuning,
+            target=target.encode() or None,
         )
         # A tuner may have replaced the file meanwhile.
         if path == locate():

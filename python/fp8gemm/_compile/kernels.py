@@ -54,8 +54,11 @@ class Kernel:
     schedule: str = ""
     # Only a matmul has this.
     _problem: Problem | None = dataclasses.field(default=None, compare=False, repr=False)
-    # For IR that has no schedules yet: the compiler's flags, the expected M and a tuning file.
-    _options: tuple[int, int, Path | None] = dataclasses.field(default=(0, 0, None), repr=False)
+    # For IR that has no schedules yet: the compiler's flags, the expected M, a tuning file and
+    # the target.
+    _options: tuple[int, int, Path | None, str] = dataclasses.field(
+        default=(0, 0, None, ""), repr=False
+    )
 
     @property
     def artifact(self) -> bytes:
@@ -63,9 +66,11 @@ class Kernel:
         return _artifacts.get(self, self._compile)
 
     def _compile(self) -> bytes:
-        flags, m, tuning = self._options
+        flags, m, tuning, target = self._options
         kind = capi.OutputKind.ARTIFACT
-        return compile_cached(self.ir, kind, flags=flags, expected_m=m, tuning_file=tuning)
+        return compile_cached(
+            self.ir, kind, flags=flags, expected_m=m, tuning_file=tuning, target=target
+        )
 
     @property
     def ptx(self) -> str:

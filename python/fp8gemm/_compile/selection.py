@@ -27,6 +27,7 @@ class Query(NamedTuple):
     schedule: str | None
     expected_k: int | None
     sm_limit: int
+    target: str
 
 
 class LayerQuery(NamedTuple):
@@ -37,6 +38,7 @@ class LayerQuery(NamedTuple):
     schedules: Schedules
     total_experts: int
     sm_limit: int
+    target: str
 
 
 class LayerChoice(NamedTuple):
@@ -62,6 +64,8 @@ class Ranking(NamedTuple):
     m: int
     bucket: tuple[int, int]
     candidates: list[Candidate]
+    sm_count: int
+    bandwidth: int
 
 
 def select_kernel(query: Query, m: int, *, tuned: bool = True) -> Kernel:
@@ -85,7 +89,7 @@ def select_kernels(query: Query) -> list[Kernel]:
 def rank_schedules(query: Query, m: int, count: int | None) -> Ranking:
     """The cost model's best `count` schedules for `m` rows per group, or all of them."""
     ir = query.problem.to_ir(expected_m=m, expected_k=query.expected_k)
-    return _rank(ir, query.sm_limit, count)[0]
+    return _rank(ir, query, count)[0]
 
 
 def select_layer(query: LayerQuery, tokens: int, *, tuned: bool = True) -> LayerChoice:
@@ -101,7 +105,7 @@ def select_layer_kernels(query: LayerQuery) -> list[Kernel]:
 def rank_layer_schedules(query: LayerQuery, tokens: int, count: int | None) -> list[Ranking]:
     """As `rank_schedules`, for each of the layer's two matmuls."""
     ir = query.layer.to_ir(query.path, expected_m=tokens, total_experts=query.total_experts)
-    return _rank(ir, query.sm_limit, count)
+    return _rank(ir, query, count)
 
 
 def set_tuning_file(path: Path | None) -> None:
@@ -118,7 +122,7 @@ def forget_tables() -> None:
 def _table(query: Query, tuned: bool) -> tuple[list[int], list[Kernel]]:
     """The last M of each range but the last, and the kernel of each range."""
     ir = query.problem.to_ir(schedule=query.schedule, expected_k=query.expected_k)
-    (entries,) = _ask_for_tables(ir, query.sm_limit, tuned)
+    (entries,) = _ask_for_tables(ir, query, tuned)
     limits = [entry["m"][1] for entry in entries[:-1]]
     problem, schedules = query.problem, [entry["schedule"] for entry in entries]
     return limits, [Kernel(problem.to_ir(schedule=s), s, problem) for s in schedules]
@@ -128,7 +132,7 @@ def _table(query: Query, tuned: bool) -> tuple[list[int], list[Kernel]]:
 def _layer_table(query: LayerQuery, tuned: bool) -> tuple[list[int], list[LayerChoice]]:
     """As `_table`. A range of tokens ends wherever one of either matmul's does."""
     ir = query.layer.to_ir(query.path, query.schedules, total_experts=query.total_experts)
-    tables = _ask_for_tables(ir, query.sm_limit, tuned)
+    tables = _ask_for_tables(ir, query, tuned)
     limits = sorted({entry["m"][1] for table in tables for entry in table[:-1]})
 
     def choose(tokens: int) -> LayerChoice:
@@ -143,18 +147,33 @@ def _layer_table(query: LayerQuery, tuned: bool) -> tuple[list[int], list[LayerC
     return limits, [choose(last + 1) for last in (0, *limits)]
 
 
-def _ask_for_tables(ir: str, sm_limit: int, tuned: bool) -> list[list[dict[str, Any]]]:
+def _ask_for_tables(ir: str, query: Query | LayerQuery, tuned: bool) -> list[list[dict[str, Any]]]:
     """There is one for each matmul."""
     path = find_tuning_file() if tuned else None
-    text = compile_cached(ir, capi.OutputKind.TABLE, sm_limit=sm_limit, tuning_file=path)
+    text = compile_cached(
+        ir, capi.OutputKind.TABLE, sm_limit=query.sm_limit, tuning_file=path, target=query.target
+    )
     return [json.loads(line) for line in text.splitlines()]
 
 
-def _rank(ir: str, sm_limit: int, count: int | None) -> list[Ranking]:
+def _rank(ir: str, query: Query | LayerQuery, count: int | None) -> list[Ranking]:
     kind = capi.OutputKind.CANDIDATES
-    text = capi.compile_ir(ir, kind, sm_limit=sm_limit, candidate_count=count or 0)
+    text = capi.compile_ir(
+        ir,
+        kind,
+        sm_limit=query.sm_limit,
+        candidate_count=count or 0,
+        target=query.target.encode() or None,
+    )
     return [
-        Ranking(x["problem"], x["m"], tuple(x["bucket"]), [Candidate(**c) for c in x["candidates"]])
+        Ranking(
+            x["problem"],
+            x["m"],
+            tuple(x["bucket"]),
+            [Candidate(**c) for c in x["candidates"]],
+            x["sm_count"],
+            x["bandwidth"],
+        )
         for x in map(json.loads, text.splitlines())
     ]
 

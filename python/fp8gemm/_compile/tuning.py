@@ -12,6 +12,7 @@ from fp8gemm._compile.cache import cache_folder
 from fp8gemm.errors import TuningError
 
 _FORMAT, _VERSION = "fp8gemm-tuning", 1
+_IDENTITY = ("problem", "sm_count", "bandwidth")
 
 Entry = dict[str, Any]
 
@@ -45,10 +46,12 @@ def read_entries(path: Path) -> list[Entry]:
 
 
 def store_entry(path: Path, winner: Entry, bucket: tuple[int, int]) -> None:
-    """Adds `winner`, in place of the entries for its problem whose M is in `bucket`."""
+    """Adds `winner`, in place of the entries for its problem and card whose M is in `bucket`."""
 
     def is_replaced(entry: Entry) -> bool:
-        return bool(entry["problem"] == winner["problem"] and bucket[0] <= entry["m"] <= bucket[1])
+        # An entry that names no card holds for all, and is outdated with any of them.
+        is_alike = all(entry.get(x, winner.get(x)) == winner.get(x) for x in _IDENTITY)
+        return is_alike and bool(bucket[0] <= entry["m"] <= bucket[1])
 
     path.parent.mkdir(parents=True, exist_ok=True)
     # Tuners take turns, so that none loses another's entry. Readers need no lock, because the

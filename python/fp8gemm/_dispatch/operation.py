@@ -76,7 +76,7 @@ class Operation:
             plan = _plans.get(key)
         except (AttributeError, TypeError, RuntimeError):
             plan = None
-        if plan is None:
+        if plan is None or plan.target != plan.framework.find_target():
             if isinstance(arguments[0], Placeholder):
                 return self._plan_ahead(options, arguments)
             plan, arguments = self._find_or_make_plan(options, arguments)
@@ -108,6 +108,9 @@ class Operation:
         # The quick lookup leaves these out, and so never finds a plan for arrays.
         key += tuple((x._memory.writable, x._follows_cupy) for x in arrays.values())
         plan = _plans.get(key)
+        if plan and plan.target != (target := plan.framework.find_target()):
+            key += (target,)
+            plan = _plans.get(key)
         if plan is None:
             read_only = {name for name, x in arrays.items() if not x._memory.writable}
             plan = self._plan(options, given, framework_of(given), read_only)

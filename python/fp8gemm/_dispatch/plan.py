@@ -90,6 +90,7 @@ class Plan:
         self.offered: Device | None = None
         self.location = location = framework.location
         self.framework = framework
+        self.target = framework.find_target()
         self._read_only = read_only
         self._slot_count = len(inputs)
         self.record: list[Step | Launch] = []

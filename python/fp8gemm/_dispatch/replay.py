@@ -21,7 +21,7 @@ from fp8gemm._dispatch.launch import Launch, describe_tensor
 from fp8gemm._dispatch.plan import Allocation, Plan
 from fp8gemm._interop.layout import Layout
 from fp8gemm._native import capi
-from fp8gemm._native.devices import Device, Gpu, select_device
+from fp8gemm._native.devices import Device, Gpu, open_device, select_device
 from fp8gemm._native.files import find_native_file
 from fp8gemm.errors import ArgumentError, LibraryError
 
@@ -51,6 +51,9 @@ class Recipe(NamedTuple):
     stream: Callable[[], int | None]
     # It raises the runtime's error, or returns to decline the call.
     on_error: Callable[[int], None]
+    # The runtime's handle, and the SMs of the stream that the plan was made on.
+    device: int | None
+    sm_count: int
 
 
 # The recipes for one op and its options, by the signature of the tensors.
@@ -71,9 +74,10 @@ def extension() -> Any:
     # Other subclasses may give their methods another meaning.
     types = torch.Tensor, torch.nn.Parameter
     exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-    launch = ctypes.cast(capi.library().fp8gemmProgramLaunch, ctypes.c_void_p).value
+    functions = capi.library().fp8gemmProgramLaunch, capi.library().fp8gemmDeviceGetStreamSmCount
+    addresses = (ctypes.cast(function, ctypes.c_void_p).value for function in functions)
     hooks = torch.Tensor.is_neg, torch._C._increment_version
-    return module if module.connect(types, *hooks, exchange, launch) else None
+    return module if module.connect(types, *hooks, exchange, *addresses) else None
 
 
 def add(table: Table, plan: Plan, variations: bytes, arguments: tuple[Any, ...]) -> None:
@@ -126,6 +130,7 @@ def _write_recipe(
         return 0 if select_device(location, name) == device else None
 
     location, name, results = plan.location, plan.inputs[0].name, plan.results
+    handle = open_device(device)
     packed_launches = b"".join(map(pack_launch, launches))
     return Recipe(
         least_rows=(rows or _ANY_ROWS)[0],
@@ -140,6 +145,8 @@ def _write_recipe(
         results=results.slot if isinstance(results, Layout) else tuple(x.slot for x in results),
         stream=plan.framework.stream if isinstance(device, Gpu) else emulator_stream,
         on_error=_decline_bad_arguments if rows else capi.check,
+        device=handle.value,
+        sm_count=capi.library().fp8gemmDeviceGetStreamSmCount(handle, plan.framework.stream()),
     )
 
 

@@ -16,7 +16,8 @@ from fp8gemm._interop.torch_tensors import (
     plain_tensor,
 )
 from fp8gemm._ir.shapes import Shape
-from fp8gemm._native.devices import Location
+from fp8gemm._native.devices import Gpu, Location
+from fp8gemm._native.targets import likely_target, target_of
 from fp8gemm.errors import ArgumentError
 
 # It takes a shape and strides.
@@ -42,6 +43,12 @@ class Framework:
 
     def mark_written(self, tensor: Any) -> None:
         """Tells the library that a kernel has changed one of the caller's tensors."""
+
+    def find_target(self) -> str:
+        """What the schedules of a call on the current stream are chosen for."""
+        if self.location.kind == "cuda":
+            return target_of(Gpu(self.location.ordinal or 0), self.stream())
+        return likely_target()
 
     def is_capturing(self) -> bool:
         """Where the library cannot tell, the runtime refuses in its own words."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple, Protocol
 
-from fp8gemm._ir.dtypes import itemsize
+from fp8gemm._ir.dtypes import EXPONENT_TYPE, itemsize
 from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling, Shape, round_up
 
 TMA_ALIGNMENT = 16
@@ -150,7 +150,10 @@ def padded_columns(shape: Shape, dtype: str) -> Shape:
     return (*strides, along_rows, along_columns)
 
 
-def scale_strides(shape: Shape, scaling: Scaling) -> Shape:
+def scale_strides(shape: Shape, scaling: Scaling, dtype: str = "float32") -> Shape:
     """The layout in which a matmul reads scales fastest."""
+    # A row's four for a block of K are then one word.
+    if (scaling, dtype) == ("1x32", EXPONENT_TYPE):
+        return padded_rows(shape, dtype)
     height, width = SCALE_BLOCKS[scaling]
     return padded_columns(shape, "float32") if height == 1 and width else row_major(shape)

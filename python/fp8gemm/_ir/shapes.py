@@ -11,7 +11,7 @@ Scaling = Literal[
     "128x32", "64x32", "32x32", "1x32",
 ]
 # fmt: on
-Grouping = Literal["contiguous", "masked", "offsets", "k_grouped"]
+Grouping = Literal["contiguous", "masked", "offsets", "k_grouped", "k_flat"]
 # None is a single matmul. "batched" is what `matmul` does with two stacks of matrices.
 AnyGrouping = Grouping | Literal["batched"] | None
 Shape = tuple[int, ...]
@@ -74,6 +74,7 @@ GROUPINGS: dict[AnyGrouping, GroupingRule] = {
     "masked": GroupingRule("G, max_m, K", "G, N, K", "G, max_m, N", "G", has_padding=True),
     "offsets": GroupingRule("M, K", "G, N, K", "M, N", "G", "M", True, takes_alignment=True),
     "k_grouped": GroupingRule("M, K", "N, K", "G, M, N", "G", "K"),
+    "k_flat": GroupingRule("M, K", "N, K", "G, M, N", "G", "K"),
     "batched": GroupingRule("G, M, K", "G, N, K", "G, M, N"),
 }
 

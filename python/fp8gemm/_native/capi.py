@@ -88,6 +88,8 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmDeviceFree": (None, [_Handle, c_void_p]),
     "fp8gemmDeviceCopy": (_Handle, [_Handle, c_void_p, c_void_p, c_size_t, c_void_p]),
     "fp8gemmDeviceGetSmCount": (c_int, [_Handle]),
+    "fp8gemmDeviceGetStreamSmCount": (c_int, [_Handle, c_void_p]),
+    "fp8gemmDeviceGetBandwidth": (c_int, [_Handle]),
     "fp8gemmProgramLoad": (_Handle, [_Handle, c_char_p, c_size_t, _NewHandle]),
     "fp8gemmProgramDestroy": (None, [_Handle]),
     "fp8gemmProgramGetWorkspaceSize": (
@@ -143,7 +145,9 @@ def create(function: str, *arguments: object) -> c_void_p:
     return handle
 
 
-def compile_ir(ir: str, output: OutputKind, *, flags: int = 0, **fields: int | bytes) -> bytes:
+def compile_ir(
+    ir: str, output: OutputKind, *, flags: int = 0, **fields: int | bytes | None
+) -> bytes:
     """`fields` are those of CompileOptions."""
     source = ir.encode()
     options = CompileOptions(output=output, source_name=b"python", **fields)

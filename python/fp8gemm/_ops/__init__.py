@@ -18,7 +18,7 @@ from fp8gemm._ir.shapes import MIN_AMAX, Grouping, Scaling
 from fp8gemm._ops.matmul_planner import DENSE, GROUPED
 from fp8gemm._ops.moe_planner import MOE
 from fp8gemm._ops.pack_planner import PACK_WEIGHTS, check_rows_are_held
-from fp8gemm._ops.quantize_planner import QUANTIZE
+from fp8gemm._ops.quantize_planner import QUANTIZE, QUANTIZE_BOTH
 from fp8gemm._torch.tracing import traceable
 
 
@@ -142,7 +142,10 @@ def grouped_matmul(
     masked      [G, max_m, K]  [G, N, K]  [G, max_m, N]  [G] each group's number of rows
     offsets     [M, K]         [G, N, K]  [M, N]         [G] the row at which each ends
     k_grouped   [M, K]         [N, K]     [G, M, N]      [G] each group's columns of K
+    k_flat      [M, K]         [N, K]     [G, M, N]      [G] the same
     ==========  =============  =========  =============  ===============================
+
+    Under "k_flat", `a.flatten()` is each group's own [M, k] matrix in turn, and likewise `b`'s.
 
     Args:
         groups: In int32, on the device. Only the kernel reads it.
@@ -221,6 +224,26 @@ def quantize(
         # It is returned, so it cannot be one of the constants that calls share.
         scale = new_scalar_beside(x, check_scale_number(scale, scaling))
     return QUANTIZE(options, x, gather, *_unpack(out), scale)
+
+
+@traceable
+def quantize_both(
+    x: Tensor,
+    scaling: Scaling = "1x128",
+    *,
+    dtype: object = None,
+    power_of_two: bool = False,
+    min_amax: float = MIN_AMAX,
+    dependent_launch: bool = False,
+) -> Any:
+    """Quantises `x` and `x.mT` in one pass, as training needs them.
+
+    The arguments are those of `quantize`, with a `scaling` of "1x128" or "128x128".
+
+    Returns:
+        The data and the scales of `quantize(x)`, and then those of `quantize(x, transpose=True)`.
+    """
+    return QUANTIZE_BOTH((scaling, dtype, power_of_two, False, min_amax, dependent_launch, None), x)
 
 
 @traceable

@@ -17,6 +17,7 @@ from fp8gemm._interop.layout import Layout, Tensor, row_major
 from fp8gemm._ir.dtypes import ELEMENT_TYPES
 from fp8gemm._ir.shapes import Shape
 from fp8gemm._native import capi
+from fp8gemm._native.targets import likely_target
 from fp8gemm.errors import ArgumentError
 
 # An entry of an artifact's `arguments`.
@@ -53,11 +54,8 @@ class CompiledFunction:
 
     def __init__(self, text: str, flags: int) -> None:
         self._text, self._flags, self._tuning_file = text, flags, find_tuning_file()
-        self._signature = json.loads(
-            compile_cached(
-                text, capi.OutputKind.SIGNATURE, tuning_file=self._tuning_file, flags=flags
-            )
-        )
+        self._signatures: dict[str, Any] = {}
+        self._signature = self._signature_for(likely_target())
         self._inputs = [x for x in self._signature["arguments"] if "sizes" not in x]
         if not self._inputs:
             raise ArgumentError("the function takes no tensor, so nothing says where it is to run")
@@ -68,7 +66,7 @@ class CompiledFunction:
         # What each kernel demands of the arguments, and whether it needs a workspace.
         self._demands: dict[Kernel, tuple[list[_Declaration], set[int], bool]] = {}
         if not self._signature["choices"]:
-            self._find_demands(self._kernel(0))
+            self._find_demands(self._kernel(0, likely_target()))
 
     def __call__(self, *arguments: Tensor) -> Any:
         if len(arguments) != len(self._inputs):
@@ -81,10 +79,21 @@ class CompiledFunction:
     @property
     def artifact(self) -> bytes:
         """The launch plan and the PTX for every M, as `fp8-compile` writes them."""
-        return self._kernel(0).artifact
+        return self._kernel(0, likely_target()).artifact
 
-    def _kernel(self, expected_m: int) -> Kernel:
-        return Kernel(self._text, _options=(self._flags, expected_m, self._tuning_file))
+    def _signature_for(self, target: str) -> Any:
+        """Only its choices of M depend on the target."""
+        if target not in self._signatures:
+            kind, tuning = capi.OutputKind.SIGNATURE, self._tuning_file
+            self._signatures[target] = json.loads(
+                compile_cached(
+                    self._text, kind, tuning_file=tuning, flags=self._flags, target=target
+                )
+            )
+        return self._signatures[target]
+
+    def _kernel(self, expected_m: int, target: str) -> Kernel:
+        return Kernel(self._text, _options=(self._flags, expected_m, self._tuning_file, target))
 
     def _find_demands(self, kernel: Kernel) -> tuple[list[_Declaration], set[int], bool]:
         if kernel not in self._demands:
@@ -106,7 +115,8 @@ class CompiledFunction:
         for tensor, declared in zip(tensors, self._inputs, strict=True):
             _check(tensor, declared)
         shapes = [_merge_leading(tensor.shape) for tensor in tensors]
-        kernel = self._kernel(choose_m(self._signature["choices"], shapes))
+        m = choose_m(self._signature_for(plan.target)["choices"], shapes)
+        kernel = self._kernel(m, plan.target)
         declarations, by_tma, needs_workspace = self._find_demands(kernel)
 
         for position, (tensor, declared) in enumerate(zip(tensors, declarations, strict=False)):

@@ -78,7 +78,7 @@ class Description(NamedTuple):
     out_dtype: str
 
 
-def describe(operands: Operands, options: Options) -> Description:
+def describe(operands: Operands, options: Options, target: str) -> Description:
     """Checks a call."""
     a, a_scales, b, b_scales, groups, out, *_ = operands
     grouping: AnyGrouping = options.grouping
@@ -142,7 +142,7 @@ def describe(operands: Operands, options: Options) -> Description:
         # K changes from step to step, and each new value would cost a table and its kernels.
         k_per_group = k / group_count if rule.along == "K" else k
         expected_k = 1 << round(math.log2(max(k_per_group, _LEAST_EXPECTED_K)))
-    query = Query(problem, options.schedule, expected_k, options.max_sms or 0)
+    query = Query(problem, options.schedule, expected_k, options.max_sms or 0, target)
     return Description(query, expected_m, out_shape, out_dtype)
 
 

@@ -35,9 +35,11 @@ def plan_matmul(
     problem = description.query.problem
     out, *out_scales = _destination(plan, operands, description)
 
+    is_flat = problem.grouping == "k_flat"
+    a, b = (_dense(plan, x) if is_flat else x for x in (operands.a, operands.b))
     arguments = [
-        *readable(plan, operands.a, operands.a_scales, problem.a_scaling),
-        *readable(plan, operands.b, operands.b_scales, problem.b_scaling),
+        *readable(plan, a, operands.a_scales, problem.a_scaling),
+        *readable(plan, b, operands.b_scales, problem.b_scaling),
     ]
     if operands.groups:
         arguments.append(plan.converted(operands.groups, "int32"))
@@ -47,9 +49,15 @@ def plan_matmul(
         max_sms=options.max_sms,
         dependent_launch=bool(options.dependent_launch),
         check_groups=bool(options.check_groups),
+        needs_workspace=is_flat,
         skip=out.size == 0,
     )
     return (out, out_scales[0]) if out_scales else out
+
+
+def _dense(plan: Plan, data: Layout) -> Layout:
+    strides = row_major(data.shape)
+    return data if data.strides == strides else plan.copy(data, strides=strides)
 
 
 def _destination(plan: Plan, operands: Operands, description: Description) -> list[Layout]:
@@ -102,7 +110,7 @@ def _epilogue_input(plan: Plan, wanted: Input, operands: Operands, options: Opti
 
 def _plan_call(plan: Plan, options: tuple[Any, ...], **layouts: Any) -> Layout | tuple[Layout, ...]:
     operands, named = Operands(**layouts), Options(**by_name(Options._fields, options))
-    description = describe(operands, named)
+    description = describe(operands, named, plan.target)
     wanted = description.query.problem.epilogue.inputs
     inputs = [_epilogue_input(plan, x, operands, named) for x in wanted]
     return plan_matmul(plan, operands, named, description, inputs)
@@ -114,6 +122,9 @@ def rows_served(a: Layout, options: Options, query: Query, expected_m: int) -> r
     # A single row's strides mean nothing. With it, or with taller blocks, the same scales may fit
     # another scaling at another M.
     if m == 1 or shapes.SCALE_BLOCKS[problem.a_scaling][0] not in (1, None):
+        return range(m, m + 1)
+    # Its workspace grows with the tiles.
+    if problem.grouping == "k_flat":
         return range(m, m + 1)
     if options.expected_m:
         return range(2, MAX_SIZE + 1)

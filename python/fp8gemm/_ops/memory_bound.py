@@ -1,4 +1,4 @@
-"""The IR of a function of one op that needs no schedule, such as `quantize`."""
+"""The IR of a function of ops that need no schedule, such as `quantize`."""
 
 from __future__ import annotations
 
@@ -28,26 +28,39 @@ class Clause(NamedTuple):
         return tensor_type(shape, mlir_type(self.tensor.dtype))
 
 
-def launch_op(
-    plan: Plan,
-    op: str,
-    clauses: Sequence[Clause],
-    attributes: Sequence[str] = (),
-    *,
-    dependent_launch: bool = False,
-    results: int | None = None,
-) -> None:
-    """Adds a function of one op. From "outs" on, clauses are destinations: all, or `results`."""
-    outs = clauses[[clause.keyword for clause in clauses].index("outs") :][:results]
+class Op(NamedTuple):
+    name: str
+    clauses: Sequence[Clause]
+    attributes: Sequence[str] = ()
+    # From "outs" on, clauses are destinations: all, or so many.
+    results: int | None = None
+
+    @property
+    def outs(self) -> Sequence[Clause]:
+        return self.clauses[[x.keyword for x in self.clauses].index("outs") :][: self.results]
+
+    def to_ir(self) -> str:
+        operands = "".join(f"\n      {x.keyword}(%{x.name} : {x.type})" for x in self.clauses)
+        options = f" {{{', '.join(self.attributes)}}}" if self.attributes else ""
+        names, types = _spell_results(self.outs)
+        return f"  {names} = fp8gemm.{self.name}{operands}{options} -> {types}\n"
+
+
+def _spell_results(outs: Sequence[Clause]) -> tuple[str, str]:
+    return ", ".join(f"%new_{x.name}" for x in outs), ", ".join(x.type for x in outs)
+
+
+def launch_ops(plan: Plan, *ops: Op, dependent_launch: bool = False) -> None:
+    """Adds a function of these ops. Clauses that share a name are one argument."""
+    clauses = {x.name: x for op in ops for x in op.clauses}.values()
+    outs = [x for op in ops for x in op.outs]
     parameters = ",\n    ".join(
         f'%{x.name}: {x.type} {{fp8gemm.name = "{x.name}"}}' for x in clauses
     )
-    operands = "".join(f"\n      {x.keyword}(%{x.name} : {x.type})" for x in clauses)
-    options = f" {{{', '.join(attributes)}}}" if attributes else ""
-    names, types = ", ".join(f"%new_{x.name}" for x in outs), ", ".join(x.type for x in outs)
+    names, types = _spell_results(outs)
     ir = (
-        f"func.func @fp8gemm_{op.partition('<')[0]}(\n    {parameters}) -> ({types}) {{\n"
-        f"  {names} = fp8gemm.{op}{operands}{options} -> {types}\n"
+        f"func.func @fp8gemm_{ops[0].name.partition('<')[0]}(\n    {parameters}) -> ({types}) {{\n"
+        f"{''.join(op.to_ir() for op in ops)}"
         f"  return {names} : {types}\n"
         "}\n"
     )

@@ -28,7 +28,8 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> Layout:
 
     tokens, totals = out.shape[0], _total_experts(operands, options)
     schedules = options.w1_schedule, options.w2_schedule
-    queries = [LayerQuery(layer, options.path, schedules, n, options.max_sms or 0) for n in totals]
+    limit = options.max_sms or 0
+    queries = [LayerQuery(layer, options.path, schedules, n, limit, plan.target) for n in totals]
     plan.layers.append((queries[0], tokens))
     plan.kernels_for_any_m = lambda: [x for query in queries for x in select_layer_kernels(query)]
     tensors = _as_kernels_take(plan, operands, layer) | {"out": out}

@@ -13,7 +13,7 @@ from fp8gemm._ir import packing
 from fp8gemm._ir.dtypes import EXPONENT_TYPE, WIDE_FLOAT_TYPES, itemsize
 from fp8gemm._ir.packing import GROUP_SIZE, WORD_TYPE, WeightFormat
 from fp8gemm._ir.shapes import MAX_SIZE, Scaling, Shape, scale_shape
-from fp8gemm._ops.memory_bound import Clause, launch_op
+from fp8gemm._ops.memory_bound import Clause, Op, launch_ops
 from fp8gemm._ops.scale_rules import by_rows
 from fp8gemm.errors import ArgumentError
 
@@ -107,7 +107,7 @@ def _plan_call(
         Clause("outs", "b", b),
         Clause("scales", "b_scales", by_rows(b_scales)),
     ]
-    launch_op(plan, f"pack_weights<{format}>", clauses, ["is_signed"] * bool(signed))
+    launch_ops(plan, Op(f"pack_weights<{format}>", clauses, ["is_signed"] * bool(signed)))
     return b, b_scales
 
 

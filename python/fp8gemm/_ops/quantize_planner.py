@@ -1,4 +1,4 @@
-"""Checks and plans `quantize`."""
+"""Checks and plans `quantize` and `quantize_both`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from fp8gemm._interop.layout import Layout, padded_rows, scale_strides, swap_las
 from fp8gemm._ir.dtypes import EXPONENT_TYPE, FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name
 from fp8gemm._ir.problem import scales_keyword
 from fp8gemm._ir.shapes import MAX_SIZE, MIN_AMAX, SCALE_BLOCKS, Scaling, Shape, scale_shape
-from fp8gemm._ops.memory_bound import Clause, launch_op
+from fp8gemm._ops.memory_bound import Clause, Op, launch_ops
 from fp8gemm._ops.scale_rules import find_scaling, readable_scales
 from fp8gemm.errors import ArgumentError
 
@@ -29,7 +29,7 @@ class Options(NamedTuple):
     scale_dtype: object = None
 
 
-def _launch(
+def _describe(
     plan: Plan,
     x: Layout,
     data: Layout,
@@ -38,9 +38,10 @@ def _launch(
     gather: Layout | None,
     *,
     given: bool = False,
-) -> None:
-    """Adds `fp8gemm.quantize` to `plan`. The arguments have been checked."""
-    x, transpose = plan.converted(x, x.dtype), bool(options.transpose)
+    name: str = "out",
+) -> Op:
+    """The arguments have been checked, and any kernel can read `x`."""
+    transpose = bool(options.transpose)
     if x.strides[-2] == 1 != x.strides[-1] and min(x.shape[-2:]) > 1 and not gather:
         # The kernel is fast only along the last dimension, so it transposes such a view itself.
         x, transpose = x.transposed, not transpose
@@ -51,22 +52,15 @@ def _launch(
     # A row is divided among as many threads as its length calls for.
     by_row = options.scaling == "row" and not transpose
     clauses += [
-        Clause("outs", "out", data, static_width=by_row),
-        Clause(scales_keyword(options.scaling), "scale" if given else "out_scales", scales),
+        Clause("outs", name, data, static_width=by_row),
+        Clause(scales_keyword(options.scaling), "scale" if given else f"{name}_scales", scales),
     ]
     power_of_two = options.power_of_two or (scales.dtype == EXPONENT_TYPE and not given)
     flags = {"power_of_two": power_of_two, "transpose": transpose, "given_scales": given}
     attributes = [name for name, is_set in flags.items() if is_set]
     if options.min_amax != MIN_AMAX:
         attributes.append(f"min_amax = {options.min_amax:.17e} : f32")
-    launch_op(
-        plan,
-        "quantize",
-        clauses,
-        attributes,
-        dependent_launch=options.dependent_launch,
-        results=1 if given else 2,
-    )
+    return Op("quantize", clauses, attributes, results=1 if given else 2)
 
 
 def _check_options(options: Options) -> None:
@@ -151,7 +145,7 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Lay
 
     def lay_out_scales(rows: int) -> tuple[Shape, Shape]:
         resized = scale_shape((*shape[:-2], rows, shape[-1]), options.scaling)
-        return resized, scale_strides(resized, options.scaling)
+        return resized, scale_strides(resized, options.scaling, scale_type)
 
     # A single row's strides say nothing of whether `x` is a transposed view.
     serves_any_m = not gather and not options.transpose and shape[-2] > 1
@@ -164,13 +158,17 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Lay
         sizes, strides = lay_out(shape[-2])
         return plan.allocate(name, sizes, dtype, strides, resize=lay_out if serves_any_m else None)
 
+    def launch(data: Layout, scales: Layout, given: bool) -> None:
+        op = _describe(plan, plan.converted(x, x.dtype), data, scales, options, gather, given=given)
+        launch_ops(plan, op, dependent_launch=options.dependent_launch)
+
     if scale:
         _check_given_scale(options, data, scales, shape)
         if data:
             plan.writes(data)
         data = data or allocate("out", dtype, lay_out_data)
         scales = readable_scales(plan, data, scale, find_scaling(data, scale, [options.scaling]))
-        _launch(plan, x, data, scales, options, gather, given=True)
+        launch(data, scales, given=True)
         return data, scale
 
     scale_type = _scale_type(scales, options)
@@ -187,9 +185,28 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> tuple[Lay
             f"out must be a pair: data of shape {list(shape)}, and {scale_type} scales of shape "
             f"{list(blocks)}; pass such a pair, or omit out"
         )
-    _launch(plan, x, data, scales, options, gather)
+    launch(data, scales, given=False)
     return data, scales
+
+
+def _plan_both(plan: Plan, values: tuple[Any, ...], x: Layout) -> tuple[Layout, ...]:
+    options = Options(**by_name(Options._fields, values))
+    _check_options(options)
+    check_choice("scaling", options.scaling, ("1x128", "128x128"))
+    shape, dtype = _result_shape(x, None, transpose=False), _data_type(None, options.dtype)
+    x, results, ops = plan.converted(x, x.dtype), list[Layout](), []
+    for name, sizes in (("out", shape), ("transposed", swap_last_two(shape))):
+        blocks = scale_shape(sizes, options.scaling)
+        data = plan.allocate(name, sizes, dtype, padded_rows(sizes, dtype))
+        strides = scale_strides(blocks, options.scaling)
+        scales = plan.allocate(f"{name}_scales", blocks, "float32", strides)
+        oriented = options._replace(transpose=name == "transposed")
+        ops.append(_describe(plan, x, data, scales, oriented, None, name=name))
+        results += data, scales
+    launch_ops(plan, *ops, dependent_launch=options.dependent_launch)
+    return tuple(results)
 
 
 _VARIATIONS = {"x": Varies.ROWS, "out": Varies.ROWS, "out_scales": Varies.ROWS | Varies.STRIDES}
 QUANTIZE = Operation(_plan_call, ("x",), ("gather", "out", "out_scales", "scale"), _VARIATIONS)
+QUANTIZE_BOTH = Operation(_plan_both, ("x",))

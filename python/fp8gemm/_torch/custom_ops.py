@@ -184,7 +184,7 @@ def _fake_quantized(
     blocks = scale_shape(shape, scaling)
     strides = padded_rows(nonzero(shape), dtype_name(dtype))
     data = like.new_empty_strided(shape, strides, dtype=dtype)
-    strides = scale_strides(nonzero(blocks), scaling)
+    strides = scale_strides(nonzero(blocks), scaling, dtype_name(scale_dtype))
     return [data, like.new_empty_strided(blocks, strides, dtype=scale_dtype)]
 
 
@@ -201,6 +201,10 @@ def _fake_quantize(
     source = x if gather is None else x.new_empty(gather.shape[0], x.shape[-1])
     shape = (source.mT if transpose else source).shape
     return _fake_quantized(x, shape, dtype, scaling, scale_dtype)[: 2 if scale is None else 1]
+
+
+def _fake_quantize_both(**arguments: Any) -> list[torch.Tensor]:
+    return _fake_quantize(**arguments) + _fake_quantize(**arguments, transpose=True)
 
 
 def _fake_pack_weights(
@@ -229,6 +233,7 @@ _FAKES: dict[str, _Fake] = {
     "matmul": _fake_matmul,
     "grouped_matmul": _fake_matmul,
     "quantize": _fake_quantize,
+    "quantize_both": _fake_quantize_both,
     "pack_weights": _fake_pack_weights,
     "moe": _fake_moe,
 }

@@ -16,7 +16,16 @@ import torch
 
 import fp8gemm
 from fp8gemm._native import capi
-from fp8gemm.bench import contenders, formats, models, overheads, quantization, workloads
+from fp8gemm.bench import (
+    contenders,
+    formats,
+    models,
+    overheads,
+    quantization,
+    training,
+    transformer,
+    workloads,
+)
 from fp8gemm.bench.files import at_line, read_schedules
 from fp8gemm.bench.measure import Contest, Outcome, open_gpu, release_spare_memory, seconds_to_load
 from fp8gemm.bench.moe import fill_caches, measure_layer
@@ -46,6 +55,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.quantize:
             quantization.report()
             return 0
+        if arguments.train:
+            training.report()
+            return 0
+        if arguments.transformer:
+            transformer.report(arguments.peers)
+            return 0
         jobs = _jobs(arguments)
         if arguments.list:
             print("\n".join(job.workload.name for job in jobs))
@@ -63,6 +78,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--list", action="store_true", help="print the names of the cases, and stop")
     add("--overheads", action="store_true", help="time first calls and host time instead")
     add("--quantize", action="store_true", help="time quantize beside a device copy instead")
+    add("--train", action="store_true", help="time a linear layer's training step instead")
+    add("--transformer", action="store_true", help="time a whole model in transformers instead")
     add("--csv", type=Path, default=Path("fp8gemm-bench.csv"), help="default: %(default)s")
     add(
         "--peers",
@@ -76,6 +93,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--models", type=int, metavar="SEED", help="draw the suite 'models': 20 other shapes")
     add("--candidates", type=int, metavar="N", help="time the model's best N too, or all if 0")
     add("--batch-invariant", action="store_true", help="time batch_invariant too")
+    add("--dependent-launch", action="store_true", help="time dependent_launch too")
+    add("--stand-in", action="store_true", help="time the stand-in for DeepGEMM too")
     add("--epilogues", action="store_true", help="time a bias with each activation too")
     add("--kernels", action="store_true", help="print the time of each kernel of an expert layer")
     add("--tuning-file", type=Path, help="choose schedules with this file; default: with none")
@@ -108,6 +127,10 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
         field = contenders.contenders_for(workload, arguments.peers, given)
         if arguments.batch_invariant:
             field.append(contenders.invariant_for(workload.case))
+        if arguments.dependent_launch:
+            field.append(contenders.dependent_for(workload.case))
+        if arguments.stand_in:
+            field += contenders.stand_in_for(workload)
         if arguments.epilogues:
             field += contenders.epilogues_for(workload.case)
         if arguments.candidates is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import importlib
 import importlib.util
 from collections.abc import Callable, Sequence
@@ -16,6 +17,7 @@ from fp8gemm._ir.shapes import SCALE_BLOCK_WIDTH, round_up
 from fp8gemm.bench import humming
 from fp8gemm.bench.workloads import Workload
 from fp8gemm.testing import Case, Fusion, Inputs, run
+from fp8gemm.testing.inputs import flatten_groups
 from fp8gemm.testing.running import query_of
 
 OURS = "fp8gemm"
@@ -23,6 +25,7 @@ PEERS = ("deepgemm", "cublaslt", "vllm", "humming")
 _PACKAGES = {"deepgemm": "deep_gemm", "cublaslt": "torch", "vllm": "vllm", "humming": "humming"}
 # The other kinds of contender, which are all fp8gemm.
 INVARIANT, GIVEN, CANDIDATE = "batch_invariant", "given", "candidate"
+STAND_IN, DEPENDENT = "stand_in", "dependent_launch"
 # The same expert layer with FP8 weights, beside one with 4-bit ones.
 FP8 = "fp8"
 EPILOGUES = {
@@ -72,9 +75,10 @@ def contenders_for(
             )
         # The other peers have none of these formats on Hopper.
         return contenders
+    if not _has_block_scales(case):
+        return contenders + [Contender("cublaslt", case, _launch_cublaslt)] * ("cublaslt" in peers)
     if "deepgemm" in peers:
-        arrange = _flatten_k_groups if case.grouping == "k_grouped" else _unchanged
-        contenders.append(Contender("deepgemm", peer_case, _launch_deepgemm, arrange))
+        contenders.append(_by_deepgemms_api("deepgemm", "deep_gemm", peer_case))
     # cuBLASLt reads B's scales in rows of a multiple of four, and takes only such an M.
     if "cublaslt" in peers and not (
         case.grouping or case.accumulate or case.k % (4 * SCALE_BLOCK_WIDTH)
@@ -95,6 +99,19 @@ def invariant_for(case: Case) -> Contender:
     return Contender(INVARIANT, case.but(batch_invariant=True), run)
 
 
+def dependent_for(case: Case) -> Contender:
+    return Contender(DEPENDENT, case.but(dependent_launch=True), run)
+
+
+def stand_in_for(workload: Workload) -> list[Contender]:
+    """The very call that DeepGEMM gets, if it takes the case."""
+    case = workload.case
+    if case != workload.peer_case or humming.takes(case) or not _has_block_scales(case):
+        return []
+    case = case.but(zero_padding=case.grouping == "contiguous")
+    return [_by_deepgemms_api(STAND_IN, "fp8gemm.compat.deep_gemm", case)]
+
+
 def epilogues_for(case: Case) -> list[Contender]:
     return [Contender(name, case, run) for name in EPILOGUES]
 
@@ -108,8 +125,17 @@ def _launch_cublaslt(case: Case, inputs: Inputs, out: torch.Tensor) -> None:
     torch._scaled_mm(a, b.T, a_scales, b_scales.T, out_dtype=out.dtype, out=out)
 
 
-def _launch_deepgemm(case: Case, inputs: Inputs, out: torch.Tensor) -> None:
-    peer = deep_gemm()
+def _has_block_scales(case: Case) -> bool:
+    return case.b_scaling not in ("row", "tensor")
+
+
+def _by_deepgemms_api(name: str, package: str, case: Case) -> Contender:
+    arrange = _flatten_k_groups if case.grouping == "k_grouped" else _unchanged
+    return Contender(name, case, functools.partial(_launch_deepgemm, package), arrange)
+
+
+def _launch_deepgemm(package: str, case: Case, inputs: Inputs, out: torch.Tensor) -> None:
+    peer = importlib.import_module(package)
     a, b = (inputs.a, inputs.a_scales), (inputs.b, inputs.b_scales)
     if case.grouping == "contiguous":
         peer.m_grouped_fp8_gemm_nt_contiguous(a, b, out, inputs.groups)
@@ -125,9 +151,5 @@ def _launch_deepgemm(case: Case, inputs: Inputs, out: torch.Tensor) -> None:
 
 def _flatten_k_groups(case: Case, inputs: Inputs) -> Inputs:
     """DeepGEMM takes each group's row-major block in turn, in one flat tensor."""
-
-    def flatten(operand: torch.Tensor) -> torch.Tensor:
-        blocks = [operand.view(torch.uint8)[:, piece.columns].flatten() for piece in case.pieces()]
-        return torch.cat(blocks).view(operand.dtype)
-
-    return inputs._replace(a=flatten(inputs.a), b=flatten(inputs.b))
+    a, b = (flatten_groups(case, x).flatten() for x in (inputs.a, inputs.b))
+    return inputs._replace(a=a, b=b)

@@ -46,6 +46,12 @@ def in_format(suite: str, layout: str, groups: int, m: int, n: int, k: int) -> W
     return dataclasses.replace(workload, case=case, peer_case=case)
 
 
+def convert(workload: Workload, suite: str) -> Workload:
+    """A workload of another suite, with this one's weights."""
+    case = workload.case.but(**FORMATS[suite])
+    return Workload(suite, f"{suite}/{workload.name.partition('/')[2]}", case, case)
+
+
 WORKLOADS = [
     in_format(suite, *shape)
     for suite in FORMATS

@@ -169,7 +169,7 @@ class Contest:
 
 def _layout_of(case: Case) -> Case:
     """Without the options that change neither the data nor the right result."""
-    return case.but(schedule=None, batch_invariant=False)
+    return case.but(schedule=None, batch_invariant=False, dependent_launch=False)
 
 
 def seconds_to_load(case: Case, device: torch.device) -> float:

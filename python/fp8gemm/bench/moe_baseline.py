@@ -75,7 +75,7 @@ class _Pass:
         self._glue, self._baseline, self._inputs = moe_glue, baseline, inputs
         self._tokens, self._top_k = inputs.topk_ids.shape
         self._experts, self._pairs = len(inputs.w1), inputs.topk_ids.numel()
-        self._rows = torch.empty_like(inputs.topk_ids)
+        self._rows = torch.empty_like(inputs.topk_ids, dtype=torch.int32)
         self._launch: dict[str, Any] = dict.fromkeys(
             ("DEPENDENT", "launch_pdl"), baseline.dependent_launch
         )
@@ -98,7 +98,7 @@ class _Pass:
 
     def _gather(self) -> tuple[_Quantized, torch.Tensor]:
         x, ids = self._inputs.x, self._inputs.topk_ids
-        ranks, counts = torch.empty_like(ids), ids.new_empty(self._experts)
+        ranks, counts = torch.empty_like(self._rows), self._rows.new_empty(self._experts)
         warps = min(1 << (max(self._pairs // 256, 1).bit_length() - 1), 32)
         slots = 1 << (self._top_k - 1).bit_length()
         sizes = self._tokens, self._top_k, slots

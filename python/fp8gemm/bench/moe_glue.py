@@ -34,6 +34,25 @@ def _scale_offset(
 
 
 @triton.jit
+def quantize_rows(
+    x: tl.tensor,
+    out: tl.tensor,
+    out_scales: tl.tensor,
+    BLOCKS: tl.constexpr,
+    STEP: tl.constexpr,
+    SLAB: tl.constexpr,
+    DEPENDENT: tl.constexpr,
+) -> None:
+    """For a linear layer. A program takes STEP blocks, counted through all rows."""
+    _await_predecessor(DEPENDENT)
+    units = tl.program_id(0) * STEP + tl.arange(0, STEP)
+    places = units[:, None] * 128 + tl.arange(0, 128)
+    data, scales = _quantize(tl.load(x + places).to(tl.float32))
+    tl.store(out + places, data)
+    tl.store(out_scales + _scale_offset(units // BLOCKS, units % BLOCKS, SLAB, BLOCKS), scales)
+
+
+@triton.jit
 def rank_pairs(
     ids: tl.tensor,
     ranks: tl.tensor,

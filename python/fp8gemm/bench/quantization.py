@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -41,15 +42,23 @@ def measure(shape: tuple[int, int], device: torch.device) -> dict[str, tuple[flo
         rotation = [
             (source, fp8gemm.quantize(source, scaling, transpose=transpose)) for source in inputs
         ]
-        expected = reference_quantize(x.mT if transpose else x, scaling)
-        for actual, wanted in zip(rotation[0][1], expected, strict=True):
-            if not torch.equal(actual.float(), wanted.float()):
-                raise CheckError(f"quantize is wrong for {name}")
+        _check(name, rotation[0][1], reference_quantize(x.mT if transpose else x, scaling))
         graphs[name] = Graph(functools.partial(_launch, scaling, transpose), rotation)
         sizes.append(x.nbytes + sum(result.nbytes for result in rotation[0][1]))
         rotations.append(rotation)
+    for scaling in _SCALINGS[:2]:
+        name, both = f"{scaling}, both", fp8gemm.quantize_both(x, scaling)
+        _check(name, both, (*reference_quantize(x, scaling), *reference_quantize(x.mT, scaling)))
+        graphs[name] = Graph(functools.partial(fp8gemm.quantize_both, scaling=scaling), inputs)
+        sizes.append(x.nbytes + sum(result.nbytes for result in both))
     times = take_turns(graphs)
     return {name: (times[name], size) for name, size in zip(graphs, sizes, strict=True)}
+
+
+def _check(name: str, results: Sequence[torch.Tensor], expected: Sequence[torch.Tensor]) -> None:
+    for actual, wanted in zip(results, expected, strict=True):
+        if not torch.equal(actual.float(), wanted.float()):
+            raise CheckError(f"quantize is wrong for {name}")
 
 
 def _launch(scaling: Scaling, transpose: bool, tensors: tuple[torch.Tensor, Any]) -> None:

@@ -6,12 +6,23 @@ import csv
 import dataclasses
 from typing import TextIO
 
-from fp8gemm.bench.contenders import CANDIDATE, EPILOGUES, FP8, GIVEN, INVARIANT, OURS, PEERS
+from fp8gemm.bench.contenders import (
+    CANDIDATE,
+    DEPENDENT,
+    EPILOGUES,
+    FP8,
+    GIVEN,
+    INVARIANT,
+    OURS,
+    PEERS,
+    STAND_IN,
+)
 from fp8gemm.bench.floor import describe_floor, floor_seconds
 from fp8gemm.bench.measure import Outcome
 from fp8gemm.bench.results import ENVIRONMENT_COLUMNS, Times, divide, format_number, geometric_mean
 from fp8gemm.bench.workloads import Work
 
+_VARIANTS = (INVARIANT, DEPENDENT, STAND_IN)
 _RIVALS = (*PEERS, "faster")
 _RATIO_COLUMNS = tuple(f"vs_{rival}" for rival in _RIVALS)
 # Under the peers' times, the means have only the load time.
@@ -36,7 +47,7 @@ class Result:
         return self.outcomes[name].seconds if name in self.outcomes else None
 
     def kind(self, name: str) -> str:
-        if name in (OURS, INVARIANT, FP8, *PEERS, *EPILOGUES):
+        if name in (OURS, FP8, *_VARIANTS, *PEERS, *EPILOGUES):
             return name
         return GIVEN if self.outcomes[name].estimate_us is None else CANDIDATE
 
@@ -94,8 +105,8 @@ class Report:
                     "", f"  best of {len(names)} {plural}", workload, result, names[0]
                 )
                 self._print(f"{'':10}{result.outcomes[names[0]].schedule}")
-        if result.seconds(INVARIANT):
-            self._print_times("", f"  {INVARIANT}", workload, result, INVARIANT)
+        for name in filter(result.seconds, _VARIANTS):
+            self._print_times("", f"  {name}", workload, result, name)
         if gain := result.times(workload).gain_over_fp8:
             self._print(f"{'':10}{gain:.3f} times as fast as with FP8 weights")
         if costs := result.times(workload).epilogue_costs:

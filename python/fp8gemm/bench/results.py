@@ -8,7 +8,16 @@ import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
-from fp8gemm.bench.contenders import CANDIDATE, EPILOGUES, FP8, INVARIANT, OURS, PEERS
+from fp8gemm.bench.contenders import (
+    CANDIDATE,
+    DEPENDENT,
+    EPILOGUES,
+    FP8,
+    INVARIANT,
+    OURS,
+    PEERS,
+    STAND_IN,
+)
 from fp8gemm.bench.files import at_line, read_rows
 
 ENVIRONMENT_COLUMNS = ("card", "cuda", "torch", "fp8gemm", "deep_gemm", "vllm", "humming")
@@ -49,6 +58,14 @@ class Times:
     @property
     def invariance_cost(self) -> float | None:
         return divide(self.us.get(INVARIANT), self.us.get(OURS))
+
+    @property
+    def stand_in_ratio(self) -> float | None:
+        return divide(self.faster_peer, self.us.get(STAND_IN))
+
+    @property
+    def dependent_gain(self) -> float | None:
+        return divide(self.us.get(OURS), self.us.get(DEPENDENT))
 
     @property
     def gain_over_fp8(self) -> float | None:

@@ -47,6 +47,7 @@ def _suite_row(name: str, cases: Sequence[Times]) -> dict[str, str]:
         return format_number(geometric_mean(values), ".3f")
 
     ratios = [case.ratio for case in cases if case.ratio]
+    stand_ins = [case.stand_in_ratio for case in cases if case.stand_in_ratio]
     peers = [peer for peer in PEERS if any(peer in case.us for case in cases)]
     # With one peer, these would only repeat the ratio.
     against = {x: geometric_mean(case.ratio_to(x) for case in cases) for x in peers if peers[1:]}
@@ -59,10 +60,13 @@ def _suite_row(name: str, cases: Sequence[Times]) -> dict[str, str]:
         "Worst": _ratio(min(ratios, default=None)),
         "Best": _ratio(max(ratios, default=None)),
         "Losses": str(sum(ratio < 1 for ratio in ratios)),
+        "Stand-in's ratio": _ratio(geometric_mean(stand_ins)),
+        "Stand-in's worst": _ratio(min(stand_ins, default=None)),
         "Time / floor": mean(case.over_floor for case in cases),
         "Peer's time / floor": mean(divide(case.faster_peer, case.floor) for case in cases),
         "Speed-up by tuning": mean(case.tuning_gain for case in cases),
         "Slow-down by `batch_invariant`": mean(case.invariance_cost for case in cases),
+        "Speed-up by `dependent_launch`": mean(case.dependent_gain for case in cases),
         "Speed-up over FP8": mean(case.gain_over_fp8 for case in cases),
     }
 
@@ -74,6 +78,7 @@ def _case_row(case: Times) -> dict[str, str]:
         **{f"{peer} (us)": format_number(case.us.get(peer), ".2f") for peer in PEERS},
         "With FP8 weights (us)": format_number(case.us.get(FP8), ".2f"),
         "Ratio": _ratio(case.ratio),
+        "Stand-in's ratio": _ratio(case.stand_in_ratio),
         "Time / floor": format_number(case.over_floor, ".2f"),
         **{
             f"x with {name}": format_number(case.epilogue_costs.get(name), ".3f")

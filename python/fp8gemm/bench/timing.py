@@ -48,9 +48,14 @@ def weight_rotation(inputs: Inputs) -> list[Inputs]:
 class Graph:
     """Whole passes through a rotation, captured on the current stream (not the default one)."""
 
-    def __init__(self, launch: Callable[[_Inputs], object], rotation: Sequence[_Inputs]) -> None:
+    def __init__(
+        self,
+        launch: Callable[[_Inputs], object],
+        rotation: Sequence[_Inputs],
+        seconds: float = _GRAPH_SECONDS,
+    ) -> None:
         self._capture(launch, rotation)
-        passes = round(_GRAPH_SECONDS / (self.seconds_per_call() * len(rotation)))
+        passes = round(seconds / (self.seconds_per_call() * len(rotation)))
         if passes > 1:
             self._capture(launch, list(rotation) * passes)
 
@@ -90,6 +95,15 @@ class Graph:
             return []
         seconds = [event.time_range.elapsed_us() / 1e6 for event in launches]
         return [(launches[i].name, statistics.median(seconds[i::count])) for i in range(count)]
+
+
+def time_briefly(launch: Callable[[_Inputs], object], rotation: Sequence[_Inputs]) -> float:
+    """The seconds per call, in a tenth of the time that taking turns needs."""
+    graph, samples = Graph(launch, rotation, _GRAPH_SECONDS / 4), []
+    for _ in range(_ROUNDS // 3):
+        time.sleep(_PAUSE_SECONDS / 3)
+        samples.append(graph.seconds_per_call())
+    return statistics.median(samples)
 
 
 def take_turns(graphs: dict[str, Graph]) -> dict[str, float]:

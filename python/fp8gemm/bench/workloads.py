@@ -9,19 +9,25 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 import torch
 
 from fp8gemm._ir import shapes
-from fp8gemm._ir.shapes import CONTIGUOUS_ALIGNMENT, K_GROUP_ALIGNMENT, round_up, scale_shape
+from fp8gemm._ir.shapes import (
+    CONTIGUOUS_ALIGNMENT,
+    K_GROUP_ALIGNMENT,
+    Scaling,
+    round_up,
+    scale_shape,
+)
 from fp8gemm.bench.files import at_line, read_rows
 from fp8gemm.testing import Case, grouped_case
 
 DEFAULT_LIST = Path(__file__).with_name("workloads.csv")
-LAYOUTS = ("dense", "contiguous", "masked", "offsets", "wgrad", "k_grouped")
+LAYOUTS = ("dense", "contiguous", "masked", "offsets", "wgrad", "k_grouped", "row", "tensor")
 
-_UNGROUPED = ("dense", "wgrad")
+_UNGROUPED = ("dense", "wgrad", "row", "tensor")
 _COLUMNS = ("suite", "layout", "groups", "m", "n", "k")
 # The capacity of a masked group, as in DeepGEMM's own benchmark.
 _MAX_M = 4096
@@ -125,6 +131,9 @@ def make_case(layout: str, groups: int, *, m: int, n: int, k: int) -> Case:
 
     if layout == "dense":
         return Case(m, n, k)
+    if layout in ("row", "tensor"):
+        scaling = cast(Scaling, layout)
+        return Case(m, n, k, a_scaling=scaling, b_scaling=scaling)
     if layout == "wgrad":
         return Case(m, n, k, **_WEIGHT_GRADIENT)
     if layout == "k_grouped":

@@ -6,5 +6,13 @@ from fp8gemm.nn._blocks import widen_blocks
 from fp8gemm.nn._convert import convert
 from fp8gemm.nn._layers import Fp8GroupedLinear, Fp8Linear
 from fp8gemm.nn._moe import moe_arguments
+from fp8gemm.nn._weight_cache import cached_weights
 
-__all__ = ["Fp8GroupedLinear", "Fp8Linear", "convert", "moe_arguments", "widen_blocks"]
+__all__ = [
+    "Fp8GroupedLinear",
+    "Fp8Linear",
+    "cached_weights",
+    "convert",
+    "moe_arguments",
+    "widen_blocks",
+]

@@ -6,6 +6,7 @@ in 1x128 blocks, and master weights in 128x128 blocks.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, cast
 
 import torch
@@ -15,6 +16,7 @@ from torch.autograd import forward_ad
 import fp8gemm
 from fp8gemm._ir.shapes import K_GROUP_ALIGNMENT, SCALE_BLOCKS, WEIGHT_SCALING
 from fp8gemm.errors import ArgumentError
+from fp8gemm.nn._weight_cache import find_cached
 from fp8gemm.nn._weights import dequantize_weight, stated_scaling
 
 _Quantized = tuple[Tensor, Tensor]
@@ -65,7 +67,8 @@ def _differentiable(
             x = torch.where(x.float().abs() > limit, x.detach(), x)
         y: Tensor = _Linear.apply(x, weight, scales, bias, ends, out_dtype, input_scale)  # type: ignore[no-untyped-call, unused-ignore]
         return y
-    return _forward(x, weight, scales, bias, ends, out_dtype, input_scale)
+    a, b = _quantize_input(x, ends, input_scale), _quantize_weight(weight, scales)
+    return _multiply(a, b, ends, bias=bias, out_dtype=out_dtype)
 
 
 _library: Any = torch.library.Library("fp8gemm", "FRAGMENT")  # type: ignore[no-untyped-call]
@@ -85,22 +88,27 @@ def _refuse_tangents(*tensors: Tensor | None) -> None:
         )
 
 
-def _forward(
-    x: Tensor,
-    weight: Tensor,
-    scales: Tensor | None,
-    bias: Tensor | None,
-    ends: Tensor | None,
-    out_dtype: torch.dtype,
-    input_scale: Tensor | None = None,
-) -> Tensor:
-    b = fp8gemm.quantize(weight, WEIGHT_SCALING) if scales is None else (weight, scales)
+def _quantize_input(x: Tensor, ends: Tensor | None, input_scale: Tensor | None) -> _Quantized:
     if input_scale is None:
-        a = fp8gemm.quantize(x)
-    else:
-        scale = _spread(input_scale, ends, x.shape[0])
-        a = fp8gemm.quantize(x, "tensor" if ends is None else "row", scale=scale)
-    return _multiply(a, b, ends, bias=bias, out_dtype=out_dtype)
+        return cast(_Quantized, fp8gemm.quantize(x, dependent_launch=True))
+    scale = _spread(input_scale, ends, x.shape[0])
+    return cast(_Quantized, fp8gemm.quantize(x, "tensor" if ends is None else "row", scale=scale))
+
+
+def _quantize_weight(weight: Tensor, scales: Tensor | None, transpose: bool = False) -> _Quantized:
+    if scales is not None:
+        return _transposed(weight, scales) if transpose else (weight, scales)
+    if both := find_cached(weight):
+        return cast(_Quantized, both[2:] if transpose else both[:2])
+    return cast(_Quantized, fp8gemm.quantize(weight, WEIGHT_SCALING, transpose=transpose))
+
+
+def _is_no_larger(weight: Tensor, x: Tensor) -> bool:
+    """Without making a traced graph depend on the number of tokens."""
+    # It is slow to import.
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+    return statically_known_true(weight.numel() <= x.numel())
 
 
 def _spread(input_scale: Tensor, ends: Tensor | None, m: int) -> Tensor:
@@ -132,7 +140,7 @@ def _requantized(weight: Tensor, scales: Tensor) -> _Quantized:
 
 
 def _multiply(a: _Quantized, b: _Quantized, ends: Tensor | None, **options: Any) -> Tensor:
-    options["b_scaling"] = stated_scaling(*b)
+    options |= {"b_scaling": stated_scaling(*b), "dependent_launch": True}
     if ends is None:
         return cast(Tensor, fp8gemm.matmul(*a, *b, **options))
     return cast(Tensor, fp8gemm.grouped_matmul(*a, *b, ends, grouping="offsets", **options))
@@ -150,15 +158,28 @@ class _Linear(torch.autograd.Function):
         out_dtype: torch.dtype,
         input_scale: Tensor | None,
     ) -> Tensor:
-        rows = sizes = x_data = x_scales = None
-        if ctx.needs_input_grad[1]:
-            if ends is not None:
-                rows, sizes = _pad_groups(ends, x.shape[0])
-            # Only this FP8 copy of x is kept for the backward pass.
-            x_data, x_scales = fp8gemm.quantize(x, transpose=True, gather=rows)
-        ctx.save_for_backward(weight, scales, ends, rows, sizes, x_data, x_scales)
+        rows = sizes = None
+        # Of x, only this FP8 copy is kept for the backward pass.
+        x_t: Sequence[Tensor | None] = None, None
+        if ctx.needs_input_grad[1] and ends is None and input_scale is None:
+            both = fp8gemm.quantize_both(x, dependent_launch=True)
+            a, x_t = both[:2], both[2:]
+        else:
+            a = _quantize_input(x, ends, input_scale)
+            if ctx.needs_input_grad[1]:
+                if ends is not None:
+                    rows, sizes = _pad_groups(ends, x.shape[0])
+                x_t = fp8gemm.quantize(x, transpose=True, gather=rows)
+        # So is one of the weight, if both are no more than nn.Linear would keep.
+        weight_t: Sequence[Tensor | None] = None, None
+        if all(ctx.needs_input_grad[:2]) and scales is None and _is_no_larger(weight, x):
+            kept = find_cached(weight) or fp8gemm.quantize_both(weight, WEIGHT_SCALING)
+            b, weight_t = (kept[0], kept[1]), kept[2:]
+        else:
+            b = _quantize_weight(weight, scales)
+        ctx.save_for_backward(weight, scales, ends, rows, sizes, *x_t, *weight_t)
         ctx.x_dtype = x.dtype
-        return _forward(x, weight, scales, bias, ends, out_dtype, input_scale)
+        return _multiply(a, b, ends, bias=bias, out_dtype=out_dtype)
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
@@ -169,18 +190,21 @@ class _Linear(torch.autograd.Function):
             )
         if forward_ad._current_level >= 0:
             _refuse_tangents(dy)
-        weight, scales, ends, rows, sizes, x_data, x_scales = ctx.saved_tensors
-        dx = dw = dbias = None
+        weight, scales, ends, rows, sizes, x_data, x_scales, *weight_t = ctx.saved_tensors
+        dx = dw = dbias = both = None
+        # Such scales add no rounding of their own, so the gradient of a sum is exact.
+        rounding: dict[str, Any] = {"power_of_two": True, "dependent_launch": True}
+        if all(ctx.needs_input_grad[:2]) and ends is None:
+            both = fp8gemm.quantize_both(dy, **rounding)
         if ctx.needs_input_grad[0]:
-            if scales is None:
-                b = fp8gemm.quantize(weight, WEIGHT_SCALING, transpose=True)
-            else:
-                b = _transposed(weight, scales)
-            # Such scales add no rounding of their own, so the gradient of a sum is exact.
-            dx = _multiply(fp8gemm.quantize(dy, power_of_two=True), b, ends, out_dtype=ctx.x_dtype)
+            b = weight_t[0], weight_t[1]
+            if b[0] is None:
+                b = _quantize_weight(weight, scales, transpose=True)
+            a = both[:2] if both else fp8gemm.quantize(dy, **rounding)
+            dx = _multiply(a, b, ends, out_dtype=ctx.x_dtype)
         if ctx.needs_input_grad[1]:
-            a: _Quantized = fp8gemm.quantize(dy, transpose=True, gather=rows)
-            operands = *a, x_data, x_scales
+            a = both[2:] if both else fp8gemm.quantize(dy, transpose=True, gather=rows, **rounding)
+            operands = a[0], a[1], x_data, x_scales
             options: dict[str, Any] = {"b_scaling": "1x128", "out_dtype": weight.dtype}
             if ends is None:
                 dw = fp8gemm.matmul(*operands, dynamic_k=True, **options)

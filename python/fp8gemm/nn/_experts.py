@@ -81,7 +81,13 @@ class Fp8Experts(ExactParameters):
             options["w1_scaling"] = stated_scaling(*first[:2])
             options["w2_scaling"] = stated_scaling(*second[:2])
             y: Tensor = fp8gemm.moe(
-                x, top_k_index, top_k_weights, *first[:2], *second[:2], **options
+                x,
+                top_k_index,
+                top_k_weights,
+                *first[:2],
+                *second[:2],
+                dependent_launch=True,
+                **options,
             )
             return y
 

@@ -59,7 +59,7 @@ class Case:
     a_storage: Storage = "padded"
     b_storage: Storage = "padded"
     out_storage: Storage = "dense"
-    # None is the fastest: column-major for 1x128 scales, otherwise dense.
+    # None is the fastest: column-major for blocks of one row, except E8M0 ones of 32.
     scale_storage: Storage | None = None
 
     accumulate: bool = False
@@ -96,7 +96,7 @@ class Case:
 
     def pieces(self) -> list[Piece]:
         """The matmuls that have rows, once nonsense in the metadata has been clamped."""
-        if self.grouping == "k_grouped":
+        if GROUPINGS[self.grouping].along == "K":
             pieces = [Piece(g, slice(0, self.m), slice(*span)) for g, *span in self._k_spans()]
         else:
             pieces = [Piece(g, slice(*span), slice(0, self.k)) for g, *span in self._row_spans()]
@@ -145,7 +145,7 @@ def grouped_case(
     k: int | None = None,
     **options: Any,
 ) -> Case:
-    """A case whose groups have these numbers of rows, or of columns if it is `k_grouped`.
+    """A case whose groups have these numbers of rows, or of columns if they lie along K.
 
     The size that the groups lie along defaults to just enough to hold them.
     """
@@ -162,10 +162,10 @@ def grouped_case(
         for group, size in enumerate(sizes):
             needed = metadata[group] = round_up(needed, options.get("alignment", 1)) + size
 
-    if grouping == "k_grouped":
+    if GROUPINGS[grouping].along == "K":
         k = needed if k is None else k
     else:
         m = needed if m is None else m
-    assert m is not None, "a k_grouped case needs m"
+    assert m is not None, "a case grouped along K needs m"
     assert k is not None, "a case grouped along M needs k"
     return Case(m, n, k, grouping, len(sizes), tuple(metadata), **options)

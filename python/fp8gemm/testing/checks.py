@@ -11,7 +11,7 @@ import torch
 from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling
 from fp8gemm._torch.quantization import dequantize_packed
 from fp8gemm.testing.cases import Case, Piece
-from fp8gemm.testing.inputs import Data, Inputs, make_inputs
+from fp8gemm.testing.inputs import Data, Inputs, make_inputs, unflatten_groups
 from fp8gemm.testing.running import run
 from fp8gemm.testing.storage import all_bytes, clone_with_surroundings, poisoned
 
@@ -91,6 +91,9 @@ class Output:
 
     def compute_reference(self, inputs: Inputs, data: Data) -> Iterator[Band]:
         case, info = self.case, torch.finfo(self.case.out_dtype)
+        if case.grouping == "k_flat":
+            a, b = (unflatten_groups(case, x) for x in (inputs.a, inputs.b))
+            inputs = inputs._replace(a=a, b=b)
         for whole in case.pieces():
             b_piece = whole._replace(rows=slice(0, case.n))
             if case.b_format:

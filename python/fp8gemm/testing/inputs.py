@@ -43,7 +43,8 @@ def allocate_inputs(case: Case, device: torch.device) -> Inputs:
 
     def scales(shape: tuple[int, ...], scaling: Scaling, dtype: torch.dtype) -> torch.Tensor:
         height, width = SCALE_BLOCKS[scaling]
-        fastest: Storage = "column" if height == 1 and width else "dense"
+        has_words = (scaling, dtype) == ("1x32", torch.float8_e8m0fnu)
+        fastest: Storage = "column" if height == 1 and width and not has_words else "dense"
         storage = case.scale_storage or fastest
         return poisoned(scale_shape(shape, scaling), dtype, storage, device)
 
@@ -78,7 +79,29 @@ def make_inputs(case: Case, data: Data, device: torch.device, seed: int = 0) -> 
     else:
         _fill(inputs.b, inputs.b_scales, case.b_scaling, data, 2 * seed + 1)
     _poison_unused(case, inputs)
+    if case.grouping == "k_flat":
+        for operand in inputs.a, inputs.b:
+            operand.copy_(flatten_groups(case, operand))
     return inputs
+
+
+def _group_widths(case: Case) -> list[int]:
+    """The last is what no group has."""
+    widths = [piece.columns.stop - piece.columns.start for piece in case.pieces()]
+    return [*widths, case.k - sum(widths)]
+
+
+def flatten_groups(case: Case, operand: torch.Tensor) -> torch.Tensor:
+    """From an operand of "k_grouped" to that of "k_flat"."""
+    blocks = torch.split(operand.view(torch.uint8), _group_widths(case), 1)
+    return torch.cat([x.flatten() for x in blocks]).view(operand.dtype).view(operand.shape)
+
+
+def unflatten_groups(case: Case, operand: torch.Tensor) -> torch.Tensor:
+    rows, widths = len(operand), _group_widths(case)
+    blocks = torch.split(operand.view(torch.uint8).flatten(), [rows * width for width in widths])
+    matrices = [x.view(rows, width) for x, width in zip(blocks, widths, strict=True)]
+    return torch.cat(matrices, 1).view(operand.dtype)
 
 
 def _generator_for(operand: torch.Tensor, seed: int) -> torch.Generator:

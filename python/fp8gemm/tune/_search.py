@@ -68,6 +68,7 @@ def tune(
                 winner = _run_race(case, race, device, progress)
                 release_spare_memory(device)
                 entry = {"problem": ranking.problem, "m": ranking.m, "schedule": winner.schedule}
+                entry |= {"sm_count": ranking.sm_count, "bandwidth": ranking.bandwidth}
                 entry |= {"us": round(winner.seconds * 1e6, 3), "card": card}
                 store_entry(file, entry, ranking.bucket)
                 forget_choices()

@@ -5,7 +5,7 @@ import torch
 
 import fp8gemm
 from common import E5M2, GROUPED, GROUPED_ALONG_M
-from fp8gemm.testing import Case, Output, grouped_case, kernel_of, make_inputs, run, run_and_check
+from fp8gemm.testing import Case, Output, grouped_case, make_inputs, run, run_and_check
 
 INT_MIN, INT_MAX = -(2**31), 2**31 - 1
 PAIRED = {"tile_m": 64, "tile_n": 64, "stages": 3, "cluster_n": 2, "store_stages": 2}
@@ -21,13 +21,10 @@ def test_zero_padding(device, grouping):
     run_and_check(GROUPED[grouping].but(zero_padding=True), device, data=("exact",))
 
 
-def test_zero_padding_beside_a_split_is_in_the_budget(device):
-    """Padding is stored in whole pieces, and sums in shares, so each has a ring."""
+def test_zero_padding_beside_a_split(device):
     case = GROUPED["contiguous"].but(zero_padding=True, out_dtype=torch.float32)
-    schedule = {"tile_m": 64, "tile_n": 256, "stages": 2, "split_k": 4}
-    run_and_check(case.but(schedule=schedule | {"store_stages": 1}), device, data=("exact",))
-    with pytest.raises(fp8gemm.CompileError, match="bytes of shared memory"):
-        kernel_of(case.but(schedule=schedule | {"store_stages": 3}))
+    schedule = {"tile_m": 64, "tile_n": 256, "stages": 2, "split_k": 4, "store_stages": 3}
+    run_and_check(case.but(schedule=schedule), device, data=("exact",))
 
 
 @pytest.mark.parametrize("grouping", GROUPED)

@@ -240,7 +240,7 @@ def test_the_benchmark_reports_each_mode(device, monkeypatch):
     monkeypatch.setattr(quantization, "Graph", lambda launch, inputs: launch(inputs[0]))
     monkeypatch.setattr(quantization, "take_turns", lambda graphs: dict.fromkeys(graphs, 1e-9))
     rows = quantization.format_table((2, 128), quantization.measure((2, 128), device)).splitlines()
-    assert len(rows) == 10
+    assert len(rows) == 12
     # A copy moves four bytes for each element. This moves three, and two scales.
     assert rows[1].split() == ["copy", "0.0", "1024", "100%"]
     assert rows[2].split() == ["1x128", "0.0", "776", "76%"]

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fp8gemm._dispatch.operation import Operation
-from fp8gemm._ops.memory_bound import Clause, launch_op
+from fp8gemm._ops.memory_bound import Clause, Op, launch_ops
 
 
 def plan_route(plan, options, ids, order):
@@ -17,7 +17,7 @@ def plan_route(plan, options, ids, order):
         Clause("ends", "ends", ends, static_width=True),
         Clause("order", "order", order),
     ]
-    launch_op(plan, "route", clauses, [f"first_expert = {first}"], dependent_launch=False)
+    launch_ops(plan, Op("route", clauses, [f"first_expert = {first}"]))
     return rows, ends
 
 

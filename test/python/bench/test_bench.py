@@ -16,14 +16,15 @@ import torch
 
 import fp8gemm
 from common import ODD_SCHEDULE, store_winner
+from fp8gemm.bench import training
 from fp8gemm.bench.__main__ import main
-from fp8gemm.bench.contenders import Contender, contenders_for
+from fp8gemm.bench.contenders import Contender, contenders_for, stand_in_for
 from fp8gemm.bench.floor import floor_seconds
 from fp8gemm.bench.measure import Contest, Outcome
 from fp8gemm.bench.models import draw_workloads
 from fp8gemm.bench.report import Report, Result
 from fp8gemm.bench.supervisor import Lost, StartError, prepare_in_parallel, supervise
-from fp8gemm.bench.workloads import load_workloads, select
+from fp8gemm.bench.workloads import load_workloads, make_workload, select
 from fp8gemm.testing import Case, CheckError, Output, kernel_of, run
 from fp8gemm.testing.storage import all_bytes
 
@@ -40,7 +41,7 @@ def run_bench(*arguments):
 def test_suites():
     assert collections.Counter(workload.suite for workload in WORKLOADS) == {
         **{"decode": 28, "mid": 12, "prefill": 7, "contiguous": 8},
-        **{"offsets": 8, "masked": 10, "wgrad": 4},
+        **{"offsets": 8, "masked": 10, "wgrad": 4, "per-row": 9, "per-tensor": 9},
     }
 
 
@@ -62,7 +63,26 @@ def test_cublaslt_takes_only_dense_cases():
     for workload in WORKLOADS:
         names = [entry.name for entry in contenders_for(workload, ["deepgemm", "cublaslt"], [])]
         is_dense = workload.suite in ("decode", "mid", "prefill")
-        assert names == ["fp8gemm", "deepgemm", "cublaslt"][: 2 + is_dense]
+        if workload.suite.startswith("per-"):
+            assert names == ["fp8gemm", "cublaslt"]
+        else:
+            assert names == ["fp8gemm", "deepgemm", "cublaslt"][: 2 + is_dense]
+
+
+@pytest.mark.parametrize("layout", ["dense", "contiguous", "masked", "wgrad", "k_grouped"])
+def test_the_stand_in_passes_the_checks_of_our_own_api(device, layout, monkeypatch):
+    monkeypatch.setattr("fp8gemm.bench.workloads._MAX_M", 16)
+    (contender,) = stand_in_for(make_workload("tiny", layout, 2, 9, 16, 128))
+    assert Contest(device).check(contender) < 3e-3
+
+
+def test_a_training_step_is_checked_before_it_is_timed(device, monkeypatch):
+    monkeypatch.setattr(training, "Graph", lambda step, layers: step(*layers))
+    monkeypatch.setattr(training, "take_turns", lambda graphs: {"fp8gemm": 2, "bf16": 3})
+    assert training.measure(16, 24, 32, device) == (2, 3)
+    monkeypatch.setattr(training.Fp8Linear, "forward", lambda self, x: 2 * x @ self.weight.T)
+    with pytest.raises(CheckError, match="16x24x32 is wrong"):
+        training.measure(16, 24, 32, device)
 
 
 def test_a_wrong_result_is_not_timed(device):
@@ -141,6 +161,13 @@ def test_what_tuning_adds_and_batch_invariant_costs(tiny_run, mock_gpu, capsys):
         "tiny: tuning gives 1.250 times the speed",
         "tiny: batch_invariant takes 1.100 times as long",
     ]
+
+
+def test_the_stand_in_and_dependent_launch_have_rows_of_their_own(tiny_run, mock_gpu):
+    mock_gpu.update({"stand_in": 12e-6, "dependent_launch": 9e-6})
+    rows = tiny_run("--stand-in", "--dependent-launch")
+    times = {row["contender"]: row["us"] for row in rows}
+    assert times == {"fp8gemm": "10.000", "dependent_launch": "9.000", "stand_in": "12.000"}
 
 
 def test_what_epilogues_cost(tiny_run, mock_gpu, capsys):

@@ -1,6 +1,7 @@
 """DeepGEMM's calling convention."""
 
 import importlib.util
+import json
 import sys
 import types
 
@@ -9,6 +10,7 @@ import torch
 
 import fp8gemm
 from common import ONE_OF_EACH
+from fp8gemm._dispatch.operation import find_plans
 from fp8gemm.compat import deep_gemm
 from fp8gemm.compat.deep_gemm.epilogue import Alpha, Identity
 from fp8gemm.testing import Case, Output, grouped_case, make_inputs
@@ -218,15 +220,32 @@ def test_the_real_package_gives_the_same_utilities(device, real):
         torch.testing.assert_close(ours, theirs, rtol=0, atol=0, check_stride=True)
 
 
-def test_k_groups_are_not_copied_and_share_a_kernel(device, monkeypatch):
-    calls = []
-    monkeypatch.setattr(fp8gemm, "matmul", lambda *args, **kwargs: calls.append((args, kwargs)))
+def test_k_groups_take_one_launch_and_no_copy(device):
     case = grouped_case("k_grouped", [1024, 0, 1152], m=100, n=136, **WEIGHT_GRADIENT)
-    call_on(deep_gemm, case, k_grouped, device, "exact")
-    monkeypatch.undo()
-    (first, _), (second, _) = calls
-    assert second[0].data_ptr() - first[0].data_ptr() == 100 * 1024
-    assert len({fp8gemm.explain(fp8gemm.matmul, *args, **kwargs) for args, kwargs in calls}) == 1
+    (plan,) = find_plans(lambda: call_on(deep_gemm, case, k_grouped, device, "exact"))
+    assert plan.record == plan.launches
+    (launch,) = plan.launches
+    assert len(json.loads(launch.kernel.artifact)["launches"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("ks_cpu", "layout", "psum"),
+    [
+        ([128, 128, 128], [256, 0, 128], False),
+        ([256, 0, 128], None, False),
+        ([256, 0, 128], [200, 256, 300], True),
+        (None, [256, 256, 384], True),
+    ],
+    ids=["sizes", "no layout", "ends", "no sizes on the host"],
+)
+def test_k_groups_follow_the_sizes_on_the_device(device, ks_cpu, layout, psum):
+    case = grouped_case("k_flat", [256, 0, 128], m=20, n=24, **WEIGHT_GRADIENT)
+    inputs, output = make_inputs(case, "exact", device), Output(case, device)
+    a, b = ((data.flatten(), scales) for data, scales in pairs(inputs))
+    layout = layout and torch.tensor(layout, dtype=torch.int32, device=device)
+    d = output.tensor
+    deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, b, d, ks_cpu, layout, d, use_psum_layout=psum)
+    output.check(inputs, "exact")
 
 
 def test_psum_follows_the_alignment_and_ids_refuse_a_small_one(device):

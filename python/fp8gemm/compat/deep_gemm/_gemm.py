@@ -15,6 +15,7 @@ import torch
 import fp8gemm
 from fp8gemm._ir.shapes import (
     CONTIGUOUS_ALIGNMENT,
+    K_GROUP_ALIGNMENT,
     SCALE_BLOCK_HEIGHT,
     SCALE_BLOCK_WIDTH,
 )
@@ -178,8 +179,8 @@ def k_grouped_fp8_gemm_nt_contiguous(
     a: Operand,
     b: Operand,
     d: torch.Tensor,
-    ks_cpu: Sequence[int],
-    grouped_layout: torch.Tensor,
+    ks_cpu: Sequence[int] | None,
+    grouped_layout: torch.Tensor | None,
     c: torch.Tensor | None = None,
     recipe: Sequence[int] = (1, 1, SCALE_BLOCK_WIDTH),
     compiled_dims: str = "mn",
@@ -187,35 +188,49 @@ def k_grouped_fp8_gemm_nt_contiguous(
     *,
     epilogue: object = None,
 ) -> None:
-    """`d[g] = a_g @ b_g.T + c[g]`, with a launch for each group.
+    """`d[g] = a_g @ b_g.T + c[g]`, with each group's size read from `grouped_layout`.
 
     The data is flat: each group's row-major [M, k] or [N, k] block in turn. Its scales are
-    floats, [M, sum(k)/128] and [N, sum(k)/128] for the default recipe. `ks_cpu` alone gives the
-    sizes, so `grouped_layout` and `use_psum_layout` change nothing.
+    floats, [M, sum(k)/128] and [N, sum(k)/128] for the default recipe. With `use_psum_layout`,
+    `grouped_layout` holds where each group ends.
     """
     keywords = _keywords(scalings_of(recipe), epilogue)
-    if ks_cpu is None or any(k < 0 or k % SCALE_BLOCK_WIDTH for k in ks_cpu):
+    width = recipe[-1] if recipe else SCALE_BLOCK_WIDTH
+    if use_psum_layout and grouped_layout is not None and not ks_cpu:
+        # The host need not know how the groups share K.
+        check_pair("a", a)
+        ks_cpu = [a[1].shape[-1] * width] + [0] * (len(d) - 1)
+    if ks_cpu is None or any(k < 0 or k % K_GROUP_ALIGNMENT for k in ks_cpu):
         raise ArgumentError(
-            f"ks_cpu is {ks_cpu}; pass a multiple of {SCALE_BLOCK_WIDTH} for each group"
+            f"ks_cpu is {ks_cpu}; pass a multiple of {K_GROUP_ALIGNMENT} for each group"
         )
     if d.ndim != 3 or len(d) != len(ks_cpu):
         raise ArgumentError(f"d has shape {list(d.shape)}; pass [{len(ks_cpu)}, M, N]")
     if c is not None and c.shape != d.shape:
         raise ArgumentError(f"c has shape {list(c.shape)}; pass {list(d.shape)}, as d has")
-    (_, m, n), width = d.shape, recipe[-1] if recipe else SCALE_BLOCK_WIDTH
-    a_groups = _split_k_groups("a", a, m, ks_cpu, width)
-    b_groups = _split_k_groups("b", b, n, ks_cpu, width)
-    for group, k in enumerate(ks_cpu):
-        if k or c is not d:
-            fp8gemm.matmul(
-                *a_groups[group],
-                *b_groups[group],
-                out=d[group],
-                residual=None if c is None or c is d else c[group],
-                accumulate=c is d,
-                dynamic_k=True,
-                **keywords,
-            )
+    _, m, n = d.shape
+    operands = (
+        *_as_matrix("a", a, m, sum(ks_cpu), width),
+        *_as_matrix("b", b, n, sum(ks_cpu), width),
+    )
+    if not ks_cpu:
+        return
+    if grouped_layout is None:
+        sizes = torch.tensor(ks_cpu, dtype=torch.int32)
+    elif use_psum_layout:
+        ends = grouped_layout + -grouped_layout % K_GROUP_ALIGNMENT
+        sizes = ends.diff(prepend=ends.new_zeros(1))
+    else:
+        sizes = grouped_layout
+    fp8gemm.grouped_matmul(
+        *operands,
+        sizes.to(d.device),
+        grouping="k_flat",
+        out=d,
+        residual=None if c is d else c,
+        accumulate=c is d,
+        **keywords,
+    )
 
 
 def fp8_einsum(
@@ -314,18 +329,14 @@ def _keywords(scalings: Scalings, epilogue: object, alpha: float | None = None) 
     }
 
 
-def _split_k_groups(
-    name: str, operand: Operand, rows: int, ks: Sequence[int], width: int
-) -> list[Operand]:
-    """Views of each group's data and scales."""
+def _as_matrix(name: str, operand: Operand, rows: int, total: int, width: int) -> Operand:
+    """Flat data, in the shape that "k_flat" takes."""
     check_pair(name, operand)
-    (data, scales), total = operand, sum(ks)
+    data, scales = operand
     if data.numel() != rows * total or scales.shape[1:] != (total // width,):
         raise ArgumentError(
             f"{name} has {data.numel()} elements and scales of shape {list(scales.shape)}, which "
             f"do not fit d and ks_cpu; pass {rows} x {total} elements, and {total // width} "
             "columns of scales"
         )
-    blocks = torch.split(data.reshape(-1), [rows * k for k in ks])
-    columns = torch.split(scales, [k // width for k in ks], 1)
-    return [(block.view(rows, k), s) for block, s, k in zip(blocks, columns, ks, strict=True)]
+    return data.reshape(rows, total), scales

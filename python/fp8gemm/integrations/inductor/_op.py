@@ -54,7 +54,7 @@ def _plan_call(plan: Plan, values: tuple[Any, ...], **layouts: Any) -> Layout | 
     epilogue = _WrittenEpilogue(tuple(declared), options.activation, block=block)
 
     def describe_with(options: Options) -> Description:
-        description = describe(operands, options)
+        description = describe(operands, options, plan.target)
         problem = dataclasses.replace(description.query.problem, epilogue=epilogue)
         return description._replace(query=description.query._replace(problem=problem))
 

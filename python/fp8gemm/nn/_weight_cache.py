@@ -1,0 +1,49 @@
+"""Keeps master weights quantised from call to call, while the caller leaves them alone."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+import fp8gemm
+from fp8gemm._ir.shapes import WEIGHT_SCALING
+
+# One for each open block. A backward pass runs on other threads, so it is the whole process's.
+_caches: list[WeakIdKeyDictionary] = []
+
+
+@contextlib.contextmanager
+def cached_weights() -> Iterator[None]:
+    """Within this block, a layer quantises its weight again only after it has changed.
+
+    A change through `weight.data`, as some optimisers and FSDP make it, cannot be seen. So leave
+    the block before the optimiser's step. The copies take two bytes for each weight until then.
+    """
+    _caches.append(WeakIdKeyDictionary())
+    try:
+        yield
+    finally:
+        _caches.pop()
+
+
+def find_cached(weight: Tensor) -> tuple[Tensor, ...] | None:
+    """`quantize_both(weight)`, or None if nothing may be kept."""
+    # A graph would go on reading the copy after the weight had changed.
+    if torch.compiler.is_compiling() or not _caches or _is_capturing(weight):
+        return None
+    cache = _caches[0]
+    stream = torch.cuda.current_stream(weight.device) if weight.is_cuda else None
+    version = None if weight.is_inference() else weight._version
+    state = version, weight.data_ptr(), stream, torch.is_inference_mode_enabled()
+    if weight not in cache or cache[weight][0] != state:
+        cache[weight] = state, fp8gemm.quantize_both(weight, WEIGHT_SCALING)
+    both: tuple[Tensor, ...] = cache[weight][1]
+    return both
+
+
+def _is_capturing(weight: Tensor) -> bool:
+    return weight.is_cuda and torch.cuda.is_current_stream_capturing()

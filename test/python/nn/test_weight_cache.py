@@ -1,0 +1,74 @@
+"""What a training step quantises, and what `cached_weights` spares it."""
+
+import collections
+import functools
+
+import pytest
+import torch
+from torch.utils.checkpoint import checkpoint
+
+import fp8gemm
+from fp8gemm.nn import Fp8Linear, cached_weights
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """How often a tensor of each shape is read to be quantised."""
+    counts = collections.Counter()
+
+    def count(original, x, *args, **kwargs):
+        counts[tuple(x.shape)] += 1
+        return original(x, *args, **kwargs)
+
+    for name in ("quantize", "quantize_both"):
+        monkeypatch.setattr(fp8gemm, name, functools.partial(count, getattr(fp8gemm, name)))
+    return counts
+
+
+@pytest.fixture
+def layer(device):
+    torch.manual_seed(0)
+    return Fp8Linear(48, 24, bias=False, device=device)
+
+
+def step(layer, tokens, run=None):
+    x = torch.linspace(-1, 1, tokens * 48).view(tokens, 48).to(layer.weight).requires_grad_()
+    y = (run or layer)(x)
+    return y, *torch.autograd.grad(y.square().sum(), (x, layer.weight))
+
+
+@pytest.mark.parametrize(("tokens", "of_weight"), [(40, 1), (8, 2)])
+def test_a_step_keeps_no_weight_that_is_larger_than_its_input(layer, passes, tokens, of_weight):
+    step(layer, tokens)
+    assert passes == {(tokens, 48): 1, (tokens, 24): 1, (24, 48): of_weight}
+
+
+@pytest.mark.parametrize("tokens", [8, 40])
+def test_a_weight_is_quantised_once_until_it_changes(layer, passes, tokens):
+    expected = step(layer, tokens)
+    passes.clear()
+    with cached_weights():
+        for _ in range(2):
+            torch.testing.assert_close(step(layer, tokens), expected, rtol=0, atol=0)
+        assert passes[24, 48] == 1
+        with torch.no_grad():
+            layer.weight.mul_(2)
+        assert torch.equal(step(layer, tokens)[0], 2 * expected[0])
+
+
+def test_nothing_outlives_the_block(layer):
+    with cached_weights():
+        (before, *_) = step(layer, 8)
+    # No version counts this.
+    layer.weight.data.mul_(2)
+    assert torch.equal(step(layer, 8)[0], 2 * before)
+    with cached_weights():
+        assert torch.equal(step(layer, 8)[0], 2 * before)
+
+
+def test_a_checkpoint_may_be_recomputed_outside_the_block(layer):
+    def run(x):
+        with cached_weights():
+            return checkpoint(layer, x, use_reentrant=False)
+
+    torch.testing.assert_close(step(layer, 8, run), step(layer, 8), rtol=0, atol=0)
