@@ -6,12 +6,11 @@ import logging
 import os
 from importlib.metadata import version
 
-SWITCH = "VLLM_USE_FP8GEMM"
-# vLLM has no public way to put a kernel first, and its private ones change between releases.
-KNOWN_RELEASES = ("0.32",)
+from fp8gemm.integrations._engines import Engine
 
+SWITCH = "VLLM_USE_FP8GEMM"
 # vLLM shows only the messages of its own loggers.
-logger = logging.getLogger("vllm.fp8gemm")
+ENGINE = Engine("vLLM", ("0.32",), logging.getLogger("vllm.fp8gemm"))
 
 
 def register() -> None:
@@ -23,16 +22,11 @@ def register() -> None:
 
     # vLLM hashes its variables into the key of a compiled graph, and passes them to Ray's workers.
     vllm.envs.environment_variables[SWITCH] = lambda: f"fp8gemm {version('fp8gemm')}"
-    if ".".join(vllm.__version__.split(".")[:2]) not in KNOWN_RELEASES:
-        logger.warning(
-            "fp8gemm's plugin knows vLLM %s, but this is %s. vLLM keeps its own kernels.",
-            " and ".join(KNOWN_RELEASES),
-            vllm.__version__,
-        )
+    if not ENGINE.is_known(vllm.__version__):
         return
 
-    from fp8gemm.integrations.vllm import _experts, _linear, _startup
+    from fp8gemm.integrations.vllm import _expert_methods, _linear, _startup
 
     _linear.install()
-    _experts.install()
-    _startup.install()
+    _expert_methods.install()
+    _startup.install(ENGINE)

@@ -1,38 +1,37 @@
-"""vLLM's expert layers, in FP8 and MXFP4. vLLM still routes, and exchanges tokens between GPUs."""
+"""vLLM's expert layers. vLLM still routes, and exchanges tokens between GPUs."""
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from vllm import envs
 from vllm.model_executor.layers.fused_moe import modular_kernel
 from vllm.model_executor.layers.fused_moe.activation import MoEActivation
-from vllm.model_executor.layers.fused_moe.oracle.fp8 import Fp8MoeBackend
-from vllm.model_executor.layers.fused_moe.oracle.mxfp4 import Mxfp4MoeBackend
 from vllm.model_executor.layers.fused_moe.topk_weight_and_reduce import TopKWeightAndReduceNoOP
-from vllm.model_executor.layers.quantization.utils.quant_utils import kMxfp4Static
 from vllm.model_executor.utils import replace_parameter
 
 import fp8gemm
-from fp8gemm._interop.layout import TMA_ALIGNMENT
-from fp8gemm._ir.shapes import MAX_GROUPS
-from fp8gemm._ops.moe_arguments import MAX_CHOICES
 from fp8gemm._ops.scale_rules import USUAL_SCALINGS
-from fp8gemm.integrations.vllm._support import (
-    has_device,
-    pack_parameter,
-    scaling_of,
-    verdict,
+from fp8gemm.integrations._engine_weights import (
+    INT4_GROUPS,
+    INTERLEAVED,
+    OAI_ALPHA,
+    OTHER_INTEGERS,
+    expert_scales,
+    gate_rows_first,
+    reason_against_depths,
+    reason_against_routing,
 )
+from fp8gemm.integrations._engines import WarmUpCalls
+from fp8gemm.integrations.vllm._support import has_device, pack_parameters, scaling_of, verdict
 
 _ACTIVATIONS: dict[Any, fp8gemm.Activation] = {
     MoEActivation.SILU: "swiglu",
     MoEActivation.GELU_TANH: "geglu",
     MoEActivation.SWIGLUOAI: "swiglu_oai",
+    MoEActivation.SWIGLUOAI_UNINTERLEAVE: "swiglu_oai",
     MoEActivation.SILU_NO_MUL: "silu",
     MoEActivation.GELU_NO_MUL: "gelu",
     MoEActivation.GELU_TANH_NO_MUL: "gelu_tanh",
@@ -41,20 +40,14 @@ _ACTIVATIONS: dict[Any, fp8gemm.Activation] = {
 _STANDARD = modular_kernel.FusedMoEActivationFormat.Standard
 
 
-def _reason_to_decline(config: Any, weight_key: Any) -> str | None:
+def _reason_against_layer(config: Any) -> str | None:
     """What vLLM's own questions leave out."""
-    sizes = config.hidden_dim, config.intermediate_size_per_partition
     if config.moe_backend != "auto":
         return f"--moe-backend is {config.moe_backend}"
-    if config.num_local_experts > MAX_GROUPS or config.experts_per_token > MAX_CHOICES:
-        return f"fp8gemm takes {MAX_GROUPS} experts, and {MAX_CHOICES} for a token"
-    if weight_key == kMxfp4Static:
-        return None
-    if config.activation == MoEActivation.SWIGLUOAI:
-        return "the gate and up rows of FP8 experts are interleaved"
-    if any(size % TMA_ALIGNMENT for size in sizes):
-        return f"the experts' sizes {sizes} are no multiples of {TMA_ALIGNMENT}"
-    return None
+    is_oai = (config.swiglu_alpha, config.swiglu_beta) == (OAI_ALPHA, 1)
+    if config.activation == MoEActivation.SWIGLUOAI_UNINTERLEAVE and not is_oai:
+        return "fp8gemm lacks the model's form of SwiGLU"
+    return reason_against_routing(config.num_local_experts, config.experts_per_token)
 
 
 class Fp8gemmExperts(modular_kernel.FusedMoEExpertsModular):  # type: ignore[misc]
@@ -67,11 +60,24 @@ class Fp8gemmExperts(modular_kernel.FusedMoEExpertsModular):  # type: ignore[mis
     _supports_batch_invariance = staticmethod(lambda: True)
     _supports_activation = staticmethod(_ACTIVATIONS.__contains__)
 
+    # `takes` asks this, with more than vLLM's keys say.
+    _supports_quant_scheme = staticmethod(lambda *keys: True)
+
+    @classmethod
+    def takes(cls, config: Any, **weights: Any) -> bool:
+        """`weights` is what the quantisation method tells vLLM's selector."""
+        _, reason = cls.is_supported_config(cls, config, None, None, _STANDARD)
+        if config.activation == MoEActivation.SWIGLUOAI and cls is not Fp8gemmMxfp4Experts:
+            reason = reason or INTERLEAVED
+        reason = reason or _reason_against_layer(config)
+        return verdict(reason or cls._reason_against_weights(config, **weights))[0]
+
     @staticmethod
-    def _supports_quant_scheme(weight_key: Any, activation_key: Any) -> bool:
-        return weight_key is not None and (
-            weight_key == kMxfp4Static or scaling_of(weight_key) in USUAL_SCALINGS
-        )
+    def _reason_against_weights(config: Any, weight_key: Any = None, **unused: Any) -> str | None:
+        """The selector for MXFP8 is given no key."""
+        if weight_key and scaling_of(weight_key) not in USUAL_SCALINGS:
+            return f"fp8gemm lacks the format {weight_key}"
+        return reason_against_depths(config.hidden_dim, config.intermediate_size_per_partition)
 
     @staticmethod
     def _supports_parallel_config(config: Any) -> bool:
@@ -104,14 +110,12 @@ class Fp8gemmExperts(modular_kernel.FusedMoEExpertsModular):  # type: ignore[mis
         if apply_router_weight_on_input:
             # vLLM has multiplied the tokens by them already.
             topk_weights = torch.ones_like(topk_weights)
-        # A scale for each matrix is stored as [G].
-        w1_scales, w2_scales = (
-            x.view(-1, 1, 1) if x.ndim == 1 else x for x in (self.w1_scale, self.w2_scale)
-        )
-        # vLLM's own kernels clamp under these two alone.
+        w1_scales, w2_scales = expert_scales(self.w1_scale), expert_scales(self.w2_scale)
+        # vLLM's own kernels clamp under these alone.
         clamps = {
             MoEActivation.SILU: self.activation_config.clamp_limit,
             MoEActivation.SWIGLUOAI: 7.0,
+            MoEActivation.SWIGLUOAI_UNINTERLEAVE: self.activation_config.clamp_limit,
         }
         fp8gemm.moe(
             *(hidden_states, topk_ids, topk_weights, w1, w1_scales, w2, w2_scales),
@@ -124,7 +128,7 @@ class Fp8gemmExperts(modular_kernel.FusedMoEExpertsModular):  # type: ignore[mis
             batch_invariant=envs.VLLM_BATCH_INVARIANT,
         )
 
-    def warm_up_calls(self, layer: Any) -> list[Callable[[], object]]:
+    def warm_up_calls(self, layer: Any) -> WarmUpCalls:
         config, new = self.moe_config, layer.w13_weight.new_zeros
         x, choices = new(1, config.hidden_dim, dtype=config.in_dtype), (1, config.experts_per_token)
         ids = new(choices, dtype=layer.quant_method.topk_indices_dtype or torch.int32)
@@ -134,39 +138,38 @@ class Fp8gemmExperts(modular_kernel.FusedMoEExpertsModular):  # type: ignore[mis
 
 
 class Fp8gemmMxfp4Experts(Fp8gemmExperts):
+    format: ClassVar[fp8gemm.WeightFormat] = "mxfp4"
+
+    @staticmethod
+    def _reason_against_weights(config: Any, weight_key: Any = None, **unused: Any) -> str | None:
+        return None
+
     def process_weights_after_loading(self, layer: Any) -> None:
         """The packed tensors become the layer's parameters, which expert balancing moves."""
         if layer.activation == MoEActivation.SWIGLUOAI:
             for name in ("w13_weight", "w13_weight_scale", "w13_bias"):
                 if (rows := getattr(layer, name, None)) is not None:
-                    replace_parameter(layer, name, torch.cat([rows[:, 0::2], rows[:, 1::2]], 1))
-        pack_parameter(layer, "w13_weight")
-        pack_parameter(layer, "w2_weight")
+                    replace_parameter(layer, name, gate_rows_first(rows))
+        for name in ("w13_weight", "w2_weight"):
+            pack_parameters(layer, name, f"{name}_scale", self.format)
         # vLLM's record of the scales would keep the checkpoint's in memory.
         self.quant_config._w1.scale = layer.w13_weight_scale
         self.quant_config._w2.scale = layer.w2_weight_scale
         self.quant_config._w1.bias = getattr(layer, "w13_bias", None)
 
 
-def _put_first(module_name: str, selector_name: str, backend: Any, experts: Any) -> None:
-    """Has one of vLLM's selectors offer each layer to `experts`. There is no registry."""
-    module = importlib.import_module(f"vllm.model_executor.layers.quantization.{module_name}")
-    theirs = getattr(module, selector_name)
-
-    def select(config: Any, *arguments: Any, **keywords: Any) -> Any:
-        weight_key = keywords.get("weight_key", kMxfp4Static)
-        _, reason = experts.is_supported_config(experts, config, weight_key, None, _STANDARD)
-        is_ours, _ = verdict(reason or _reason_to_decline(config, weight_key))
-        return (backend, experts) if is_ours else theirs(config, *arguments, **keywords)
-
-    setattr(module, selector_name, select)
+class Fp8gemmCompressedMxfp4Experts(Fp8gemmMxfp4Experts):
+    """As compressed-tensors stores them."""
 
 
-def install() -> None:
-    # Under these two backends, vLLM leaves the weights as the checkpoint has them.
-    fp8, mxfp4 = Fp8MoeBackend.TRITON, Mxfp4MoeBackend.EMULATION
-    compressed = "compressed_tensors.compressed_tensors_moe.compressed_tensors_moe_w8a8_fp8"
-    for module in ("fp8", compressed):
-        _put_first(module, "select_fp8_moe_backend", fp8, Fp8gemmExperts)
-    for selector in ("select_mxfp4_moe_backend", "select_deepseek_v4_mxfp4_moe_backend"):
-        _put_first("mxfp4", selector, mxfp4, Fp8gemmMxfp4Experts)
+class Fp8gemmInt4Experts(Fp8gemmMxfp4Experts):
+    format = "int4"
+
+    @staticmethod
+    def _reason_against_weights(config: Any, weight_key: Any = None, **more: Any) -> str | None:
+        """The method for W4A8 says nothing, since it takes only groups of 128."""
+        stored = more.get("quant_config")
+        if stored is None:
+            return None
+        is_int4 = stored.num_bits == 4 and stored.symmetric
+        return None if is_int4 and stored.group_size in INT4_GROUPS else OTHER_INTEGERS

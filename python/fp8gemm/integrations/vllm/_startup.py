@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import logging
-from collections import Counter
 from typing import Any
 
 import torch
@@ -11,12 +9,10 @@ from vllm.model_executor.layers.fused_moe import RoutedExperts
 from vllm.model_executor.layers.linear import LinearBase
 from vllm.model_executor.model_loader import base_loader
 
-import fp8gemm
+from fp8gemm.integrations._engines import Engine
 from fp8gemm.integrations.vllm._experts import Fp8gemmExperts
 from fp8gemm.integrations.vllm._linear import LinearKernel
 from fp8gemm.integrations.vllm._support import declined
-
-logger = logging.getLogger("vllm.fp8gemm")
 
 
 def _kernel_of(layer: Any) -> object:
@@ -27,31 +23,24 @@ def _kernel_of(layer: Any) -> object:
     return getattr(method, "fp8_linear", None) or getattr(method, "kernel", method)
 
 
-def _listed(counts: Counter[str]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.items()) or "no layer"
-
-
-def _prepare(model: torch.nn.Module) -> None:
-    ours, theirs, calls = Counter[str](), Counter[str](), []
+def _prepare(engine: Engine, model: torch.nn.Module) -> None:
+    ours, theirs = {}, {}
     for path, layer in model.named_modules():
         if isinstance(layer, LinearBase | RoutedExperts):
-            kernel, name = _kernel_of(layer), path.rpartition(".")[2]
+            kernel = _kernel_of(layer)
             if isinstance(kernel, LinearKernel | Fp8gemmExperts):
-                ours[name] += 1
-                calls += kernel.warm_up_calls(layer)
+                ours[path] = kernel.warm_up_calls(layer)
             else:
-                theirs[f"{name} ({type(kernel).__name__})"] += 1
-    reasons = f" Declined, because: {'; '.join(sorted(declined))}." if declined else ""
+                theirs[path] = type(kernel).__name__
+    engine.start(ours, theirs, declined)
     declined.clear()
-    logger.info("fp8gemm runs %s. vLLM keeps %s.%s", _listed(ours), _listed(theirs), reasons)
-    fp8gemm.warm_up(calls, every_m=True)
 
 
-def install() -> None:
+def install(engine: Engine) -> None:
     theirs = base_loader.process_weights_after_loading
 
     def process_weights_after_loading(model: torch.nn.Module, *arguments: object) -> None:
         theirs(model, *arguments)
-        _prepare(model)
+        _prepare(engine, model)
 
     base_loader.process_weights_after_loading = process_weights_after_loading

@@ -10,7 +10,7 @@ from vllm.model_executor.utils import replace_parameter
 from vllm.platforms import current_platform
 
 import fp8gemm
-from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling
+from fp8gemm.integrations._engine_weights import block_scaling
 
 # Why layers were left to vLLM, since the last model was reported.
 declined: set[str] = set()
@@ -22,7 +22,7 @@ def has_device() -> bool:
     return bool(current_platform.is_cuda() and current_platform.is_device_capability(90))
 
 
-def scaling_of(key: Any) -> Scaling | None:
+def scaling_of(key: Any) -> fp8gemm.Scaling | None:
     """Our name for a `QuantKey`, if it is of FP8 in a scaling that we have."""
     if key.dtype != torch.float8_e4m3fn or key.scale2 or not key.symmetric:
         return None
@@ -31,8 +31,7 @@ def scaling_of(key: Any) -> Scaling | None:
         return "tensor"
     if shape.is_per_token() or shape.is_per_channel():
         return "row"
-    block = f"{shape.row}x{shape.col}"
-    return block if block in SCALE_BLOCKS else None
+    return block_scaling(shape.row, shape.col)
 
 
 def verdict(reason: str | None) -> tuple[bool, str | None]:
@@ -42,9 +41,10 @@ def verdict(reason: str | None) -> tuple[bool, str | None]:
     return reason is None, reason
 
 
-def pack_parameter(layer: torch.nn.Module, name: str) -> None:
-    """Replaces an MXFP4 weight and its scales with their packed forms."""
-    names = name, f"{name}_scale"
-    packed = fp8gemm.pack_weights(getattr(layer, names[0]), getattr(layer, names[1]), "mxfp4")
-    for each, tensor in zip(names, packed, strict=True):
-        replace_parameter(layer, each, tensor)
+def pack_parameters(
+    layer: torch.nn.Module, weight: str, scales: str, format: fp8gemm.WeightFormat
+) -> None:
+    """Replaces a 4-bit weight and its scales with their packed forms."""
+    packed = fp8gemm.pack_weights(getattr(layer, weight), getattr(layer, scales), format)
+    for name, tensor in zip((weight, scales), packed, strict=True):
+        replace_parameter(layer, name, tensor)
