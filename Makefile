@@ -3,7 +3,7 @@
 #   make run       compile examples/dense.mlir, run it and check it
 #   make test      run every test
 #   make test-clients
-#                  run the tests that need torch-mlir, JAX, IREE and torchao
+#                  run the tests that need torch-mlir, JAX, IREE, vLLM, SGLang and others
 #   make lint      run the formatters' checks, the linters and the type checker
 #   make sanitize  run the tests of the C++ code under ASan and UBSan
 #   make docs      refresh the parts of docs/ that tools write
@@ -88,7 +88,7 @@ build: configure
 	.venv/clients/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	@touch $@
 
-# So does vLLM, which finds the plugin by the package's entry point.
+# So do vLLM and SGLang, which find their plugins by the package's entry points.
 .venv/.vllm: test/clients/requirements-vllm.txt pyproject.toml | dependencies
 	@echo "Installing $< into .venv/vllm, which may take minutes"
 	$(PYTHON) -m venv .venv/vllm

@@ -1,65 +1,55 @@
-"""Runs in vLLM's own environment: starts the engine, and writes what it computed as JSON.
+"""A script for engine_jobs.py: starts vLLM's CPU build, and returns what it computed."""
 
-Arguments: the checkpoint's folder, the file to write, and the engine's options as JSON.
-"""
-
-import json
-import re
-import sys
-from pathlib import Path
+import engine_jobs
 
 
-class Watcher:
-    """vLLM mixes this into each worker."""
+def run_without_a_gpu():
+    """Stands in for what vLLM has only on a GPU. Spawned workers go without."""
+    import torch
+    from vllm import _custom_ops
+    from vllm.model_executor.determinism import batch_invariant
+    from vllm.model_executor.layers.quantization.compressed_tensors import compressed_tensors
 
-    def start_watching(self):
-        from fp8gemm._compile import kernels
-        from fp8gemm._dispatch.plan import Plan
+    def quantize(x, scale):
+        return (x.float() / scale).clamp(-448, 448).to(torch.float8_e4m3fn), scale
 
-        self.seen = {"ops": set(), "loaded": []}
-        run, load = Plan.run, kernels.capi.load_program
-
-        def watched_run(plan, *arguments):
-            for launch in plan.record:
-                if kernel := getattr(launch, "kernel", None):
-                    self.seen["ops"].update(re.findall(r"= fp8gemm\.(\w+)", kernel.ir))
-            return run(plan, *arguments)
-
-        def watched_load(device, artifact):
-            self.seen["loaded"].append(artifact[:400].decode())
-            return load(device, artifact)
-
-        Plan.run, kernels.capi.load_program = watched_run, watched_load
-
-    def what_was_seen(self):
-        return {name: sorted(values) for name, values in self.seen.items()}
+    _custom_ops.scaled_fp8_quant = quantize
+    # It would put Triton kernels under PyTorch's own ops.
+    batch_invariant.enable_batch_invariant_mode = lambda: None
+    config = compressed_tensors.CompressedTensorsConfig
+    config._is_fp8_w4a8_sm90 = staticmethod(config._is_fp8_w4a8)
 
 
-def main(folder, output, options):
-    import vllm
-
-    engine = vllm.LLM(
-        folder,
+def serve(folder, **options):
+    engine = LLM(
+        str(folder),
         skip_tokenizer_init=True,
         dtype="bfloat16",
         max_model_len=16,
         max_num_batched_tokens=16,
         max_num_seqs=2,
         max_logprobs=-1,
-        worker_extension_cls="vllm_engine.Watcher",
-        **{"enforce_eager": True} | json.loads(options),
+        worker_extension_cls="watcher.Watcher",
+        **{"enforce_eager": True} | options,
     )
-    engine.collective_rpc("start_watching")
-    prompt = [3, 14, 15, 9, 26, 5, 35]
-    sampling = vllm.SamplingParams(max_tokens=3, temperature=0, logprobs=-1, detokenize=False)
-    answer = engine.generate({"prompt_token_ids": prompt}, sampling)[0].outputs[0]
-    result = {
+    try:
+        engine.collective_rpc("start_watching")
+        prompt = [3, 14, 15, 9, 26, 5, 35]
+        sampling = SamplingParams(max_tokens=3, temperature=0, logprobs=-1, detokenize=False)
+        answer = engine.generate({"prompt_token_ids": prompt}, sampling)[0].outputs[0]
+        workers = engine.collective_rpc("what_was_seen")
+    finally:
+        engine.llm_engine.engine_core.shutdown()
+    return {
         "tokens": [*prompt, *answer.token_ids],
         "logprobs": [[step[token].logprob for token in sorted(step)] for step in answer.logprobs],
-        "workers": engine.collective_rpc("what_was_seen"),
+        "workers": workers,
     }
-    Path(output).write_text(json.dumps(result))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    # Spawned workers import this file too, and must find the plugin as a user's would.
+    from vllm import LLM, SamplingParams
+
+    run_without_a_gpu()
+    engine_jobs.do_jobs({"serve": serve})
