@@ -15,7 +15,7 @@ import fp8gemm
 from common import ODD_SCHEDULE, store_winner
 from fp8gemm._compile import assembler, cache
 from fp8gemm._dispatch import warmup
-from fp8gemm._native import capi, devices, files
+from fp8gemm._native import capi, devices, files, targets
 from fp8gemm.testing import Case, kernel_of, run, run_and_check
 from fp8gemm.testing.inputs import allocate_inputs
 
@@ -65,7 +65,9 @@ def drafts():
 
 
 def table(**options):
+    """By default, this asks for the table that planning the case has stored."""
     ir = kernel_of(Case(20, 72, 256))._problem.to_ir()
+    options.setdefault("target", targets.likely_target())
     return functools.partial(cache.compile_cached, ir, capi.OutputKind.TABLE, **options)
 
 

@@ -71,7 +71,9 @@ def test_every_mxfp4_value_at_every_exponent_of_a_row(device):
     exponents = least + torch.arange(27, device=device) * 10 % 27
     weights = fp8gemm.pack_weights(as_bytes(codes), exponents.byte(), "mxfp4")
     values = torch.tensor(E2M1, device=device)[codes].double()
-    expected = values * 2.0 ** (exponents.double() - 127).repeat_interleave(32, 1)
+    # A GPU's pow is not exact, even for powers of two.
+    powers = torch.tensor([2.0**e for e in range(-127, 128)], dtype=torch.float64, device=device)
+    expected = values * powers[exponents].repeat_interleave(32, 1)
     assert torch.equal(as_kernel_sees(weights, device).double(), expected)
 
 

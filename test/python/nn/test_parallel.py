@@ -29,17 +29,26 @@ def mesh(device, monkeypatch, tmp_path):
     dist.destroy_process_group()
 
 
-def test_two_ranks(device, tmp_path):
+def run_on_two_ranks(tmp_path, *checks):
     folder = Path(__file__).parent
     paths = os.pathsep.join(map(str, (folder.parent, Path(fp8gemm.__file__).parents[1])))
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": paths}
+    script, store = folder / "two_ranks.py", tmp_path / "store"
     ranks = [
-        subprocess.Popen(
-            [sys.executable, folder / "two_ranks.py", rank, tmp_path / "store"], env=environment
-        )
+        subprocess.Popen([sys.executable, script, rank, store, *checks], env=environment)
         for rank in "01"
     ]
     assert [rank.wait() for rank in ranks] == [0, 0]
+
+
+def test_two_ranks(device, tmp_path):
+    cuts = "either_order", "formats_in_parallel", "cuts_that_scales_cannot_follow"
+    run_on_two_ranks(tmp_path, *cuts, "mixed_precision")
+
+
+@pytest.mark.skipif(torch.__version__ < "2.12", reason="this FSDP2 refuses integer parameters")
+def test_fsdp_over_four_bits(device, tmp_path):
+    run_on_two_ranks(tmp_path, "mixed_precision_over_four_bits")
 
 
 def test_a_parallel_model_compiles(device, mesh, compile_):

@@ -1,4 +1,4 @@
-"""One of the two processes of test_parallel.py. Its arguments are its rank and a file for both."""
+"""One of the two processes of test_parallel.py. It takes its rank, a file for both, and checks."""
 
 import copy
 import datetime
@@ -86,10 +86,18 @@ def cuts_that_scales_cannot_follow(mesh):
 
 
 def mixed_precision(mesh):
-    """BF16 would round these scales, and wreck a packed weight. The shards are uneven."""
+    """BF16 would round these scales. The shards are uneven."""
     awkward = fp8((129, 256), store=lambda x: x * 1.003)
     static = changed(awkward, input_scale=torch.tensor(0.0317))
-    for sample in (awkward, static, sample_of("int4 by 32", (129, 256))):
+    assert_sharding_is_exact(mesh, awkward, static)
+
+
+def mixed_precision_over_four_bits(mesh):
+    assert_sharding_is_exact(mesh, sample_of("int4 by 32", (129, 256)))
+
+
+def assert_sharding_is_exact(mesh, *samples):
+    for sample in samples:
         for starts_empty in (False, True):
             plain = frozen(sample)
             layer = copy.deepcopy(plain).to("meta" if starts_empty else CPU)
@@ -116,11 +124,6 @@ if __name__ == "__main__":
     )
     mesh = dist.init_device_mesh("cpu", (2,))
     torch.manual_seed(0)
-    for check in (
-        either_order,
-        formats_in_parallel,
-        cuts_that_scales_cannot_follow,
-        mixed_precision,
-    ):
-        check(mesh)
+    for check in sys.argv[3:]:
+        globals()[check](mesh)
     dist.destroy_process_group()
