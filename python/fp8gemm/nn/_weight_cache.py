@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 from torch.utils.weak import WeakIdKeyDictionary
 
 import fp8gemm
@@ -20,25 +22,29 @@ _caches: list[WeakIdKeyDictionary] = []
 def cached_weights() -> Iterator[None]:
     """Within this block, a layer quantises its weight again only after it has changed.
 
-    A change through `weight.data`, as some optimisers and FSDP make it, cannot be seen. So leave
-    the block before the optimiser's step. The copies take two bytes for each weight until then.
+    It sees changes in place and the steps of any `torch.optim.Optimizer`, but no other change
+    through `weight.data` or a shared buffer. The copies take two bytes for each weight.
     """
     _caches.append(WeakIdKeyDictionary())
     try:
-        yield
+        # A fused optimiser does not count its changes in the weight's version.
+        with register_optimizer_step_post_hook(lambda *_: _caches[0].clear()):
+            yield
     finally:
         _caches.pop()
 
 
 def find_cached(weight: Tensor) -> tuple[Tensor, ...] | None:
     """`quantize_both(weight)`, or None if nothing may be kept."""
-    # A graph would go on reading the copy after the weight had changed.
+    # A graph would go on reading the copy after the weight had changed, and selective
+    # checkpointing needs the same ops in both passes. An inference tensor has no version.
     if torch.compiler.is_compiling() or not _caches or _is_capturing(weight):
+        return None
+    if is_in_torch_dispatch_mode() or weight.is_inference():
         return None
     cache = _caches[0]
     stream = torch.cuda.current_stream(weight.device) if weight.is_cuda else None
-    version = None if weight.is_inference() else weight._version
-    state = version, weight.data_ptr(), stream, torch.is_inference_mode_enabled()
+    state = weight._version, weight.data_ptr(), stream, torch.is_inference_mode_enabled()
     if weight not in cache or cache[weight][0] != state:
         cache[weight] = state, fp8gemm.quantize_both(weight, WEIGHT_SCALING)
     both: tuple[Tensor, ...] = cache[weight][1]

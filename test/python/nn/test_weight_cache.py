@@ -5,9 +5,11 @@ import functools
 
 import pytest
 import torch
-from torch.utils.checkpoint import checkpoint
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
 import fp8gemm
+import fp8gemm.torch_ops
 from fp8gemm.nn import Fp8Linear, cached_weights
 
 
@@ -72,3 +74,42 @@ def test_a_checkpoint_may_be_recomputed_outside_the_block(layer):
             return checkpoint(layer, x, use_reentrant=False)
 
     torch.testing.assert_close(step(layer, 8, run), step(layer, 8), rtol=0, atol=0)
+
+
+def test_a_fused_optimiser_renews_the_copies(layer):
+    optimizer = torch.optim.SGD(layer.parameters(), lr=1, fused=True)
+    with cached_weights():
+        (before, *_) = step(layer, 8)
+        layer.weight.grad = -layer.weight.detach()
+        optimizer.step()
+        assert torch.equal(step(layer, 8)[0], 2 * before)
+
+
+def test_an_inference_tensor_may_change(device):
+    with torch.inference_mode(), cached_weights():
+        layer, x = Fp8Linear(48, 24, bias=False, device=device), torch.ones(8, 48, device=device)
+        before = layer(x)
+        layer.weight.mul_(2)
+        assert torch.equal(layer(x), 2 * before)
+
+
+@torch.no_grad()
+def test_a_traced_graph_follows_the_weight(layer):
+    x = torch.ones(8, 48).to(layer.weight)
+    with cached_weights():
+        before, graph = layer(x), make_fx(layer)(x)
+    layer.weight.mul_(2)
+    assert torch.equal(graph(x), 2 * before)
+
+
+def test_selective_checkpointing_may_save_what_is_quantised(layer):
+    saved = [torch.ops.fp8gemm.quantize_both.default]
+    contexts = functools.partial(create_selective_checkpoint_contexts, saved)
+
+    def twice(x):
+        return layer(layer(x).repeat(1, 2)).sin()
+
+    with cached_weights():
+        run = functools.partial(checkpoint, twice, use_reentrant=False, context_fn=contexts)
+        actual = step(layer, 40, run)
+    torch.testing.assert_close(actual, step(layer, 40, twice), rtol=0, atol=0)
