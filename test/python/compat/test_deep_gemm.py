@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import fp8gemm
-from common import ONE_OF_EACH
+from common import E4M3, ONE_OF_EACH
 from fp8gemm._dispatch.operation import find_plans
 from fp8gemm.compat import deep_gemm
 from fp8gemm.compat.deep_gemm.epilogue import Alpha, Identity
@@ -246,6 +246,35 @@ def test_k_groups_follow_the_sizes_on_the_device(device, ks_cpu, layout, psum):
     d = output.tensor
     deep_gemm.k_grouped_fp8_gemm_nt_contiguous(a, b, d, ks_cpu, layout, d, use_psum_layout=psum)
     output.check(inputs, "exact")
+
+
+def sums_of_k_groups(device, ks_cpu, layout, k, **keywords):
+    operand = torch.ones(8 * k, device=device).to(E4M3), torch.ones(8, k // 128, device=device)
+    d = torch.zeros(len(ks_cpu or layout), 8, 8, device=device)
+    layout = torch.tensor(layout, dtype=torch.int32, device=device)
+    deep_gemm.k_grouped_fp8_gemm_nt_contiguous(operand, operand, d, ks_cpu, layout, **keywords)
+    return d[:, 0, 0].tolist()
+
+
+def test_k_groups_with_psum_follow_the_alignment(device):
+    deep_gemm.set_mk_alignment_for_contiguous_layout(256)
+    for ks_cpu in ([256, 256], None):
+        assert sums_of_k_groups(device, ks_cpu, [100, 300], 512, use_psum_layout=True) == [256, 256]
+    deep_gemm.set_mk_alignment_for_contiguous_layout(32)
+    with pytest.raises(fp8gemm.ArgumentError, match="set to 32, but K groups must start on"):
+        sums_of_k_groups(device, None, [96, 256], 256, use_psum_layout=True)
+
+
+def test_k_groups_may_be_more_than_one_launch_takes(device):
+    ks = [256, *[0] * 1022, 128, 0, 384]
+    assert sums_of_k_groups(device, ks, ks, 768) == ks
+    with pytest.raises(fp8gemm.ArgumentError, match="ks_cpu is None; pass a multiple"):
+        sums_of_k_groups(device, None, [768] * len(ks), 768, use_psum_layout=True)
+
+
+def test_k_groups_need_a_size_each(device):
+    with pytest.raises(fp8gemm.ArgumentError, match=r"grouped_layout has shape \[1\]; pass \[2\]"):
+        sums_of_k_groups(device, [128, 128], [256], 256)
 
 
 def test_psum_follows_the_alignment_and_ids_refuse_a_small_one(device):

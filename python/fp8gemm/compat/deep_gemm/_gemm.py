@@ -16,6 +16,7 @@ import fp8gemm
 from fp8gemm._ir.shapes import (
     CONTIGUOUS_ALIGNMENT,
     K_GROUP_ALIGNMENT,
+    MAX_GROUPS,
     SCALE_BLOCK_HEIGHT,
     SCALE_BLOCK_WIDTH,
 )
@@ -196,8 +197,16 @@ def k_grouped_fp8_gemm_nt_contiguous(
     """
     keywords = _keywords(scalings_of(recipe), epilogue)
     width = recipe[-1] if recipe else SCALE_BLOCK_WIDTH
-    if use_psum_layout and grouped_layout is not None and not ks_cpu:
+    if d.ndim == 3 and len(d) > MAX_GROUPS:
+        # That takes several launches, between which the host must cut the operands.
+        grouped_layout = None
+    elif use_psum_layout and grouped_layout is not None and not ks_cpu:
         # The host need not know how the groups share K.
+        if settings["alignment"] % K_GROUP_ALIGNMENT:
+            raise ArgumentError(
+                f"the alignment is set to {settings['alignment']}, but K groups must start on "
+                f"multiples of {K_GROUP_ALIGNMENT}; set that alignment, and pad the groups to it"
+            )
         check_pair("a", a)
         ks_cpu = [a[1].shape[-1] * width] + [0] * (len(d) - 1)
     if ks_cpu is None or any(k < 0 or k % K_GROUP_ALIGNMENT for k in ks_cpu):
@@ -209,28 +218,35 @@ def k_grouped_fp8_gemm_nt_contiguous(
     if c is not None and c.shape != d.shape:
         raise ArgumentError(f"c has shape {list(c.shape)}; pass {list(d.shape)}, as d has")
     _, m, n = d.shape
-    operands = (
-        *_as_matrix("a", a, m, sum(ks_cpu), width),
-        *_as_matrix("b", b, n, sum(ks_cpu), width),
-    )
-    if not ks_cpu:
-        return
-    if grouped_layout is None:
-        sizes = torch.tensor(ks_cpu, dtype=torch.int32)
-    elif use_psum_layout:
-        ends = grouped_layout + -grouped_layout % K_GROUP_ALIGNMENT
+    matrices = _as_matrix("a", a, m, sum(ks_cpu), width), _as_matrix("b", b, n, sum(ks_cpu), width)
+    sizes = torch.as_tensor(ks_cpu if grouped_layout is None else grouped_layout, dtype=torch.int32)
+    if sizes.shape != (len(d),):
+        raise ArgumentError(f"grouped_layout has shape {list(sizes.shape)}; pass [{len(d)}]")
+    if use_psum_layout and grouped_layout is not None:
+        ends = sizes + -sizes % settings["alignment"]
         sizes = ends.diff(prepend=ends.new_zeros(1))
-    else:
-        sizes = grouped_layout
-    fp8gemm.grouped_matmul(
-        *operands,
-        sizes.to(d.device),
-        grouping="k_flat",
-        out=d,
-        residual=None if c is d else c,
-        accumulate=c is d,
-        **keywords,
-    )
+    for first in range(0, len(d), MAX_GROUPS):
+        groups = slice(first, first + MAX_GROUPS)
+        begin, k = sum(ks_cpu[:first]), sum(ks_cpu[groups])
+        fp8gemm.grouped_matmul(
+            *_narrow_flat(*matrices[0], begin, k, width),
+            *_narrow_flat(*matrices[1], begin, k, width),
+            sizes[groups].to(d.device),
+            grouping="k_flat",
+            out=d[groups],
+            residual=None if c is None or c is d else c[groups],
+            accumulate=c is d,
+            **keywords,
+        )
+
+
+def _narrow_flat(
+    data: torch.Tensor, scales: torch.Tensor, begin: int, k: int, width: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The groups of a flat operand that hold `k` of its columns from `begin`."""
+    rows = len(data)
+    part = data.flatten().narrow(0, rows * begin, rows * k)
+    return part.view(rows, k), scales.narrow(1, begin // width, k // width)
 
 
 def fp8_einsum(
