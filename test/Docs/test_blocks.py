@@ -17,7 +17,7 @@ WRITTEN = [page for page in PAGES if page.name not in GENERATED]
 def run(tmp_path):
     """Runs a command in a likeness of the checkout, whose build/ it may write to."""
     (tmp_path / "build").mkdir()
-    for folder in ("examples", "include", "test", "build/lib"):
+    for folder in ("examples", "include", "lib", "test", "timings", "build/bin", "build/lib"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     folders = [ROOT / "build/bin", Path(sys.executable).parent, os.environ["PATH"]]
     environment = os.environ | {
