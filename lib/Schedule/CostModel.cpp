@@ -227,7 +227,12 @@ static double estimateDram(const Problem &problem, ScheduleAttr schedule,
   double bytes = problem.groups *
                  (n * problem.totals * k * problem.getBytesPerWeight() * reads +
                   m * k + output * constants.outputWeight);
-  return bytes / (problem.bandwidth / 1e3) / 1e6 * kCyclesPerMicrosecond;
+  // The losses of uneven FP8 groups are fitted at one bandwidth. At another
+  // they rank schedules worse than they do if the card is ignored.
+  bool ignoresCard =
+      problem.groupsRows() && !problem.routing && !problem.keepsConsumersBusy();
+  int64_t bandwidth = ignoresCard ? chip::kBandwidth : problem.bandwidth;
+  return bytes / (bandwidth / 1e3) / 1e6 * kCyclesPerMicrosecond;
 }
 
 static double estimateUnevenness(const Problem &problem, ScheduleAttr schedule,
