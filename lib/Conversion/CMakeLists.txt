@@ -30,6 +30,7 @@ add_fp8gemm_compiler_library(Fp8gemmConversion
   WarpToNVVM/Copies/Clearing.cpp
   WarpToNVVM/Copies/GroupMaps.cpp
   WarpToNVVM/Copies/LowerCopies.cpp
+  WarpToNVVM/Copies/PrefetchWeights.cpp
   WarpToNVVM/Copies/RowCopies.cpp
   WarpToNVVM/Copies/ScaleCopies.cpp
   WarpToNVVM/Copies/TensorMaps.cpp

@@ -122,12 +122,14 @@ static void addStepsToNvgpu(Steps &steps, const LoweringOptions &options) {
   steps.add(createStageOutput()).simplify();
   steps.add(createLowerTileLoop());
   steps.add(createAssignStages());
-  steps.add(createOverlapProducts());
-  steps.add(createReuseRegisters()).simplify();
+  steps.add(createOverlapProducts()).simplify();
   steps.add(createUnrollK());
+  steps.add(createPipelineProducts());
+  steps.add(createReuseRegisters());
   steps.add(createAllocateSmem());
 
   // Level 3: threads.
+  steps.add(createPrefetchWeights());
   steps.add(createLowerRings());
   steps.add(createLowerCopies()).simplify();
   steps.add(createPeekAhead());

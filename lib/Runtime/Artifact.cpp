@@ -132,6 +132,8 @@ static TensorMapPlan parseTensorMap(const JsonField &field,
   if (swizzle != 0 && swizzle != 32 && swizzle != 64 && swizzle != 128)
     field["swizzle"].refuse("must be 0, 32, 64 or 128");
   map.swizzleBytes = swizzle;
+  if (std::optional<JsonField> ahead = field.find("fetches_ahead"))
+    map.fetchesAhead = ahead->getBool();
 
   int64_t rowBytes = map.box.back() * getElementBytes(type);
   if (rowBytes % kTmaAlignment != 0)

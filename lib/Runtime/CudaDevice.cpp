@@ -98,14 +98,15 @@ public:
         1, 1, 1, 1, 1};
     PrimaryContext::Scope scope(*context);
     TensorMap map;
-    driver.check(driver.encodeTensorMap(
-                     &map, kMapTypes[size_t(spec.elementType)], spec.rank,
-                     reinterpret_cast<void *>(spec.address), spec.sizes.data(),
-                     spec.outerStrides.data(), spec.box.data(),
-                     kEveryElement.data(), kMapInterleaveNone,
-                     getMapSwizzle(spec.swizzleBytes), kMapL2Promotion256,
-                     kMapFillZero),
-                 "encode a tensor map");
+    driver.check(
+        driver.encodeTensorMap(
+            &map, kMapTypes[size_t(spec.elementType)], spec.rank,
+            reinterpret_cast<void *>(spec.address), spec.sizes.data(),
+            spec.outerStrides.data(), spec.box.data(), kEveryElement.data(),
+            kMapInterleaveNone, getMapSwizzle(spec.swizzleBytes),
+            spec.fetchesAhead ? kMapL2Promotion256 : kMapL2Promotion128,
+            kMapFillZero),
+        "encode a tensor map");
     return map;
   }
 

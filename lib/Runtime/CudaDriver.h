@@ -65,6 +65,7 @@ constexpr int kMapSwizzleNone = 0;
 constexpr int kMapSwizzle32 = 1;
 constexpr int kMapSwizzle64 = 2;
 constexpr int kMapSwizzle128 = 3;
+constexpr int kMapL2Promotion128 = 2;
 constexpr int kMapL2Promotion256 = 3;
 constexpr int kMapFillZero = 0;
 

@@ -53,6 +53,7 @@ TensorMapSpec resolveTensorMap(const Parameter &parameter,
   spec.elementType = getMapElementType(tensor.type);
   spec.rank = plan.sizes.size();
   spec.swizzleBytes = plan.swizzleBytes;
+  spec.fetchesAhead = plan.fetchesAhead;
 
   for (unsigned dim = 0; dim < spec.rank; ++dim) {
     unsigned planDim = spec.rank - 1 - dim;

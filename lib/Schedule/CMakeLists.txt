@@ -3,6 +3,7 @@ add_fp8gemm_compiler_library(Fp8gemmSchedule
   Budget.cpp
   Candidates.cpp
   CostModel.cpp
+  Coverage.cpp
   ExpertLayer.cpp
   Explanation.cpp
   LayerPlanner.cpp

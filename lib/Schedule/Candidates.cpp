@@ -11,8 +11,6 @@ using namespace mlir;
 using namespace mlir::fp8gemm;
 
 constexpr int64_t kMinStages = 3;
-/// More stages than this hide no more latency.
-constexpr int64_t kMaxStages = 16;
 /// Tiles up to this area leave room for a second CTA on their SM.
 constexpr int64_t kSmallTile = 64 * int64_t{128};
 
@@ -42,6 +40,14 @@ static int64_t chooseBand(const Problem &problem, const Choice &choice) {
   // Down a column, the last of a group's tall tiles would keep falling to the
   // same CTAs, and those would finish early.
   if (problem.groupsRows() && choice.tile_m == chip::kMaxBoxSide)
+    return 1;
+  // A band's edge would cut through contiguous groups, whose B is then loaded
+  // twice. Claimed row by row, a few rows of tiles still run together.
+  constexpr int64_t kLeastRowsInWave = 4;
+  if (choice.dynamic &&
+      problem.grouping.getKind() == GroupingKind::Contiguous &&
+      llvm::divideCeilSigned(problem.n, choice.tile_n) * kLeastRowsInWave <=
+          problem.smCount)
     return 1;
   // About the side of a wave of large tiles, so that a wave is square.
   constexpr int64_t kBandRows = 2048;
@@ -170,7 +176,7 @@ static void addVariants(const Problem &problem, Choice choice,
   if (mayStream)
     addWith({&Choice::stream_b});
   bool halves = isWide && choice.split_k == 1 && canHalve(problem, choice);
-  if (halves && !problem.groupsRows())
+  if (halves)
     addWith({&Choice::halve_tail});
   if (!problem.groupsRows())
     return;
@@ -198,6 +204,27 @@ static SmallVector<Choice, 0> listChoices(const Problem &problem) {
   return choices;
 }
 
+/// A pipeline of products runs empty at the end of the loop's body, and in each
+/// block of the remainder. This is the unrolling for which it does so least.
+static int64_t choosePipelinedUnroll(const Problem &problem, int64_t splits,
+                                     int64_t perBlock) {
+  int64_t most = std::max<int64_t>(1, (problem.staticK ? 8 : 4) / perBlock);
+  if (!problem.staticK)
+    return most;
+  int64_t blocks = llvm::divideCeilSigned(problem.k, kPromotionDepth);
+  auto countEnds = [&](int64_t unroll) {
+    int64_t ends = 0;
+    for (int64_t own : {blocks / splits, (blocks + splits - 1) / splits})
+      ends = std::max(ends, own / unroll + own % unroll);
+    return ends;
+  };
+  int64_t best = 1;
+  for (int64_t unroll = 2; unroll <= most; ++unroll)
+    if (countEnds(unroll) < countEnds(best))
+      best = unroll;
+  return best;
+}
+
 /// A few products in a body hide nearly all of the loop's own cost, and more
 /// take long to compile. So would a remainder, for a large tile. A short loop
 /// is better gone altogether.
@@ -213,6 +240,10 @@ static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
   int64_t perBlock =
       partition.piecesPerConsumer * problem.totals * problem.countProducts();
   int64_t unroll = std::max<int64_t>(1, products / perBlock);
+  // Swapped tiles of groups only wait for their weights.
+  if (partition.pipelines(problem, toSchedule(problem, choice)) &&
+      !(choice.swap && (problem.groupsRows() || problem.routing)))
+    return choosePipelinedUnroll(problem, choice.split_k, perBlock);
   // INT4 takes long to expand, which can then start in the block before. That
   // needs registers to spare: narrow pieces, or one product and no groups.
   if (problem.packing && !problem.foldsScales() && choice.split_k == 1 &&
@@ -226,6 +257,14 @@ static int64_t chooseUnroll(const Problem &problem, const Choice &choice,
   return choice.getArea() <= kLargeTile && blocks >= 4 * unroll ? 2 : 1;
 }
 
+/// Eight stages of 64 rows of weights hide the latency of device memory, and
+/// with more in flight it is slower.
+static int64_t getMostStages(const Problem &problem, const Choice &choice) {
+  bool hasSmallBlocks = choice.rowsOfB < 64 || problem.keepsConsumersBusy();
+  // The direct path's kernels are so short that setting up more would show.
+  return hasSmallBlocks && !problem.isDirect() ? 16 : 8;
+}
+
 /// With as many stages as fit, or null if too few do.
 static ScheduleAttr complete(const Problem &problem, Choice choice) {
   auto fits = [&] {
@@ -237,7 +276,6 @@ static ScheduleAttr complete(const Problem &problem, Choice choice) {
       !fits())
     return {};
   Partition partition = llvm::cantFail(Partition::get(draft, problem.totals));
-  choice.unroll = chooseUnroll(problem, choice, partition);
 
   // Room for the whole tile is worth more than another stage. A narrow slice of
   // a split is stored sooner from the registers.
@@ -253,22 +291,23 @@ static ScheduleAttr complete(const Problem &problem, Choice choice) {
     while (choice.store_stages > 0 && !fits())
       --choice.store_stages;
   }
-  bool addressesElements = choice.store_stages == 0 ||
-                           (problem.accumulate && !problem.dType.isF32());
-  if (addressesElements && !partition.canAddressElements(draft))
+  if (problem.addressesElements(toSchedule(problem, choice)) &&
+      !partition.canAddressElements(draft))
     return {};
 
-  // The direct path's kernels are so short that setting up more would show.
-  auto counts = llvm::seq_inclusive(
-      kMinStages, problem.isDirect() ? kMaxStages / 2 : kMaxStages);
+  auto counts = llvm::seq_inclusive(kMinStages, getMostStages(problem, choice));
   choice.stages = *std::prev(llvm::partition_point(counts, [&](int64_t stages) {
     choice.stages = stages;
     return fits();
   }));
   // With one piece a block of K is soon done, and three do not cover a load.
-  if (partition.piecesPerConsumer * problem.totals * choice.ctas_per_sm == 1 &&
-      choice.stages == kMinStages)
+  // Nor do they for a swapped tile of FP8, which does little but wait for
+  // loads.
+  if (choice.stages == kMinStages &&
+      (partition.piecesPerConsumer * problem.totals * choice.ctas_per_sm == 1 ||
+       (choice.swap && !problem.keepsConsumersBusy())))
     return {};
+  choice.unroll = chooseUnroll(problem, choice, partition);
   return toSchedule(problem, choice);
 }
 

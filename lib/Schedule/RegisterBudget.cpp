@@ -148,6 +148,18 @@ int64_t Partition::countOverlapped(const Problem &problem,
   return products;
 }
 
+bool Partition::pipelines(const Problem &problem, ScheduleAttr schedule) const {
+  // A consumer then holds two slots, and fewer than three do not cover a load.
+  constexpr int64_t kLeastStages = 5;
+  if (problem.keepsConsumersBusy() || problem.fastAccum ||
+      schedule.getStages() < kLeastStages)
+    return false;
+  return countNeeded(problem, schedule, *this, /*products=*/2) +
+             countColumnScales(problem, schedule, *this) +
+             (problem.addressesElements(schedule) ? kAddressRegisters : 0) <=
+         countAvailable(problem, schedule);
+}
+
 llvm::Error Partition::checkRegisters(const Problem &problem,
                                       ScheduleAttr schedule) const {
   int64_t needed = countNeeded(problem, schedule, *this, /*products=*/1);

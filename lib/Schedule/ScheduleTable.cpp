@@ -15,6 +15,8 @@ constexpr int kSwapRounds = 2;
 /// A loss above this counts mostly by its square, so that no M is left far
 /// behind.
 constexpr double kTolerableRegret = 0.02;
+/// A kernel must be worth about 2% over one octave of M.
+constexpr double kLeastGain = 0.04;
 
 /// A bucket ends wherever a tile of some likely height fills up.
 static int64_t getBucketWidth(int64_t previousLast) {
@@ -87,7 +89,7 @@ class Team {
 public:
   explicit Team(ArrayRef<Losses> candidates) : candidates(candidates) {}
 
-  /// Adds the candidate that helps most, unless none helps at all.
+  /// Adds the candidate that helps most, unless none helps enough.
   bool recruit();
   /// Lets each member in turn compete for its place again.
   void swapMembers();
@@ -120,7 +122,7 @@ bool Team::recruit() {
   };
 
   std::optional<size_t> best;
-  double bestTotal = getTotalWith(current);
+  double bestTotal = getTotalWith(current) - kLeastGain;
   for (auto [position, candidate] : llvm::enumerate(candidates)) {
     if (double total = getTotalWith(candidate); total < bestTotal) {
       best = position;

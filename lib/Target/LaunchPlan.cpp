@@ -148,7 +148,7 @@ json::Object PlanWriter::describeParameter(Value parameter) {
                         {"value", describe(parameter)}};
   // The kinds count none, 32, 64 and 128 bytes.
   auto swizzle = static_cast<int64_t>(map.getType().getSwizzle());
-  return json::Object{
+  json::Object description{
       {"kind", "tensor_map"},
       {"argument", noteAccess(map.getSource(), map.getWritten())},
       {"offset", add(getOffset(map.getSource()), describe(map.getOffset()))},
@@ -156,6 +156,9 @@ json::Object PlanWriter::describeParameter(Value parameter) {
       {"strides", describeEach(map.getStrides())},
       {"box", json::Array(map.getType().getTensor().getShape())},
       {"swizzle", swizzle == 0 ? 0 : chip::kChunkBytes << swizzle}};
+  if (map.getType().getL2promo() == nvgpu::TensorMapL2PromoKind::L2PROMO_128B)
+    description["fetches_ahead"] = false;
+  return description;
 }
 
 static json::Array describeStatic(ArrayRef<int64_t> values) {

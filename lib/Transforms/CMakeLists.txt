@@ -18,6 +18,7 @@ add_fp8gemm_compiler_library(Fp8gemmTransforms
   Warp/AssignStages.cpp
   Warp/OverlapProducts.cpp
   Warp/PartitionTile.cpp
+  Warp/PipelineProducts.cpp
   Warp/ReuseRegisters.cpp
   Warp/ShareMaxima.cpp
   Warp/ShareSums.cpp

@@ -2,6 +2,9 @@
 
 // RUN: fp8-compile %s --emit=plan | tr -d ' \n' | FileCheck %s
 
+// RUN: sed 's/l2promo = none/l2promo = l2promo_128b/' %s | fp8-compile - --emit=plan | FileCheck %s --check-prefix=LINES
+// LINES: "fetches_ahead": false
+
 // CHECK: "arguments":[{"name":"out","shape":[null,64],"strides":[null,1],"type":"f16","written":true},
 // CHECK-SAME: {"name":"argument1","shape":[null],"type":"i32","written":false}]
 

@@ -202,7 +202,7 @@ def _schedule(draw: random.Random, swap: bool) -> dict[str, int]:
         "stages": draw.randint(2, 6),
         "consumers": draw.randint(1, 2),
         "band": draw.choice([1, 2, 3, 8]),
-        "unroll": draw.choice([1, 1, 2, 4]),
+        "unroll": draw.choice([1, 2, 3, 4]),
         "store_stages": draw.randint(0, 3),
         "swap": swap,
         "ctas_per_sm": draw.choice([1, 1, 2, 3, 4]),

@@ -11,7 +11,7 @@ using namespace mlir::fp8gemm;
 /// Estimates this close count as a near tie.
 constexpr double kTie = 0.015;
 /// A constant that the timings say little about stays near its old value.
-constexpr double kInertia = 1e-4;
+constexpr double kInertia = 5e-4;
 constexpr double kFirstStep = 0.4;
 constexpr int kRefinements = 5;
 
@@ -20,8 +20,15 @@ Judgement mlir::fp8gemm::judge(const Shape &shape,
   auto estimates = llvm::map_to_vector(shape.timings, [&](Timing timing) {
     return estimateCost(shape.problem, timing.schedule, constants).microseconds;
   });
+  // The layer's other kernels take what the fastest schedule leaves
+  // unexplained.
+  if (shape.isInLayer) {
+    double others = std::max(0.0, shape.timings[0].microseconds - estimates[0]);
+    for (double &estimate : estimates)
+      estimate += others;
+  }
   double least = *llvm::min_element(estimates);
-  double squares = 0, weights = 0, shares = 0;
+  double errors = 0, squares = 0, weights = 0, shares = 0;
   Judgement judgement;
   for (auto [timing, estimate] : llvm::zip_equal(shape.timings, estimates)) {
     double loss = std::log(timing.microseconds / shape.timings[0].microseconds);
@@ -32,11 +39,13 @@ Judgement mlir::fp8gemm::judge(const Shape &shape,
       judgement.loss = loss;
     judgement.smoothLoss += share * loss;
     shares += share;
+    errors += weight * error;
     squares += weight * error * error;
     weights += weight;
   }
   judgement.smoothLoss /= shares;
   judgement.error = std::sqrt(squares / weights);
+  judgement.bias = errors / weights;
   return judgement;
 }
 
@@ -49,7 +58,10 @@ CostConstants mlir::fp8gemm::fit(ArrayRef<Shape> shapes,
       if (shape.isHeldOut)
         continue;
       Judgement judgement = judge(shape, constants);
-      sum += judgement.smoothLoss + 2 * judgement.error * judgement.error;
+      // An error that all of a shape's schedules share misleads no choice.
+      double shared = judgement.bias * judgement.bias;
+      sum += judgement.smoothLoss +
+             6 * (judgement.error * judgement.error - shared) + shared / 2;
       ++count;
     }
     for (double CostConstants::*constant : free)

@@ -8,12 +8,14 @@
 
 namespace mlir::fp8gemm {
 
-/// Both are logarithms of ratios of times.
+/// All are logarithms of ratios of times.
 struct Judgement {
   /// Of the schedule that the model would choose, over the fastest.
   double loss = 0;
   /// The root mean square, in which the fastest schedules count most.
   double error = 0;
+  /// The mean of the same errors.
+  double bias = 0;
   /// As `loss`, but a near tie shares the choice, so that it varies smoothly.
   double smoothLoss = 0;
 };

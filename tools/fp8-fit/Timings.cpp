@@ -22,25 +22,27 @@ static llvm::Expected<Shape> readShape(StringRef line, MLIRContext &context) {
   std::string ir;
   std::map<std::string, double> times;
   int64_t smCount = 0, bandwidth = 0, smLimit = 0;
+  uint64_t position = 0;
   json::Path::Root root("shape");
   json::ObjectMapper fields(*value, root);
   if (!fields || !fields.map("name", shape.name) ||
       !fields.map("card", shape.card) || !fields.map("sm_count", smCount) ||
       !fields.map("bandwidth", bandwidth) || !fields.map("sm_limit", smLimit) ||
       !fields.map("held_out", shape.isHeldOut) || !fields.map("ir", ir) ||
-      !fields.map("us", times))
+      !fields.mapOptional("matmul", position) || !fields.map("us", times))
     return root.getError();
 
   OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(ir, &context);
-  MatmulOpInterface matmul;
+  SmallVector<MatmulOpInterface> matmuls;
   if (module)
-    module->walk([&](MatmulOpInterface op) { matmul = op; });
-  if (!matmul || smCount < 1 || bandwidth < 1)
+    module->walk([&](MatmulOpInterface op) { matmuls.push_back(op); });
+  if (position >= matmuls.size() || smCount < 1 || bandwidth < 1)
     return llvm::createStringError("it needs a matmul and a card");
   (*module)->setAttr(Fp8gemmDialect::kTargetAttrName,
                      TargetAttr::get(&context, smCount,
                                      chip::kSmsForLargeClusters, bandwidth));
-  shape.problem = Problem::get(matmul);
+  shape.problem = Problem::get(matmuls[position]);
+  shape.isInLayer = matmuls.size() > 1;
   shape.problem.smLimit = smLimit;
 
   for (const auto &[text, microseconds] : times) {

@@ -18,6 +18,8 @@ struct Timing {
 struct Shape {
   std::string name, card;
   bool isHeldOut = false;
+  /// Whether the times are those of a whole expert layer.
+  bool isInLayer = false;
   Problem problem;
   /// The fastest first.
   SmallVector<Timing, 0> timings;

@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -86,7 +87,8 @@ int main(int argc, char **argv) {
         "--only takes names from CostConstants.def, each once"));
 
   MLIRContext context(MLIRContext::Threading::DISABLED);
-  context.loadDialect<Fp8gemmDialect, func::FuncDialect, math::MathDialect>();
+  context.loadDialect<Fp8gemmDialect, func::FuncDialect, math::MathDialect,
+                      tensor::TensorDialect>();
   std::vector<Shape> shapes;
   for (StringRef path : surveys)
     exitOnError(readTimings(path, context, shapes));

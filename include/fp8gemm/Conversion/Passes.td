@@ -65,6 +65,16 @@ def LowerTileLoop : Fp8gemm_Lowering<"lower-tile-loop"> {
   }];
 }
 
+def PrefetchWeights : Fp8gemm_Lowering<"prefetch-weights"> {
+  let summary = "Asks L2 for the start of a streamed matrix, first thing in the kernel";
+  let description = [{
+    A kernel takes half a microsecond to set up its barriers and find its first
+    tile, in which device memory would be idle. So each CTA begins by prefetching the
+    first blocks of K of some rows of the matrix that is loaded with `streaming`.
+    All CTAs share L2, so those need not be its own rows.
+  }];
+}
+
 def LowerRings : Fp8gemm_Lowering<"lower-rings"> {
   let summary = "Implements rings with mbarriers";
   let description = [{

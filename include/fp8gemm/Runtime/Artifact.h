@@ -59,6 +59,7 @@ struct TensorMapPlan {
   std::vector<Expression> strides;
   std::vector<uint32_t> box;
   unsigned swizzleBytes = 0;
+  bool fetchesAhead = true;
 };
 
 struct Parameter {

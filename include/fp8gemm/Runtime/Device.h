@@ -31,6 +31,8 @@ struct TensorMapSpec {
   std::array<uint32_t, kMaxRank> box{};
   /// 0, 32, 64 or 128.
   unsigned swizzleBytes = 0;
+  /// Whether L2 fetches 256 bytes at a time from device memory, or 128.
+  bool fetchesAhead = true;
 };
 
 /// A tensor map as a kernel takes it, by value. Only its device can read it.

@@ -41,6 +41,9 @@ struct Partition {
   /// of packed weights, gain by it.
   int64_t countOverlapped(const Problem &problem, ScheduleAttr schedule) const;
 
+  /// Whether a consumer starts each product before it promotes the last.
+  bool pipelines(const Problem &problem, ScheduleAttr schedule) const;
+
   /// Whether a consumer can load or store single elements without spilling.
   bool canAddressElements(ScheduleAttr schedule) const;
 

@@ -42,6 +42,11 @@ struct Problem {
   /// The size of an element of B, with its scale if that is not negligible.
   double getBytesPerWeight() const;
 
+  /// Whether the consumers load or store elements of D themselves.
+  bool addressesElements(ScheduleAttr schedule) const {
+    return schedule.getStoreStages() == 0 || (accumulate && !dType.isF32());
+  }
+
   bool quantizes() const { return dType.isFloat(8); }
   bool isDirect() const {
     return routing && routing->path == ExpertPath::Direct;

@@ -8,7 +8,7 @@
 namespace mlir::fp8gemm {
 
 /// Each schedule is a kernel to compile and to ship.
-constexpr size_t kMaxSchedulesPerTable = 12;
+constexpr size_t kMaxSchedulesPerTable = 20;
 
 /// Rows per group, from `first` to `last` inclusive.
 struct RangeOfM {

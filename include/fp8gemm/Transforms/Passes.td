@@ -146,16 +146,6 @@ def OverlapProducts : Fp8gemm_Pass<"overlap-products"> {
   }];
 }
 
-def ReuseRegisters : Fp8gemm_Pass<"reuse-registers"> {
-  let summary = "Forms each product in the registers of the one before";
-  let description = [{
-    To ptxas, WGMMA reads the registers of its result even when it overwrites them.
-    Products that each began in undefined registers would all be live at once, and
-    spill. Products that start together each have a chain of their own.
-  }];
-  let dependentDialects = ["::mlir::ub::UBDialect"];
-}
-
 def UnrollK : Fp8gemm_Pass<"unroll-k"> {
   let summary = "Unrolls the consumers' K loops as the schedule says";
   let description = [{
@@ -163,6 +153,27 @@ def UnrollK : Fp8gemm_Pass<"unroll-k"> {
     hides behind WGMMA. The versions of a tile that `skip-empty-pieces` made for
     fewer pieces stay rolled: they run too seldom to repay their compile time.
   }];
+}
+
+def PipelineProducts : Fp8gemm_Pass<"pipeline-products"> {
+  let summary = "Starts each product before the one before it is promoted";
+  let description = [{
+    The tensor cores then work during the promotion. That takes registers for a
+    second product, and holds a second slot of the ring, so it is done only in a
+    launch that is marked `fp8gemm.pipeline`. No product stays in flight from one
+    iteration to the next, so a loop gains the more, the more it was unrolled. No
+    result changes.
+  }];
+}
+
+def ReuseRegisters : Fp8gemm_Pass<"reuse-registers"> {
+  let summary = "Forms each product in the registers of the one before";
+  let description = [{
+    To ptxas, WGMMA reads the registers of its result even when it overwrites them.
+    Products that each began in undefined registers would all be live at once, and
+    spill. Products that are in flight together each have a chain of their own.
+  }];
+  let dependentDialects = ["::mlir::ub::UBDialect"];
 }
 
 def AllocateSmem : Fp8gemm_Pass<"allocate-smem"> {

@@ -218,10 +218,16 @@ Value multiplyRegisters(Emitter &emitter, ValueRange registers,
       .getRes();
 }
 
-SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers) {
-  LLVM::InlineAsmOp wait =
-      emit(emitter, "wgmma.wait_group.sync.aligned 0;",
-           tieFloats(registers.size()), registers, getStruct(registers));
+Value pin(Emitter &emitter, Value value) {
+  return emit(emitter, "mov.b32 $0, $1;", "=r,r", value, value.getType())
+      .getRes();
+}
+
+SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers,
+                                   int64_t later) {
+  LLVM::InlineAsmOp wait = emit(
+      emitter, "wgmma.wait_group.sync.aligned " + std::to_string(later) + ";",
+      tieFloats(registers.size()), registers, getStruct(registers));
   wait->setAttr(Fp8gemmDialect::kProductAttrName, emitter.getUnitAttr());
   return llvm::map_to_vector(
       llvm::seq<int64_t>(static_cast<int64_t>(registers.size())),

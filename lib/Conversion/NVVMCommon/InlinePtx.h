@@ -59,9 +59,14 @@ Value multiplyRegisters(Emitter &emitter, ValueRange registers,
                         ArrayRef<MmaStep> steps, NVVM::WGMMATypes aType,
                         NVVM::WGMMATypes bType, bool adds, bool commits);
 
-/// Waits for every WGMMA in flight, and returns `registers` as they then are.
-/// Upstream's op has no results, so nothing would keep a read behind it.
-SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers);
+/// The same i32, from which LLVM computes nothing ahead of this place.
+Value pin(Emitter &emitter, Value value);
+
+/// Waits for all products but the `later` last ones, and returns `registers` as
+/// they then are. Upstream's op has no results, so nothing would keep a read
+/// behind it.
+SmallVector<Value> waitForProducts(Emitter &emitter, ValueRange registers,
+                                   int64_t later);
 
 } // namespace mlir::fp8gemm::ptx
 

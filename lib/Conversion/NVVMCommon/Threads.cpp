@@ -35,10 +35,11 @@ Int getRankInCluster(Emitter &emitter, int64_t clusterSize) {
   return getCta(emitter) % clusterSize;
 }
 
-void awaitPreviousKernel(Emitter &emitter) {
+void awaitPreviousKernel(Emitter &emitter, bool admitsNext) {
   NVVM::GriddepcontrolOp::create(emitter, NVVM::GridDepActionKind::wait);
-  NVVM::GriddepcontrolOp::create(emitter,
-                                 NVVM::GridDepActionKind::launch_dependents);
+  if (admitsNext)
+    NVVM::GriddepcontrolOp::create(emitter,
+                                   NVVM::GridDepActionKind::launch_dependents);
 }
 
 Value electLane(Emitter &emitter) {

@@ -16,7 +16,8 @@ Int getRankInCluster(Emitter &emitter, int64_t clusterSize);
 
 /// Under dependent launch, all before this overlaps the previous kernel, and
 /// may not touch what that reads or writes. The next kernel may start after it.
-void awaitPreviousKernel(Emitter &emitter);
+/// Without `admitsNext`, the next kernel starts only once all CTAs have exited.
+void awaitPreviousKernel(Emitter &emitter, bool admitsNext = true);
 
 // All lanes of a warp must reach the rest together.
 

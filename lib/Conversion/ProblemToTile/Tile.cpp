@@ -184,6 +184,21 @@ static LogicalResult checkEpilogue(MatmulOpInterface op) {
   return success();
 }
 
+/// Says how many products may be in flight, which only the problem can tell.
+static void markSpareRegisters(LaunchOp launch, const Problem &problem) {
+  ScheduleAttr schedule = launch.getSchedule();
+  std::optional<Partition> partition =
+      llvm::expectedToOptional(Partition::get(schedule, problem.totals));
+  if (!partition)
+    return;
+  Builder builder(launch);
+  if (int64_t count = partition->countOverlapped(problem, schedule); count > 1)
+    launch->setAttr(Fp8gemmDialect::kOverlapAttrName,
+                    builder.getI64IntegerAttr(count));
+  if (partition->pipelines(problem, schedule))
+    launch->setAttr(Fp8gemmDialect::kPipelineAttrName, builder.getUnitAttr());
+}
+
 static LogicalResult tile(MatmulOpInterface op) {
   if (failed(checkEpilogue(op)))
     return failure();
@@ -199,14 +214,7 @@ static LogicalResult tile(MatmulOpInterface op) {
     m = countDirectRows(emitter, expert);
 
   auto launch = LaunchOp::create(emitter, op.getScheduleAttr());
-  Problem problem = Problem::get(op);
-  if (std::optional<Partition> partition = llvm::expectedToOptional(
-          Partition::get(launch.getSchedule(), problem.totals)))
-    if (int64_t count =
-            partition->countOverlapped(problem, launch.getSchedule());
-        count > 1)
-      launch->setAttr(Fp8gemmDialect::kOverlapAttrName,
-                      emitter.getI64IntegerAttr(count));
+  markSpareRegisters(launch, Problem::get(op));
   emitter.setInsertionPointToEnd(launch.getBody());
   auto createLoop = [&](bool padding) {
     auto loop = ForEachTileOp::create(emitter, m, n, k, op.getGroups(),

@@ -73,8 +73,11 @@ static LogicalResult lowerRoles(LaunchOp launch) {
       awaitPreviousKernel(emitter);
   }
   emitter.setInsertionPointToEnd(launch.getBody());
+  // CTAs that start early go wherever there is room, and then lie unevenly.
+  // That pays only in a chain of launches that was planned for it.
   if (!prefetches)
-    awaitPreviousKernel(emitter);
+    awaitPreviousKernel(emitter, /*admitsNext=*/contains<DependentOp>(
+                            launch->getParentOfType<func::FuncOp>()));
 
   RegisterSplit registers = RegisterSplit::get(launch);
   auto reallocate = [&](int64_t count, NVVM::SetMaxRegisterAction action) {

@@ -1,6 +1,7 @@
 // Has a consumer start several products together, so that it pays WGMMA's
 // latency once for all of them.
 
+#include "Products.h"
 #include "fp8gemm/Transforms/Passes.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -12,13 +13,6 @@ namespace mlir::fp8gemm {
 
 using namespace mlir;
 using namespace mlir::fp8gemm;
-
-/// Whether `op` starts a product from nothing, and the next op waits for it.
-static bool startsAndWaits(Operation *op) {
-  auto start = dyn_cast<MmaStartOpInterface>(op);
-  return start && !start.getRegisters() && op->hasOneUse() &&
-         *op->user_begin() == op->getNextNode();
-}
 
 /// Moves `next` up to the products from `first` to `last`, whose waits follow
 /// them. Only arithmetic and reads of scales may lie between.
@@ -52,12 +46,8 @@ static LogicalResult overlapProducts(LaunchOp launch) {
       launch->getAttrOfType<IntegerAttr>(Fp8gemmDialect::kOverlapAttrName);
   if (!most)
     return success();
-  SmallVector<Operation *> starts, together;
-  launch.walk([&](Operation *op) {
-    if (startsAndWaits(op))
-      starts.push_back(op);
-  });
-  for (Operation *start : starts) {
+  SmallVector<Operation *> together;
+  for (Operation *start : findLoneProducts(launch)) {
     if (together.empty() || most.getValue().sle(together.size()) ||
         start->getBlock() != together.front()->getBlock() ||
         failed(joinProducts(together.front(), together.back(), start)))

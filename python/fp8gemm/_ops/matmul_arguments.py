@@ -135,8 +135,7 @@ def describe(operands: Operands, options: Options, target: str) -> Description:
             operands, options, out_shape, group_count if grouping else None
         ),
     )
-    rows_per_group = shapes.ceil_div(m, group_count) if rule.along == "M" else m
-    expected_m = options.expected_m or max(rows_per_group, 1)
+    expected_m = options.expected_m or guess_rows_per_group(problem, m)
     expected_k = None
     if problem.k is None:
         # K changes from step to step, and each new value would cost a table and its kernels.
@@ -144,6 +143,16 @@ def describe(operands: Operands, options: Options, target: str) -> Description:
         expected_k = 1 << round(math.log2(max(k_per_group, _LEAST_EXPECTED_K)))
     query = Query(problem, options.schedule, expected_k, options.max_sms or 0, target)
     return Description(query, expected_m, out_shape, out_dtype)
+
+
+def guess_rows_per_group(problem: Problem, m: int) -> int:
+    if GROUPINGS[problem.grouping].along != "M":
+        return max(m, 1)
+    rows = max(shapes.ceil_div(m, problem.group_count), 1)
+    contiguous = problem.grouping == "contiguous"
+    alignment = shapes.CONTIGUOUS_ALIGNMENT if contiguous else problem.alignment
+    # An aligned group ends, on average, half-way through its last block.
+    return rows - min(rows, alignment) // 2
 
 
 def _check_options(options: Options, *, allocates: bool) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,7 +18,13 @@ from fp8gemm._ir.dtypes import FP8_TYPES
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Input
 from fp8gemm._ir.shapes import MAX_SIZE, Shape, scale_shape
 from fp8gemm._ops.common_rules import split_bias
-from fp8gemm._ops.matmul_arguments import Description, Operands, Options, describe
+from fp8gemm._ops.matmul_arguments import (
+    Description,
+    Operands,
+    Options,
+    describe,
+    guess_rows_per_group,
+)
 from fp8gemm._ops.scale_rules import readable
 
 
@@ -129,8 +136,9 @@ def rows_served(a: Layout, options: Options, query: Query, expected_m: int) -> r
     if options.expected_m:
         return range(2, MAX_SIZE + 1)
     rows = rows_with_kernel_of(query, expected_m)
-    groups = problem.group_count if shapes.GROUPINGS[problem.grouping].along == "M" else 1
-    return range(max((rows[0] - 1) * groups + 1, 2), min(rows[-1] * groups, MAX_SIZE) + 1)
+    sizes, guess = range(MAX_SIZE + 1), functools.partial(guess_rows_per_group, problem)
+    first = bisect.bisect_left(sizes, rows[0], key=guess)
+    return range(max(first, 2), bisect.bisect_right(sizes, rows[-1], key=guess))
 
 
 _OPERANDS = ("a", "a_scales", "b", "b_scales")

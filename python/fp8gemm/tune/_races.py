@@ -11,7 +11,7 @@ import torch
 
 import fp8gemm
 from fp8gemm._compile import selection
-from fp8gemm._compile.selection import Ranking
+from fp8gemm._compile.selection import LayerQuery, Ranking
 from fp8gemm._dispatch.operation import find_plans
 from fp8gemm._dispatch.warmup import load_in_parallel
 from fp8gemm._native.devices import Location, select_device
@@ -48,9 +48,34 @@ class Race(NamedTuple):
     measure: Callable[[Sequence[str], torch.device], dict[str, Outcome]]
 
 
+class LayerMatmul(NamedTuple):
+    """One of an expert layer's two."""
+
+    case: ExpertCase
+    query: LayerQuery
+    # Those of `moe`, with the model's path and schedules, and the name of this one's.
+    options: dict[str, Any]
+    keyword: str
+    ranking: Ranking
+
+    @property
+    def choice(self) -> str:
+        return str(self.options[self.keyword])
+
+    def launch_with(self, schedule: str) -> Callable[[LayerInputs, torch.Tensor | None], None]:
+        return functools.partial(_launch, self.options | {self.keyword: schedule})
+
+    def kernels_with(self, schedules: Sequence[str]) -> list[fp8gemm.Kernel]:
+        inputs = self.case.make_inputs(torch.device("meta"))
+        return [fp8gemm.explain(self.launch_with(x), inputs, None) for x in schedules]
+
+
 def list_races(case: Case | ExpertCase, top: int | None) -> list[Race]:
     if isinstance(case, ExpertCase):
-        return _races_of_layer(case, top)
+        return [
+            Race(x.ranking, _field(x.choice, x.ranking), functools.partial(_measure_layer, x))
+            for x in list_layer_matmuls(case, top)
+        ]
     query, m = query_of(case.but(schedule=None))
     ranking = selection.rank_schedules(query, m, top)
     choice = selection.select_kernel(query, m, tuned=False).schedule
@@ -69,26 +94,28 @@ def _measure_matmul(
     return Contest(device).run(contenders)
 
 
-def _races_of_layer(case: ExpertCase, top: int | None) -> list[Race]:
+def list_layer_matmuls(case: ExpertCase, top: int | None) -> list[LayerMatmul]:
     """Each matmul's schedules are timed in the whole layer, beside the model's for the other."""
     inputs = case.make_inputs(torch.device("meta"))
     options: dict[str, Any] = {"batch_invariant": case.batch_invariant, "max_sms": case.max_sms}
     query, _ = find_plans(lambda: _launch(options, inputs, None))[0].layers[0]
     choice = selection.select_layer(query, case.tokens, tuned=False)
     chosen = dict(zip(("w1_schedule", "w2_schedule"), choice.schedules, strict=True))
-
-    def measure(keyword: str, schedules: Sequence[str], device: torch.device) -> dict[str, Outcome]:
-        fixed = options | chosen | {"path": choice.path}
-        launches = {x: functools.partial(_launch, fixed | {keyword: x}) for x in schedules}
-        target = select_device(Location(device.type, device.index))
-        load_in_parallel((fp8gemm.explain(x, inputs, None), target) for x in launches.values())
-        return run_contest(case, device, launches, kernels=False)
-
+    options |= chosen | {"path": choice.path}
     rankings = selection.rank_layer_schedules(query, case.tokens, top)
     return [
-        Race(ranking, _field(schedule, ranking), functools.partial(measure, keyword))
-        for (keyword, schedule), ranking in zip(chosen.items(), rankings, strict=True)
+        LayerMatmul(case, query, options, keyword, ranking)
+        for keyword, ranking in zip(chosen, rankings, strict=True)
     ]
+
+
+def _measure_layer(
+    matmul: LayerMatmul, schedules: Sequence[str], device: torch.device
+) -> dict[str, Outcome]:
+    target = select_device(Location(device.type, device.index))
+    load_in_parallel((kernel, target) for kernel in matmul.kernels_with(schedules))
+    launches = {schedule: matmul.launch_with(schedule) for schedule in schedules}
+    return run_contest(matmul.case, device, launches, kernels=False)
 
 
 def _launch(options: dict[str, Any], inputs: LayerInputs, out: torch.Tensor | None) -> None:

@@ -4,6 +4,7 @@
 // CHECK-LABEL: @two_consumers
 // CHECK: fp8gemm.launch {{.*}} threads 384
 // CHECK: nvvm.griddepcontrol wait
+// CHECK-NOT: launch_dependents
 // CHECK: %[[WARP:.*]] = nvvm.shfl.sync idx
 // CHECK: arith.cmpi slt, %[[WARP]], %c8
 // CHECK: nvvm.setmaxregister increase 232
@@ -76,6 +77,24 @@ func.func @rank() {
     ^bb0(%replica: i32):
       %rank = fp8gemm.cluster_rank
       "test.rank"(%rank) : (i32) -> ()
+    }
+  }
+  return
+}
+
+// -----
+
+// Only in a chain may the next kernel start before this one has ended.
+// CHECK-LABEL: @chain
+// CHECK: nvvm.griddepcontrol wait
+// CHECK-NEXT: nvvm.griddepcontrol launch_dependents
+func.func @chain() {
+  fp8gemm.dependent {
+    fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2> {
+      fp8gemm.role consumer x 1 {
+      ^bb0(%replica: i32):
+        "test.consumer"(%replica) : (i32) -> ()
+      }
     }
   }
   return

@@ -9,9 +9,10 @@ import torch
 import fp8gemm
 from common import E4M3, ODD_SCHEDULE, ONE_OF_EACH, store_winner
 from fp8gemm._native import capi
-from fp8gemm.testing import Case, kernel_of, run_and_check
+from fp8gemm.testing import Case, grouped_case, kernel_of, run_and_check
+from fp8gemm.testing.running import query_of
 
-MAX_KERNELS = 12
+MAX_KERNELS = 20
 
 
 def field(schedule: str, name: str) -> int:
@@ -39,6 +40,19 @@ def test_python_agrees_with_the_compiler(m):
     kernel = kernel_of(Case(m, 4096, 1024))
     ir = kernel._problem.to_ir(expected_m=m)
     assert capi.compile_ir(ir, capi.OutputKind.SCHEDULE).decode() == kernel.schedule + "\n"
+
+
+@pytest.mark.parametrize(
+    ("grouping", "options", "rows"),
+    [("contiguous", {}, 192), ("offsets", {"alignment": 64}, 224), ("offsets", {}, 256)],
+)
+def test_padding_does_not_count_as_a_groups_rows(grouping, options, rows):
+    query, m = query_of(grouped_case(grouping, [256] * 4, n=128, k=256, **options))
+    assert m == rows
+    static = (
+        query.problem.to_ir().replace("tensor<?x", "tensor<1024x").replace("<?xi32", "<1024xi32")
+    )
+    assert json.loads(capi.compile_ir(static, capi.OutputKind.CANDIDATES))["m"] == rows
 
 
 @pytest.mark.parametrize("size", ["m", "n", "k"])

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from fp8gemm._compile.selection import rank_schedules
 from fp8gemm._compile.tuning import read_entries, store_entry
 from fp8gemm._dispatch.operation import forget_choices
+from fp8gemm.bench.moe_layers import Layer
 from fp8gemm.bench.workloads import make_workload
 from fp8gemm.testing import Case, kernel_of
 from fp8gemm.testing.running import query_of
@@ -25,18 +27,21 @@ def surveyed(device, monkeypatch, tmp_path):
         return 5e-6
 
     shapes = [make_workload("tiny", "dense", 1, 8, 64, 256)]
-    monkeypatch.setattr(survey.workloads, "load_workloads", lambda: shapes)
+    monkeypatch.setattr(survey.workloads, "load_workloads", lambda _: shapes)
+    monkeypatch.setattr(survey, "LAYERS", [Layer(4, 1, 128, 128, top_k=2)])
     monkeypatch.setattr(survey, "open_gpu", lambda: contextlib.nullcontext((device, "A card")))
     monkeypatch.setattr(survey, "weight_rotation", lambda inputs: [inputs])
     monkeypatch.setattr(survey, "time_briefly", time)
     file = tmp_path / "survey.jsonl"
     assert survey.main([str(file), "tiny", "--top", "3", "--max-sms", "78"]) == 0
     assert survey.main([str(file), "tiny", "--top", "1", "--format", "mxfp4", "--held-out"]) == 0
+    assert survey.main([str(file), "moe", "--top", "1"]) == 0
     return file
 
 
 def test_each_run_adds_its_shapes(surveyed):
-    limited, packed = map(json.loads, surveyed.read_text().splitlines())
+    limited, packed, up, down = map(json.loads, surveyed.read_text().splitlines())
+    assert (up["name"], up["matmul"], down["matmul"]) == ("moe/4x1x128x128", 0, 1)
     assert (limited["name"], limited["sm_limit"], limited["held_out"]) == (
         "tiny/8x64x256",
         78,
@@ -53,6 +58,7 @@ def test_fp8_fit_reads_it(surveyed):
     report = subprocess.run([FIT, surveyed], capture_output=True, text=True, check=True).stdout
     assert "A card, tiny, 78 SMs" in report
     assert "A card, mxfp4, held out" in report
+    assert re.search(r"A card, moe +2 shapes", report)
 
 
 def test_schedules_follow_the_card(monkeypatch):

@@ -42,6 +42,8 @@ def Fp8gemm_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kNarrowScalesAttrName = "fp8gemm.narrow_scales";
     /// On a launch: how many products a consumer has the registers to start at once.
     static constexpr ::llvm::StringLiteral kOverlapAttrName = "fp8gemm.overlap";
+    /// On a launch whose consumers have the registers to keep one product ahead.
+    static constexpr ::llvm::StringLiteral kPipelineAttrName = "fp8gemm.pipeline";
 
   private:
     void registerAttributes();

@@ -63,6 +63,15 @@ static void emitReducingStore(Emitter &emitter, const TmaBox &box, Int offset) {
       toValues(box.coordinates), Value());
 }
 
+/// Fetching the next block of K along with each hides some latency. But a short
+/// tile that streams FP8 weights has stages enough, and they come sooner
+/// without.
+static bool gainsByFetchingAhead(CopyInOp op) {
+  ScheduleAttr schedule = op->getParentOfType<LaunchOp>().getSchedule();
+  return !op.getStreaming() || schedule.getTileM() > chip::kMmaRows ||
+         !op.getBuffer().getType().getElementType().isFloat(8);
+}
+
 /// Loads the buffer `height` rows at a time, until `rowEnd` if there is one.
 static void loadBoxes(Emitter &emitter, CopyInOp op, int64_t height,
                       Value rowEnd) {
@@ -76,7 +85,8 @@ static void loadBoxes(Emitter &emitter, CopyInOp op, int64_t height,
 
   Int ownRow = getRankInCluster(emitter, parts) * (height / parts);
   TmaBox box = TmaBox::get(emitter, op.getSource(), op.getIndices(), buffer,
-                           height / parts, /*written=*/false);
+                           height / parts, /*written=*/false,
+                           /*rowEnd=*/nullptr, gainsByFetchingAhead(op));
   Int tileRow = emitter.of(op.getRow());
   Int start = getSharedOffset(emitter, op.getBuffer());
   auto slot = op.getSlot().getDefiningOp<SlotAtOp>();

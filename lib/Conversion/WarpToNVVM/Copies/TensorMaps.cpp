@@ -8,8 +8,8 @@
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-static nvgpu::TensorMapDescriptorType getMapType(BufferType buffer,
-                                                 ArrayRef<int64_t> box) {
+static nvgpu::TensorMapDescriptorType
+getMapType(BufferType buffer, ArrayRef<int64_t> box, bool fetchesAhead) {
   using nvgpu::TensorMapSwizzleKind;
   MLIRContext *context = buffer.getContext();
   TensorMapSwizzleKind swizzle =
@@ -20,14 +20,16 @@ static nvgpu::TensorMapDescriptorType getMapType(BufferType buffer,
       context,
       MemRefType::get(box, buffer.getElementType(), AffineMap(),
                       getSharedMemoryType(context).getMemorySpace()),
-      swizzle, nvgpu::TensorMapL2PromoKind::L2PROMO_256B,
+      swizzle,
+      fetchesAhead ? nvgpu::TensorMapL2PromoKind::L2PROMO_256B
+                   : nvgpu::TensorMapL2PromoKind::L2PROMO_128B,
       nvgpu::TensorMapOOBKind::OOB_ZERO,
       nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE);
 }
 
 TmaBox TmaBox::get(Emitter &emitter, Value memref, ValueRange indices,
-                   BufferType buffer, int64_t rows, bool written,
-                   Value rowEnd) {
+                   BufferType buffer, int64_t rows, bool written, Value rowEnd,
+                   bool fetchesAhead) {
   if (auto view = memref.getDefiningOp<GroupMatrixOp>()) {
     TmaBox box = get(emitter, view.getSource(), indices, buffer, rows, written);
     box.map = cast<decltype(map)>(writeGroupMap(emitter, view, box.map));
@@ -64,8 +66,8 @@ TmaBox TmaBox::get(Emitter &emitter, Value memref, ValueRange indices,
   SmallVector<int64_t> box(sizes.size() - 2, 1);
   box.append({rows, buffer.getPanelColumns()});
   std::reverse(coordinates.begin(), coordinates.end());
-  return {TensorMapOp::create(host, getMapType(buffer, box), memref, offset,
-                              sizes, strides, written),
+  return {TensorMapOp::create(host, getMapType(buffer, box, fetchesAhead),
+                              memref, offset, sizes, strides, written),
           coordinates};
 }
 

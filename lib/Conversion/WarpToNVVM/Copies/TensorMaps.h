@@ -11,10 +11,11 @@ namespace mlir::fp8gemm {
 /// A box of a tensor map.
 struct TmaBox {
   /// Of `rows` rows and one panel of `buffer`, at `indices` of `memref`. If
-  /// there is a `rowEnd`, rows from there on are out of range.
+  /// there is a `rowEnd`, rows from there on are out of range. With
+  /// `fetchesAhead`, L2 fetches two lines of a row at a time.
   static TmaBox get(Emitter &emitter, Value memref, ValueRange indices,
                     BufferType buffer, int64_t rows, bool written,
-                    Value rowEnd = nullptr);
+                    Value rowEnd = nullptr, bool fetchesAhead = true);
 
   /// The place in shared memory of such a box.
   Value view(Emitter &emitter, Int offset) const;

@@ -58,6 +58,13 @@ static Fragment startProduct(Emitter &emitter, MmaStartOp op,
 
   Int lhs = getStartChunk(emitter, op.getLhs(), op.getLhsRow());
   Int rhs = getStartChunk(emitter, op.getRhs(), op.getRhsRow());
+  // If a body goes just once round the ring, every descriptor is invariant.
+  // LLVM would keep them all in registers, and spill.
+  ScheduleAttr schedule = op->getParentOfType<LaunchOp>().getSchedule();
+  if (schedule.getUnroll() % schedule.getStages() == 0) {
+    lhs = emitter.of(ptx::pin(emitter, lhs));
+    rhs = emitter.of(ptx::pin(emitter, rhs));
+  }
   auto shape = NVVM::MMAShapeAttr::get(op.getContext(), chip::kMmaRows,
                                        static_cast<int>(piece.getDimSize(1)),
                                        chip::kMmaDepth);
@@ -118,6 +125,18 @@ static Fragment startPackedProduct(Emitter &emitter, MmaStartPackedOp op,
   return {product};
 }
 
+/// Those that may stay in flight. Of several waits in a row, the first waits
+/// for all.
+static int64_t countLaterProducts(MmaWaitOp wait) {
+  Operation *start = wait.getPending().getDefiningOp();
+  if (!start || start->getBlock() != wait->getBlock() ||
+      isa_and_nonnull<MmaWaitOp>(wait->getNextNode()))
+    return 0;
+  return llvm::count_if(
+      llvm::make_range(std::next(start->getIterator()), wait->getIterator()),
+      llvm::IsaPred<MmaStartOpInterface>);
+}
+
 static Fragment waitForProduct(Emitter &emitter, MmaWaitOp op,
                                FragmentsOf<MmaWaitOp> operands) {
   Value accumulator = operands.getPending().front();
@@ -126,7 +145,7 @@ static Fragment waitForProduct(Emitter &emitter, MmaWaitOp op,
   for (int64_t index = 0; index < count; ++index)
     registers.push_back(
         LLVM::ExtractValueOp::create(emitter, accumulator, index));
-  return ptx::waitForProducts(emitter, registers);
+  return ptx::waitForProducts(emitter, registers, countLaterProducts(op));
 }
 
 void mlir::fp8gemm::populateMmaPatterns(const TypeConverter &types,

@@ -6,7 +6,7 @@
 
 // Coordinates are innermost first.
 // CHECK-LABEL: @load
-// CHECK: %[[MAP:.*]] = fp8gemm.tensor_map %arg0 {{.*}}memref<64x128xf8E4M3FN, 3>, swizzle = swizzle_128b
+// CHECK: %[[MAP:.*]] = fp8gemm.tensor_map %arg0 {{.*}}memref<64x128xf8E4M3FN, 3>, swizzle = swizzle_128b, l2promo = l2promo_256b
 // CHECK: fp8gemm.launch
 // CHECK: nvvm.elect.sync
 // CHECK-DAG: %[[K:.*]] = arith.index_cast %arg2
@@ -50,6 +50,7 @@ func.func @multicast(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %s
 !barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
 
 // CHECK-LABEL: @streaming
+// CHECK: fp8gemm.tensor_map {{.*}}l2promo = l2promo_128b
 // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global {{.*}} l2_cache_hint
 func.func @streaming(%a: !a, %row: i32, %k: i32, %end: i32, %full: !barriers, %stage: index) {
   %c0 = arith.constant 0 : i32

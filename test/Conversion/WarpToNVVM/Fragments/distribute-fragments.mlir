@@ -240,3 +240,29 @@ func.func @to_fp8(%n: i32) {
   }
   return
 }
+
+// -----
+
+!piece = vector<64x16xf32>
+!tile = !fp8gemm.buffer<64x128xf8E4M3FN, swizzle = 128>
+
+// A wait leaves the later products in flight. The body goes once round the ring, so the
+// descriptors' addresses are pinned.
+// CHECK-LABEL: @one_ahead
+// CHECK-COUNT-2: "mov.b32 $0, $1;"
+// CHECK: "wgmma.wait_group.sync.aligned 1;"
+// CHECK: "wgmma.wait_group.sync.aligned 0;"
+func.func @one_ahead(%n: i32) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 2, unroll = 2> {
+    fp8gemm.role consumer x 1 {
+    ^bb0(%replica: i32):
+      %tile = fp8gemm.buffer_at %n : !tile
+      %first_start = fp8gemm.mma.start %tile[%n], %tile[%n] : !tile, !tile -> <!piece>
+      %second_start = fp8gemm.mma.start %tile[%n], %tile[%n] : !tile, !tile -> <!piece>
+      %first = fp8gemm.mma.wait %first_start : <!piece>
+      %square = arith.mulf %first, %first : !piece
+      %second = fp8gemm.mma.wait %second_start : <!piece>
+    }
+  }
+  return
+}
