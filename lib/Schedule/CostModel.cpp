@@ -174,6 +174,9 @@ double Estimator::estimateDram() const {
             (1 - 1 / cover.tiles) * constants.streamedAgain * evicted +
             std::log(cover.tiles) * constants.streamedLate *
                 occupancy.getLaterShare();
+  // An expert's second tile has few rows, and is out of step with its first.
+  if (problem.routing && schedule.getStreamB())
+    reads += constants.streamedByExpertAgain * (1 - 1 / cover.tiles);
   // Under a split, tiles above one another share B poorly.
   if (cover.tiles > 1 && schedule.getSplitK() > 1)
     reads += constants.splitSharedBWeight;
@@ -283,8 +286,9 @@ double Estimator::estimateUnevenness() const {
     return 1 + loss +
            drift * (schedule.getBand() > 1 ? constants.claimedDriftWeight
                                            : constants.claimedRowDriftWeight);
-  double imbalance = (1 - cover.live) * constants.unevenPiecesLoss +
-                     (cover.tiles <= 1 ? constants.unevenSpeedsLoss : 0);
+  double imbalance =
+      (1 - cover.live) * constants.unevenPiecesLoss +
+      (cover.tiles <= 1 || problem.routing ? constants.unevenSpeedsLoss : 0);
   if (problem.routing && problem.groupsRows()) {
     double stored = problem.m * problem.dType.getIntOrFloatBitWidth() / 8.0;
     imbalance += constants.scatteredStoresLoss * stored /
