@@ -95,10 +95,8 @@ Problem Problem::get(MatmulOpInterface op, int64_t expectedM) {
     rowSharers = problem.groups;
   problem.m = estimate(m.getSize(), rowSharers,
                        expectedM > 0 ? expectedM : op.getExpectedM());
-  // An aligned group ends, on average, half-way through its last block.
-  if (problem.groupsRows() && ShapedType::isStatic(m.getSize()) &&
-      expectedM <= 0 && !op.getExpectedM())
-    problem.m -= std::min(problem.m, problem.grouping.getRowAlignment()) / 2;
+  if (ShapedType::isStatic(m.getSize()) && expectedM <= 0 && !op.getExpectedM())
+    problem.m = problem.withoutPadding(problem.m);
   problem.n = estimate(n.getSize(), 1, std::nullopt);
   problem.k = estimate(k.getSize(), depthSharers, op.getExpectedK());
   problem.staticN = ShapedType::isStatic(n.getSize());

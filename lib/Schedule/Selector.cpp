@@ -65,16 +65,22 @@ LogicalResult Selector::applyTuning(MatmulOpInterface op,
       op, isa<ExpertMatmulOpInterface>(*op) ? table.front().range.last : 0);
   std::string key = getTuningKey(op, problem);
   // Later entries win, so those for this very card come last.
-  SmallVector<const TunedEntry *> winners;
+  SmallVector<std::pair<const TunedEntry *, int64_t>> winners;
+  // Release 0.1, which named no card, counted a group's padding among its rows.
+  for (const TunedEntry &winner : tuned)
+    if (int64_t m = problem.withoutPadding(winner.m);
+        winner.key == key && winner.smCount == 0 && m != winner.m)
+      winners.emplace_back(&winner, m);
   for (auto card : {std::pair<int64_t, int64_t>(),
                     std::pair(problem.smCount, problem.bandwidth)})
     for (const TunedEntry &winner : tuned)
       if (winner.key == key &&
           std::pair(winner.smCount, winner.bandwidth) == card)
-        winners.push_back(&winner);
-  for (const TunedEntry &winner : llvm::make_pointee_range(winners)) {
+        winners.emplace_back(&winner, winner.m);
+  for (std::pair<const TunedEntry *, int64_t> placed : winners) {
+    const TunedEntry &winner = *placed.first;
     TableEntry *entry = llvm::find_if(table, [&](const TableEntry &entry) {
-      return entry.range.contains(winner.m);
+      return entry.range.contains(placed.second);
     });
     if (entry == table.end())
       continue;

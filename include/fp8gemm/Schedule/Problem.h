@@ -23,6 +23,13 @@ struct Problem {
 
   bool groupsRows() const { return grouping && grouping.isAlongM(); }
 
+  /// The likely rows of a group that takes so many with its padding. An aligned
+  /// one ends, on average, half-way through its last block.
+  int64_t withoutPadding(int64_t rows) const {
+    return groupsRows() ? rows - std::min(rows, grouping.getRowAlignment()) / 2
+                        : rows;
+  }
+
   /// How many consecutive rows of a tile of A, or of B, surely share a scale.
   int64_t getAScaleRun(ScheduleAttr schedule) const;
   int64_t getBScaleRun(ScheduleAttr schedule) const;

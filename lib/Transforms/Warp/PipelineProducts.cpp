@@ -12,13 +12,6 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// Whether `op` prepares for the next product. The slot that it waits for must
-/// not be the one that is still held.
-static bool prepares(Operation *op) {
-  auto wait = dyn_cast<WaitOp>(op);
-  return wait ? wait.getRing().getType().getDepth() > 1 : isa<ReadScalesOp>(op);
-}
-
 /// Moves `start` above `wait`, which is for the product before it, along with
 /// its slot and its scales. A later read of those would have to queue behind
 /// WGMMA's own reads.
@@ -30,6 +23,15 @@ static void startEarlier(Operation *start, Operation *wait) {
       needed.insert(operand.getDefiningOp());
   };
   need(start);
+  // The slot that is waited for must not be one that is still held.
+  bool takesSlot = false;
+  auto prepares = [&](Operation *op) {
+    auto take = dyn_cast<WaitOp>(op);
+    if (!take)
+      return isa<ReadScalesOp>(op);
+    return !std::exchange(takesSlot, true) &&
+           take.getRing().getType().getDepth() > 1;
+  };
   for (Operation *op = start->getPrevNode(); op != wait;
        op = op->getPrevNode()) {
     bool isArithmetic = isPure(op) && op->getNumRegions() == 0;

@@ -143,3 +143,33 @@ func.func @across_a_barrier(%n: i32, %total0: !piece) {
   }
   return
 }
+
+// CHECK-LABEL: @two_slots_at_once
+// CHECK: fp8gemm.mma.start
+// CHECK-NEXT: fp8gemm.mma.wait
+func.func @two_slots_at_once(%n: i32, %total0: !piece) {
+  fp8gemm.launch <tile_m = 64, tile_n = 64, stages = 4> attributes {fp8gemm.pipeline} {
+    %ring = fp8gemm.ring : <2 x [<64x128xf8E4M3FN, swizzle = 128>, <64xf32>]>
+    fp8gemm.role consumer x 1 {
+    ^bb0(%replica: i32):
+      %slot0, %tile0, %scales0 = fp8gemm.ring.wait %ring
+          : <2 x [<64x128xf8E4M3FN, swizzle = 128>, <64xf32>]>
+      %scale0 = fp8gemm.read_scales %scales0[%n] run 1 over rows : <64xf32> -> !piece
+      %start0 = fp8gemm.mma.start %tile0[%n], %tile0[%n] : !tile, !tile -> <!piece>
+      %product0 = fp8gemm.mma.wait %start0 : <!piece>
+      fp8gemm.ring.release %slot0
+      %total1 = math.fma %product0, %scale0, %total0 : !piece
+      %other:3 = fp8gemm.ring.wait %ring
+          : <2 x [<64x128xf8E4M3FN, swizzle = 128>, <64xf32>]>
+      %slot1, %tile1, %scales1 = fp8gemm.ring.wait %ring
+          : <2 x [<64x128xf8E4M3FN, swizzle = 128>, <64xf32>]>
+      %scale1 = fp8gemm.read_scales %scales1[%n] run 1 over rows : <64xf32> -> !piece
+      %start1 = fp8gemm.mma.start %tile1[%n], %tile1[%n] : !tile, !tile -> <!piece>
+      %product1 = fp8gemm.mma.wait %start1 : <!piece>
+      fp8gemm.ring.release %other#0
+      fp8gemm.ring.release %slot1
+      %total2 = math.fma %product1, %scale1, %total1 : !piece
+    }
+  }
+  return
+}

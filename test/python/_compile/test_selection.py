@@ -55,6 +55,14 @@ def test_padding_does_not_count_as_a_groups_rows(grouping, options, rows):
     assert json.loads(capi.compile_ir(static, capi.OutputKind.CANDIDATES))["m"] == rows
 
 
+def test_an_entry_that_counts_padding_still_serves_its_call(tmp_path):
+    case, file = grouped_case("contiguous", [256] * 4, n=2048, k=1024), tmp_path / "tuning.json"
+    store_winner(file, case.but(expected_m=256), ODD_SCHEDULE)
+    fp8gemm.use_tuning_file(file)
+    assert kernel_of(case).schedule == kernel_of(case.but(expected_m=256)).schedule == ODD_SCHEDULE
+    assert kernel_of(case.but(expected_m=128)).schedule != ODD_SCHEDULE
+
+
 @pytest.mark.parametrize("size", ["m", "n", "k"])
 def test_sizes_end_at_2_to_the_30(size):
     case = Case(16, 16, 16)
