@@ -42,4 +42,4 @@ class RepackWarning(UserWarning):
 
 
 class ScalingWarning(UserWarning):
-    """Some scales may be misapplied: their shape has two readings, or their weight was replaced."""
+    """Some scales may be misapplied: their shape has two readings, or their weight lost them."""

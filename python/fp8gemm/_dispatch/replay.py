@@ -26,6 +26,8 @@ from fp8gemm._native.files import find_native_file
 from fp8gemm.errors import ArgumentError, LibraryError
 
 _ANY_ROWS = range(2**62)
+# Those that are replayed. Other subclasses may give their methods another meaning.
+TENSOR_TYPES: list[type] = []
 
 
 class Varies(enum.IntFlag):
@@ -71,13 +73,12 @@ def extension() -> Any:
     spec = importlib.util.spec_from_file_location("fp8gemm_replay", path)
     assert spec
     module = importlib.util.module_from_spec(spec)
-    # Other subclasses may give their methods another meaning.
-    types = torch.Tensor, torch.nn.Parameter
+    TENSOR_TYPES.extend((torch.Tensor, torch.nn.Parameter))
     exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
     functions = capi.library().fp8gemmProgramLaunch, capi.library().fp8gemmDeviceGetStreamSmCount
     addresses = (ctypes.cast(function, ctypes.c_void_p).value for function in functions)
     hooks = torch.Tensor.is_neg, torch._C._increment_version
-    return module if module.connect(types, *hooks, exchange, *addresses) else None
+    return module if module.connect(TENSOR_TYPES, *hooks, exchange, *addresses) else None
 
 
 def add(table: Table, plan: Plan, variations: bytes, arguments: tuple[Any, ...]) -> None:

@@ -19,7 +19,7 @@ from fp8gemm.nn._exact import ExactParameters
 from fp8gemm.nn._expert_layout import ExpertLayout
 from fp8gemm.nn._formats import require_scales
 from fp8gemm.nn._fused_experts import recognise_fused
-from fp8gemm.nn._unscaled import guarded
+from fp8gemm.nn._unscaled import guarded, unguarded
 from fp8gemm.nn._weights import as_frozen, stated_scaling
 
 if TYPE_CHECKING:
@@ -54,9 +54,8 @@ class Fp8Experts(ExactParameters):
     def __getattr__(self, name: str) -> Any:
         value: Any = super().__getattr__(name)
         if name.endswith("_proj") and self.frozen:
-            return guarded(
-                value, None if torch.compiler.is_dynamo_compiling() else sys._getframe(1)
-            )
+            reader = None if torch.compiler.is_dynamo_compiling() else sys._getframe(1)
+            return guarded(value, reader, is_converted=True)
         return value
 
     def extra_repr(self) -> str:
@@ -105,7 +104,7 @@ class Fp8Experts(ExactParameters):
     def _projection(self, index: int) -> tuple[Any, Any, Any]:
         weight, scales, bias = (self._stored(self.layout.names[index] + x) for x in _SUFFIXES)
         if scales is not None:
-            return weight.detach(), scales.detach(), bias
+            return unguarded(weight).detach(), scales.detach(), bias
         return weight.mT if self.layout.transposed else weight, None, bias
 
     def _read(self, prefix: str, index: int, state: State, config: Config) -> Stored:
@@ -141,6 +140,7 @@ class Fp8Experts(ExactParameters):
             if stored.bias is not None:
                 # An optimiser may hold it.
                 self._stored(f"{name}_bias").data = stored.bias
+        self._guard_weights()
 
     def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
         for index, name in enumerate(self.layout.names):
@@ -163,3 +163,4 @@ class Fp8Experts(ExactParameters):
                     empty = torch.empty_like(new, device=old.device)
                     setattr(self, name + suffix, Parameter(empty, requires_grad=False))
         super()._load_from_state_dict(state_dict, prefix, *args)
+        self._guard_weights()

@@ -23,7 +23,7 @@ from fp8gemm.nn._safetensors import read_layers
 from fp8gemm.nn._sharding import is_distributed
 from fp8gemm.nn._storage import Device, WeightStorage
 from fp8gemm.nn._tensor_parallel import parallel_linear
-from fp8gemm.nn._unscaled import guarded, package_of
+from fp8gemm.nn._unscaled import guarded, unguarded
 from fp8gemm.nn._weights import as_frozen
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class _Fp8Layer(WeightStorage):
                 ScalingWarning,
                 stacklevel=1,
             )
-        tensors = x, weight, scales, self._stored("bias"), self._static_scale()
+        tensors = x, unguarded(weight), scales, self._stored("bias"), self._static_scale()
         if is_distributed(weight) or is_distributed(scales):
             return parallel_linear(_multiply, *tensors)
         return _multiply(*tensors, ends)
@@ -120,9 +120,6 @@ class Fp8Linear(_Fp8Layer, torch.nn.Linear):  # type: ignore[misc]
         dtype: That of the master weight and the bias. The output has the input's.
     """
 
-    # Whether it stands where code may expect an `nn.Linear`'s weight.
-    _replaces_linear = False
-
     def __init__(
         self,
         in_features: int,
@@ -139,9 +136,7 @@ class Fp8Linear(_Fp8Layer, torch.nn.Linear):  # type: ignore[misc]
         value: Any = super().__getattr__(name)
         if name == "weight" and self.frozen:
             reader = None if torch.compiler.is_dynamo_compiling() else sys._getframe(1)
-            # PEFT takes any layer for an `nn.Linear`, however it was made.
-            if self._replaces_linear or (reader and package_of(reader) == "peft"):
-                return guarded(value, reader)
+            return guarded(value, reader, self._replaces_original)
         return value
 
     @property
@@ -162,11 +157,11 @@ class Fp8Linear(_Fp8Layer, torch.nn.Linear):  # type: ignore[misc]
         check_replaceable("original", original)
         layer = cls(original.in_features, original.out_features, False, "meta")
         layer.weight, layer.bias = original.weight, original.bias  # type: ignore[assignment]
+        layer._replaces_original = True
         stored = _stored_in("original", original)
         if stored.scales is not None:
             weight = stored.weight
             layer._hold(as_frozen("original: ", stored, weight.dtype, weight.device).state())
-        layer._replaces_linear = True
         return layer.train(original.training)
 
     @classmethod

@@ -32,6 +32,7 @@ from fp8gemm.nn._config import Config
 from fp8gemm.nn._exact import ExactParameters
 from fp8gemm.nn._fused_experts import recognise_fused
 from fp8gemm.nn._sharding import distributed_like, is_distributed, whole
+from fp8gemm.nn._unscaled import unguarded
 from fp8gemm.nn._weights import as_frozen, as_master, dequantize_weight, quantize_weight
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class WeightStorage(ExactParameters):
 
     @property
     def frozen(self) -> bool:
-        return self.weight_scale_inv is not None
+        return self._stored(SCALES) is not None
 
     @property
     def weight_format(self) -> str | None:
@@ -147,7 +148,7 @@ class WeightStorage(ExactParameters):
 
     def dequantized_weight(self) -> Tensor:
         """The weight's values, as [..., out_features, in_features] in FP32."""
-        weight, scales = whole(self._stored("weight")), self.weight_scale_inv
+        weight, scales = whole(unguarded(self._stored("weight"))), self.weight_scale_inv
         return weight.float() if scales is None else dequantize_weight(weight, whole(scales))
 
     def widen_blocks(self, scaling: Scaling = WEIGHT_SCALING) -> float:
@@ -157,7 +158,9 @@ class WeightStorage(ExactParameters):
         """
         if self.weight_format != "fp8":
             return 0.0
-        data, scales, error = widen_blocks(self._stored("weight"), self._stored(SCALES), scaling)
+        data, scales, error = widen_blocks(
+            unguarded(self._stored("weight")), self._stored(SCALES), scaling
+        )
         self._hold({"weight": data, SCALES: scales})
         return error
 
@@ -165,6 +168,7 @@ class WeightStorage(ExactParameters):
         """A loader that replaces only the weight leaves the mark on the scales alone."""
         for name in ("weight", SCALES):
             setattr(self._stored(name), _PAIRED, True)
+        self._guard_weights()
 
     def _mark_new_pair(self) -> None:
         """Copying the layer, or moving it from the meta device, drops both marks."""
@@ -172,7 +176,7 @@ class WeightStorage(ExactParameters):
             self._mark_pair()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        super().__setstate__(state)
         # Release 0.1's pickles have none.
         self._reserve_input_scale()
         self._mark_new_pair()
@@ -295,7 +299,9 @@ class WeightStorage(ExactParameters):
         # The scales come last, since they make the layer frozen.
         for field in ("weight", INPUT_SCALE, SCALES):
             if field in state and state[field] is not self._stored(field):
-                setattr(self, field, Parameter(state[field].detach(), requires_grad=False))
+                setattr(
+                    self, field, Parameter(unguarded(state[field]).detach(), requires_grad=False)
+                )
         self._mark_pair()
 
     @classmethod

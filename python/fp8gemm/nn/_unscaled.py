@@ -1,30 +1,55 @@
-"""Stops a model that was written for `nn.Linear` from computing with a frozen layer's `weight`.
+"""Stops code that was written for `nn.Linear` from computing with a frozen layer's `weight`.
 
-That holds FP8 values that still need their scales, and PyTorch would widen them without a word. So
-the model's code gets a view that refuses. The parameter stays a plain one, for everything else.
+That holds FP8 values that still need their scales, and PyTorch would widen them without a word.
 """
 
 from __future__ import annotations
 
 import sys
+import traceback
+import warnings
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import Any, Literal, SupportsIndex
 
 import torch
 from torch import Tensor
 from torch.nn import Parameter
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from fp8gemm.errors import ArgumentError
+from fp8gemm._dispatch import replay
+from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn._checkpoint import SCALES, is_fp8, is_packed
+
+# These compute without showing a wide tensor. Merging an adapter adds what it has cast to FP8.
+_ARITHMETIC = "tolist", "item", "add", "iadd", "sub", "isub", "mul", "imul"
 
 
 class UnscaledWeight(Tensor):
-    """It may be inspected, moved, sliced and joined, but meets no wider float."""
+    """It may be inspected, moved, sliced and joined, but meets no wider float.
+
+    It is a parameter, or a view of one. Copies that are stored are plain.
+    """
+
+    # Whether a model that misuses it is stopped, or only warned.
+    refuses = True
+
+    def __new__(cls, data: Tensor, requires_grad: bool = False) -> Any:
+        # accelerate makes a parameter's successor by calling its class.
+        return guard(Parameter(unguarded(data), requires_grad))
 
     def __deepcopy__(self, memo: object) -> Tensor:
-        return self.detach().clone()
+        is_parameter = isinstance(self, Parameter)
+        clone = self.detach().clone()
+        return UnscaledWeight(clone, self.requires_grad) if is_parameter else clone
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        plain = unguarded(self)
+        if isinstance(self, Parameter):
+            plain = Parameter(plain, self.requires_grad)
+            vars(plain).update(vars(self))
+            del vars(plain)["_is_param"]
+        return plain.__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
 
     @classmethod
     def __torch_function__(
@@ -42,68 +67,124 @@ class UnscaledWeight(Tensor):
             # These take only a shape and a device, or take the scales as well.
             if name.startswith("new_") or name.endswith("_like") or _is_our_op(func):
                 return func(*args, **(kwargs or {}))
-            # Merging an adapter adds what has been cast to the weight's own type.
-            if name.strip("_") in ("tolist", "item", "add", "iadd", "sub", "isub", "mul", "imul"):
-                _refuse_in_model()
-            _refuse_wide_floats((args, kwargs or {}))
+            is_misused = name.strip("_") in _ARITHMETIC or _has_wide_floats((args, kwargs or {}))
+            if is_misused:
+                _report_misuse(cls.refuses)
             result = func(*args, **(kwargs or {}))
-            _refuse_wide_floats(result)
+            if not is_misused and _has_wide_floats(result):
+                _report_misuse(cls.refuses)
+            if isinstance(result, torch.dtype) and not torch.compiler.is_dynamo_compiling():
+                _report_reading_type(sys._getframe(1))
             if func in torch.overrides.get_default_nowrap_functions():
                 return result
-            return tree_map_only(Tensor, _keep_guarded, result)
+            return tree_map_only(Tensor, lambda x: _keep_guarded(x, cls), result)
 
 
-def guarded(weight: Tensor, reader: FrameType | None) -> Tensor:
-    """What `reader` gets for a frozen layer's `weight`. There is no frame while PyTorch traces."""
-    if reader is None or torch.compiler.is_dynamo_compiling():
-        return weight.as_subclass(UnscaledWeight)
-    package = package_of(reader)
-    manages_parameters = package in ("fp8gemm", "torch") and reader.f_code.co_name != "forward"
-    # A fake or a distributed tensor cannot be viewed as another class.
-    is_plain = type(weight) in (Parameter, Tensor)
-    if manages_parameters or not is_plain or not _model_unaware_of_scales(reader):
+class WatchedWeight(UnscaledWeight):
+    """A view of the weight of a layer that was made by hand, whose owner may know what it is."""
+
+    refuses = False
+
+
+# A compiled graph passes the parameter itself to our ops.
+replay.TENSOR_TYPES.append(UnscaledWeight)
+
+
+def guard(parameter: Tensor) -> Tensor:
+    """Changes its class in place, for all who hold it. A sharded one stays as it is."""
+    if type(parameter) is Parameter:
+        parameter.__class__ = UnscaledWeight  # type: ignore[assignment]
+        parameter._is_param = True
+    return parameter
+
+
+def unguarded(weight: Tensor) -> Tensor:
+    if not isinstance(weight, UnscaledWeight):
         return weight
-    view = weight.as_subclass(UnscaledWeight)
+    with torch._C.DisableTorchFunctionSubclass():
+        return weight.detach()
+
+
+def guarded(weight: Tensor, reader: FrameType | None, is_converted: bool) -> Tensor:
+    """What `reader` gets for a frozen weight, which may be a plain one. Dynamo has no frames."""
+    if isinstance(weight, UnscaledWeight):
+        return weight
+    if reader is None:
+        return weight.as_subclass(UnscaledWeight) if is_converted else weight
+    package = _package_of(reader)
+    if (package == "torch" and reader.f_code.co_name != "forward") or _find_user(reader) != "model":
+        return weight
+    if torch.compiler.is_exporting():
+        _warn("the model reads a frozen layer's weight, whose use torch.export hides")
+    # A fake or a distributed tensor cannot be viewed as another class.
+    if type(weight) not in (Parameter, Tensor):
+        return weight
+    # PEFT takes any layer for an `nn.Linear`, however it was made.
+    view = weight.as_subclass(
+        UnscaledWeight if is_converted or package == "peft" else WatchedWeight
+    )
     view.__dict__ = weight.__dict__
     return view
 
 
-def package_of(frame: FrameType) -> str:
+def _package_of(frame: FrameType) -> str:
     name: str = frame.f_globals.get("__name__", "")
     return name.partition(".")[0]
 
 
-def _model_unaware_of_scales(frame: FrameType | None) -> bool:
-    """Whether a module's method led to `frame`, and none of the code between names the scales."""
-    while frame and SCALES not in (*frame.f_code.co_names, *frame.f_code.co_consts):
-        if isinstance(frame.f_locals.get("self"), torch.nn.Module):
-            return True
+def _find_user(frame: FrameType | None) -> Literal["aware", "model", "other"]:
+    """What led to `frame`: code that knows of the scales, a module's method, or neither."""
+    while frame:
+        if frame.f_globals is not globals():
+            names = *frame.f_code.co_names, *frame.f_code.co_consts
+            if _package_of(frame) == "fp8gemm" or SCALES in names:
+                return "aware"
+            if isinstance(frame.f_locals.get("self"), torch.nn.Module):
+                return "model"
         frame = frame.f_back
-    return False
+    return "other"
 
 
 def _is_our_op(func: Callable[..., Any]) -> bool:
     return "fp8gemm" in (getattr(func, "__module__", None) or "").split(".")
 
 
-def _keep_guarded(x: Tensor) -> Tensor:
-    # An offloading hook makes the next parameter of a copy on the meta device.
-    needs_guard = (is_fp8(x) or is_packed(x)) and not x.is_meta and type(x) is not UnscaledWeight
+def _keep_guarded(x: Tensor, kind: type[UnscaledWeight]) -> Tensor:
+    needs_guard = (is_fp8(x) or is_packed(x)) and type(x) is Tensor
     # Dynamo cannot change the class of `weight.data` itself.
-    return x.view_as(x).as_subclass(UnscaledWeight) if needs_guard else x
+    return x.view_as(x).as_subclass(kind) if needs_guard else x
 
 
-def _refuse_wide_floats(values: object) -> None:
+def _has_wide_floats(values: object) -> bool:
     tensors = [x for x in tree_leaves(values) if isinstance(x, Tensor)]
-    if any(x.is_complex() or (x.is_floating_point() and not is_fp8(x)) for x in tensors):
-        _refuse_in_model()
+    return any(x.is_complex() or (x.is_floating_point() and not is_fp8(x)) for x in tensors)
 
 
-def _refuse_in_model() -> None:
+def _report_misuse(refuses: bool) -> None:
     # Dynamo has no frames to look at. It takes the error as a reason to run that code eagerly.
-    if torch.compiler.is_dynamo_compiling() or _model_unaware_of_scales(sys._getframe()):
+    user = "model" if torch.compiler.is_dynamo_compiling() else _find_user(sys._getframe())
+    if user == "model" and refuses:
         raise ArgumentError(
             "the model computes with a frozen layer's weight instead of calling the layer, but "
             f"that holds FP8 values without their {SCALES}; leave the layer out with "
             "convert(..., where=), or do not freeze it; merge an adapter into an unfrozen model"
         )
+    if user != "aware":
+        _warn("a frozen layer's weight is used as a plain one")
+
+
+def _report_reading_type(reader: FrameType) -> None:
+    """What is then cast to it cannot be followed. Loaders read it too, but not during a call."""
+    if _package_of(reader) in ("torch", "accelerate") or _find_user(reader) != "model":
+        return
+    if any(frame.f_code.co_name == "forward" for frame, _ in traceback.walk_stack(reader)):
+        _warn("the model reads the type of a frozen layer's weight, and may round to it")
+
+
+def _warn(what: str) -> None:
+    warnings.warn(
+        f"{what}, but it holds FP8 values without their {SCALES}; read dequantized_weight(), "
+        "write through load_state_dict, or do not freeze this layer",
+        ScalingWarning,
+        stacklevel=4,
+    )

@@ -13,6 +13,7 @@ from fp8gemm._compile.selection import select_kernel
 from fp8gemm._dispatch import operation, replay
 from fp8gemm._dispatch.plan import Plan
 from fp8gemm.bench.moe_layers import Layer
+from fp8gemm.nn import convert
 from fp8gemm.testing import (
     Case,
     FusedCall,
@@ -45,6 +46,15 @@ def python_runs(monkeypatch):
 
 def test_the_extension_is_there():
     assert replay.extension()
+
+
+def test_a_converted_layers_weight_is_replayed(device, python_runs):
+    convert(model := torch.nn.Sequential(torch.nn.Linear(256, 32, device=device)), frozen=True)
+    a = reference_quantize(torch.randn(20, 256, device=device), "1x128")
+    first = fp8gemm.matmul(*a, model[0].weight, model[0].weight_scale_inv)
+    python_runs.clear()
+    assert same_bits(fp8gemm.matmul(*a, model[0].weight, model[0].weight_scale_inv), first)
+    assert not python_runs
 
 
 @pytest.mark.parametrize("grouping", [None, "contiguous", "offsets"])

@@ -1,0 +1,215 @@
+"""A frozen weight is never taken for a plain one without a word."""
+
+import copy
+import io
+
+import pytest
+import torch
+from torch import nn
+
+import fp8gemm
+from fp8gemm.nn import Fp8Linear, convert
+from fp8gemm.testing import dequantize
+
+pytestmark = pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
+
+
+class Owner(nn.Module):
+    """It does `use(x, child)`, where other models would call the child."""
+
+    def __init__(self, use, device):
+        super().__init__()
+        self.use, self.child = use, nn.Linear(128, 16, bias=False, device=device)
+        # Quantisation loses nothing of these.
+        self.child.weight.data = torch.randint(-2, 3, (16, 128), device=device) * 3.5
+
+    def forward(self, x):
+        return self.use(x, self.child)
+
+    def score(self, x):
+        return x @ self.child.weight.float().T
+
+
+def under_autocast(x, child):
+    with torch.autocast(x.device.type, torch.bfloat16):
+        return nn.functional.linear(x, child.weight).float()
+
+
+def widened(x, child):
+    return x @ child.weight.float().T
+
+
+def saved_and_loaded(model):
+    torch.save(model, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+
+
+READS = {
+    "float": widened,
+    "to": lambda x, child: nn.functional.linear(x, weight=child.weight.to(x.dtype)),
+    "views": lambda x, child: x @ child.weight.data.detach()[:].T.contiguous().type_as(x),
+    "cat": lambda x, child: x @ torch.cat(child.weight.chunk(2)).float().T,
+    "copy": lambda x, child: x @ x.new_empty(16, 128).copy_(child.weight).T,
+    "deepcopy": lambda x, child: x @ copy.deepcopy(child.weight).float().T,
+    "tolist": lambda x, child: x @ x.new_tensor(child.weight.tolist()).T,
+    "complex": lambda x, child: x @ child.weight.cfloat().real.T,
+    "parameters": lambda x, child: x @ next(child.parameters()).float().T,
+    "get_parameter": lambda x, child: x @ child.get_parameter("weight").float().T,
+    "autocast": under_autocast,
+}
+
+
+@pytest.mark.parametrize("read", READS)
+def test_an_owner_cannot_compute_with_a_frozen_weight(device, read):
+    model, x = Owner(READS[read], device), torch.ones(2, 128, device=device)
+    expected, frozen = model(x), copy.deepcopy(model)
+    convert(frozen, frozen=True)
+    with pytest.raises(fp8gemm.ArgumentError, match=r"leave the layer out with convert"):
+        frozen(x)
+    convert(model)
+    assert torch.equal(model(x), expected)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda model: model.score,
+        saved_and_loaded,
+        lambda model: model.to_empty(device=model.child.weight.device),
+        lambda model: torch.compile(model, backend="aot_eager"),
+        lambda model: (
+            model.child.register_forward_hook(lambda m, _, y: widened(y, m)) and model.child
+        ),
+        lambda model: lambda x: torch.func.functional_call(model, model.state_dict(), x),
+        torch.fx.symbolic_trace,
+    ],
+    ids=["method", "pickled", "to_empty", "compiled", "hook", "functional_call", "fx"],
+)
+def test_the_weight_stays_guarded(device, use):
+    convert(model := Owner(widened, device))
+    model.child.freeze()
+    with pytest.raises(fp8gemm.ArgumentError, match="computes with a frozen layer's weight"):
+        use(model)(torch.ones(2, 128, device=device))
+    torch.compiler.reset()
+
+
+@pytest.mark.parametrize("read", READS)
+def test_code_outside_the_model_is_warned(device, read):
+    """As a loss function is, which multiplies by the head's weight itself."""
+    convert(model := Owner(None, device), frozen=True)
+    with pytest.warns(fp8gemm.ScalingWarning, match=r"used as a plain one.* dequantized_weight"):
+        READS[read](torch.ones(2, 128, device=device), model.child)
+
+
+@pytest.mark.parametrize("write", [torch.Tensor.copy_, lambda w, x: setattr(w, "data", x)])
+def test_a_loader_that_writes_a_plain_weight_is_warned(device, write):
+    convert(model := Owner(None, device), frozen=True)
+    with pytest.warns(fp8gemm.ScalingWarning, match="write through load_state_dict"):
+        write(model.child.weight, torch.ones(16, 128, device=device))
+
+
+def test_the_owner_of_a_layer_that_was_made_by_hand_is_warned(device):
+    model = Owner(widened, device)
+    model.child = Fp8Linear(128, 16, device=device, frozen=True)
+    with pytest.warns(fp8gemm.ScalingWarning, match="used as a plain one"):
+        model(torch.ones(2, 128, device=device))
+
+
+def test_an_owner_that_rounds_to_the_weights_type_is_warned(device):
+    convert(model := Owner(lambda x, child: x.to(child.weight.dtype).float(), device), frozen=True)
+    assert model.child.weight.dtype == torch.float8_e4m3fn
+    with pytest.warns(fp8gemm.ScalingWarning, match="reads the type of a frozen layer's weight"):
+        model(torch.ones(2, 128, device=device))
+
+
+def test_exporting_an_owner_that_reads_the_weight_warns(device):
+    convert(model := Owner(widened, device), frozen=True)
+    with pytest.warns(fp8gemm.ScalingWarning, match="whose use torch.export hides"):
+        torch.export.export(model, (torch.ones(2, 128, device=device),), strict=False)
+
+
+def test_what_is_stored_needs_no_class_of_ours(device):
+    convert(model := Owner(None, device), frozen=True)
+    for state in (model.state_dict(), dict(model.named_parameters())):
+        torch.save(state, file := io.BytesIO())
+        weight = torch.load(io.BytesIO(file.getvalue()), weights_only=True)["child.weight"]
+        assert type(weight) in (torch.Tensor, nn.Parameter)
+        assert torch.equal(weight.view(torch.uint8), model.child.weight.view(torch.uint8))
+
+
+def inspects(x, child):
+    weight = child.weight
+    return child(x.to(weight.device)) + weight.new_zeros(weight.shape[0], dtype=x.dtype)
+
+
+def inspects_data(x, child):
+    return child(x.to(child.weight.data.device))
+
+
+def multiplies(x, child):
+    a = fp8gemm.quantize(x)
+    return fp8gemm.matmul(*a, child.weight, child.weight_scale_inv, out_dtype=x.dtype)
+
+
+def scales_by_hand(x, child):
+    return x @ (child.weight.float() * child.weight_scale_inv).T
+
+
+@pytest.mark.parametrize("use", [inspects, inspects_data, multiplies, scales_by_hand])
+def test_right_uses_of_a_frozen_weight_still_work(device, compile_, use):
+    model, x = Owner(use, device), torch.full((2, 128), 7.0, device=device)
+    weight = model.child.weight.detach()
+    convert(model, frozen=True)
+    assert torch.equal(model(x), x @ weight.T)
+    assert torch.equal(compile_(model, fullgraph=use is not scales_by_hand)(x), x @ weight.T)
+    assert model.child.weight is model.get_parameter("child.weight")
+    assert isinstance(model.child.weight, nn.Parameter)
+    assert torch.equal(dequantize(*model.state_dict().values(), "128x128"), weight)
+
+
+def test_an_owner_may_replace_a_frozen_weights_data(device):
+    def replace(x, child):
+        child.weight.data, child.weight.note = x, "loaded"
+
+    convert(model := Owner(replace, device), frozen=True)
+    model(torch.ones(16, 128, device=device).to(torch.float8_e4m3fn))
+    assert (model.state_dict()["child.weight"].float() == 1).all()
+    assert model.child.weight.note == "loaded"
+
+
+def replace_weight(layer, weight):
+    """As accelerate does."""
+    layer._parameters["weight"] = nn.Parameter(weight, requires_grad=False)
+
+
+def load_weight(layer, weight):
+    layer.load_state_dict({"weight": weight}, strict=False)
+
+
+def load_scales(layer, _):
+    layer.load_state_dict({"weight_scale_inv": torch.ones(1, 1)}, strict=False)
+
+
+@pytest.mark.parametrize("load", [replace_weight, load_weight, load_scales])
+@pytest.mark.parametrize("origin", ["converted", "copied", "meta"])
+def test_half_of_a_new_pair_warns(device, origin, load):
+    home = "meta" if origin == "meta" else device
+    convert(model := nn.Sequential(nn.Linear(128, 16, bias=False, device=home)), frozen=True)
+    model = copy.deepcopy(model) if origin == "copied" else model
+    model = model.to_empty(device=device) if origin == "meta" else model
+    x, weight = torch.full((2, 128), 7.0, device=device), torch.full((16, 128), 3.5, device=device)
+    model(x)
+    load(model[0], weight.to(torch.float8_e4m3fn))
+    with pytest.warns(fp8gemm.ScalingWarning, match="got only one of its weight and"):
+        model.to(device)(x)
+    model[0].load_state_dict(
+        {"weight": weight.to(torch.float8_e4m3fn), "weight_scale_inv": torch.ones(1, 1)}
+    )
+    assert torch.equal(model(x), x @ weight.T)
+
+
+def test_a_hook_may_offload_a_frozen_weight(device):
+    convert(model := nn.Sequential(nn.Linear(128, 16, device=device)), frozen=True)
+    model[0].register_forward_hook(lambda layer, *_: replace_weight(layer, layer.weight.to("meta")))
+    model(torch.ones(2, 128, device=device))
+    assert model[0].weight.is_meta
