@@ -72,6 +72,7 @@ add_fp8gemm_compiler_library(Fp8gemmLinalg
   LinalgToProblem/FuseEpilogue.cpp
   LinalgToProblem/Indices.cpp
   LinalgToProblem/Loops.cpp
+  LinalgToProblem/MatchMatmul.cpp
   LinalgToProblem/Matrix.cpp
   LinalgToProblem/Normalize.cpp
   LinalgToProblem/NormalizeBodies.cpp

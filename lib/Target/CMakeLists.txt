@@ -8,6 +8,7 @@ add_fp8gemm_compiler_library(Fp8gemmTarget
   Reports.cpp
   Resources.cpp
   Signature.cpp
+  Tensors.cpp
   Views.cpp
 
   LINK_LIBS

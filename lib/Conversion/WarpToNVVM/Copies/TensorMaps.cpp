@@ -31,7 +31,8 @@ TmaBox TmaBox::get(Emitter &emitter, Value memref, ValueRange indices,
                    BufferType buffer, int64_t rows, bool written, Value rowEnd,
                    bool fetchesAhead) {
   if (auto view = memref.getDefiningOp<GroupMatrixOp>()) {
-    TmaBox box = get(emitter, view.getSource(), indices, buffer, rows, written);
+    TmaBox box = get(emitter, view.getSource(), indices, buffer, rows, written,
+                     rowEnd, fetchesAhead);
     box.map = cast<decltype(map)>(writeGroupMap(emitter, view, box.map));
     return box;
   }
