@@ -6,6 +6,8 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -13,7 +15,7 @@
 
 using namespace mlir;
 
-constexpr size_t kMaxBracketDepth = 256;
+constexpr size_t kMaxBracketDepth = 256, kMaxChain = 1024;
 
 /// The shape and the elements of the type that `text` starts with, or null.
 /// What follows them may need a dialect.
@@ -77,22 +79,32 @@ static bool isInert(StringRef before, const Fault &fault) {
          (fault.applies == isBadList && !before.rtrim().ends_with(")"));
 }
 
-/// The parser recurses at each bracket. Returns the first that is too deep.
-static const char *findDeepBracket(StringRef text) {
+/// The parser recurses at each bracket, and at each operator of an affine
+/// expression. What walks an attribute also recurses into its aliases. Returns
+/// the first place that is too deep, and why.
+static std::pair<const char *, std::string> findDeepNesting(StringRef text) {
   SmallVector<char> open;
+  size_t operators = 0;
+  llvm::StringMap<size_t> aliasDepths;
+  size_t *definedDepth = nullptr;
   for (size_t at = 0; at < text.size(); ++at) {
     char next = text[at];
+    StringRef rest = text.substr(at);
     if (next == '"') {
       for (++at; at < text.size() && text[at] != '"' && text[at] != '\n'; ++at)
         at += text[at] == '\\';
-    } else if (text.substr(at).starts_with("//")) {
-      at = std::min(text.find('\n', at), text.size());
-    } else if (text.substr(at).starts_with("->")) {
+    } else if (next == '\n' && open.empty()) {
+      definedDepth = nullptr;
+    } else if (rest.starts_with("//")) {
+      at = std::min(text.find('\n', at), text.size()) - 1;
+    } else if (rest.starts_with("->")) {
       ++at;
     } else if (StringRef("([{<").contains(next)) {
       open.push_back(next);
       if (open.size() > kMaxBracketDepth)
-        return &text.data()[at];
+        return {rest.data(),
+                llvm::formatv("brackets are nested more than {0} deep",
+                              kMaxBracketDepth)};
     } else if (next == '>') {
       if (!open.empty() && open.back() == '<')
         open.pop_back();
@@ -100,9 +112,33 @@ static const char *findDeepBracket(StringRef text) {
       // The `<` of a comparison is never closed.
       while (!open.empty() && open.pop_back_val() == '<') {
       }
+    } else if (StringRef(",:=").contains(next)) {
+      operators = 0;
+    } else if (StringRef("+-*").contains(next) || rest.starts_with("div ") ||
+               rest.starts_with("mod ")) {
+      if (++operators > kMaxChain)
+        return {rest.data(),
+                llvm::formatv("this expression has more than {0} operators",
+                              kMaxChain)};
+    } else if (next == '#' || next == '!') {
+      StringRef name =
+          rest.take_front(rest.find_first_of(" \t\r\n,=()<>[]{}\""));
+      at += name.size() - 1;
+      if (open.empty() &&
+          rest.drop_front(name.size()).ltrim().starts_with("=")) {
+        definedDepth = &aliasDepths[name];
+        continue;
+      }
+      size_t depth = open.size() + aliasDepths.lookup(name);
+      if (depth > kMaxChain)
+        return {
+            rest.data(),
+            llvm::formatv("aliases are nested more than {0} deep", kMaxChain)};
+      if (definedDepth)
+        *definedDepth = std::max(*definedDepth, depth);
     }
   }
-  return nullptr;
+  return {};
 }
 
 static LogicalResult refuse(llvm::MemoryBufferRef source, const char *place,
@@ -124,11 +160,8 @@ LogicalResult fp8gemm::checkForParserFaults(llvm::MemoryBufferRef source,
   MLIRContext context(MLIRContext::Threading::DISABLED);
   ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
   StringRef text = source.getBuffer();
-  if (const char *bracket = findDeepBracket(text))
-    return refuse(source, bracket,
-                  "brackets are nested more than " + Twine(kMaxBracketDepth) +
-                      " deep",
-                  errors);
+  if (auto [place, message] = findDeepNesting(text); place)
+    return refuse(source, place, message, errors);
   for (const Fault &fault : kFaults) {
     llvm::Regex continuation(fault.continuation);
     for (size_t at = text.find(fault.keyword); at != StringRef::npos;

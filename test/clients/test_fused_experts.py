@@ -142,3 +142,42 @@ def test_other_experts_are_left_with_a_reason(alter, reason):
     alter(model.experts)
     with pytest.warns(UserWarning, match=rf"convert left 'experts' \({reason}"):
         assert convert(model, frozen=True) == []
+
+
+@torch.no_grad()
+def test_freezing_leaves_the_original_as_it_was():
+    model, inputs = block("gpt-oss"), tokens()
+    original, down_bias = model.experts, model.experts.down_proj_bias
+    expected = original(*inputs)
+    convert(model, frozen=True)
+    assert torch.equal(original(*inputs), expected)
+    assert model.experts.down_proj_bias is down_bias
+
+
+@pytest.mark.parametrize("inner", [96, 352])
+@torch.no_grad()
+def test_experts_whose_halves_end_inside_a_block_load_their_own_state(inner):
+    model, inputs = block(moe_intermediate_size=inner), tokens()
+    convert(model, frozen=True)
+    expected = model.experts(*inputs)
+    model.load_state_dict(model.state_dict())
+    assert model.experts.gate_up_proj_scale_inv.shape[1] == 2 * inner // 32
+    assert_near(model.experts(*inputs), expected, 1e-6)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("absent", [-1, 3])
+def test_an_id_of_no_expert_adds_nothing_to_a_pass_that_learns(frozen, absent):
+    convert(model := block(), frozen=frozen)
+    x, ids, weights = tokens()
+    expected = model.experts(x, ids[:, :1], weights[:, :1])
+    ids[:, 1], weights.data[:, 1] = absent, torch.nan
+    assert torch.equal(model.experts(x, ids, weights), expected)
+
+
+def test_fp16_does_not_overflow_before_the_routing_weights():
+    twin, (x, ids, weights) = block(), tokens()
+    convert(model := copy.deepcopy(twin))
+    x, weights = x * 1000, weights / 1000
+    assert twin.experts(x, ids, torch.ones(12, 2)).max() > torch.finfo(torch.float16).max
+    assert_near(model.experts(x.half(), ids, weights), twin.experts(x, ids, weights), OUTPUT_ERROR)

@@ -220,6 +220,23 @@ def test_missing_scales_are_refused(tmp_path):
         load(tmp_path)
 
 
+@pytest.mark.parametrize("dtype", [torch.float8_e5m2, BF16])
+def test_a_weight_that_transformers_would_cast_is_refused(tmp_path, dtype):
+    write(tmp_path, "dense", "blocks")
+    file = tmp_path / "model.safetensors"
+    tensors = {x: y.clone() for x, y in load_file(file).items()}
+    name = "model.layers.0.mlp.down_proj.weight"
+    save_file(tensors | {name: tensors[name].to(dtype)}, file)
+    with pytest.raises(fp8gemm.ArgumentError, match=f"{name} is .* beside its scales"):
+        load(tmp_path)
+
+
+def test_the_weights_of_replaced_layers_are_guarded(tmp_path):
+    write(tmp_path, "dense", "blocks")
+    with pytest.warns(fp8gemm.ScalingWarning, match="used as a plain one"):
+        load(tmp_path).model.layers[0].mlp.down_proj.weight.float()
+
+
 def test_an_unknown_release_is_left_alone(caplog, monkeypatch):
     monkeypatch.setattr("transformers.__version__", "5.270.0")
     monkeypatch.setattr(f"{integration.__name__}._quantizers.register", pytest.fail)

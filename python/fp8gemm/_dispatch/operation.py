@@ -197,6 +197,11 @@ def find_plans(function: Callable[[], object]) -> list[Plan]:
     return plans
 
 
+def is_planning() -> bool:
+    """Whether ops leave their results unwritten, as they do under `find_plans`."""
+    return _found.get() is not None
+
+
 def use_tuning_file(path: str | os.PathLike[str] | None) -> None:
     """Has later calls take tuned schedules from `path`, or from no file if it is None.
 

@@ -24,7 +24,9 @@ SCALE_NAMES = (SCALES, "weight_scale", "weight_scales", "scale")
 INPUT_SCALE_NAMES = (INPUT_SCALE, "activation_scale")
 KNOWN_NAMES = (*WEIGHT_NAMES, *SCALE_NAMES, *INPUT_SCALE_NAMES, "weight_shape", "bias")
 
-_SCALE_NAME = re.compile(r"scale|zero_?point|zeros$|absmax|g_idx$|^SCB$|^weight_offset$")
+_SCALE_NAME = re.compile(
+    r"scale|scaling_factor|zero_?point|zeros$|absmax|g_idx$|^SCB$|^weight_offset$"
+)
 # Scales that were calibrated for activations or a KV cache, which the weight does not depend on.
 # But it has been divided by a scale that smooths the input.
 _ACTIVATION_NAME = re.compile(

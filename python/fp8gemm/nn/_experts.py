@@ -18,7 +18,7 @@ from fp8gemm.nn._config import Config
 from fp8gemm.nn._exact import ExactParameters
 from fp8gemm.nn._expert_layout import ExpertLayout
 from fp8gemm.nn._formats import require_scales
-from fp8gemm.nn._fused_experts import recognise_fused
+from fp8gemm.nn._fused_experts import GATE_UP, recognise_fused, unambiguous_scales
 from fp8gemm.nn._unscaled import guarded, unguarded
 from fp8gemm.nn._weights import as_frozen, stated_scaling
 
@@ -90,16 +90,19 @@ class Fp8Experts(ExactParameters):
             )
             return y
 
-        # `moe` has no gradients. An id beyond the last expert sorts past `ends`, and gives zero.
-        ids, order = top_k_index.flatten().sort(stable=True)
+        # `moe` has no gradients. As there, an id of no expert adds nothing: it sorts past `ends`.
+        is_expert = (top_k_index >= 0) & (top_k_index < self.num_experts)
+        ids, order = top_k_index.where(is_expert, self.num_experts).flatten().sort(stable=True)
+        # FP16 could overflow before the routing weights are applied.
+        wide = torch.float32 if dtype == torch.float16 else dtype
         groups = torch.arange(self.num_experts, dtype=ids.dtype, device=ids.device)
         ends = torch.searchsorted(ids, groups, right=True).int()
-        hidden = linear(x[order // top_k_index.shape[1]], *first, ends, dtype)
+        hidden = linear(x[order // top_k_index.shape[1]], *first, ends, wide)
         if self.layout.interleaved and not self.frozen:
             hidden = torch.cat([hidden[:, ::2], hidden[:, 1::2]], 1)
-        terms = linear(activate(hidden, name, clamp), *second, ends, dtype)[order.argsort()]
+        terms = linear(activate(hidden, name, clamp), *second, ends, wide)[order.argsort()]
         terms = terms.view(*top_k_index.shape, x.shape[1]).float()
-        return (terms * top_k_weights.unsqueeze(2)).sum(1).to(dtype)
+        return (terms * top_k_weights.where(is_expert, 0).unsqueeze(2)).sum(1).to(dtype)
 
     def _projection(self, index: int) -> tuple[Any, Any, Any]:
         weight, scales, bias = (self._stored(self.layout.names[index] + x) for x in _SUFFIXES)
@@ -137,10 +140,17 @@ class Fp8Experts(ExactParameters):
             assert stored.scales is not None
             setattr(self, name, Parameter(stored.weight, requires_grad=False))
             setattr(self, f"{name}_scale_inv", Parameter(stored.scales, requires_grad=False))
-            if stored.bias is not None:
-                # An optimiser may hold it.
-                self._stored(f"{name}_bias").data = stored.bias
+            bias = self._stored(f"{name}_bias")
+            # An optimiser may hold the bias, and so may the original, which needs the old order.
+            if stored.bias is not None and stored.bias.data_ptr() != bias.data_ptr():
+                setattr(self, f"{name}_bias", Parameter(stored.bias, bias.requires_grad))
         self._guard_weights()
+
+    def _save_to_state_dict(self, destination: State, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        weight, scales = prefix + GATE_UP, f"{prefix}{GATE_UP}_scale_inv"
+        if scales in destination and not keep_vars:
+            destination[scales] = unambiguous_scales(destination[weight], destination[scales])
 
     def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
         for index, name in enumerate(self.layout.names):

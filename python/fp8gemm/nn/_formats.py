@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import warnings
 from collections.abc import Sequence
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from fp8gemm._ir.dtypes import advice_for_scales, dtype_name
 from fp8gemm._ir.shapes import SCALE_BLOCKS, WEIGHT_SCALING, ceil_div, is_narrow, scale_shape
-from fp8gemm.errors import ArgumentError
+from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn import _four_bit
 from fp8gemm.nn._blocks import E8M0, find_scaling
 from fp8gemm.nn._checkpoint import (
@@ -145,6 +146,14 @@ def _check_stated_blocks(
     ):
         rows, columns = fitting[0]
         raise _unsupported(f"config.json says that {name} is for blocks of {rows}x{columns}")
+    if config.blocks and not fitting and None not in block:
+        rows, columns = min(config.blocks)
+        warnings.warn(
+            f"{name} is read as blocks of {block[0]}x{block[1]}, but config.json says "
+            f"{rows}x{columns}; if the weight was cut from a larger one, cut its scales too",
+            ScalingWarning,
+            stacklevel=1,
+        )
 
 
 def input_scale(prefix: str, tensors: State, groups: Sequence[int]) -> Tensor | None:

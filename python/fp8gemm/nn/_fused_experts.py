@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
-from fp8gemm._ir.shapes import SCALE_BLOCKS
+from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._blocks import find_scaling, repeat
 from fp8gemm.nn._checkpoint import State, Stored, is_fp8
 from fp8gemm.nn._config import Config
 from fp8gemm.nn._formats import find_scales, recognise
-from fp8gemm.nn._joining import deinterleave, join
+from fp8gemm.nn._joining import deinterleave, join, tallest_block
 
 GATE_UP, DOWN = "gate_up_proj", "down_proj"
 
@@ -34,29 +35,49 @@ def recognise_fused(
 def _halves(prefix: str, tensors: State) -> list[State]:
     """The gate's tensors and the up's, if the scales show that they were quantised apart."""
     weight, name = tensors.get("weight"), find_scales(prefix, tensors)
-    if weight is None or name is None or not is_fp8(weight) or tensors[name].ndim != weight.ndim:
+    if weight is None or name is None:
         return []
-    scales, (*groups, n, k) = tensors[name], weight.shape
+    scales = tensors[name]
+    whole, apart = _readings(weight, scales)
+    if whole and apart:
+        raise ArgumentError(
+            f"{prefix}{name} fits both {whole} blocks over all {weight.shape[-2]} rows, and "
+            f"{apart} blocks over the gate's and the up's apart; repeat the scales to one for each "
+            "row, in the way that they were made, and give them to load_state_dict"
+        )
+    if not apart:
+        return []
+    split = {"weight": weight.chunk(2, -2), name: scales.chunk(2, -2)}
+    if "bias" in tensors:
+        split["bias"] = tensors["bias"].chunk(2, -1)
+    return [tensors | {field: pair[i] for field, pair in split.items()} for i in range(2)]
+
+
+def _readings(weight: Tensor, scales: Tensor) -> tuple[Scaling | None, Scaling | None]:
+    """The blocks over all rows, and those over each half if they give other values."""
+    if not is_fp8(weight) or scales.ndim != weight.ndim:
+        return None, None
+    *groups, n, k = weight.shape
     if n % 2 or scales.shape[-2] % 2:
-        return []
+        return None, None
     apart = find_scaling((*groups, n // 2, k), scales.chunk(2, -2)[0])
     whole = find_scaling(weight.shape, scales)
     if apart and whole:
         rows = torch.arange(scales.shape[-2] // 2)
         first = repeat(rows, 0, n // 2, SCALE_BLOCKS[apart][0], 1)
         as_whole = torch.arange(n) // (SCALE_BLOCKS[whole][0] or n)
-        if not torch.equal(as_whole, torch.cat([first, first + len(rows)])):
-            raise ArgumentError(
-                f"{prefix}{name} fits both {whole} blocks over all {n} rows, and {apart} blocks "
-                "over the gate's and the up's apart; repeat the scales to one for each row, in the "
-                'way that they were made, and give load_state_dict "weight" and "weight_scale_inv"'
-            )
-    if whole or not apart:
-        return []
-    split = {"weight": weight.chunk(2, -2), name: scales.chunk(2, -2)}
-    if "bias" in tensors:
-        split["bias"] = tensors["bias"].chunk(2, -1)
-    return [tensors | {field: pair[i] for field, pair in split.items()} for i in range(2)]
+        if torch.equal(as_whole, torch.cat([first, first + len(rows)])):
+            return whole, None
+    return whole, apart
+
+
+def unambiguous_scales(weight: Tensor, scales: Tensor) -> Tensor:
+    """Those over all of gate and up, repeated if need be so that they cannot pass for halves'."""
+    whole, apart = _readings(weight, scales)
+    if not (whole and apart):
+        return scales
+    n = weight.shape[-2]
+    return repeat(scales, -2, n, SCALE_BLOCKS[whole][0], tallest_block([n // 2]))
 
 
 def check_orientation(name: str, gate_up: Sequence[int], down: Sequence[int]) -> None:
@@ -65,5 +86,6 @@ def check_orientation(name: str, gate_up: Sequence[int], down: Sequence[int]) ->
         raise ArgumentError(
             f"{name} is stored as [G, K, N], to judge by the shapes of {GATE_UP} and {DOWN}, but "
             'a layer takes [G, N, K]; give load_state_dict its .mT as "weight", and that of any '
-            'scales as "weight_scale_inv"'
+            'scales as "weight_scale_inv"; where gate and up alternate, as in gpt-oss, put the '
+            f"even output features of {GATE_UP} and of its bias before the odd ones"
         )

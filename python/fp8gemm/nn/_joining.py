@@ -75,12 +75,17 @@ def deinterleave(stored: Stored) -> Stored:
     )
 
 
+def tallest_block(lengths: Sequence[int]) -> int:
+    """The height of a block of scales that divides them all."""
+    return next(x for x in _HEIGHTS if not any(n % x for n in lengths))
+
+
 def _in_common_blocks(shapes: Sequence[tuple[int, ...]], scales: Sequence[Tensor]) -> list[Tensor]:
     """Repeats each part's scales to the largest block that none of the parts begins inside."""
     blocks = [SCALE_BLOCKS[scaling_of(*pair)] for pair in zip(shapes, scales, strict=True)]
     width = min((width for _, width in blocks if width), default=None)
     lengths = [shape[-2] for shape in shapes[:-1]] + [height for height, _ in blocks if height]
-    height = next(x for x in _HEIGHTS if not any(n % x for n in lengths)) if width else 1
+    height = tallest_block(lengths) if width else 1
     return [
         repeat(repeat(part, -2, shape[-2], old[0], height), -1, shape[-1], old[1], width)
         for part, shape, old in zip(scales, shapes, blocks, strict=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from fp8gemm._ir.shapes import WEIGHT_SCALING
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._layers import Fp8GroupedLinear
 from fp8gemm.nn._weights import stated_scaling
@@ -23,4 +24,7 @@ def moe_arguments(w1: Fp8GroupedLinear, w2: Fp8GroupedLinear) -> dict[str, Any]:
         arguments[f"{name}_scales"] = layer.weight_scale_inv.detach()
         arguments[f"{name}_bias"] = None if layer.bias is None else layer.bias.detach()
         arguments[f"{name}_scaling"] = stated_scaling(arguments[name], layer.weight_scale_inv)
+    # Unless it is told, `moe` warns of scales that could be those of gate and up apart.
+    if arguments["w1_scaling"] == WEIGHT_SCALING:
+        del arguments["w1_scaling"]
     return arguments

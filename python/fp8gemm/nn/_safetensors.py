@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import collections
 import functools
+import glob
 import json
 import os
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -53,7 +55,7 @@ class _Checkpoint:
         elif path.suffix == ".json":
             self._files, self._indexed = [], _by_layer(_read_index(path).items())
         else:
-            self._files, self._indexed, self._shard = [path], _indexed_with(path), path
+            self._files, self._indexed, self._shard = [path], self._list_with(path), path
         self._config = read_config(path if path.is_dir() else path.parent)
         if self._config.rotates:
             warnings.warn(
@@ -61,6 +63,15 @@ class _Checkpoint:
                 "runs, which a layer does not; apply its transform_config around those layers",
                 stacklevel=1,
             )
+
+    def _list_with(self, shard: Path) -> _Places:
+        """A layer may go on in the next shard. An index says which, or else the shards' names."""
+        indexes = map(_read_index, shard.parent.glob(_INDEXES))
+        entries = [entry for x in indexes if shard in x.values() for entry in x.items()]
+        if not entries and (numbered := re.fullmatch(r"(.*-)\d+(-of-\d+\..*)", shard.name)):
+            files = shard.parent.glob("*".join(map(glob.escape, numbered.groups())))
+            entries = [(key, x) for x in files for key in self._open(x)[0].keys()]  # noqa: SIM118
+        return _by_layer(entries)
 
     def _read_indexes(self, folder: Path) -> _Places:
         entries: list[tuple[str, Path]] = []
@@ -165,12 +176,6 @@ def _by_layer(entries: Iterable[tuple[str, Path]]) -> _Places:
         name, field = split_key(key)
         places.setdefault(name, {}).setdefault(field, set()).add(file)
     return places
-
-
-def _indexed_with(shard: Path) -> _Places:
-    """What the indexes that list it say, since a layer may go on in the next shard."""
-    indexes = map(_read_index, shard.parent.glob(_INDEXES))
-    return _by_layer(entry for x in indexes if shard in x.values() for entry in x.items())
 
 
 def _read_index(index: Path) -> dict[str, Path]:

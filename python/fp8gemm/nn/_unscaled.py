@@ -23,6 +23,7 @@ from fp8gemm.nn._checkpoint import SCALES, is_fp8, is_packed
 
 # These compute without showing a wide tensor. Merging an adapter adds what it has cast to FP8.
 _ARITHMETIC = "tolist", "item", "add", "iadd", "sub", "isub", "mul", "imul"
+_GET_DATA = vars(torch._C.TensorBase)["data"].__get__
 
 
 class UnscaledWeight(Tensor):
@@ -64,8 +65,14 @@ class UnscaledWeight(Tensor):
             if name == "__set__" and isinstance(args[0]._base, Parameter):
                 # `weight.data = ...` is meant for the parameter.
                 return func(args[0]._base, *args[1:])
+            # PyTorch 2.11 would guard on the class of `.data`, which differs within this block.
+            if torch.compiler.is_dynamo_compiling() and func == _GET_DATA:
+                return args[0].detach().as_subclass(cls)
             # These take only a shape and a device, or take the scales as well.
             if name.startswith("new_") or name.endswith("_like") or _is_our_op(func):
+                return func(*args, **(kwargs or {}))
+            # A compiled graph was checked while it was traced.
+            if isinstance(func, torch._ops.OpOverload):
                 return func(*args, **(kwargs or {}))
             is_misused = name.strip("_") in _ARITHMETIC or _has_wide_floats((args, kwargs or {}))
             if is_misused:
@@ -151,8 +158,7 @@ def _is_our_op(func: Callable[..., Any]) -> bool:
 
 def _keep_guarded(x: Tensor, kind: type[UnscaledWeight]) -> Tensor:
     needs_guard = (is_fp8(x) or is_packed(x)) and type(x) is Tensor
-    # Dynamo cannot change the class of `weight.data` itself.
-    return x.view_as(x).as_subclass(kind) if needs_guard else x
+    return x.as_subclass(kind) if needs_guard else x
 
 
 def _has_wide_floats(values: object) -> bool:

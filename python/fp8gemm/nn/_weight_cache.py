@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 from torch.utils.weak import WeakIdKeyDictionary
 
 import fp8gemm
+from fp8gemm._dispatch.operation import is_planning
 from fp8gemm._ir.shapes import WEIGHT_SCALING
 
 # One for each open block. A backward pass runs on other threads, so it is the whole process's.
@@ -42,7 +43,7 @@ def find_cached(weight: Tensor) -> tuple[Tensor, ...] | None:
         return None
     if is_in_torch_dispatch_mode() or weight.is_inference():
         return None
-    cache = _caches[0]
+    cache = WeakIdKeyDictionary() if is_planning() else _caches[0]
     stream = torch.cuda.current_stream(weight.device) if weight.is_cuda else None
     state = weight._version, weight.data_ptr(), stream, torch.is_inference_mode_enabled()
     if weight not in cache or cache[weight][0] != state:

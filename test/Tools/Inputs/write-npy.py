@@ -26,6 +26,7 @@ write("repeats", "<i4", (1, 3), struct.pack("<3i", 1, 0, 1))
 
 fill("ones", (3, 4), 1.0)
 fill("large", (3, 512), 1000.0)
+fill("tiny", (3, 512), 1e-5)
 fill("huge", (3, 4), 1e38)
 fill("infinite", (3, 4), math.inf)
 fill("x", (2, 1024), math.inf)

@@ -377,3 +377,27 @@ def test_a_layer_with_two_names_stays_tied():
     convert(model := nn.Sequential(*[nn.Linear(200, 256)] * 2), frozen=True)
     model.load_state_dict(state := stored("0."), strict=False)
     assert torch.equal(values(model[1].state_dict()), values(state, "0."))
+
+
+def test_numbered_shards_need_no_index(tmp_path):
+    a = stored("a.")
+    first = {key: x for key, x in a.items() if key != "a.bias"}
+    save_shards(tmp_path, {"m-01-of-02": first, "m-02-of-02": {"a.bias": a["a.bias"]}})
+    layer = Fp8Linear.from_safetensors(tmp_path / "m-01-of-02.safetensors", "a")
+    assert torch.equal(layer.bias, a["a.bias"])
+
+
+def test_scales_of_other_blocks_than_the_configuration_states_warn(tmp_path):
+    a = stored("a.", k=512)
+    save_shards(tmp_path, {"model": a | {"a.weight": a["a.weight"][:, :256].contiguous()}})
+    config = {"quantization_config": {"weight_block_size": [128, 128]}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.warns(fp8gemm.ScalingWarning, match="blocks of 128x64, but config.json says 128x"):
+        Fp8Linear.from_safetensors(tmp_path, "a")
+
+
+def test_tensorrts_name_for_scales_is_not_dropped(load):
+    state = stored(dtype=torch.bfloat16)
+    state["weights_scaling_factor"] = state.pop("weight_scale_inv")
+    with pytest.raises(fp8gemm.ArgumentError, match="scaling_factor belongs to a quantised weight"):
+        load(state, frozen=True)

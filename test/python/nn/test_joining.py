@@ -1,6 +1,8 @@
 """Projections that are joined, sorted or stored as fused experts, and their way to `moe`."""
 
+import functools
 import json
+import warnings
 
 import pytest
 import torch
@@ -146,7 +148,7 @@ def test_fused_experts_that_could_be_misread(tmp_path):
 
     gate_up, down = fp8((2, 128, 512)), fp8((2, 256, 128))
     tensors = fused(gate_up, "gate_up_proj") | fused(down, "down_proj")
-    refuses(tensors, "down_proj", r"is stored as \[G, K, N\]")
+    refuses(tensors, "down_proj", r"is stored as \[G, K, N\].* even output features")
     layer = Fp8GroupedLinear(2, 256, 128, bias=False, frozen=True)
     scales = down.tensors["weight_scale"]
     layer.load_state_dict({"weight": down.tensors["weight"].mT, "weight_scale_inv": scales.mT})
@@ -188,6 +190,19 @@ def test_halves_that_were_joined_reach_moe_without_doubt(device, tmp_path, inner
     expected = nn.functional.silu(x @ gate.values[0].T) * (x @ up.values[0].T) @ down.values[0].T
     y = fp8gemm.moe(x.to(device), 0 * ones.int(), ones, **moe_arguments(w1, w2))
     assert (y.cpu() - expected).norm() < 0.035 * expected.norm()
+
+
+def test_halves_that_the_checkpoint_may_have_joined_reach_moe_with_a_warning(device):
+    w1, w2 = (
+        Fp8GroupedLinear(1, k, n, device=device, frozen=True) for k, n in ((128, 704), (352, 128))
+    )
+    ones = torch.ones(2, 1, device=device)
+    call = functools.partial(fp8gemm.moe, ones.repeat(1, 128), 0 * ones.int(), ones)
+    with pytest.warns(fp8gemm.ScalingWarning, match="pass w1_scaling='128x128'"):
+        call(**moe_arguments(w1, w2))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        call(**moe_arguments(w1, w2), w1_scaling="128x128")
 
 
 def test_moe_takes_only_frozen_grouped_layers():

@@ -113,3 +113,10 @@ def test_selective_checkpointing_may_save_what_is_quantised(layer):
         run = functools.partial(checkpoint, twice, use_reentrant=False, context_fn=contexts)
         actual = step(layer, 40, run)
     torch.testing.assert_close(actual, step(layer, 40, twice), rtol=0, atol=0)
+
+
+def test_a_warm_up_leaves_nothing_in_the_cache(layer):
+    expected = step(layer, 8)
+    with cached_weights():
+        fp8gemm.warm_up([lambda: step(layer, 8)], progress=False)
+        assert all(map(torch.equal, step(layer, 8), expected))

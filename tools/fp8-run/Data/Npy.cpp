@@ -69,8 +69,7 @@ void NpyArray::parseHeader(std::string_view header) {
   if (descr.size() != 3 || descr[0] == '>' ||
       (std::string_view("124").find(descr[2]) == kNotFound && descr != "<i8"))
     refuse(path, " has dtype '", descr,
-           "'; save it little-endian, with elements of at most 4 bytes, or as "
-           "int64");
+           "'; save it little-endian, with elements of at most 4 bytes");
   dtype = descr.substr(1);
   itemBytes = descr[2] - '0';
   // ml_dtypes saves E5M2 as 'f1', and all its other types as opaque bytes. It
@@ -120,6 +119,7 @@ void NpyArray::copyTo(HostTensor &tensor) const {
            "is the file's type, or save the values with astype('f4')");
 
   const Index &extent = tensor.getExtent();
+  bool isNonzero = false, staysNonzero = false;
   tensor.forEachIndex([&](Index at) {
     int64_t position =
         fortranOrder
@@ -133,6 +133,8 @@ void NpyArray::copyTo(HostTensor &tensor) const {
       return tensor.setBits(at, bits);
     double value = FloatFormat::get(FP8GEMM_TYPE_F32).decode(bits);
     tensor.set(at, value);
+    isNonzero |= value != 0;
+    staysNonzero |= tensor.get(at) != 0;
     if (std::isfinite(value) && !std::isfinite(tensor.get(at)))
       refuse(path, " has the value ", value, ", but ",
              runtime::kElementTypeNames[type], " ends at ",
@@ -140,6 +142,10 @@ void NpyArray::copyTo(HostTensor &tensor) const {
              "; scale the values into that range, or declare a type that holds "
              "them");
   });
+  if (isNonzero && !staysNonzero)
+    refuse(path, " has values so small that all round to zero in ",
+           runtime::kElementTypeNames[type],
+           "; scale them up, or declare a type that holds them");
 }
 
 std::string formatNpy(const HostTensor &tensor) {

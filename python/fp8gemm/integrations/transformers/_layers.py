@@ -78,6 +78,8 @@ def _replace(model: nn.Module, name: str, config: Config, why_plain: str) -> Non
     layer = (
         _experts(module, config, why_plain) if is_fused_experts(module) else _linear(module, config)
     )
+    layer._replaces_original = True
+    layer._guard_weights()
     if hook is not None:
         from accelerate.hooks import add_hook_to_module  # type: ignore[import-not-found]
 
@@ -91,9 +93,7 @@ def _linear(module: Any, config: Config) -> Fp8Linear:
     stored = recognise("", module.state_dict(), config, module.in_features)
     if stored is None or stored.format == "plain":
         raise ArgumentError("a plain weight")
-    layer = Fp8Linear._from_stored(require_scales("", stored), 2, True, stored.weight.device, None)
-    layer._replaces_linear = True
-    return layer
+    return Fp8Linear._from_stored(require_scales("", stored), 2, True, stored.weight.device, None)
 
 
 def _experts(module: Any, config: Config, why_plain: str) -> Fp8Experts:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from transformers.integrations.compressed_tensors import get_experts_scheme
 from transformers.integrations.finegrained_fp8 import ALL_FP8_EXPERTS_FUNCTIONS
 from transformers.integrations.moe import ALL_EXPERTS_FUNCTIONS
@@ -85,7 +86,12 @@ class _Quantizer:
 
 
 class Fp8Quantizer(_Quantizer, FineGrainedFP8HfQuantizer):
-    """Its modules hold what the checkpoint does."""
+    """Its modules hold what the checkpoint does, but cast each weight to E4M3."""
+
+    def _process_model_before_weight_loading(self, model: Any, **kwargs: Any) -> None:
+        if self._is_ours:
+            _check_stored_types(kwargs.get("checkpoint_files") or ())
+        self._theirs._process_model_before_weight_loading(model, **kwargs)
 
 
 class Mxfp4Quantizer(_Quantizer, Mxfp4HfQuantizer):
@@ -132,6 +138,21 @@ class CompressedTensorsQuantizer(_Quantizer, CompressedTensorsHfQuantizer):
         if self._is_ours and not any(hasattr(x, "quantization_scheme") for x in model.modules()):
             self.compressor.remove_decompression_hook(model)
         return model
+
+
+def _check_stored_types(files: Iterable[str]) -> None:
+    types: dict[str, str] = {}
+    for file in files:
+        if str(file).endswith(".safetensors"):
+            shard: Any = safe_open(file, "pt")
+            types |= {key: shard.get_slice(key).get_dtype() for key in shard.keys()}  # noqa: SIM118
+    for key, kind in types.items():
+        if f"{key}_scale_inv" in types and kind in ("F8_E5M2", "BF16", "F16", "F32"):
+            raise ArgumentError(
+                f"{key} is {kind} beside its scales, and transformers would cast it to E4M3; store "
+                "it as E4M3 with scales to match, or dequantised, with neither scales nor a "
+                "quantization_config"
+            )
 
 
 def _experts_of(model: Any) -> dict[str, Any]:
