@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import torch
-from peft import LoraConfig, get_peft_model
+from peft import LoraConfig, RoadConfig, get_peft_model
 from tiny_models import in_blocks, in_mxfp4, in_rows
 from torch import nn
 
@@ -54,8 +54,9 @@ def test_lora_learns_over_a_frozen_layer(store):
         lambda model: adapted(model).merge_and_unload(),
         lambda model: adapted(model).merge_and_unload(safe_merge=True),
         lambda model: adapted(model, use_dora=True),
+        lambda model: get_peft_model(model, RoadConfig(target_modules=["0"])).merge_and_unload(),
     ],
-    ids=["merge", "safe merge", "dora"],
+    ids=["merge", "safe merge", "dora", "rotation"],
 )
 def test_what_computes_with_a_frozen_weight_is_refused(store, use):
     with pytest.raises(fp8gemm.ArgumentError, match="merge an adapter into an unfrozen model"):

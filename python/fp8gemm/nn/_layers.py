@@ -67,7 +67,7 @@ def _multiply(
     input_scale: Tensor | None,
     ends: Tensor | None = None,
 ) -> Tensor:
-    if scales is not None and weight.requires_grad:
+    if scales is not None and (weight.requires_grad or scales.requires_grad):
         # model.requires_grad_() reaches every parameter.
         weight, scales = weight.detach(), scales.detach()
     rows = x if x.ndim == 2 else x.unsqueeze(0).flatten(0, -2)

@@ -166,8 +166,9 @@ class WeightStorage(ExactParameters):
 
     def _mark_pair(self) -> None:
         """A loader that replaces only the weight leaves the mark on the scales alone."""
+        mark = id(self._stored(SCALES))
         for name in ("weight", SCALES):
-            setattr(self._stored(name), _PAIRED, True)
+            setattr(self._stored(name), _PAIRED, mark)
         self._guard_weights()
 
     def _mark_new_pair(self) -> None:
@@ -184,8 +185,9 @@ class WeightStorage(ExactParameters):
     def _has_stale_scales(self, weight: Tensor, scales: Tensor) -> bool:
         if self._unpaired in ("fp8", "scales"):
             return True
-        is_eager = not torch.compiler.is_compiling()
-        return is_eager and not hasattr(weight, _PAIRED) and hasattr(scales, _PAIRED)
+        if torch.compiler.is_compiling() or not hasattr(scales, _PAIRED):
+            return False
+        return bool(getattr(weight, _PAIRED, None) != getattr(scales, _PAIRED))
 
     def extra_repr(self) -> str:
         return f"{list(self._shape)}, bias={self.bias is not None}, frozen={self.frozen}"

@@ -5,6 +5,7 @@ That holds FP8 values that still need their scales, and PyTorch would widen them
 
 from __future__ import annotations
 
+import re
 import sys
 import traceback
 import warnings
@@ -20,10 +21,15 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from fp8gemm._dispatch import replay
 from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn._checkpoint import SCALES, is_fp8, is_packed
+from fp8gemm.nn._sharding import is_distributed
 
-# These compute without showing a wide tensor. Merging an adapter adds what it has cast to FP8.
-_ARITHMETIC = "tolist", "item", "add", "iadd", "sub", "isub", "mul", "imul"
+# These compute without showing a wide tensor. Merging an adapter casts it to FP8 first.
+_ARITHMETIC = re.compile(
+    r"_*(tolist|item|[ir]?(add|sub|mul|matmul|truediv)|div|b?mm|addmm|einsum|linear|clamp"
+    r"|fill|zero|eye|constant)_*"
+)
 _GET_DATA = vars(torch._C.TensorBase)["data"].__get__
+_SET_REQUIRES_GRAD = vars(torch._C.TensorBase)["requires_grad"].__set__
 
 
 class UnscaledWeight(Tensor):
@@ -68,20 +74,25 @@ class UnscaledWeight(Tensor):
             # PyTorch 2.11 would guard on the class of `.data`, which differs within this block.
             if torch.compiler.is_dynamo_compiling() and func == _GET_DATA:
                 return args[0].detach().as_subclass(cls)
-            # These take only a shape and a device, or take the scales as well.
-            if name.startswith("new_") or name.endswith("_like") or _is_our_op(func):
+            # Our ops take the scales as well, and a compiled graph was checked as it was traced.
+            if _is_our_op(func) or isinstance(func, torch._ops.OpOverload):
                 return func(*args, **(kwargs or {}))
-            # A compiled graph was checked while it was traced.
-            if isinstance(func, torch._ops.OpOverload):
-                return func(*args, **(kwargs or {}))
-            is_misused = name.strip("_") in _ARITHMETIC or _has_wide_floats((args, kwargs or {}))
+            # These take only a shape, a device and a type.
+            if name.startswith("new_") or name.endswith("_like"):
+                result = func(*args, **(kwargs or {}))
+                if is_fp8(result):
+                    _report_reading_type()
+                return result
+            is_misused = _ARITHMETIC.fullmatch(name) or _has_wide_floats((args, kwargs or {}))
             if is_misused:
                 _report_misuse(cls.refuses)
             result = func(*args, **(kwargs or {}))
             if not is_misused and _has_wide_floats(result):
                 _report_misuse(cls.refuses)
-            if isinstance(result, torch.dtype) and not torch.compiler.is_dynamo_compiling():
-                _report_reading_type(sys._getframe(1))
+            if isinstance(result, torch.dtype):
+                _report_reading_type()
+            if (name == "requires_grad_" or func == _SET_REQUIRES_GRAD) and args[0].requires_grad:
+                _warn_of_learning()
             if func in torch.overrides.get_default_nowrap_functions():
                 return result
             return tree_map_only(Tensor, lambda x: _keep_guarded(x, cls), result)
@@ -108,8 +119,11 @@ def guard(parameter: Tensor) -> Tensor:
 def unguarded(weight: Tensor) -> Tensor:
     if not isinstance(weight, UnscaledWeight):
         return weight
-    with torch._C.DisableTorchFunctionSubclass():
-        return weight.detach()
+    if torch.compiler.is_dynamo_compiling():
+        with torch._C.DisableTorchFunctionSubclass():
+            return weight.detach()
+    # Unlike `detach`, this passes by a dispatch mode, which would refuse the class.
+    return Tensor._make_subclass(Tensor, weight)
 
 
 def guarded(weight: Tensor, reader: FrameType | None, is_converted: bool) -> Tensor:
@@ -121,10 +135,11 @@ def guarded(weight: Tensor, reader: FrameType | None, is_converted: bool) -> Ten
     package = _package_of(reader)
     if (package == "torch" and reader.f_code.co_name != "forward") or _find_user(reader) != "model":
         return weight
-    if torch.compiler.is_exporting():
-        _warn("the model reads a frozen layer's weight, whose use torch.export hides")
     # A fake or a distributed tensor cannot be viewed as another class.
     if type(weight) not in (Parameter, Tensor):
+        hides_use = torch.compiler.is_exporting() or is_distributed(weight)
+        if hides_use and _is_in_unaware_call(reader):
+            _warn("the model reads a frozen layer's weight, whose use export or sharding hides")
         return weight
     # PEFT takes any layer for an `nn.Linear`, however it was made.
     view = weight.as_subclass(
@@ -179,12 +194,26 @@ def _report_misuse(refuses: bool) -> None:
         _warn("a frozen layer's weight is used as a plain one")
 
 
-def _report_reading_type(reader: FrameType) -> None:
+def _report_reading_type() -> None:
     """What is then cast to it cannot be followed. Loaders read it too, but not during a call."""
-    if _package_of(reader) in ("torch", "accelerate") or _find_user(reader) != "model":
+    if torch.compiler.is_dynamo_compiling():
         return
-    if any(frame.f_code.co_name == "forward" for frame, _ in traceback.walk_stack(reader)):
+    reader = sys._getframe(2)
+    if _package_of(reader) not in ("torch", "accelerate") and _is_in_unaware_call(reader):
         _warn("the model reads the type of a frozen layer's weight, and may round to it")
+
+
+def _is_in_unaware_call(reader: FrameType) -> bool:
+    names = (frame.f_code.co_name for frame, _ in traceback.walk_stack(reader))
+    return _find_user(reader) == "model" and "forward" in names
+
+
+def _warn_of_learning() -> None:
+    warnings.warn(
+        "a frozen layer's weight is set to require a gradient, but never gets one; leave a layer "
+        "that must learn, such as a classification head, out with convert(..., where=)",
+        stacklevel=3,
+    )
 
 
 def _warn(what: str) -> None:

@@ -6,6 +6,8 @@ import io
 import pytest
 import torch
 from torch import nn
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import fp8gemm
 from fp8gemm.nn import Fp8Linear, convert
@@ -101,7 +103,10 @@ def test_code_outside_the_model_is_warned(device, read):
         READS[read](torch.ones(2, 128, device=device), model.child)
 
 
-@pytest.mark.parametrize("write", [torch.Tensor.copy_, lambda w, x: setattr(w, "data", x)])
+@pytest.mark.parametrize(
+    "write",
+    [torch.Tensor.copy_, lambda w, x: setattr(w, "data", x), lambda w, _: nn.init.constant_(w, 1)],
+)
 def test_a_loader_that_writes_a_plain_weight_is_warned(device, write):
     convert(model := Owner(None, device), frozen=True)
     with pytest.warns(fp8gemm.ScalingWarning, match="write through load_state_dict"):
@@ -115,8 +120,11 @@ def test_the_owner_of_a_layer_that_was_made_by_hand_is_warned(device):
         model(torch.ones(2, 128, device=device))
 
 
-def test_an_owner_that_rounds_to_the_weights_type_is_warned(device):
-    convert(model := Owner(lambda x, child: x.to(child.weight.dtype).float(), device), frozen=True)
+@pytest.mark.parametrize(
+    "use", [lambda x, c: x.to(c.weight.dtype), lambda x, c: c.weight.new_empty(x.shape).copy_(x)]
+)
+def test_an_owner_that_rounds_to_the_weights_type_is_warned(device, use):
+    convert(model := Owner(use, device), frozen=True)
     assert model.child.weight.dtype == torch.float8_e4m3fn
     with pytest.warns(fp8gemm.ScalingWarning, match="reads the type of a frozen layer's weight"):
         model(torch.ones(2, 128, device=device))
@@ -124,8 +132,27 @@ def test_an_owner_that_rounds_to_the_weights_type_is_warned(device):
 
 def test_exporting_an_owner_that_reads_the_weight_warns(device):
     convert(model := Owner(widened, device), frozen=True)
-    with pytest.warns(fp8gemm.ScalingWarning, match="whose use torch.export hides"):
+    with pytest.warns(fp8gemm.ScalingWarning, match="whose use export or sharding hides"):
         torch.export.export(model, (torch.ones(2, 128, device=device),), strict=False)
+
+
+@pytest.mark.parametrize(
+    "thaw", [nn.Module.requires_grad_, lambda layer: setattr(layer.weight, "requires_grad", True)]
+)
+def test_a_frozen_weight_that_is_meant_to_learn_warns(device, thaw):
+    convert(model := Owner(None, device), frozen=True)
+    with pytest.warns(UserWarning, match="set to require a gradient, but never gets one"):
+        thaw(model.child)
+
+
+def test_dispatch_modes_and_compilers_take_a_converted_layer(device):
+    convert(model := nn.Sequential(nn.Linear(128, 16, device=device)), frozen=True)
+    x = torch.randn(2, 128, device=device)
+    with torch.no_grad():
+        assert torch.equal(make_fx(model)(x)(x), model(x))
+    assert torch.equal(torch.compile(model, backend="aot_eager", fullgraph=True)(x), model(x))
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        assert model(torch.empty(3, 128, device=device)).shape == (3, 16)
 
 
 def test_what_is_stored_needs_no_class_of_ours(device):
@@ -182,6 +209,10 @@ def replace_weight(layer, weight):
     layer._parameters["weight"] = nn.Parameter(weight, requires_grad=False)
 
 
+def tie_weight(layer, weight):
+    layer.weight = Fp8Linear(128, 16, device=weight.device, frozen=True).weight
+
+
 def load_weight(layer, weight):
     layer.load_state_dict({"weight": weight}, strict=False)
 
@@ -190,7 +221,7 @@ def load_scales(layer, _):
     layer.load_state_dict({"weight_scale_inv": torch.ones(1, 1)}, strict=False)
 
 
-@pytest.mark.parametrize("load", [replace_weight, load_weight, load_scales])
+@pytest.mark.parametrize("load", [replace_weight, tie_weight, load_weight, load_scales])
 @pytest.mark.parametrize("origin", ["converted", "copied", "meta"])
 def test_half_of_a_new_pair_warns(device, origin, load):
     home = "meta" if origin == "meta" else device
