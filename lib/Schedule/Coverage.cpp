@@ -35,7 +35,8 @@ RowCover RowCover::get(const Problem &problem, ScheduleAttr schedule,
   if (!problem.groupsRows()) {
     int64_t tiles = divideCeilSigned(problem.m, height * cluster) * cluster;
     cover.tiles = tiles;
-    cover.rowsOutOfRange = (tiles * height - problem.m) / cover.tiles;
+    if (problem.m < height || !problem.overlapsLastTile(schedule))
+      cover.rowsOutOfRange = (tiles * height - problem.m) / cover.tiles;
     return cover;
   }
 

@@ -124,6 +124,22 @@ double Problem::getBytesPerWeight() const {
   return 0.5 + scaleBytes / bScaling.getColumns();
 }
 
+bool Problem::overlapsLastTile(ScheduleAttr schedule) const {
+  // TMA is slow over rows that are out of range. A short tile has few of them,
+  // and the consumers of a large one, or of other formats, hide them.
+  constexpr int64_t kHarmlessRows = 16, kLargestArea = 16384;
+  bool gains =
+      !keepsConsumersBusy() && schedule.getTileM() > kHarmlessRows &&
+      schedule.getTileM() * schedule.getTileN() * totals <= kLargestArea;
+  // Two CTAs store the same bits there, unless one may read what the other
+  // wrote. An input for each element may be D itself.
+  bool mayReadD = accumulate || llvm::is_contained(inputs, InputKind::Element);
+  bool startsAnywhere =
+      aScaling.getRows() == 1 || ShapedType::isDynamic(aScaling.getRows());
+  return gains && !mayReadD && startsAnywhere && !groupsRows() && !routing &&
+         !schedule.getHalveTail();
+}
+
 static int64_t getScaleRun(ScalingAttr scaling, int64_t tileRows,
                            int64_t originAlignment) {
   if (ShapedType::isDynamic(scaling.getRows()))

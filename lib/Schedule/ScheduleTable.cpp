@@ -66,8 +66,7 @@ RangeOfM mlir::fp8gemm::getBucket(const Problem &problem) {
                     problem.m);
 }
 
-/// The M at which a bucket is costed. A schedule that is quick there is no
-/// slower below it.
+/// The M at which a bucket is costed.
 static int64_t getTop(RangeOfM bucket) {
   return std::min(bucket.last, 2 * kLargeM);
 }
@@ -141,15 +140,28 @@ void Team::swapMembers() {
   }
 }
 
+/// Fewer rows take longer only where they leave more of a single tile out of
+/// range. The usual batches are judged as they are.
+static double estimateInBucket(Problem &problem, RangeOfM bucket,
+                               ScheduleAttr schedule) {
+  problem.m = getTop(bucket);
+  double time = estimateCost(problem, schedule).microseconds;
+  if (problem.grouping || problem.routing || llvm::isPowerOf2_64(problem.m) ||
+      problem.m > schedule.getTileM())
+    return time;
+  problem.m = bucket.first;
+  return std::max(time, estimateCost(problem, schedule).microseconds);
+}
+
 static SmallVector<Losses> estimateLosses(Problem problem,
                                           ArrayRef<RangeOfM> buckets,
                                           ArrayRef<ScheduleAttr> schedules) {
   SmallVector<Losses> losses(schedules.size(), Losses(buckets.size()));
   for (auto [position, bucket] : llvm::enumerate(buckets)) {
-    problem.m = getTop(bucket);
-    auto times = llvm::map_to_vector(schedules, [&](ScheduleAttr schedule) {
-      return estimateCost(problem, schedule).microseconds;
-    });
+    auto times = llvm::map_to_vector(
+        schedules, [&, bucket = bucket](ScheduleAttr schedule) {
+          return estimateInBucket(problem, bucket, schedule);
+        });
     double best = *llvm::min_element(times), weight = getWeight(bucket);
     for (auto [time, loss] : llvm::zip_equal(times, losses)) {
       double regret = std::log(time / best);

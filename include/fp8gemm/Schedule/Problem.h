@@ -49,6 +49,10 @@ struct Problem {
   /// The size of an element of B, with its scale if that is not negligible.
   double getBytesPerWeight() const;
 
+  /// Whether the last tile of rows moves up to end with the matrix, and so
+  /// computes again some rows of the one above.
+  bool overlapsLastTile(ScheduleAttr schedule) const;
+
   /// Whether the consumers load or store elements of D themselves.
   bool addressesElements(ScheduleAttr schedule) const {
     return schedule.getStoreStages() == 0 || (accumulate && !dType.isF32());

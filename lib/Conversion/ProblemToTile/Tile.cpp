@@ -33,8 +33,14 @@ void TileBody::placeRows() {
       *source = GroupMatrixOp::create(emitter, *source, group,
                                       tile.getGroupCount(), tile.getKBegin(),
                                       tile.getKEnd(), /*previous=*/Value());
-  rowOfA = getRow(op.getA(), tile.getRow());
-  rowOfD = rowOfInputs = getRow(op.getD(), tile.getRow());
+  Int row = emitter.of(tile.getRow());
+  int64_t height = schedule.getTileM();
+  std::optional<int64_t> m = getConstantIntValue(tile.getM());
+  if (problem.overlapsLastTile(schedule) &&
+      (!m || (*m > height && *m % height != 0)))
+    row = row.min((emitter.of(tile.getM()) - height).max(0));
+  rowOfA = getRow(op.getA(), row);
+  rowOfD = rowOfInputs = getRow(op.getD(), row);
   if (problem.groupsRows() || schedule.getHalveTail())
     rowEnd = tile.getRowEnd();
 }

@@ -146,7 +146,7 @@ func.func @offsets(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %g: !g, %d: !d) {
 
 // CHECK-LABEL: @k_grouped
 // CHECK: fp8gemm.load %arg2[%column, %
-// CHECK: fp8gemm.store {{.*}} to %arg5[%group, %row, %column] :
+// CHECK: fp8gemm.store {{.*}} to %arg5[%group, %{{.*}}, %column] :
 func.func @k_grouped(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %g: !g, %d: !d) {
   fp8gemm.grouped_matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
       groups<k_grouped>(%g : !g) outs(%d : !d)
@@ -192,6 +192,43 @@ func.func @gated(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %bias: !bias, %d: !d, %sd: 
     %open = math.tanh %biased fastmath<afn> : f32
     %product = arith.mulf %open, %up : f32
     fp8gemm.yield %product
+  }
+  return
+}
+
+// -----
+
+!a = memref<100x256xf8E4M3FN>
+!sa = memref<100x2xf32>
+!b = memref<384x256xf8E4M3FN>
+!sb = memref<3x2xf32>
+!d = memref<100x384xf32>
+#small = #fp8gemm.schedule<tile_m = 64, tile_n = 64, stages = 2>
+
+// The second tile of rows starts at 36, so that it has none out of range.
+// CHECK-LABEL: @overlapping
+// CHECK: %[[ROW:.*]] = arith.minsi %row, %c36_i32
+// CHECK: fp8gemm.load %arg0[%[[ROW]], %
+// CHECK: fp8gemm.load_scales <1x128> %arg1[%[[ROW]], %
+// CHECK: fp8gemm.store {{.*}} to %arg4[%[[ROW]], %column]
+func.func @overlapping(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !d) {schedule = #small}
+  return
+}
+
+// These would add to rows 36 to 63 twice, the second if its caller passes D as the residual.
+// CHECK-LABEL: @in_place
+// CHECK-NOT: arith.minsi
+// CHECK-COUNT-2: fp8gemm.store {{.*}} to %arg4[%row, %column]
+func.func @in_place(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %d: !d, %residual: !d) {
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      outs(%d : !d) {accumulate, schedule = #small}
+  fp8gemm.matmul a(%a : !a) scales<1x128>(%sa : !sa) b(%b : !b) scales<128x128>(%sb : !sb)
+      ins(element %residual : !d) outs(%d : !d) {schedule = #small} epilogue {
+  ^bb0(%total: f32, %old: f32):
+    %sum = arith.addf %total, %old : f32
+    fp8gemm.yield %sum
   }
   return
 }

@@ -63,12 +63,18 @@ static void emitReducingStore(Emitter &emitter, const TmaBox &box, Int offset) {
       toValues(box.coordinates), Value());
 }
 
-/// Fetching the next block of K along with each hides some latency. But a short
-/// tile that streams FP8 weights has stages enough, and they come sooner
-/// without.
+/// Fetching the next block of K along with each hides some latency. But FP8
+/// weights that come straight from device memory come sooner without, if there
+/// are stages enough: in a short tile that streams them, or a small one that is
+/// claimed, and so has no neighbour to fetch them.
 static bool gainsByFetchingAhead(CopyInOp op) {
+  constexpr int64_t kSmallArea = 16384;
   ScheduleAttr schedule = op->getParentOfType<LaunchOp>().getSchedule();
-  return !op.getStreaming() || schedule.getTileM() > chip::kMmaRows ||
+  bool isStreamed = op.getStreaming() && schedule.getTileM() <= chip::kMmaRows;
+  bool isClaimed = schedule.getDynamic() &&
+                   op.getSource().getType().getRank() == 3 &&
+                   schedule.getTileM() * schedule.getTileN() <= kSmallArea;
+  return !(isStreamed || isClaimed) ||
          !op.getBuffer().getType().getElementType().isFloat(8);
 }
 

@@ -289,3 +289,21 @@ func.func @words_of_exponents(%scales: !exponents, %n: i32, %full: !barriers, %s
   }
   return
 }
+
+// -----
+
+!b = memref<?x?x?xf8E4M3FN>
+!tile = !fp8gemm.buffer<128x128xf8E4M3FN, swizzle = 128>
+!barriers = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>, num_barriers = 2>
+
+// CHECK-LABEL: @claimed
+// CHECK: fp8gemm.tensor_map {{.*}}l2promo = l2promo_128b
+func.func @claimed(%b: !b, %row: i32, %k: i32, %full: !barriers, %stage: index) {
+  %c0 = arith.constant 0 : i32
+  fp8gemm.launch <tile_m = 128, tile_n = 128, stages = 2, consumers = 2, dynamic = true> {
+    %buffer = fp8gemm.buffer_at %c0 : !tile
+    %slot = fp8gemm.slot_at %full[%stage] : !barriers
+    fp8gemm.copy_in %b[%c0, %row, %k] to %buffer of %slot : !b, !tile
+  }
+  return
+}
