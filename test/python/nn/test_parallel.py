@@ -43,7 +43,7 @@ def run_on_two_ranks(tmp_path, *checks):
 
 def test_two_ranks(device, tmp_path):
     cuts = "either_order", "formats_in_parallel", "cuts_that_scales_cannot_follow"
-    run_on_two_ranks(tmp_path, *cuts, "mixed_precision")
+    run_on_two_ranks(tmp_path, *cuts, "reading_a_shard", "mixed_precision")
 
 
 @pytest.mark.skipif(torch.__version__ < "2.12", reason="this FSDP2 refuses integer parameters")

@@ -85,6 +85,17 @@ def cuts_that_scales_cannot_follow(mesh):
         assert_computes(other, sample.values, bias)
 
 
+def reading_a_shard(mesh):
+    class Router(nn.Sequential):
+        def forward(self):
+            return self[0].weight.float()
+
+    convert(model := Router(nn.Linear(128, 256)), frozen=True)
+    parallelize(model[0], mesh, STYLES["columns"]())
+    with pytest.warns(fp8gemm.ScalingWarning, match="whose use export or sharding hides"):
+        model()
+
+
 def mixed_precision(mesh):
     """BF16 would round these scales. The shards are uneven."""
     awkward = fp8((129, 256), store=lambda x: x * 1.003)
