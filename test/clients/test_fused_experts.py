@@ -6,6 +6,7 @@ import io
 import pytest
 import torch
 import transformers
+from accelerate.utils import set_module_tensor_to_device
 from tiny_models import BF16, SIZES, as_gpt_oss, plain_model
 from torch import nn
 
@@ -181,3 +182,25 @@ def test_fp16_does_not_overflow_before_the_routing_weights():
     x, weights = x * 1000, weights / 1000
     assert twin.experts(x, ids, torch.ones(12, 2)).max() > torch.finfo(torch.float16).max
     assert_near(model.experts(x.half(), ids, weights), twin.experts(x, ids, weights), OUTPUT_ERROR)
+
+
+@torch.no_grad()
+def test_a_plain_weight_from_accelerate_warns():
+    plain = block().state_dict()["experts.down_proj"]
+    convert(model := block(), frozen=True)
+    set_module_tensor_to_device(model, "experts.down_proj", "cpu", value=plain)
+    with pytest.warns(fp8gemm.ScalingWarning, match="got only one of its weight and"):
+        model.experts(*tokens())
+
+
+@torch.no_grad()
+def test_mxfp4_blocks_keep_the_order_of_experts_that_do_not_interleave():
+    twin, inputs = block(), tokens()
+    convert(model := copy.deepcopy(twin), frozen=True)
+    state = {}
+    for name, weight in twin.state_dict().items():
+        tensors, values = as_gpt_oss(name, weight.mT)
+        weight.copy_(values.mT)
+        state |= tensors
+    model.load_state_dict(state)
+    assert_near(model.experts(*inputs), twin.experts(*inputs), OUTPUT_ERROR)

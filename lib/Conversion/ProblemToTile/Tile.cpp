@@ -6,6 +6,8 @@
 #include "fp8gemm/Schedule/Budget.h"
 #include "fp8gemm/Support/KernelMath.h"
 
+#include "mlir/Interfaces/ViewLikeInterface.h"
+
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_TILE
 #include "fp8gemm/Conversion/Passes.h.inc"
@@ -190,6 +192,34 @@ static LogicalResult checkEpilogue(MatmulOpInterface op) {
   return success();
 }
 
+static bool isViewOf(Value view, Value whole) {
+  whole = skipCasts(whole);
+  while (view != whole) {
+    auto viewing = view.getDefiningOp<ViewLikeOpInterface>();
+    if (!viewing)
+      return false;
+    view = viewing.getViewSource();
+  }
+  return true;
+}
+
+/// Tiles run in no order, so one could read what another has written. Only an
+/// input for each element may be D, in which a tile reads its own place.
+static LogicalResult checkAliases(MatmulOpInterface op) {
+  SmallVector<Value> read{op.getA(), op.getAScales(), op.getB(),
+                          op.getBScales()};
+  for (auto [position, input] : llvm::enumerate(op.getInputs()))
+    if (op.getInputKind(position) != InputKind::Element ||
+        skipCasts(input) != skipCasts(op.getD()))
+      read.push_back(input);
+  for (Value written : {op.getD(), op.getDScales()})
+    for (Value input : read)
+      if (written && (isViewOf(input, written) || isViewOf(written, input)))
+        return op->emitOpError(
+            "cannot write to a memref that it also reads through a view");
+  return success();
+}
+
 /// Says how many products may be in flight, which only the problem can tell.
 static void markSpareRegisters(LaunchOp launch, const Problem &problem) {
   ScheduleAttr schedule = launch.getSchedule();
@@ -206,7 +236,7 @@ static void markSpareRegisters(LaunchOp launch, const Problem &problem) {
 }
 
 static LogicalResult tile(MatmulOpInterface op) {
-  if (failed(checkEpilogue(op)))
+  if (failed(checkEpilogue(op)) || failed(checkAliases(op)))
     return failure();
 
   Emitter emitter(op);

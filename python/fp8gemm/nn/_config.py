@@ -18,6 +18,8 @@ class Config(NamedTuple):
     nibbles: str | None = None
     # Whether some layers' inputs or outputs must be rotated as the model runs.
     rotates: bool = False
+    # Whether the layers named "c_..." are GPT-2's Conv1D, whose weight is [K, N].
+    has_conv1d: bool = False
 
 
 def read_config(folder: Path) -> Config:
@@ -58,4 +60,5 @@ def parse_config(model: Any, modelopt: Any) -> Config:
         frozenset(x.get("num_bits", 8) for x in weights if x.get("type") == "int"),
         nibbles,
         bool(places & {"input", "output"}),
+        model.get("model_type") in ("gpt2", "openai-gpt", "imagegpt", "decision_transformer"),
     )

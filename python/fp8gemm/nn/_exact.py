@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from fp8gemm.errors import ArgumentError
-from fp8gemm.nn._checkpoint import State
 from fp8gemm.nn._sharding import ExactShard, as_bits, is_distributed, with_local
-from fp8gemm.nn._unscaled import guard, unguarded
+from fp8gemm.nn._unscaled import unguarded
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -20,17 +19,8 @@ if TYPE_CHECKING:
 class ExactParameters(torch.nn.Module):
     """Some of its parameters keep their type under `.to(dtype)` and FSDP2's mixed precision."""
 
-    # Whether it stands in a model whose code expects plain weights.
-    _replaces_original = False
-
     def _exact_names(self) -> Collection[str]:
         raise NotImplementedError
-
-    def _guard_weights(self) -> None:
-        if self._replaces_original:
-            for name in self._exact_names():
-                if "scale" not in name:
-                    guard(self._stored(name))
 
     def _stored(self, name: str) -> Any:
         """Quicker than the attribute, and past its guard. Some wrappers leave no parameter."""
@@ -71,18 +61,7 @@ class ExactParameters(torch.nn.Module):
         super()._apply(keeping_types, recurse)  # type: ignore[no-untyped-call]
         for name in self._exact_names():
             _keep_exact(self._stored(name))
-        self._guard_weights()
         return self
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self._guard_weights()
-
-    def _save_to_state_dict(self, destination: State, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)
-        for name in () if keep_vars else self._exact_names():
-            if prefix + name in destination:
-                destination[prefix + name] = unguarded(destination[prefix + name])
 
 
 def _keep_exact(parameter: Any) -> None:

@@ -15,10 +15,10 @@ from fp8gemm.nn._activations import activate
 from fp8gemm.nn._autograd import linear, output_type
 from fp8gemm.nn._checkpoint import State, Stored, fused_fields
 from fp8gemm.nn._config import Config
-from fp8gemm.nn._exact import ExactParameters
 from fp8gemm.nn._expert_layout import ExpertLayout
 from fp8gemm.nn._formats import require_scales
 from fp8gemm.nn._fused_experts import GATE_UP, recognise_fused, unambiguous_scales
+from fp8gemm.nn._pairs import PairedWeights
 from fp8gemm.nn._unscaled import guarded, unguarded
 from fp8gemm.nn._weights import as_frozen, stated_scaling
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _SUFFIXES = ("", "_scale_inv", "_bias")
 
 
-class Fp8Experts(ExactParameters):
+class Fp8Experts(PairedWeights):
     """Fused experts that multiply in FP8. `convert` makes them.
 
     With master weights, it shares the original's parameters. Frozen, each projection is [G, N, K]
@@ -48,8 +48,11 @@ class Fp8Experts(ExactParameters):
     def frozen(self) -> bool:
         return self._stored("down_proj_scale_inv") is not None
 
+    def _pairs(self) -> list[tuple[str, str]]:
+        return [(x, f"{x}_scale_inv") for x in self.layout.names] if self.frozen else []
+
     def _exact_names(self) -> list[str]:
-        return [x + y for x in self.layout.names for y in _SUFFIXES[:2]] if self.frozen else []
+        return [name for pair in self._pairs() for name in pair]
 
     def __getattr__(self, name: str) -> Any:
         value: Any = super().__getattr__(name)
@@ -69,6 +72,7 @@ class Fp8Experts(ExactParameters):
 
     def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
         """From [T, H], with each token's experts and their weights as [T, k], to [T, H]."""
+        self._warn_of_stale_scales()
         x, dtype = hidden_states, output_type(hidden_states)
         first, second = self._projection(0), self._projection(1)
         inputs = x, top_k_weights, first[2], second[2]
@@ -114,12 +118,12 @@ class Fp8Experts(ExactParameters):
         """A projection in any format, as a frozen layer keeps it."""
         name, shape = prefix + self.layout.names[index], self.layout.shape(index)
         tensors = {field: state[key].detach() for field, key in fused_fields(name, state).items()}
-        interleaved = None
-        if "weight" in tensors and tensors.keys() <= {"weight", "bias"}:
-            # Only a plain weight is laid out as the original's.
-            interleaved = self.layout.interleaved and index == 0
-            if self.layout.transposed:
-                tensors["weight"] = tensors["weight"].mT
+        is_plain = "weight" in tensors and tensors.keys() <= {"weight", "bias"}
+        # A plain weight is laid out as the original's, and MXFP4's blocks keep its order of rows.
+        keeps_order = is_plain or "weight_blocks" in tensors
+        interleaved = keeps_order and self.layout.interleaved and index == 0
+        if is_plain and self.layout.transposed:
+            tensors["weight"] = tensors["weight"].mT
         stored = recognise_fused(name, tensors, config, shape[-1], interleaved)
         has_bias = self._stored(f"{self.layout.names[index]}_bias") is not None
         if stored is None or stored.shape != shape or has_bias != (stored.bias is not None):
@@ -144,7 +148,7 @@ class Fp8Experts(ExactParameters):
             # An optimiser may hold the bias, and so may the original, which needs the old order.
             if stored.bias is not None and stored.bias.data_ptr() != bias.data_ptr():
                 setattr(self, f"{name}_bias", Parameter(stored.bias, bias.requires_grad))
-        self._guard_weights()
+        self._mark_pairs()
 
     def _save_to_state_dict(self, destination: State, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
@@ -173,4 +177,4 @@ class Fp8Experts(ExactParameters):
                     empty = torch.empty_like(new, device=old.device)
                     setattr(self, name + suffix, Parameter(empty, requires_grad=False))
         super()._load_from_state_dict(state_dict, prefix, *args)
-        self._guard_weights()
+        self._mark_pairs(only_new=not any(prefix + x in state_dict for x in self.layout.names))

@@ -146,7 +146,9 @@ def _check_stated_blocks(
     ):
         rows, columns = fitting[0]
         raise _unsupported(f"config.json says that {name} is for blocks of {rows}x{columns}")
-    if config.blocks and not fitting and None not in block:
+    # Fused experts may have blocks for the gate's rows and for the up's apart.
+    in_halves = [(2 * ceil_div(sizes[0], 2 * x), ceil_div(sizes[1], y)) for x, y in config.blocks]
+    if config.blocks and not fitting and None not in block and tuple(counts) not in in_halves:
         rows, columns = min(config.blocks)
         warnings.warn(
             f"{name} is read as blocks of {block[0]}x{block[1]}, but config.json says "

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ from torch import Tensor
 
 from fp8gemm._interop.torch_tensors import check_is_dense
 from fp8gemm._ir.shapes import MAX_GROUPS
-from fp8gemm.errors import ArgumentError, ScalingWarning
+from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._autograd import linear, output_type
 from fp8gemm.nn._checkpoint import SCALES, Stored, is_fp8, split_key
 from fp8gemm.nn._config import Config
@@ -45,14 +44,7 @@ class _Fp8Layer(WeightStorage):
                 "weight.dtype, as T5 does for its wo, do not freeze this layer"
             )
         weight, scales = self._stored("weight"), self._stored(SCALES)
-        if scales is not None and self._has_stale_scales(weight, scales):
-            warnings.warn(
-                f"a frozen layer got only one of its weight and its {SCALES}, so its results are "
-                "probably wrong; give load_state_dict both, or a BF16 or FP32 weight for the "
-                "layer to quantise",
-                ScalingWarning,
-                stacklevel=1,
-            )
+        self._warn_of_stale_scales()
         tensors = x, unguarded(weight), scales, self._stored("bias"), self._static_scale()
         if is_distributed(weight) or is_distributed(scales):
             return parallel_linear(_multiply, *tensors)

@@ -20,6 +20,7 @@ def moe_arguments(w1: Fp8GroupedLinear, w2: Fp8GroupedLinear) -> dict[str, Any]:
     for name, layer in {"w1": w1, "w2": w2}.items():
         if not isinstance(layer, Fp8GroupedLinear) or layer.weight_scale_inv is None:
             raise ArgumentError(f"{name} is no frozen Fp8GroupedLinear; pass one after freeze()")
+        layer._warn_of_stale_scales()
         arguments[name] = layer.weight.detach()
         arguments[f"{name}_scales"] = layer.weight_scale_inv.detach()
         arguments[f"{name}_bias"] = None if layer.bias is None else layer.bias.detach()

@@ -91,6 +91,11 @@ class _Checkpoint:
     def read_layer(self, name: str, interleaved: bool | None) -> Stored:
         """Only its own tensors are read."""
         prefix = name and f"{name}."
+        if self._config.has_conv1d and name.rpartition(".")[2].startswith("c_"):
+            raise ArgumentError(
+                f"{prefix}weight is a Conv1D's, to judge by config.json, and so is [K, N]; give a "
+                'layer\'s load_state_dict its .T as "weight"'
+            )
         stored = None
         if places := self._locate(name, WEIGHT_NAMES):
             tensors = self._read_fields(name, {x: x for x in places}, places)

@@ -29,8 +29,8 @@ from fp8gemm.nn._checkpoint import (
     split_key,
 )
 from fp8gemm.nn._config import Config
-from fp8gemm.nn._exact import ExactParameters
 from fp8gemm.nn._fused_experts import recognise_fused
+from fp8gemm.nn._pairs import PairedWeights
 from fp8gemm.nn._sharding import distributed_like, is_distributed, whole
 from fp8gemm.nn._unscaled import unguarded
 from fp8gemm.nn._weights import as_frozen, as_master, dequantize_weight, quantize_weight
@@ -40,10 +40,9 @@ if TYPE_CHECKING:
 
 Device = torch.device | str | None
 _E4M3 = torch.float8_e4m3fn
-_PAIRED = "_fp8gemm_paired"
 
 
-class WeightStorage(ExactParameters):
+class WeightStorage(PairedWeights):
     """Holds either a master weight, which each call quantises, or a frozen one with scales."""
 
     weight: Parameter
@@ -131,7 +130,7 @@ class WeightStorage(ExactParameters):
                 self.input_scale = None
             torch.nn.init.zeros_(self.weight)
             torch.nn.init.ones_(self.weight_scale_inv)
-            self._mark_pair()
+            self._mark_pairs()
         if self.bias is not None:
             torch.nn.init.uniform_(self.bias, -bound, bound)
 
@@ -148,6 +147,7 @@ class WeightStorage(ExactParameters):
 
     def dequantized_weight(self) -> Tensor:
         """The weight's values, as [..., out_features, in_features] in FP32."""
+        self._warn_of_stale_scales()
         weight, scales = whole(unguarded(self._stored("weight"))), self.weight_scale_inv
         return weight.float() if scales is None else dequantize_weight(weight, whole(scales))
 
@@ -164,30 +164,16 @@ class WeightStorage(ExactParameters):
         self._hold({"weight": data, SCALES: scales})
         return error
 
-    def _mark_pair(self) -> None:
-        """A loader that replaces only the weight leaves the mark on the scales alone."""
-        mark = id(self._stored(SCALES))
-        for name in ("weight", SCALES):
-            setattr(self._stored(name), _PAIRED, mark)
-        self._guard_weights()
-
-    def _mark_new_pair(self) -> None:
-        """Copying the layer, or moving it from the meta device, drops both marks."""
-        if self.frozen and not hasattr(self.weight_scale_inv, _PAIRED):
-            self._mark_pair()
+    def _pairs(self) -> list[tuple[str, str]]:
+        return [("weight", SCALES)] if self.frozen else []
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         # Release 0.1's pickles have none.
         self._reserve_input_scale()
-        self._mark_new_pair()
 
-    def _has_stale_scales(self, weight: Tensor, scales: Tensor) -> bool:
-        if self._unpaired in ("fp8", "scales"):
-            return True
-        if torch.compiler.is_compiling() or not hasattr(scales, _PAIRED):
-            return False
-        return bool(getattr(weight, _PAIRED, None) != getattr(scales, _PAIRED))
+    def _has_stale_scales(self) -> bool:
+        return (self.frozen and self._unpaired in ("fp8", "scales")) or super()._has_stale_scales()
 
     def extra_repr(self) -> str:
         return f"{list(self._shape)}, bias={self.bias is not None}, frozen={self.frozen}"
@@ -203,11 +189,6 @@ class WeightStorage(ExactParameters):
             replica = distributed_like(whole(param), param, replicated=True)
             param = Parameter(replica, requires_grad=False)
         super().register_parameter(name, param)
-
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        super()._apply(fn, recurse)
-        self._mark_new_pair()
-        return self
 
     def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
         """Takes a weight in any format, and never drops its scales, even if not `strict`."""
@@ -235,7 +216,7 @@ class WeightStorage(ExactParameters):
             self._make_room(state)
         super()._load_from_state_dict(state_dict, prefix, *args)
         if self.frozen and state.keys() & {"weight", SCALES}:
-            self._mark_pair()
+            self._mark_pairs()
 
     def _find_weight(self, state_dict: State, prefix: str) -> tuple[dict[str, str], Stored | None]:
         """The key of each of the layer's tensors, and the weight among them."""
@@ -304,7 +285,7 @@ class WeightStorage(ExactParameters):
                 setattr(
                     self, field, Parameter(unguarded(state[field]).detach(), requires_grad=False)
                 )
-        self._mark_pair()
+        self._mark_pairs()
 
     @classmethod
     def _from_stored(

@@ -401,3 +401,20 @@ def test_tensorrts_name_for_scales_is_not_dropped(load):
     state["weights_scaling_factor"] = state.pop("weight_scale_inv")
     with pytest.raises(fp8gemm.ArgumentError, match="scaling_factor belongs to a quantised weight"):
         load(state, frozen=True)
+
+
+def test_gpt2s_transposed_weights_are_refused(tmp_path):
+    save_shards(tmp_path, {"model": {"h.0.attn.c_proj.weight": torch.ones(128, 128)}})
+    (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
+    with pytest.raises(fp8gemm.ArgumentError, match=r"is a Conv1D's.* its \.T as"):
+        Fp8Linear.from_safetensors(tmp_path, "h.0.attn.c_proj")
+
+
+@pytest.mark.parametrize(
+    "read", [Fp8GroupedLinear.dequantized_weight, lambda x: fp8gemm.nn.moe_arguments(x, x)]
+)
+def test_reading_a_weight_that_awaits_its_scales_warns(read):
+    layer = Fp8GroupedLinear(2, 128, 128, frozen=True)
+    layer.load_state_dict({"weight": torch.ones(2, 128, 128, dtype=E4M3)}, strict=False)
+    with pytest.warns(fp8gemm.ScalingWarning, match="got only one of its weight and"):
+        read(layer)

@@ -79,7 +79,7 @@ def _replace(model: nn.Module, name: str, config: Config, why_plain: str) -> Non
         _experts(module, config, why_plain) if is_fused_experts(module) else _linear(module, config)
     )
     layer._replaces_original = True
-    layer._guard_weights()
+    layer._mark_pairs()
     if hook is not None:
         from accelerate.hooks import add_hook_to_module  # type: ignore[import-not-found]
 
