@@ -231,6 +231,14 @@ def test_a_weight_that_transformers_would_cast_is_refused(tmp_path, dtype):
         load(tmp_path)
 
 
+def test_a_checkpoint_that_rotates_its_inputs_warns(tmp_path):
+    rotation = {"type": "hadamard", "apply": [{"targets": ["re:.*v_proj"], "location": "input"}]}
+    settings = FORMATS["rows"][2] | {"transform_config": {"config_groups": {"v": rotation}}}
+    write(tmp_path, "dense", "rows", settings)
+    with pytest.warns(UserWarning, match="rotates some layers' inputs"):
+        load(tmp_path)
+
+
 def test_the_weights_of_replaced_layers_are_guarded(tmp_path):
     write(tmp_path, "dense", "blocks")
     with pytest.warns(fp8gemm.ScalingWarning, match="used as a plain one"):

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
+
+_CONV1D_MODELS = "gpt2", "openai-gpt", "imagegpt", "decision_transformer", "clvp_decoder"
 
 
 class Config(NamedTuple):
@@ -18,8 +21,17 @@ class Config(NamedTuple):
     nibbles: str | None = None
     # Whether some layers' inputs or outputs must be rotated as the model runs.
     rotates: bool = False
-    # Whether the layers named "c_..." are GPT-2's Conv1D, whose weight is [K, N].
+    # Whether some layers are GPT-2's Conv1D, whose weight is [K, N].
     has_conv1d: bool = False
+
+
+def warn_of_rotations(config: Config, source: object) -> None:
+    if config.rotates:
+        warnings.warn(
+            f"the config.json of {source} rotates some layers' inputs or outputs as the model "
+            "runs, which a layer does not; apply its transform_config around those layers",
+            stacklevel=1,
+        )
 
 
 def read_config(folder: Path) -> Config:
@@ -38,6 +50,7 @@ def _read(file: Path) -> Any:
 
 
 def parse_config(model: Any, modelopt: Any) -> Config:
+    parts = model, *model.values()
     model = (model.get("text_config") or {}) | model
     stated = model.get("quantization_config") or {}
     weights = [x.get("weights") or {} for x in (stated.get("config_groups") or {}).values()]
@@ -60,5 +73,5 @@ def parse_config(model: Any, modelopt: Any) -> Config:
         frozenset(x.get("num_bits", 8) for x in weights if x.get("type") == "int"),
         nibbles,
         bool(places & {"input", "output"}),
-        model.get("model_type") in ("gpt2", "openai-gpt", "imagegpt", "decision_transformer"),
+        any(isinstance(x, dict) and x.get("model_type") in _CONV1D_MODELS for x in parts),
     )

@@ -26,7 +26,7 @@ from fp8gemm.nn._checkpoint import (
     scale_names,
     split_key,
 )
-from fp8gemm.nn._config import read_config
+from fp8gemm.nn._config import read_config, warn_of_rotations
 from fp8gemm.nn._formats import recognise, require_scales
 from fp8gemm.nn._fused_experts import DOWN, GATE_UP, check_orientation, recognise_fused
 from fp8gemm.nn._joining import deinterleave, join
@@ -57,12 +57,7 @@ class _Checkpoint:
         else:
             self._files, self._indexed, self._shard = [path], self._list_with(path), path
         self._config = read_config(path if path.is_dir() else path.parent)
-        if self._config.rotates:
-            warnings.warn(
-                f"the config.json of {path} rotates some layers' inputs or outputs as the model "
-                "runs, which a layer does not; apply its transform_config around those layers",
-                stacklevel=1,
-            )
+        warn_of_rotations(self._config, path)
 
     def _list_with(self, shard: Path) -> _Places:
         """A layer may go on in the next shard. An index says which, or else the shards' names."""
@@ -91,7 +86,7 @@ class _Checkpoint:
     def read_layer(self, name: str, interleaved: bool | None) -> Stored:
         """Only its own tensors are read."""
         prefix = name and f"{name}."
-        if self._config.has_conv1d and name.rpartition(".")[2].startswith("c_"):
+        if self._config.has_conv1d and name.rpartition(".")[2].startswith(("c_", "q_attn")):
             raise ArgumentError(
                 f"{prefix}weight is a Conv1D's, to judge by config.json, and so is [K, N]; give a "
                 'layer\'s load_state_dict its .T as "weight"'

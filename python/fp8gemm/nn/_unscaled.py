@@ -21,7 +21,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from fp8gemm._dispatch import replay
 from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn._checkpoint import SCALES, is_fp8, is_packed
-from fp8gemm.nn._sharding import is_distributed
+from fp8gemm.nn._sharding import as_bits, is_distributed
 
 # These compute without showing a wide tensor. Merging an adapter casts it to FP8 first.
 _ARITHMETIC = re.compile(
@@ -29,6 +29,7 @@ _ARITHMETIC = re.compile(
     r"|fill|zero|eye|constant)_*"
 )
 _GET_DATA = vars(torch._C.TensorBase)["data"].__get__
+_SET_DATA = vars(torch._C.TensorBase)["data"].__set__
 _SET_REQUIRES_GRAD = vars(torch._C.TensorBase)["requires_grad"].__set__
 
 
@@ -68,6 +69,8 @@ class UnscaledWeight(Tensor):
     ) -> Any:
         name = getattr(func, "__name__", "")
         with torch._C.DisableTorchFunctionSubclass():
+            if func == _SET_DATA and _has_other_values(args[0], args[1]):
+                _report_misuse(refuses=False)
             if name == "__set__" and isinstance(args[0]._base, Parameter):
                 # `weight.data = ...` is meant for the parameter.
                 return func(args[0]._base, *args[1:])
@@ -174,6 +177,12 @@ def _is_our_op(func: Callable[..., Any]) -> bool:
 def _keep_guarded(x: Tensor, kind: type[UnscaledWeight]) -> Tensor:
     needs_guard = (is_fp8(x) or is_packed(x)) and type(x) is Tensor
     return x.as_subclass(kind) if needs_guard else x
+
+
+def _has_other_values(weight: Tensor, new: Tensor) -> bool:
+    """Whether `new` is pruned, reordered or another layer's, and not the same weight moved."""
+    is_comparable = isinstance(new, UnscaledWeight) and new.device == weight.device
+    return is_comparable and not new.is_meta and not torch.equal(as_bits(weight), as_bits(new))
 
 
 def _has_wide_floats(values: object) -> bool:

@@ -29,7 +29,9 @@ def quantize_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
         groups = [quantize_weight(matrix) for matrix in weight]
         return torch.stack([data for data, _ in groups]), torch.stack([s for _, s in groups])
     data, scales = reference_quantize(weight.detach(), WEIGHT_SCALING)
-    return data.contiguous(), scales
+    # These are views of whole blocks, and safetensors saves only what covers all of its memory.
+    dense = torch.contiguous_format
+    return data.clone(memory_format=dense), scales.clone(memory_format=dense)
 
 
 def dequantize_weight(weight: Tensor, scales: Tensor) -> Tensor:

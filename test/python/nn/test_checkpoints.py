@@ -5,7 +5,7 @@ import json
 
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_model, save_file, save_model
 from torch import nn
 
 import fp8gemm
@@ -403,11 +403,20 @@ def test_tensorrts_name_for_scales_is_not_dropped(load):
         load(state, frozen=True)
 
 
-def test_gpt2s_transposed_weights_are_refused(tmp_path):
-    save_shards(tmp_path, {"model": {"h.0.attn.c_proj.weight": torch.ones(128, 128)}})
-    (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
+@pytest.mark.parametrize("name", ["h.0.attn.c_proj", "h.0.crossattention.q_attn"])
+@pytest.mark.parametrize("config", [{"model_type": "gpt2"}, {"decoder": {"model_type": "gpt2"}}])
+def test_gpt2s_transposed_weights_are_refused(tmp_path, config, name):
+    save_shards(tmp_path, {"model": {f"{name}.weight": torch.ones(128, 128)}})
+    (tmp_path / "config.json").write_text(json.dumps(config))
     with pytest.raises(fp8gemm.ArgumentError, match=r"is a Conv1D's.* its \.T as"):
-        Fp8Linear.from_safetensors(tmp_path, "h.0.attn.c_proj")
+        Fp8Linear.from_safetensors(tmp_path, name)
+
+
+def test_a_frozen_layer_of_ragged_rows_goes_through_save_model(tmp_path):
+    saved, loaded = (Fp8Linear(256, 200).freeze() for _ in range(2))
+    save_model(saved, tmp_path / "model.safetensors")
+    load_model(loaded, tmp_path / "model.safetensors")
+    assert torch.equal(loaded.dequantized_weight(), saved.dequantized_weight())
 
 
 @pytest.mark.parametrize(

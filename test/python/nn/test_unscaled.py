@@ -113,6 +113,15 @@ def test_a_loader_that_writes_a_plain_weight_is_warned(device, write):
         write(model.child.weight, torch.ones(16, 128, device=device))
 
 
+@pytest.mark.parametrize("rows", [slice(8), list(range(15, -1, -1))], ids=["pruned", "reordered"])
+def test_rearranging_a_weight_without_its_scales_warns(device, rows):
+    convert(model := Owner(None, device), frozen=True)
+    weight = model.child.weight
+    weight.data = weight.data.clone()
+    with pytest.warns(fp8gemm.ScalingWarning, match="used as a plain one"):
+        weight.data = weight.data[rows]
+
+
 def test_the_owner_of_a_layer_that_was_made_by_hand_is_warned(device):
     model = Owner(widened, device)
     model.child = Fp8Linear(128, 16, device=device, frozen=True)

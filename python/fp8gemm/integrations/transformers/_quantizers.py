@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -20,6 +21,7 @@ from transformers.quantizers.quantizers_utils import should_convert_module
 from fp8gemm.errors import ArgumentError
 from fp8gemm.integrations.transformers._choice import NAME, is_requested, logger, obstacle
 from fp8gemm.integrations.transformers._layers import is_reserved, replace_layers, reserve
+from fp8gemm.nn._config import read_config, warn_of_rotations
 from fp8gemm.nn._expert_layout import is_fused_experts, layout_of
 
 _Tensors = dict[str, tuple[torch.dtype, int]]
@@ -122,6 +124,9 @@ class CompressedTensorsQuantizer(_Quantizer, CompressedTensorsHfQuantizer):
 
     def _process_model_before_weight_loading(self, model: Any, **kwargs: Any) -> None:
         self._theirs._process_model_before_weight_loading(model, **kwargs)
+        # transformers drops the configuration's transforms as it parses it.
+        if self._is_ours and (files := kwargs.get("checkpoint_files")):
+            warn_of_rotations(read_config(Path(files[0]).parent), model.name_or_path)
         experts = _experts_of(model)
         if self._is_ours and experts and self.quantization_config.is_quantization_compressed:
             # One rule loads the experts of all layers, so it takes all or none.
