@@ -22,7 +22,16 @@ FIELDS = ("weight", SCALES, "bias", INPUT_SCALE)
 WEIGHT_NAMES = ("weight", "weight_packed", "weight_blocks", "qweight")
 SCALE_NAMES = (SCALES, "weight_scale", "weight_scales", "scale")
 INPUT_SCALE_NAMES = (INPUT_SCALE, "activation_scale")
-KNOWN_NAMES = (*WEIGHT_NAMES, *SCALE_NAMES, *INPUT_SCALE_NAMES, "weight_shape", "bias")
+# ComfyUI describes a layer's format in this tensor.
+COMFY_FORMAT = "comfy_quant"
+KNOWN_NAMES = (
+    *WEIGHT_NAMES,
+    *SCALE_NAMES,
+    *INPUT_SCALE_NAMES,
+    "weight_shape",
+    "bias",
+    COMFY_FORMAT,
+)
 
 _SCALE_NAME = re.compile(
     r"scale|scaling_factor|zero_?point|zeros$|absmax|g_idx$|^SCB$|^weight_offset$"

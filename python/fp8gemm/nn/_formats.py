@@ -16,6 +16,7 @@ from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn import _four_bit
 from fp8gemm.nn._blocks import E8M0, find_scaling
 from fp8gemm.nn._checkpoint import (
+    COMFY_FORMAT,
     INPUT_SCALE_NAMES,
     SCALE_NAMES,
     SCALES,
@@ -56,6 +57,8 @@ def recognise(prefix: str, tensors: State, config: Config, k: int | None = None)
             )
         stored = Stored("fp8" if is_fp8(weight) else "plain", weight)
     elif is_fp8(weight):
+        if COMFY_FORMAT in tensors and tensors[scales_name].itemsize == 1:
+            raise _unsupported(f"{prefix}{scales_name} is in ComfyUI's swizzled order")
         scales = fp8_scales(prefix + scales_name, weight.shape, tensors[scales_name], config)
         stored = Stored("fp8", weight, scales)
     elif is_float:

@@ -71,6 +71,10 @@ def _readings(weight: Tensor, scales: Tensor) -> tuple[Scaling | None, Scaling |
     return whole, apart
 
 
+def has_two_readings(weight: Tensor, scales: Tensor) -> bool:
+    return all(_readings(weight, scales))
+
+
 def unambiguous_scales(weight: Tensor, scales: Tensor) -> Tensor:
     """Those over all of gate and up, repeated if need be so that they cannot pass for halves'."""
     whole, apart = _readings(weight, scales)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
-from fp8gemm._ir.shapes import WEIGHT_SCALING
-from fp8gemm.errors import ArgumentError
+from fp8gemm.errors import ArgumentError, ScalingWarning
+from fp8gemm.nn._fused_experts import has_two_readings
 from fp8gemm.nn._layers import Fp8GroupedLinear
 from fp8gemm.nn._weights import stated_scaling
 
@@ -25,7 +26,12 @@ def moe_arguments(w1: Fp8GroupedLinear, w2: Fp8GroupedLinear) -> dict[str, Any]:
         arguments[f"{name}_scales"] = layer.weight_scale_inv.detach()
         arguments[f"{name}_bias"] = None if layer.bias is None else layer.bias.detach()
         arguments[f"{name}_scaling"] = stated_scaling(arguments[name], layer.weight_scale_inv)
-    # Unless it is told, `moe` warns of scales that could be those of gate and up apart.
-    if arguments["w1_scaling"] == WEIGHT_SCALING:
-        del arguments["w1_scaling"]
+    if has_two_readings(arguments["w1"], arguments["w1_scales"]):
+        warnings.warn(
+            f"w1's scales are read as {arguments['w1_scaling']} blocks over all of its rows, but "
+            "would also fit gate and up halves that were quantised apart; load the halves by their "
+            "own names, or repeat the scales to one for each row, in the way that they were made",
+            ScalingWarning,
+            stacklevel=2,
+        )
     return arguments

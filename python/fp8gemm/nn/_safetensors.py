@@ -73,13 +73,13 @@ class _Checkpoint:
         for index in sorted(folder.glob(_INDEXES)):
             listed = _read_index(index)
             shards = set(listed.values())
-            # Transformers reads model.safetensors before its index. Either may be the stale one.
+            # Transformers reads model.safetensors before its index, or a variant's. Either may be
+            # the stale one.
             stem, _, variant = index.stem.partition(".safetensors.index")
-            whole = folder / f"{stem}{variant}.safetensors"
-            has_rival = whole.exists() and whole not in shards
-            if has_rival:
-                entries += [(key, whole) for key in self._open(whole)[0].keys()]  # noqa: SIM118
-            if not has_rival or any(shard.exists() for shard in shards):
+            wholes = {folder / f"{stem}{x}.safetensors" for x in ("", variant)}
+            rivals = [x for x in wholes - shards if x.exists()]
+            entries += [(key, x) for x in rivals for key in self._open(x)[0].keys()]  # noqa: SIM118
+            if not rivals or any(shard.exists() for shard in shards):
                 entries += listed.items()
         return _by_layer(entries)
 

@@ -78,7 +78,9 @@ class UnscaledWeight(Tensor):
             if torch.compiler.is_dynamo_compiling() and func == _GET_DATA:
                 return args[0].detach().as_subclass(cls)
             # Our ops take the scales as well, and a compiled graph was checked as it was traced.
-            if _is_our_op(func) or isinstance(func, torch._ops.OpOverload):
+            if _is_our_op(func) or (
+                isinstance(func, torch._ops.OpOverload) and func.namespace == "aten"
+            ):
                 return func(*args, **(kwargs or {}))
             # These take only a shape, a device and a type.
             if name.startswith("new_") or name.endswith("_like"):

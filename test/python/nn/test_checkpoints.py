@@ -427,3 +427,21 @@ def test_reading_a_weight_that_awaits_its_scales_warns(read):
     layer.load_state_dict({"weight": torch.ones(2, 128, 128, dtype=E4M3)}, strict=False)
     with pytest.warns(fp8gemm.ScalingWarning, match="got only one of its weight and"):
         read(layer)
+
+
+def test_comfyuis_swizzled_scales_are_refused(load):
+    state = stored() | {"comfy_quant": torch.tensor(list(b"{}")).byte()}
+    del state["weight_scale_inv"]
+    with pytest.raises(fp8gemm.ArgumentError, match="ComfyUI's swizzled order"):
+        load(state | {"weight_scale": torch.full((256, 7), 127, dtype=torch.uint8)}, frozen=True)
+    loaded = load(state | {"weight_scale": torch.full((2, 2), 2.0)}, frozen=True)
+    assert torch.equal(values(loaded), 2 * state["weight"].float())
+
+
+def test_a_sharded_variant_does_not_override_the_default_file(tmp_path):
+    shards = {"model": stored("a."), "model.ema-1": stored("a.")}
+    save_shards(tmp_path, shards, dict.fromkeys(stored("a."), "model.ema-1"))
+    index = tmp_path / "model.safetensors.index.json"
+    index.rename(index.with_suffix(".ema.json"))
+    with pytest.raises(fp8gemm.ArgumentError, match="differs between"):
+        Fp8Linear.from_safetensors(tmp_path, "a")

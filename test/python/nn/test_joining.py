@@ -1,6 +1,5 @@
 """Projections that are joined, sorted or stored as fused experts, and their way to `moe`."""
 
-import functools
 import json
 import warnings
 
@@ -192,17 +191,18 @@ def test_halves_that_were_joined_reach_moe_without_doubt(device, tmp_path, inner
     assert (y.cpu() - expected).norm() < 0.035 * expected.norm()
 
 
-def test_halves_that_the_checkpoint_may_have_joined_reach_moe_with_a_warning(device):
-    w1, w2 = (
-        Fp8GroupedLinear(1, k, n, device=device, frozen=True) for k, n in ((128, 704), (352, 128))
-    )
-    ones = torch.ones(2, 1, device=device)
-    call = functools.partial(fp8gemm.moe, ones.repeat(1, 128), 0 * ones.int(), ones)
-    with pytest.warns(fp8gemm.ScalingWarning, match="pass w1_scaling='128x128'"):
-        call(**moe_arguments(w1, w2))
+@pytest.mark.parametrize(("inner", "block"), [(352, 128), (112, 64), (56, 32)])
+def test_halves_that_the_checkpoint_may_have_joined_reach_moe_with_a_warning(inner, block):
+    w1 = Fp8GroupedLinear(1, 128, 2 * inner, bias=False, frozen=True)
+    w2 = Fp8GroupedLinear(1, inner, 128, frozen=True)
+    w1.load_state_dict(state := fp8((1, 2 * inner, 128), (block, block)).tensors)
+    with pytest.warns(fp8gemm.ScalingWarning, match="repeat the scales to one for each row"):
+        moe_arguments(w1, w2)
+    rows = state["weight_scale"].repeat_interleave(block, 1)[:, : 2 * inner]
+    w1.load_state_dict(state | {"weight_scale": rows})
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        call(**moe_arguments(w1, w2), w1_scaling="128x128")
+        assert moe_arguments(w1, w2)["w1_scaling"] == f"1x{block}"
 
 
 def test_moe_takes_only_frozen_grouped_layers():

@@ -46,6 +46,11 @@ def saved_and_loaded(model):
     return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
 
 
+@torch.library.custom_op("test_unscaled::router", mutates_args=())
+def router(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    return x @ weight.float().T
+
+
 READS = {
     "float": widened,
     "to": lambda x, child: nn.functional.linear(x, weight=child.weight.to(x.dtype)),
@@ -57,6 +62,7 @@ READS = {
     "complex": lambda x, child: x @ child.weight.cfloat().real.T,
     "parameters": lambda x, child: x @ next(child.parameters()).float().T,
     "get_parameter": lambda x, child: x @ child.get_parameter("weight").float().T,
+    "custom op": lambda x, child: router(x, child.weight),
     "autocast": under_autocast,
 }
 
