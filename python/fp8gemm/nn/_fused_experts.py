@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling
@@ -62,12 +61,9 @@ def _readings(weight: Tensor, scales: Tensor) -> tuple[Scaling | None, Scaling |
         return None, None
     apart = find_scaling((*groups, n // 2, k), scales.chunk(2, -2)[0])
     whole = find_scaling(weight.shape, scales)
-    if apart and whole:
-        rows = torch.arange(scales.shape[-2] // 2)
-        first = repeat(rows, 0, n // 2, SCALE_BLOCKS[apart][0], 1)
-        as_whole = torch.arange(n) // (SCALE_BLOCKS[whole][0] or n)
-        if torch.equal(as_whole, torch.cat([first, first + len(rows)])):
-            return whole, None
+    # Where the blocks divide a half, both readings are the same.
+    if whole and n // 2 % (SCALE_BLOCKS[whole][0] or n) == 0:
+        return whole, None
     return whole, apart
 
 

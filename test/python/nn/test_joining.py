@@ -205,6 +205,16 @@ def test_halves_that_the_checkpoint_may_have_joined_reach_moe_with_a_warning(inn
         assert moe_arguments(w1, w2)["w1_scaling"] == f"1x{block}"
 
 
+def test_moe_arguments_trace_into_one_graph(device, compile_):
+    w1, w2 = (Fp8GroupedLinear(2, 128, n, device=device).freeze() for n in (256, 128))
+    x, ones = torch.randn(2, 128, device=device), torch.ones(2, 1, device=device)
+
+    def layer(x):
+        return fp8gemm.moe(x, ones.int(), ones, **moe_arguments(w1, w2))
+
+    assert torch.equal(compile_(layer, fullgraph=True)(x), layer(x))
+
+
 def test_moe_takes_only_frozen_grouped_layers():
     frozen = Fp8GroupedLinear(2, 16, 16, frozen=True)
     for other in (Fp8GroupedLinear(2, 16, 16), Fp8Linear(16, 16, frozen=True)):
