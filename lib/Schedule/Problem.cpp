@@ -5,6 +5,7 @@
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/IR/ShapeRules.h"
 #include "fp8gemm/Dialect/Utils/TmaStrides.h"
+#include "fp8gemm/Schedule/Budget.h"
 
 #include <numeric>
 
@@ -127,10 +128,9 @@ double Problem::getBytesPerWeight() const {
 bool Problem::overlapsLastTile(ScheduleAttr schedule) const {
   // TMA is slow over rows that are out of range. A short tile has few of them,
   // and the consumers of a large one, or of other formats, hide them.
-  constexpr int64_t kHarmlessRows = 16, kLargestArea = 16384;
-  bool gains =
-      !keepsConsumersBusy() && schedule.getTileM() > kHarmlessRows &&
-      schedule.getTileM() * schedule.getTileN() * totals <= kLargestArea;
+  constexpr int64_t kHarmlessRows = 16;
+  bool gains = !keepsConsumersBusy() && schedule.getTileM() > kHarmlessRows &&
+               schedule.getTileM() * schedule.getTileN() * totals <= kLargeTile;
   // Two CTAs store the same bits there, unless one may read what the other
   // wrote. An input for each element may be D itself.
   bool mayReadD = accumulate || llvm::is_contained(inputs, InputKind::Element);

@@ -146,7 +146,6 @@ def _successor(original: nn.Module) -> Fp8Linear | Fp8Experts:
         experts = Fp8Experts(original, layout_of(original))
         vars(experts).update(vars(original) | {"_parameters": experts._parameters})
         experts._compiled_call_impl = None
-        experts._replaces_original = True
         return experts
     layer = Fp8Linear.from_linear(original)
     ours = dict(layer._parameters)

@@ -45,14 +45,11 @@ class ExactParameters(torch.nn.Module):
         def moved(tensor: Any) -> Any:
             if is_distributed(tensor):
                 return with_local(tensor, moved(tensor.to_local().detach()))
-            bits = as_bits(unguarded(tensor))
+            plain = unguarded(tensor)
+            bits = as_bits(plain)
             new = fn(bits)
             # Only `.type()` converts integers too.
-            return (
-                new.view(tensor.dtype)
-                if new.dtype == bits.dtype
-                else unguarded(tensor).to(new.device)
-            )
+            return new.view(plain.dtype) if new.dtype == bits.dtype else plain.to(new.device)
 
         def keeping_types(tensor: Tensor) -> Any:
             is_exact = any(tensor is self._stored(name) for name in self._exact_names())

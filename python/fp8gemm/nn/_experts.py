@@ -35,6 +35,8 @@ class Fp8Experts(PairedWeights):
     with the gate's rows first, beside its `_scale_inv`.
     """
 
+    _replaces_original = True
+
     def __init__(self, original: torch.nn.Module, layout: ExpertLayout) -> None:
         super().__init__()
         self.layout, self.training = layout, original.training
@@ -58,7 +60,7 @@ class Fp8Experts(PairedWeights):
         value: Any = super().__getattr__(name)
         if name.endswith("_proj") and self.frozen:
             reader = None if torch.compiler.is_dynamo_compiling() else sys._getframe(1)
-            return guarded(value, reader, is_converted=True)
+            return guarded(value, reader, self._replaces_original)
         return value
 
     def extra_repr(self) -> str:

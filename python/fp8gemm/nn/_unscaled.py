@@ -19,6 +19,7 @@ from torch.nn import Parameter
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from fp8gemm._dispatch import replay
+from fp8gemm._dispatch.plan import callers_level
 from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn._checkpoint import SCALES, is_fp8, is_packed
 from fp8gemm.nn._sharding import as_bits, is_distributed
@@ -223,7 +224,7 @@ def _warn_of_learning() -> None:
     warnings.warn(
         "a frozen layer's weight is set to require a gradient, but never gets one; leave a layer "
         "that must learn, such as a classification head, out with convert(..., where=)",
-        stacklevel=3,
+        stacklevel=callers_level(),
     )
 
 
@@ -232,5 +233,5 @@ def _warn(what: str) -> None:
         f"{what}, but it holds FP8 values without their {SCALES}; read dequantized_weight(), "
         "write through load_state_dict, or do not freeze this layer",
         ScalingWarning,
-        stacklevel=4,
+        stacklevel=callers_level(),
     )

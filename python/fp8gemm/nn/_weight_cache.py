@@ -43,7 +43,10 @@ def find_cached(weight: Tensor) -> tuple[Tensor, ...] | None:
         return None
     if is_in_torch_dispatch_mode() or weight.is_inference():
         return None
-    cache = WeakIdKeyDictionary() if is_planning() else _caches[0]
+    if is_planning():
+        # The same kernel is planned, but it writes nothing to keep.
+        return tuple(fp8gemm.quantize_both(weight, WEIGHT_SCALING))
+    cache = _caches[0]
     stream = torch.cuda.current_stream(weight.device) if weight.is_cuda else None
     state = weight._version, weight.data_ptr(), stream, torch.is_inference_mode_enabled()
     if weight not in cache or cache[weight][0] != state:

@@ -11,6 +11,7 @@
 #include "fp8gemm/Conversion/Passes.h"
 #include "fp8gemm/Dialect/IR/Chip.h"
 #include "fp8gemm/Dialect/Utils/TmaStrides.h"
+#include "fp8gemm/Schedule/Budget.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_LOWERCOPIES
@@ -68,12 +69,11 @@ static void emitReducingStore(Emitter &emitter, const TmaBox &box, Int offset) {
 /// are stages enough: in a short tile that streams them, or a small one that is
 /// claimed, and so has no neighbour to fetch them.
 static bool gainsByFetchingAhead(CopyInOp op) {
-  constexpr int64_t kSmallArea = 16384;
   ScheduleAttr schedule = op->getParentOfType<LaunchOp>().getSchedule();
   bool isStreamed = op.getStreaming() && schedule.getTileM() <= chip::kMmaRows;
   bool isClaimed = schedule.getDynamic() &&
                    op.getSource().getType().getRank() == 3 &&
-                   schedule.getTileM() * schedule.getTileN() <= kSmallArea;
+                   schedule.getTileM() * schedule.getTileN() <= kLargeTile;
   return !(isStreamed || isClaimed) ||
          !op.getBuffer().getType().getElementType().isFloat(8);
 }

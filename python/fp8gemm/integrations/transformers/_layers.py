@@ -78,8 +78,6 @@ def _replace(model: nn.Module, name: str, config: Config, why_plain: str) -> Non
     layer = (
         _experts(module, config, why_plain) if is_fused_experts(module) else _linear(module, config)
     )
-    layer._replaces_original = True
-    layer._mark_pairs()
     if hook is not None:
         from accelerate.hooks import add_hook_to_module  # type: ignore[import-not-found]
 
@@ -93,7 +91,10 @@ def _linear(module: Any, config: Config) -> Fp8Linear:
     stored = recognise("", module.state_dict(), config, module.in_features)
     if stored is None or stored.format == "plain":
         raise ArgumentError("a plain weight")
-    return Fp8Linear._from_stored(require_scales("", stored), 2, True, stored.weight.device, None)
+    layer = Fp8Linear._from_stored(require_scales("", stored), 2, True, stored.weight.device, None)
+    layer._replaces_original = True
+    layer._mark_pairs()
+    return layer
 
 
 def _experts(module: Any, config: Config, why_plain: str) -> Fp8Experts:
