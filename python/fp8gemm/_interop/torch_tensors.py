@@ -52,7 +52,11 @@ def plain_tensor(name: str, tensor: Any, *, is_written: bool = False) -> Any:
     check_is_dense(name, tensor, is_written=is_written)
     kind = type(tensor)
     # Such a subclass decides what each op does, and its address need not lead to any memory.
-    if kind.__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__:
+    is_ours = kind.__module__.startswith("fp8gemm.")
+    if (
+        kind.__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__
+        and not is_ours
+    ):
         if kind.__name__ == "AsyncCollectiveTensor" and not is_written:
             return plain_tensor(name, tensor.trigger_wait())
         advice = _SUBCLASS_ADVICE.get(kind.__name__, "a plain tensor that holds its values")

@@ -150,7 +150,7 @@ class Fp8Experts(PairedWeights):
             # An optimiser may hold the bias, and so may the original, which needs the old order.
             if stored.bias is not None and stored.bias.data_ptr() != bias.data_ptr():
                 setattr(self, f"{name}_bias", Parameter(stored.bias, bias.requires_grad))
-        self._mark_pairs()
+        self._seal_pairs()
 
     def _save_to_state_dict(self, destination: State, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
@@ -179,4 +179,4 @@ class Fp8Experts(PairedWeights):
                     empty = torch.empty_like(new, device=old.device)
                     setattr(self, name + suffix, Parameter(empty, requires_grad=False))
         super()._load_from_state_dict(state_dict, prefix, *args)
-        self._mark_pairs(only_new=not any(prefix + x in state_dict for x in self.layout.names))
+        self._seal_pairs(only_new=not any(prefix + x in state_dict for x in self.layout.names))

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import warnings
+import zlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 from fp8gemm.errors import ScalingWarning
+from fp8gemm.nn._callers import run_when_traced
 from fp8gemm.nn._checkpoint import SCALES, State
 from fp8gemm.nn._exact import ExactParameters
-from fp8gemm.nn._unscaled import guard, unguarded
+from fp8gemm.nn._sharding import as_bits
+from fp8gemm.nn._unscaled import UnscaledWeight, guard, unguarded
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_MARK = "_fp8gemm_paired"
+# A weight and its scales both bear this: their versions and digests when they were paired.
+_SEAL = "_fp8gemm_seal"
 
 
 class PairedWeights(ExactParameters):
-    """A weight and its scales bear one mark. A loader that replaces only one loses it."""
+    """Warns of a weight that has been written or replaced while its scales have not."""
 
     # Whether it stands in a model whose code expects plain weights.
     _replaces_original = False
@@ -30,24 +35,19 @@ class PairedWeights(ExactParameters):
         """The names of each frozen weight and of its scales."""
         raise NotImplementedError
 
-    def _mark_pairs(self, *, only_new: bool = False) -> None:
+    def _seal_pairs(self, *, only_new: bool = False) -> None:
         """Copying the layer, or moving it from the meta device, makes a new pair."""
         for names in self._pairs():
             weight, scales = map(self._stored, names)
-            if not (only_new and hasattr(scales, _MARK)):
-                vars(weight)[_MARK] = vars(scales)[_MARK] = id(scales)
+            if not (only_new and hasattr(scales, _SEAL) and _is_stale(weight, scales)):
+                _seal(weight, scales)
             if self._replaces_original:
                 guard(weight)
 
     def _has_stale_scales(self) -> bool:
-        if torch.compiler.is_compiling():
-            return False
-        for weight, scales in self._pairs():
-            mark = getattr(self._stored(scales), _MARK, None)
-            if mark is not None and mark != getattr(self._stored(weight), _MARK, None):
-                return True
-        return False
+        return any(_is_stale(*map(self._stored, names)) for names in self._pairs())
 
+    @run_when_traced
     def _warn_of_stale_scales(self) -> None:
         if self._has_stale_scales():
             warnings.warn(
@@ -60,14 +60,67 @@ class PairedWeights(ExactParameters):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         super()._apply(fn, recurse)
-        self._mark_pairs(only_new=True)
+        self._seal_pairs(only_new=True)
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The copy cannot tell.
+        self._warn_of_stale_scales()
+        return super().__getstate__()  # type: ignore[no-untyped-call, no-any-return]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self._mark_pairs(only_new=True)
+        self._seal_pairs()
 
     def _save_to_state_dict(self, destination: State, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         for weight, _ in () if keep_vars else self._pairs():
             destination[prefix + weight] = unguarded(destination[prefix + weight])
+
+
+def _seal(weight: Tensor, scales: Tensor) -> None:
+    if _are_readable(weight, scales):
+        seal = _versions(weight, scales), (_digest(weight), _digest(scales))
+        vars(weight)[_SEAL] = vars(scales)[_SEAL] = seal
+    else:
+        vars(scales).pop(_SEAL, None)
+
+
+def _is_stale(weight: Tensor, scales: Tensor) -> bool:
+    """It reads their values, and so waits for the GPU, only once after either was touched."""
+    seal = getattr(scales, _SEAL, None)
+    if seal is None:
+        return False
+    (old_versions, old_digests), versions = seal, _versions(weight, scales)
+    is_untouched = versions == old_versions and getattr(weight, _SEAL, None) == seal
+    if is_untouched or not _are_readable(weight, scales):
+        return False
+    # A write through the scales' `.data` changes no version.
+    has_old_scales = versions[1] == old_versions[1] and _digest(scales) == old_digests[1]
+    if has_old_scales and _digest(weight) != old_digests[0]:
+        return True
+    _seal(weight, scales)
+    return False
+
+
+def _versions(weight: Tensor, scales: Tensor) -> tuple[int, int]:
+    with torch._C.DisableTorchFunctionSubclass():
+        if weight.is_inference() or scales.is_inference():
+            return 0, 0
+        return weight._version, scales._version
+
+
+def _are_readable(*tensors: Tensor) -> bool:
+    is_traced = torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active()
+    return not is_traced and all(
+        type(x) in (Tensor, Parameter, UnscaledWeight)
+        and not x.is_meta
+        and not (x.is_cuda and torch.cuda.is_current_stream_capturing())
+        for x in tensors
+    )
+
+
+def _digest(x: Tensor) -> int:
+    """Of a few elements in every row."""
+    sample = as_bits(unguarded(x).detach()[..., :: x.shape[-1] // 4 + 1])
+    return zlib.crc32(sample.cpu().numpy().tobytes())

@@ -130,7 +130,7 @@ class WeightStorage(PairedWeights):
                 self.input_scale = None
             torch.nn.init.zeros_(self.weight)
             torch.nn.init.ones_(self.weight_scale_inv)
-            self._mark_pairs()
+            self._seal_pairs()
         if self.bias is not None:
             torch.nn.init.uniform_(self.bias, -bound, bound)
 
@@ -216,7 +216,7 @@ class WeightStorage(PairedWeights):
             self._make_room(state)
         super()._load_from_state_dict(state_dict, prefix, *args)
         if self.frozen and state.keys() & {"weight", SCALES}:
-            self._mark_pairs()
+            self._seal_pairs()
 
     def _find_weight(self, state_dict: State, prefix: str) -> tuple[dict[str, str], Stored | None]:
         """The key of each of the layer's tensors, and the weight among them."""
@@ -285,7 +285,7 @@ class WeightStorage(PairedWeights):
                 setattr(
                     self, field, Parameter(unguarded(state[field]).detach(), requires_grad=False)
                 )
-        self._mark_pairs()
+        self._seal_pairs()
 
     @classmethod
     def _from_stored(

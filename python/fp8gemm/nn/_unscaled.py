@@ -7,28 +7,31 @@ from __future__ import annotations
 
 import re
 import sys
-import traceback
 import warnings
 from collections.abc import Callable
 from types import FrameType
-from typing import Any, Literal, SupportsIndex
+from typing import Any, SupportsIndex
 
 import torch
 from torch import Tensor
+from torch._compile import _disable_dynamo
 from torch.nn import Parameter
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from fp8gemm._dispatch import replay
 from fp8gemm._dispatch.plan import callers_level
 from fp8gemm.errors import ArgumentError, ScalingWarning
+from fp8gemm.nn._callers import find_user, is_in_unaware_call, package_of, run_when_traced
 from fp8gemm.nn._checkpoint import SCALES, is_fp8, is_packed
-from fp8gemm.nn._sharding import as_bits, is_distributed
+from fp8gemm.nn._sharding import is_distributed
 
 # These compute without showing a wide tensor. Merging an adapter casts it to FP8 first.
 _ARITHMETIC = re.compile(
     r"_*(tolist|item|[ir]?(add|sub|mul|matmul|truediv)|div|b?mm|addmm|einsum|linear|clamp"
     r"|fill|zero|eye|constant)_*"
 )
+# These take only a shape, a device and a type.
+_MAKES_ANOTHER = re.compile(r"new_\w+|\w+_like")
 _GET_DATA = vars(torch._C.TensorBase)["data"].__get__
 _SET_DATA = vars(torch._C.TensorBase)["data"].__set__
 _SET_REQUIRES_GRAD = vars(torch._C.TensorBase)["requires_grad"].__set__
@@ -70,38 +73,75 @@ class UnscaledWeight(Tensor):
     ) -> Any:
         name = getattr(func, "__name__", "")
         with torch._C.DisableTorchFunctionSubclass():
-            if func == _SET_DATA and _has_other_values(args[0], args[1]):
-                _report_misuse(refuses=False)
             if name == "__set__" and isinstance(args[0]._base, Parameter):
                 # `weight.data = ...` is meant for the parameter.
-                return func(args[0]._base, *args[1:])
-            # PyTorch 2.11 would guard on the class of `.data`, which differs within this block.
-            if torch.compiler.is_dynamo_compiling() and func == _GET_DATA:
-                return args[0].detach().as_subclass(cls)
+                args = args[0]._base, *args[1:]
+            # A write through `.data` must count in the version, which shows stale scales.
+            if func == _GET_DATA:
+                return unguarded(args[0]).detach().as_subclass(cls)
+            if func == _SET_DATA:
+                args = args[0], unguarded(args[1])
+                if args[0].device == args[1].device:
+                    torch.autograd.graph.increment_version(args[0])
             # Our ops take the scales as well, and a compiled graph was checked as it was traced.
             if _is_our_op(func) or (
                 isinstance(func, torch._ops.OpOverload) and func.namespace == "aten"
             ):
                 return func(*args, **(kwargs or {}))
-            # These take only a shape, a device and a type.
-            if name.startswith("new_") or name.endswith("_like"):
-                result = func(*args, **(kwargs or {}))
-                if is_fp8(result):
-                    _report_reading_type()
-                return result
-            is_misused = _ARITHMETIC.fullmatch(name) or _has_wide_floats((args, kwargs or {}))
-            if is_misused:
-                _report_misuse(cls.refuses)
-            result = func(*args, **(kwargs or {}))
-            if not is_misused and _has_wide_floats(result):
-                _report_misuse(cls.refuses)
-            if isinstance(result, torch.dtype):
-                _report_reading_type()
+            result = cls._run_checked(name, func, args, kwargs or {})
+            if isinstance(result, torch.dtype) or (
+                _MAKES_ANOTHER.fullmatch(name) and is_fp8(result)
+            ):
+                _report_reading_type(torch.compiler.is_dynamo_compiling())
             if (name == "requires_grad_" or func == _SET_REQUIRES_GRAD) and args[0].requires_grad:
                 _warn_of_learning()
-            if func in torch.overrides.get_default_nowrap_functions():
-                return result
-            return tree_map_only(Tensor, lambda x: _keep_guarded(x, cls), result)
+            return result
+
+    @classmethod
+    def _run_checked(
+        cls, name: str, func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        if _MAKES_ANOTHER.fullmatch(name):
+            return func(*args, **kwargs)
+        is_misused = _ARITHMETIC.fullmatch(name) or _has_wide_floats((args, kwargs))
+        if is_misused:
+            _report_misuse(cls.refuses)
+        result = func(*args, **kwargs)
+        if not is_misused and _has_wide_floats(result):
+            _report_misuse(cls.refuses)
+        if func in torch.overrides.get_default_nowrap_functions():
+            return result
+        return tree_map_only(Tensor, lambda x: _keep_guarded(x, cls), result)
+
+
+class ReadWeight(UnscaledWeight):
+    """The view that a running model gets. It sees TorchScript, `vmap` and `as_tensor` too.
+
+    A parameter of this class could not be compiled.
+    """
+
+    @classmethod
+    @_disable_dynamo
+    def _run_checked(
+        cls, name: str, func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        return super()._run_checked(name, func, *tree_map_only(cls, unguarded, (args, kwargs)))
+
+    @classmethod
+    @_disable_dynamo
+    def __torch_dispatch__(  # type: ignore[override]
+        cls,
+        func: Any,
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        try:
+            return cls._run_checked(func.overloadpacket.__name__, func, args, kwargs or {})
+        except ArgumentError as error:
+            # TorchScript raises an error of its own, without our message.
+            warnings.warn(str(error), ScalingWarning, stacklevel=callers_level())
+            raise
 
 
 class WatchedWeight(UnscaledWeight):
@@ -129,48 +169,37 @@ def unguarded(weight: Tensor) -> Tensor:
         with torch._C.DisableTorchFunctionSubclass():
             return weight.detach()
     # Unlike `detach`, this passes by a dispatch mode, which would refuse the class.
-    return Tensor._make_subclass(Tensor, weight)
+    if type(weight) is not ReadWeight:
+        return Tensor._make_subclass(Tensor, weight)
+    with torch._C._DisableTorchDispatch():
+        return Tensor._make_subclass(Tensor, weight)
 
 
 def guarded(weight: Tensor, reader: FrameType | None, is_converted: bool) -> Tensor:
     """What `reader` gets for a frozen weight, which may be a plain one. Dynamo has no frames."""
     if isinstance(weight, UnscaledWeight):
-        return weight
+        return _view(weight, ReadWeight) if reader and is_in_unaware_call(reader) else weight
     if reader is None:
         return weight.as_subclass(UnscaledWeight) if is_converted else weight
-    package = _package_of(reader)
-    if (package == "torch" and reader.f_code.co_name != "forward") or _find_user(reader) != "model":
+    package = package_of(reader)
+    if (package == "torch" and reader.f_code.co_name != "forward") or find_user(reader) != "model":
         return weight
     # A fake or a distributed tensor cannot be viewed as another class.
     if type(weight) not in (Parameter, Tensor):
         hides_use = torch.compiler.is_exporting() or is_distributed(weight)
-        if hides_use and _is_in_unaware_call(reader):
+        if hides_use and is_in_unaware_call(reader):
             _warn("the model reads a frozen layer's weight, whose use export or sharding hides")
         return weight
     # PEFT takes any layer for an `nn.Linear`, however it was made.
-    view = weight.as_subclass(
-        UnscaledWeight if is_converted or package == "peft" else WatchedWeight
-    )
+    return _view(weight, UnscaledWeight if is_converted or package == "peft" else WatchedWeight)
+
+
+def _view(weight: Tensor, kind: type[UnscaledWeight]) -> Tensor:
+    if type(weight) is kind:
+        return weight
+    view = weight.as_subclass(kind)
     view.__dict__ = weight.__dict__
     return view
-
-
-def _package_of(frame: FrameType) -> str:
-    name: str = frame.f_globals.get("__name__", "")
-    return name.partition(".")[0]
-
-
-def _find_user(frame: FrameType | None) -> Literal["aware", "model", "other"]:
-    """What led to `frame`: code that knows of the scales, a module's method, or neither."""
-    while frame:
-        if frame.f_globals is not globals():
-            names = *frame.f_code.co_names, *frame.f_code.co_consts
-            if _package_of(frame) == "fp8gemm" or SCALES in names:
-                return "aware"
-            if isinstance(frame.f_locals.get("self"), torch.nn.Module):
-                return "model"
-        frame = frame.f_back
-    return "other"
 
 
 def _is_our_op(func: Callable[..., Any]) -> bool:
@@ -182,12 +211,6 @@ def _keep_guarded(x: Tensor, kind: type[UnscaledWeight]) -> Tensor:
     return x.as_subclass(kind) if needs_guard else x
 
 
-def _has_other_values(weight: Tensor, new: Tensor) -> bool:
-    """Whether `new` is pruned, reordered or another layer's, and not the same weight moved."""
-    is_comparable = isinstance(new, UnscaledWeight) and new.device == weight.device
-    return is_comparable and not new.is_meta and not torch.equal(as_bits(weight), as_bits(new))
-
-
 def _has_wide_floats(values: object) -> bool:
     tensors = [x for x in tree_leaves(values) if isinstance(x, Tensor)]
     return any(x.is_complex() or (x.is_floating_point() and not is_fp8(x)) for x in tensors)
@@ -195,7 +218,7 @@ def _has_wide_floats(values: object) -> bool:
 
 def _report_misuse(refuses: bool) -> None:
     # Dynamo has no frames to look at. It takes the error as a reason to run that code eagerly.
-    user = "model" if torch.compiler.is_dynamo_compiling() else _find_user(sys._getframe())
+    user = "model" if torch.compiler.is_dynamo_compiling() else find_user(sys._getframe())
     if user == "model" and refuses:
         raise ArgumentError(
             "the model computes with a frozen layer's weight instead of calling the layer, but "
@@ -206,18 +229,11 @@ def _report_misuse(refuses: bool) -> None:
         _warn("a frozen layer's weight is used as a plain one")
 
 
-def _report_reading_type() -> None:
+@run_when_traced
+def _report_reading_type(is_traced: bool) -> None:
     """What is then cast to it cannot be followed. Loaders read it too, but not during a call."""
-    if torch.compiler.is_dynamo_compiling():
-        return
-    reader = sys._getframe(2)
-    if _package_of(reader) not in ("torch", "accelerate") and _is_in_unaware_call(reader):
+    if is_traced or is_in_unaware_call(sys._getframe(2)):
         _warn("the model reads the type of a frozen layer's weight, and may round to it")
-
-
-def _is_in_unaware_call(reader: FrameType) -> bool:
-    names = (frame.f_code.co_name for frame, _ in traceback.walk_stack(reader))
-    return _find_user(reader) == "model" and "forward" in names
 
 
 def _warn_of_learning() -> None:

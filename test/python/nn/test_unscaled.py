@@ -78,6 +78,32 @@ def test_an_owner_cannot_compute_with_a_frozen_weight(device, read):
     assert torch.equal(model(x), expected)
 
 
+def scripted(x, child):
+    source = "def route(x, w):\n    return x @ w.t().float()\n"
+    return torch.jit.CompilationUnit(source).route(x, child.weight)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        scripted,
+        lambda x, child: torch.vmap(lambda row: x @ row.float())(child.weight).T,
+        lambda x, child: x @ torch.as_tensor(child.weight, dtype=x.dtype).T,
+        lambda x, child: x @ torch.asarray(child.weight.data.T, dtype=x.dtype),
+    ],
+    ids=["TorchScript", "vmap", "as_tensor", "asarray"],
+)
+def test_nor_in_ways_that_bypass_torch_function(device, read):
+    model, x = Owner(read, device), torch.ones(2, 128, device=device)
+    assert torch.equal(model(x), model.child(x))
+    convert(model, frozen=True)
+    with (
+        pytest.warns(fp8gemm.ScalingWarning, match="computes with a frozen layer's weight"),
+        pytest.raises(RuntimeError if read is scripted else fp8gemm.ArgumentError),
+    ):
+        model(x)
+
+
 @pytest.mark.parametrize(
     "use",
     [
@@ -119,15 +145,6 @@ def test_a_loader_that_writes_a_plain_weight_is_warned(device, write):
         write(model.child.weight, torch.ones(16, 128, device=device))
 
 
-@pytest.mark.parametrize("rows", [slice(8), list(range(15, -1, -1))], ids=["pruned", "reordered"])
-def test_rearranging_a_weight_without_its_scales_warns(device, rows):
-    convert(model := Owner(None, device), frozen=True)
-    weight = model.child.weight
-    weight.data = weight.data.clone()
-    with pytest.warns(fp8gemm.ScalingWarning, match="used as a plain one"):
-        weight.data = weight.data[rows]
-
-
 def test_the_owner_of_a_layer_that_was_made_by_hand_is_warned(device):
     model = Owner(widened, device)
     model.child = Fp8Linear(128, 16, device=device, frozen=True)
@@ -138,9 +155,11 @@ def test_the_owner_of_a_layer_that_was_made_by_hand_is_warned(device):
 @pytest.mark.parametrize(
     "use", [lambda x, c: x.to(c.weight.dtype), lambda x, c: c.weight.new_empty(x.shape).copy_(x)]
 )
-def test_an_owner_that_rounds_to_the_weights_type_is_warned(device, use):
+@pytest.mark.parametrize("compiled", [False, True])
+def test_an_owner_that_rounds_to_the_weights_type_is_warned(device, compile_, use, compiled):
     convert(model := Owner(use, device), frozen=True)
     assert model.child.weight.dtype == torch.float8_e4m3fn
+    model = compile_(model, fullgraph=True) if compiled else model
     with pytest.warns(fp8gemm.ScalingWarning, match="reads the type of a frozen layer's weight"):
         model(torch.ones(2, 128, device=device))
 
@@ -193,11 +212,16 @@ def multiplies(x, child):
     return fp8gemm.matmul(*a, child.weight, child.weight_scale_inv, out_dtype=x.dtype)
 
 
+def passes_on(x, child):
+    _, scales = child.parameters()
+    return fp8gemm.matmul(*fp8gemm.quantize(x), child.weight, scales, out_dtype=x.dtype)
+
+
 def scales_by_hand(x, child):
     return x @ (child.weight.float() * child.weight_scale_inv).T
 
 
-@pytest.mark.parametrize("use", [inspects, inspects_data, multiplies, scales_by_hand])
+@pytest.mark.parametrize("use", [inspects, inspects_data, multiplies, passes_on, scales_by_hand])
 def test_right_uses_of_a_frozen_weight_still_work(device, compile_, use):
     model, x = Owner(use, device), torch.full((2, 128), 7.0, device=device)
     weight = model.child.weight.detach()
@@ -217,45 +241,3 @@ def test_an_owner_may_replace_a_frozen_weights_data(device):
     model(torch.ones(16, 128, device=device).to(torch.float8_e4m3fn))
     assert (model.state_dict()["child.weight"].float() == 1).all()
     assert model.child.weight.note == "loaded"
-
-
-def replace_weight(layer, weight):
-    """As accelerate does."""
-    layer._parameters["weight"] = nn.Parameter(weight, requires_grad=False)
-
-
-def tie_weight(layer, weight):
-    layer.weight = Fp8Linear(128, 16, device=weight.device, frozen=True).weight
-
-
-def load_weight(layer, weight):
-    layer.load_state_dict({"weight": weight}, strict=False)
-
-
-def load_scales(layer, _):
-    layer.load_state_dict({"weight_scale_inv": torch.ones(1, 1)}, strict=False)
-
-
-@pytest.mark.parametrize("load", [replace_weight, tie_weight, load_weight, load_scales])
-@pytest.mark.parametrize("origin", ["converted", "copied", "meta"])
-def test_half_of_a_new_pair_warns(device, origin, load):
-    home = "meta" if origin == "meta" else device
-    convert(model := nn.Sequential(nn.Linear(128, 16, bias=False, device=home)), frozen=True)
-    model = copy.deepcopy(model) if origin == "copied" else model
-    model = model.to_empty(device=device) if origin == "meta" else model
-    x, weight = torch.full((2, 128), 7.0, device=device), torch.full((16, 128), 3.5, device=device)
-    model(x)
-    load(model[0], weight.to(torch.float8_e4m3fn))
-    with pytest.warns(fp8gemm.ScalingWarning, match="got only one of its weight and"):
-        model.to(device)(x)
-    model[0].load_state_dict(
-        {"weight": weight.to(torch.float8_e4m3fn), "weight_scale_inv": torch.ones(1, 1)}
-    )
-    assert torch.equal(model(x), x @ weight.T)
-
-
-def test_a_hook_may_offload_a_frozen_weight(device):
-    convert(model := nn.Sequential(nn.Linear(128, 16, device=device)), frozen=True)
-    model[0].register_forward_hook(lambda layer, *_: replace_weight(layer, layer.weight.to("meta")))
-    model(torch.ones(2, 128, device=device))
-    assert model[0].weight.is_meta

@@ -93,7 +93,7 @@ def _linear(module: Any, config: Config) -> Fp8Linear:
         raise ArgumentError("a plain weight")
     layer = Fp8Linear._from_stored(require_scales("", stored), 2, True, stored.weight.device, None)
     layer._replaces_original = True
-    layer._mark_pairs()
+    layer._seal_pairs()
     return layer
 
 

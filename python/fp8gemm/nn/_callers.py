@@ -1,0 +1,54 @@
+"""Tells code that knows of a frozen weight's scales from code that expects an `nn.Linear`'s.
+
+A program may rightly multiply `weight.float()` by the scales itself, so the op alone does not
+show a misuse. Only who calls it does.
+"""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable
+from types import FrameType
+from typing import Literal, TypeVar
+
+import torch
+
+from fp8gemm.nn._checkpoint import SCALES
+
+_Check = TypeVar("_Check", bound=Callable[..., None])
+_GUARD = "fp8gemm.nn._unscaled"
+
+
+def package_of(frame: FrameType) -> str:
+    name: str = frame.f_globals.get("__name__", "")
+    return name.partition(".")[0]
+
+
+def find_user(frame: FrameType | None) -> Literal["aware", "model", "other"]:
+    """What led to `frame`: code that knows of the scales, a module's method, or neither."""
+    while frame:
+        if frame.f_globals.get("__name__") != _GUARD:
+            names = *frame.f_code.co_names, *frame.f_code.co_consts
+            if package_of(frame) == "fp8gemm" or SCALES in names:
+                return "aware"
+            if isinstance(frame.f_locals.get("self"), torch.nn.Module):
+                return "model"
+        frame = frame.f_back
+    return "other"
+
+
+def is_in_unaware_call(reader: FrameType) -> bool:
+    """Whether a model is running, as opposed to being built, loaded or moved."""
+    if package_of(reader) in ("torch", "accelerate") and reader.f_code.co_name != "forward":
+        return False
+    names = (frame.f_code.co_name for frame, _ in traceback.walk_stack(reader))
+    return find_user(reader) == "model" and "forward" in names
+
+
+def run_when_traced(check: _Check) -> _Check:
+    """Dynamo runs it once, and leaves it out of the graph.
+
+    `torch.compiler.assume_constant_result` would do the same, and take a second to import.
+    """
+    vars(check)["_dynamo_marked_constant"] = True
+    return check

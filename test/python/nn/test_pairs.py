@@ -1,0 +1,125 @@
+"""A frozen weight is never run with another's scales without a word."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+import fp8gemm
+from fp8gemm.nn import Fp8Linear, convert
+
+pytestmark = pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
+STALE = {"expected_warning": fp8gemm.ScalingWarning, "match": "got only one of its weight and"}
+
+
+def frozen_model(device):
+    convert(model := nn.Sequential(nn.Linear(128, 16, bias=False, device=device)), frozen=True)
+    return model
+
+
+def replace_weight(layer, weight):
+    """As accelerate does."""
+    layer._parameters["weight"] = nn.Parameter(weight, requires_grad=False)
+
+
+def tie_weight(layer, weight):
+    layer.weight = Fp8Linear(128, 16, device=weight.device).freeze().weight
+
+
+def load_weight(layer, weight):
+    layer.load_state_dict({"weight": weight}, strict=False)
+
+
+def load_scales(layer, _):
+    layer.load_state_dict({"weight_scale_inv": torch.ones(1, 1)}, strict=False)
+
+
+def copy_weight(layer, weight):
+    layer.weight.data.copy_(weight)
+
+
+def copy_into_state(layer, weight):
+    """As nanoGPT loads a checkpoint."""
+    layer.state_dict()["weight"].copy_(weight.bfloat16())
+
+
+def set_data(layer, weight):
+    layer.weight.data = weight
+
+
+LOADS = replace_weight, tie_weight, load_weight, load_scales, copy_weight, copy_into_state, set_data
+
+
+@pytest.mark.parametrize("load", LOADS)
+@pytest.mark.parametrize("origin", ["converted", "copied", "meta"])
+def test_half_of_a_new_pair_warns(device, origin, load):
+    model = frozen_model("meta" if origin == "meta" else device)
+    model = copy.deepcopy(model) if origin == "copied" else model
+    model = model.to_empty(device=device) if origin == "meta" else model
+    x, weight = torch.full((2, 128), 7.0, device=device), torch.full((16, 128), 3.5, device=device)
+    # `to_empty` may have left these very values.
+    weight = weight if model[0].weight.view(torch.int8)[0, 0] < 0 else -weight
+    model(x)
+    load(model[0], weight.to(torch.float8_e4m3fn))
+    with pytest.warns(**STALE):
+        model.to(device)(x)
+    model[0].load_state_dict(
+        {"weight": weight.to(torch.float8_e4m3fn), "weight_scale_inv": torch.ones(1, 1)}
+    )
+    assert torch.equal(model(x), x @ weight.T)
+
+
+@pytest.mark.parametrize("rows", [slice(8), list(range(15, -1, -1))], ids=["pruned", "reordered"])
+def test_rearranging_a_weight_without_its_scales_warns(device, rows):
+    model, x = frozen_model(device), torch.ones(2, 128, device=device)
+    weight = model[0].weight
+    weight.data = weight.data.clone()
+    model(x)
+    weight.data = weight.data[rows]
+    with pytest.warns(**STALE):
+        model(x)
+
+
+def test_compiling_or_copying_half_of_a_pair_warns(device, compile_):
+    model = frozen_model(device)
+    copy_into_state(model[0], torch.ones(16, 128, device=device))
+    with pytest.warns(**STALE):
+        compile_(model, fullgraph=True)(torch.ones(2, 128, device=device))
+    with pytest.warns(**STALE):
+        copy.deepcopy(model)
+
+
+@pytest.mark.parametrize("through", [torch.Tensor.detach, lambda x: x.data], ids=["detach", "data"])
+@pytest.mark.parametrize("step", [1, -1], ids=["weight first", "scales first"])
+def test_a_loader_may_copy_both(device, through, step):
+    model, other = frozen_model(device), frozen_model(device)
+    x = torch.randn(2, 128, device=device)
+    # The second time, neither changes.
+    for _ in range(2):
+        for name, value in list(other.state_dict().items())[::step]:
+            through(model.get_parameter(name)).copy_(value)
+        assert torch.equal(model(x), other(x))
+
+
+def test_a_new_weight_may_come_with_the_same_scales(device):
+    model, x = frozen_model(device), torch.randn(2, 128, device=device)
+    before, (weight, scales) = model(x), model.state_dict().values()
+    weight.copy_(-weight.float())
+    scales.copy_(scales.clone())
+    assert torch.equal(model(x), -before)
+
+
+def test_a_layer_may_be_frozen_under_inference_mode(device):
+    with torch.inference_mode():
+        convert(model := nn.Sequential(nn.Linear(128, 16, device=device)))
+        expected = model(x := torch.randn(2, 128, device=device))
+        model[0].freeze()
+        assert torch.equal(model(x), expected)
+
+
+def test_a_hook_may_offload_a_frozen_weight(device):
+    convert(model := nn.Sequential(nn.Linear(128, 16, device=device)), frozen=True)
+    model[0].register_forward_hook(lambda layer, *_: replace_weight(layer, layer.weight.to("meta")))
+    model(torch.ones(2, 128, device=device))
+    assert model[0].weight.is_meta
