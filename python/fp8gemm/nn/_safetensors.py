@@ -46,6 +46,9 @@ def read_layers(
 
 class _Checkpoint:
     def __init__(self, path: Path) -> None:
+        self._config = read_config(path if path.is_dir() else path.parent)
+        if path.is_dir() and self._config.weights_file:
+            path /= self._config.weights_file
         self._path = path
         self._open = functools.cache(_open)
         self._shard = None
@@ -56,7 +59,6 @@ class _Checkpoint:
             self._files, self._indexed = [], _by_layer(_read_index(path).items())
         else:
             self._files, self._indexed, self._shard = [path], self._list_with(path), path
-        self._config = read_config(path if path.is_dir() else path.parent)
         warn_of_rotations(self._config, path)
 
     def _list_with(self, shard: Path) -> _Places:

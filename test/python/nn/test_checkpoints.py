@@ -331,6 +331,13 @@ def test_an_unsharded_file_beside_an_index(tmp_path, variant):
     assert torch.equal(bias("", "b"), whole["b.bias"])
 
 
+def test_the_configuration_may_name_the_file(tmp_path):
+    stale, new = stored("a."), stored("a.")
+    save_shards(tmp_path, {"1": stale, "tuned": new}, dict.fromkeys(stale, "1"))
+    (tmp_path / "config.json").write_text('{"transformers_weights": "tuned.safetensors"}')
+    assert torch.equal(Fp8Linear.from_safetensors(tmp_path, "a").bias, new["a.bias"])
+
+
 def test_without_an_index_copies_must_agree(tmp_path):
     a = stored("a.")
     save_shards(tmp_path, {"1": a | stored("b."), "2": a | stored("b.")})
