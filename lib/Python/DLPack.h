@@ -7,8 +7,8 @@
 
 namespace fp8gemm::dlpack {
 
-/// The code of IEEE's types, which BF16 and FP8 do not share.
-constexpr uint8_t kFloat = 2;
+/// The codes of IEEE's types and of BF16.
+constexpr uint8_t kFloat = 2, kBFloat = 4;
 
 struct Tensor {
   char *data;

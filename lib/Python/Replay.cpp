@@ -119,7 +119,7 @@ struct Slot {
     if (view.rank > kMaxRank || (view.rank > 0 && !view.strides))
       return false;
     // DLPack leaves out the sign that a view of complex numbers may carry.
-    if (view.code == dlpack::kFloat &&
+    if ((view.code == dlpack::kFloat || view.code == dlpack::kBFloat) &&
         Owned(PyObject_CallFunctionObjArgs(isNegativeView, tensor, nullptr))
                 .get() != Py_False) {
       PyErr_Clear();

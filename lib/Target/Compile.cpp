@@ -7,11 +7,13 @@
 #include "fp8gemm/Pipelines/Passes.h"
 #include "fp8gemm/Support/Rewriting.h"
 
+#include "mlir/Analysis/CallGraph.h"
 #include "mlir/Support/Timing.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -24,8 +26,37 @@ void mlir::fp8gemm::registerDialectsForCompiling(DialectRegistry &registry) {
   registerNVVMDialectTranslation(registry);
 }
 
+/// Functions that each call the next twice would grow exponentially. The
+/// inliner fills in every function, from the callees up.
+static LogicalResult checkInlinedSize(ModuleOp module) {
+  constexpr size_t kMaxCopiedOps = 65536;
+  const CallGraph graph(module);
+  SymbolTableCollection symbols;
+  DenseMap<const CallGraphNode *, size_t> sizes;
+  size_t copied = 0;
+  for (const CallGraphNode *node : llvm::post_order(&graph)) {
+    if (node->isExternal())
+      continue;
+    size_t size = 0;
+    node->getCallableRegion()->walk([&](Operation *op) {
+      auto call = dyn_cast<CallOpInterface>(op);
+      size_t body =
+          call ? sizes.lookup(graph.resolveCallable(call, symbols)) : 0;
+      size += 1 + body;
+      copied += body;
+    });
+    sizes[node] = size;
+    if (copied > kMaxCopiedOps)
+      return emitError(node->getCallableRegion()->getLoc())
+             << "inlining would copy more than " << kMaxCopiedOps << " ops";
+  }
+  return success();
+}
+
 FailureOr<func::FuncOp> mlir::fp8gemm::inlineIntoOneFunction(ModuleOp module) {
   if (contains<func::CallOp>(module)) {
+    if (failed(checkInlinedSize(module)))
+      return failure();
     PassManager passes(module.getContext());
     passes.addPass(createCheckLimits());
     // The inliner's own clean-up would fold shape ops that are yet unchecked.

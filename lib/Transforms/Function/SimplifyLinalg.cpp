@@ -157,10 +157,18 @@ static LogicalResult skipUnitDimensions(linalg::GenericOp op,
   return failure();
 }
 
+/// Each fusion copies both bodies, so a long chain would take quadratic time.
+static bool hasShortBody(Operation *op) {
+  constexpr unsigned kMaxFusedOps = 512;
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  return !generic || llvm::hasNItemsOrLess(*generic.getBody(), kMaxFusedOps);
+}
+
 /// Nothing is computed twice, unless it only repeats or converts fewer values.
 static bool shouldFuse(OpOperand *use) {
   auto producer = use->get().getDefiningOp<linalg::GenericOp>();
-  return producer && isMemoryEffectFree(producer) &&
+  return producer && hasShortBody(producer) && hasShortBody(use->getOwner()) &&
+         isMemoryEffectFree(producer) &&
          (producer->hasOneUse() ||
           llvm::hasSingleElement(producer.getBody()->getOperations()));
 }

@@ -56,7 +56,8 @@ TEST(NpyTest, SaysWhatIsWrong) {
       {makeFile("|u1", "99999999999999999999,", ""), "has the invalid shape"},
       {makeFile("|u1", "3, 2", "abcdef"), "but its argument needs [2, 3]"},
       {makeFile("|i1", "2, 3", "abcdef"),
-       "f8E4M3FN takes 'u1' or 'f4'; save its values with astype('f4')"}};
+       "f8E4M3FN takes 'u1' or 'f4'; save its values with astype('f4'), but "
+       "if its integers are the bits of floats, view them as their own type"}};
   for (const auto &each : cases)
     EXPECT_THAT([&] { read(each.first); },
                 ThrowsMessage<runtime::Error>(HasSubstr(each.second)));

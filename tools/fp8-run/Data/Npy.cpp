@@ -101,12 +101,17 @@ void NpyArray::copyTo(HostTensor &tensor) const {
            formatShape(tensor.getShape()));
   int32_t type = tensor.getType();
   bool raw = dtype == kRawDtypes[type];
-  if (!raw && (dtype != "f4" || type >= FP8GEMM_TYPE_I32))
+  if (!raw && (dtype != "f4" || type >= FP8GEMM_TYPE_I32)) {
+    bool takesValues = type < FP8GEMM_TYPE_I32;
     refuse(path, " has dtype '", dtype, "', but an argument of type ",
            runtime::kElementTypeNames[type], " takes '", kRawDtypes[type],
-           type < FP8GEMM_TYPE_F32
-               ? "' or 'f4'; save its values with astype('f4')"
-               : "'");
+           type < FP8GEMM_TYPE_F32 ? "' or 'f4'" : "'",
+           takesValues ? "; save its values with astype('f4')" : "",
+           takesValues && dtype[0] != 'f'
+               ? ", but if its integers are the bits of floats, view them as "
+                 "their own type first"
+               : "");
+  }
   if (isE5M2 && type != FP8GEMM_TYPE_F8E5M2)
     refuse(path, " holds E5M2, but its argument has type ",
            runtime::kElementTypeNames[type],
