@@ -298,3 +298,28 @@ def test_an_intermediate_of_four_dimensions(device):
     }""")
     x = integers(2, 3, 5, 7, 3, device=device)
     assert torch.equal(function(x), x.amax(4).clamp_min(0).sum(3))
+
+
+@pytest.mark.emulator
+def test_a_destination_that_would_stay_unwritten_is_refused(device):
+    function = fp8gemm.compile("""func.func @square(%x: memref<4xf32>, %y: memref<4xf32>) {
+      linalg.square ins(%x : memref<4xf32>) outs(%y : memref<4xf32>)
+      return
+    }""")
+    x, y = torch.full((4,), 3.0), torch.zeros(4)
+    function(x, y)
+    assert (y == 9).all()
+    with pytest.raises(fp8gemm.ArgumentError, match="is a negative view"):
+        function(x, torch._neg_view(y))
+
+    class Copying:
+        def __dlpack_device__(self):
+            return 1, 0
+
+        def __dlpack__(self):
+            return y.numpy().copy().__dlpack__()
+
+    with pytest.raises(fp8gemm.ArgumentError, match="DLPack gave a copy"):
+        function(x.numpy(), Copying())
+    with pytest.raises(fp8gemm.ArgumentError, match="view them as their own type; then convert"):
+        function(x.view(torch.int32), y)

@@ -18,7 +18,7 @@ from fp8gemm._interop.arrays import Array
 from fp8gemm._interop.frameworks import Framework, adopt, framework_of
 from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
 from fp8gemm._interop.placeholders import Placeholder, Unplaced
-from fp8gemm._interop.torch_tensors import is_torch_tensor, lacks_memory
+from fp8gemm._interop.torch_tensors import is_torch_tensor, lacks_memory, plain_tensor
 from fp8gemm._ir.dtypes import dtype_name
 from fp8gemm._native.devices import select_device
 from fp8gemm.errors import ArgumentError
@@ -117,6 +117,11 @@ class Operation:
             if len(_plans) >= _MAX_PLANS:
                 _forget_plans()
             _plans[key] = plan
+        # `adopt` cannot tell which arguments of a compiled function are written.
+        originals = dict(zip(self._names, arguments, strict=True))
+        for name in (plan.inputs[slot].name for slot in plan.written):
+            if is_torch_tensor(originals[name]):
+                plain_tensor(name, originals[name], is_written=True)
         return plan, adopted
 
     def _plan_ahead(self, options: tuple[object, ...], arguments: Sequence[Any]) -> Plan:

@@ -163,7 +163,7 @@ class Plan:
         if out.name in self._read_only:
             raise ArgumentError(
                 f"{out.name} is read-only, or DLPack gave a copy of it; "
-                "pass a writable array, or omit it"
+                "pass a writable array in its place, and copy the result back"
             )
         if out.may_overlap_itself:
             raise ArgumentError(

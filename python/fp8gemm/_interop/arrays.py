@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # What the CUDA driver guarantees.
 _ALLOCATION_ALIGNMENT = 256
+# The libraries that are known to export their own memory.
+_SHARING = ("numpy", "cupy", "torch")
 
 
 class Array:
@@ -47,8 +49,8 @@ class Array:
             library = type(array).__module__.partition(".")[0]
             self._follows_cupy = library == "cupy"
             self._memory = _borrow(array, self._follows_cupy)
-            if library == "jaxlib":
-                # Its arrays are immutable, but its capsules do not say so.
+            # JAX's arrays are immutable, but its capsules do not say so.
+            if library == "jaxlib" or (library not in _SHARING and self._is_copy_of(array)):
                 self._memory = self._memory._replace(writable=False)
         if dtype is not None:
             new, old = (ELEMENT_TYPES.get(name) for name in (dtype_name(dtype), self.dtype))
@@ -58,6 +60,10 @@ class Array:
                     "pass a type of the same size"
                 )
             self._memory = self._memory._replace(dtype=dtype_name(dtype))
+
+    def _is_copy_of(self, array: Tensor) -> bool:
+        """Not every producer flags its copies. While one lives, another must lie elsewhere."""
+        return 0 not in self.shape and _borrow(array, False).address != self.data_ptr()
 
     # These have PyTorch's names, so that a call reads both kinds of tensor alike.
 

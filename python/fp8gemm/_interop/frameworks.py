@@ -127,22 +127,12 @@ def adopt(name: str, value: Any) -> Any:
             "array; convert it with torch.as_tensor() or numpy.asarray()"
         )
     try:
-        array = Array(value)
-        # Not every producer flags its copies. While the first lives, a second must lie elsewhere.
-        is_copy = (
-            is_written and 0 not in array.shape and Array(value).data_ptr() != array.data_ptr()
-        )
+        return Array(value)
     except (BufferError, RuntimeError) as error:
         advice = DESTINATION_ADVICE if is_written else "a plain copy on one device"
         raise ArgumentError(
             f"{name} cannot be shared through DLPack ({error}); pass {advice}"
         ) from None
-    if is_copy:
-        raise ArgumentError(
-            f"{name} gives DLPack a copy of itself, so the result would never reach it; omit out, "
-            "and copy the result into it"
-        )
-    return array
 
 
 def framework_of(tensors: Mapping[str, Any]) -> Framework:

@@ -141,9 +141,11 @@ class CompiledFunction:
 def _check(tensor: Layout, declared: _Declaration) -> None:
     dtype, shape = _DTYPES[declared["type"]], declared.get("full_shape", declared["shape"])
     if tensor.dtype != dtype:
+        may_be_bits = "int" in tensor.dtype and "float" in dtype
+        advice = "if its integers are the bits of floats, view them as their own type; then "
         raise ArgumentError(
-            f"{tensor.name} is {tensor.dtype}, but the function takes {dtype}; convert it, or "
-            "export the function for its type"
+            f"{tensor.name} is {tensor.dtype}, but the function takes {dtype}; "
+            f"{advice if may_be_bits else ''}convert it, or export the function for its type"
         )
     if len(tensor.shape) != len(shape) or any(
         size not in (None, given) for size, given in zip(shape, tensor.shape, strict=True)

@@ -144,13 +144,12 @@ def test_an_array_that_exports_a_copy_cannot_be_out(device, says_so):
     out, scales = np.zeros((4, 4), np.float32), np.zeros((4, 1), np.float32)
     fp8gemm.matmul(a, Copying(scale), a, scale, out=out)
     assert (out == 16).all()
-    with pytest.raises(fp8gemm.ArgumentError, match="out gives DLPack a copy"):
+    with pytest.raises(fp8gemm.ArgumentError, match=r"out is .* DLPack gave a copy"):
         fp8gemm.matmul(a, scale, a, scale, out=Copying(out))
-    with pytest.raises(fp8gemm.ArgumentError, match="out_scales gives DLPack a copy"):
+    with pytest.raises(fp8gemm.ArgumentError, match=r"out_scales is .* DLPack gave a copy"):
         fp8gemm.quantize(np.ones((4, 16), np.float32), out=(a, Copying(scales)))
-    if says_so:
-        with pytest.raises(fp8gemm.ArgumentError, match="DLPack gave a copy"):
-            fp8gemm.matmul(a, scale, a, scale, out=fp8gemm.Array(Copying(out)))
+    with pytest.raises(fp8gemm.ArgumentError, match="DLPack gave a copy"):
+        fp8gemm.matmul(a, scale, a, scale, out=fp8gemm.Array(Copying(out)))
 
 
 def test_a_later_version_of_dlpack_is_refused():

@@ -9,7 +9,9 @@ from fp8gemm.testing import Case, make_inputs
 
 def negative_view(x):
     """The same values, in memory that holds their opposites."""
-    view = torch.complex(x, -x).conj().imag
+    # No complex type has parts in BF16.
+    is_bf16 = x.dtype == torch.bfloat16
+    view = torch._neg_view(-x) if is_bf16 else torch.complex(x, -x).conj().imag
     assert view.is_neg()
     return view
 
@@ -19,7 +21,7 @@ def operands(device):
     return make_inputs(Case(8, 32, 128), "exact", device)[:4]
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 @pytest.mark.filterwarnings("ignore:ComplexHalf")
 def test_a_negative_view_is_quantized_with_its_sign(device, dtype):
     x = negative_view(torch.linspace(-1, 2, 1024, dtype=dtype, device=device).view(8, 128))
@@ -27,7 +29,7 @@ def test_a_negative_view_is_quantized_with_its_sign(device, dtype):
     for _ in range(2):
         assert torch.equal(fp8gemm.quantize(x)[0].float(), expected.float())
         # This leaves a plan for the very same layout.
-        fp8gemm.quantize(torch.complex(x, x).imag)
+        fp8gemm.quantize(torch._neg_view(x))
 
 
 def test_negative_views_among_a_matmuls_tensors(device, operands):
