@@ -7,11 +7,12 @@ import pytest
 import torch
 import transformers
 from accelerate.utils import set_module_tensor_to_device
+from safetensors.torch import save_file
 from tiny_models import BF16, SIZES, as_gpt_oss, plain_model
 from torch import nn
 
 import fp8gemm
-from fp8gemm.nn import convert
+from fp8gemm.nn import Fp8GroupedLinear, convert
 
 # Four operands are rounded to E4M3, which costs each 2.6% of its norm. The first two count twice
 # in a product of gate and up, or in a square, and a gradient has those of its own pass too.
@@ -108,6 +109,43 @@ def test_frozen_experts_take_on_a_checkpoints_format():
         model.load_state_dict({x: y for x, y in state.items() if "bias" not in x}, strict=False)
     model.load_state_dict(state)
     assert_near(model.experts(*inputs), twin.experts(*inputs), OUTPUT_ERROR)
+
+
+@torch.no_grad()
+def test_fp8_must_say_whether_gate_and_up_alternate(tmp_path):
+    twin, inputs, name = block("gpt-oss"), tokens(), "experts.gate_up_proj"
+    state = twin.state_dict()
+    for key in (name, "experts.down_proj"):
+        state[key], state[f"{key}_scale_inv"] = fp8gemm.quantize(state[key].mT, "128x128")
+    convert(model := copy.deepcopy(twin), frozen=True)
+    save_file({x: y.contiguous() for x, y in state.items()}, tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text('{"model_type": "gpt_oss"}')
+    with pytest.raises(fp8gemm.ArgumentError, match="rows could alternate"):
+        model.load_state_dict(state)
+    with pytest.raises(fp8gemm.ArgumentError, match="rows could alternate"):
+        Fp8GroupedLinear.from_safetensors(tmp_path, name)
+    model.load_state_dict(state | {f"{name}_is_sorted": torch.tensor(False)})
+    assert_near(model.experts(*inputs), twin.experts(*inputs), OUTPUT_ERROR)
+    told = Fp8GroupedLinear.from_safetensors(tmp_path, name, interleaved=True)
+    save_file(model.state_dict(), tmp_path / "model.safetensors")
+    saved = Fp8GroupedLinear.from_safetensors(tmp_path, name)
+    assert torch.equal(saved.dequantized_weight(), told.dequantized_weight())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: {"experts.down_proj": x.to(torch.float8_e4m3fn)},
+        lambda x: {"experts.down_proj": x.to(torch.int8)},
+        lambda x: {"experts.down_proj.weight_scale": x[:, :1, :1]},
+    ],
+    ids=["fp8", "int8", "scales"],
+)
+def test_master_weights_take_no_part_of_a_quantised_one(change):
+    convert(model := block())
+    state = model.state_dict()
+    with pytest.raises(fp8gemm.ArgumentError, match="down_proj is quantised"):
+        model.load_state_dict(state | change(state["experts.down_proj"]), strict=False)
 
 
 @torch.no_grad()

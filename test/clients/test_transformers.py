@@ -220,15 +220,32 @@ def test_missing_scales_are_refused(tmp_path):
         load(tmp_path)
 
 
-@pytest.mark.parametrize("dtype", [torch.float8_e5m2, BF16])
-def test_a_weight_that_transformers_would_cast_is_refused(tmp_path, dtype):
-    write(tmp_path, "dense", "blocks")
-    file = tmp_path / "model.safetensors"
+def change_down_proj(folder, change, ending=""):
+    file = folder / "model.safetensors"
     tensors = {x: y.clone() for x, y in load_file(file).items()}
-    name = "model.layers.0.mlp.down_proj.weight"
-    save_file(tensors | {name: tensors[name].to(dtype)}, file)
-    with pytest.raises(fp8gemm.ArgumentError, match=f"{name} is .* beside its scales"):
+    name = f"model.layers.0.mlp.down_proj.weight{ending}"
+    save_file(tensors | {name: change(tensors[name])}, file)
+    return name
+
+
+@pytest.mark.parametrize("format", ["blocks", "rows"])
+@pytest.mark.parametrize("dtype", [torch.float8_e5m2, BF16])
+def test_a_weight_that_transformers_would_cast_is_refused(tmp_path, format, dtype):
+    write(tmp_path, "dense", format)
+    name = change_down_proj(tmp_path, lambda x: x.to(dtype))
+    with pytest.raises(fp8gemm.ArgumentError, match=f"{name} is .* would cast it to E4M3"):
         load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("format", "ending", "stated"),
+    [("blocks", "_scale_inv", {"scale_fmt": "ue8m0"}), ("rows", "_scale", {})],
+)
+def test_scales_are_not_rounded(tmp_path, format, ending, stated):
+    write(tmp_path, "dense", format, FORMATS[format][2] | stated)
+    name = change_down_proj(tmp_path, lambda x: x.float() * 1.2345, ending).rpartition(".")[0]
+    expected = Fp8Linear.from_safetensors(tmp_path, name).dequantized_weight()
+    assert torch.equal(load(tmp_path).get_submodule(name).dequantized_weight(), expected)
 
 
 def test_a_checkpoint_that_rotates_its_inputs_warns(tmp_path):

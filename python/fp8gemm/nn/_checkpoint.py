@@ -24,6 +24,8 @@ SCALE_NAMES = (SCALES, "weight_scale", "weight_scales", "scale")
 INPUT_SCALE_NAMES = (INPUT_SCALE, "activation_scale")
 # ComfyUI describes a layer's format in this tensor.
 COMFY_FORMAT = "comfy_quant"
+# Whether the gate's rows come first, in a model that interleaves them with the up's.
+IS_SORTED = "is_sorted"
 KNOWN_NAMES = (
     *WEIGHT_NAMES,
     *SCALE_NAMES,
@@ -31,6 +33,7 @@ KNOWN_NAMES = (
     "weight_shape",
     "bias",
     COMFY_FORMAT,
+    IS_SORTED,
 )
 
 _SCALE_NAME = re.compile(
@@ -116,6 +119,8 @@ def fused_fields(stem: str, names: Iterable[str]) -> dict[str, str]:
     for name in names:
         if name == stem:
             fields["weight"] = name
+        elif name.startswith(f"{stem}."):
+            fields[name.removeprefix(f"{stem}.")] = name
         elif name.startswith(f"{stem}_"):
             rest = name.removeprefix(f"{stem}_")
             is_of_weight = rest.startswith(("scale", "blocks", "packed"))

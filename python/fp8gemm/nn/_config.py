@@ -23,6 +23,8 @@ class Config(NamedTuple):
     rotates: bool = False
     # Whether some layers are GPT-2's Conv1D, whose weight is [K, N].
     has_conv1d: bool = False
+    # Whether the model's own gate and up rows alternate.
+    interleaves: bool = False
     # The file or index that transformers reads, in place of the usual ones.
     weights_file: str | None = None
 
@@ -76,5 +78,6 @@ def parse_config(model: Any, modelopt: Any) -> Config:
         nibbles,
         bool(places & {"input", "output"}),
         any(isinstance(x, dict) and x.get("model_type") in _CONV1D_MODELS for x in parts),
+        model.get("model_type") == "gpt_oss",
         str(file) if (file := model.get("transformers_weights")) else None,
     )

@@ -13,7 +13,7 @@ import fp8gemm
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._activations import activate
 from fp8gemm.nn._autograd import linear, output_type
-from fp8gemm.nn._checkpoint import State, Stored, fused_fields
+from fp8gemm.nn._checkpoint import IS_SORTED, State, Stored, fused_fields
 from fp8gemm.nn._config import Config
 from fp8gemm.nn._expert_layout import ExpertLayout
 from fp8gemm.nn._formats import require_scales
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _SUFFIXES = ("", "_scale_inv", "_bias")
+# Frozen experts save this where they have sorted rows that the model interleaves.
+_IS_SORTED = f"{GATE_UP}_{IS_SORTED}"
 
 
 class Fp8Experts(PairedWeights):
@@ -121,12 +123,12 @@ class Fp8Experts(PairedWeights):
         name, shape = prefix + self.layout.names[index], self.layout.shape(index)
         tensors = {field: state[key].detach() for field, key in fused_fields(name, state).items()}
         is_plain = "weight" in tensors and tensors.keys() <= {"weight", "bias"}
-        # A plain weight is laid out as the original's, and MXFP4's blocks keep its order of rows.
-        keeps_order = is_plain or "weight_blocks" in tensors
-        interleaved = keeps_order and self.layout.interleaved and index == 0
         if is_plain and self.layout.transposed:
             tensors["weight"] = tensors["weight"].mT
-        stored = recognise_fused(name, tensors, config, shape[-1], interleaved)
+        config = config._replace(interleaves=self.layout.interleaved)
+        stored = recognise_fused(
+            name, tensors, config, shape[-1], None if config.interleaves else False
+        )
         has_bias = self._stored(f"{self.layout.names[index]}_bias") is not None
         if stored is None or stored.shape != shape or has_bias != (stored.bias is not None):
             raise ArgumentError(
@@ -150,6 +152,8 @@ class Fp8Experts(PairedWeights):
             # An optimiser may hold the bias, and so may the original, which needs the old order.
             if stored.bias is not None and stored.bias.data_ptr() != bias.data_ptr():
                 setattr(self, f"{name}_bias", Parameter(stored.bias, bias.requires_grad))
+        if self.layout.interleaved:
+            self.register_buffer(_IS_SORTED, _true(projections[0].weight))
         self._seal_pairs()
 
     def _save_to_state_dict(self, destination: State, prefix: str, keep_vars: bool) -> None:
@@ -157,20 +161,26 @@ class Fp8Experts(PairedWeights):
         weight, scales = prefix + GATE_UP, f"{prefix}{GATE_UP}_scale_inv"
         if scales in destination and not keep_vars:
             destination[scales] = unambiguous_scales(destination[weight], destination[scales])
+            if self.layout.interleaved:
+                # `to_empty` would have lost the buffer's value.
+                destination[prefix + _IS_SORTED] = _true(destination[weight])
 
     def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
         for index, name in enumerate(self.layout.names):
             keys = fused_fields(prefix + name, state_dict)
-            if not self.frozen and keys.keys() - {"weight", "bias"}:
+            has_codes = any(state_dict[key].itemsize == 1 for key in keys.values())
+            if not self.frozen and (has_codes or keys.keys() - {"weight", "bias"}):
                 raise ArgumentError(
                     f"{prefix}{name} is quantised, but the experts have master weights; "
-                    "convert with frozen=True before loading"
+                    "convert with frozen=True before loading it with its scales"
                 )
             if not self.frozen or not keys:
                 continue
             stored = self._read(prefix, index, state_dict, Config())
             for key in keys.values():
                 del state_dict[key]
+            if self.layout.interleaved and index == 0:
+                state_dict[prefix + _IS_SORTED] = _true(stored.weight)
             for suffix, new in zip(_SUFFIXES, stored[1:4], strict=True):
                 if new is None:
                     continue
@@ -180,3 +190,7 @@ class Fp8Experts(PairedWeights):
                     setattr(self, name + suffix, Parameter(empty, requires_grad=False))
         super()._load_from_state_dict(state_dict, prefix, *args)
         self._seal_pairs(only_new=not any(prefix + x in state_dict for x in self.layout.names))
+
+
+def _true(beside: Tensor) -> Tensor:
+    return torch.ones(1, dtype=torch.bool, device=beside.device)

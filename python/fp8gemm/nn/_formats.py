@@ -47,6 +47,11 @@ def recognise(prefix: str, tensors: State, config: Config, k: int | None = None)
     weight = tensors[weight_name]
     if weight.ndim < 2:
         raise ArgumentError(f"{prefix}{weight_name} is not a matrix; name a linear layer")
+    if type(weight).dequantize is not Tensor.dequantize:
+        raise ArgumentError(
+            f"{prefix}{weight_name} is of type {type(weight).__name__}, which another library has "
+            "quantised; pass its dequantize(), or leave this layer as it is"
+        )
     is_float = weight.is_floating_point() and not _four_bit.is_float4(weight)
 
     if scales_name is None:

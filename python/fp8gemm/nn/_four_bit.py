@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
+
 import torch
 from torch import Tensor
 
 from fp8gemm._ir.dtypes import WIDE_FLOAT_TYPES, dtype_name
 from fp8gemm._ir.packing import GROUP_SIZE
 from fp8gemm._ir.shapes import SCALE_BLOCK_WIDTH, ceil_div
-from fp8gemm.errors import ArgumentError
+from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn._blocks import E8M0, are_powers_of_two, repeat
 from fp8gemm.nn._checkpoint import State, Stored, is_packed, packing_of
 from fp8gemm.nn._config import Config
@@ -93,7 +95,13 @@ def _from_bytes(
     if (k == 2 * columns or config.nibbles == "int4") and count == ceil_div(
         2 * columns, SCALE_BLOCK_WIDTH
     ):
-        # From two's complement.
+        if config.nibbles != "int4":
+            warnings.warn(
+                f"{name} is read as pairs of INT4 in two's complement, as W4AFP8 stores them, but "
+                "could be E2M1 or offset by 8; if it is, dequantise it, and pass the result alone",
+                ScalingWarning,
+                stacklevel=1,
+            )
         return _int4(name, weight.view(torch.uint8) ^ 0x88, scales, config)
     if config.integer_bits:
         return None

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections.abc import Sequence
 
 from torch import Tensor
 
+from fp8gemm._dispatch.plan import callers_level
 from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling
-from fp8gemm.errors import ArgumentError
+from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn._blocks import find_scaling, repeat
-from fp8gemm.nn._checkpoint import State, Stored, is_fp8
+from fp8gemm.nn._checkpoint import IS_SORTED, State, Stored, is_fp8
 from fp8gemm.nn._config import Config
 from fp8gemm.nn._formats import find_scales, recognise
 from fp8gemm.nn._joining import deinterleave, join, tallest_block
@@ -22,13 +25,28 @@ def recognise_fused(
 ) -> Stored | None:
     """As `recognise`, of tensors that `fused_fields` has named. Gate rows come before up rows."""
     prefix, is_gated = f"{name}: ", name.rpartition(".")[2] == GATE_UP
+    if interleaved is None:
+        interleaved = is_gated and _alternates(name, tensors, config)
     if is_gated and not interleaved and (halves := _halves(prefix, tensors)):
         return join([x for half in halves if (x := recognise(prefix, half, config, k))])
     stored = recognise(prefix, tensors, config, k)
-    if interleaved is None:
-        # This is gpt-oss's layout.
-        interleaved = is_gated and "weight_blocks" in tensors
     return deinterleave(stored) if stored and interleaved else stored
+
+
+def _alternates(name: str, tensors: State, config: Config) -> bool:
+    """Whether the stored rows alternate between gate and up, as gpt-oss's do."""
+    if IS_SORTED in tensors:
+        return not (tensors[IS_SORTED].is_meta or tensors[IS_SORTED])
+    if "weight_blocks" in tensors:
+        return True
+    if config.interleaves and "weight" in tensors and is_fp8(tensors["weight"]):
+        raise ArgumentError(
+            f"{name} is FP8, and its gate and up rows could alternate, as the model's do, or be "
+            f"sorted, as frozen experts save them; add {name}_{IS_SORTED}, as torch.tensor(False) "
+            "for the first and torch.tensor(True) for the second, or give from_safetensors "
+            "interleaved="
+        )
+    return config.interleaves
 
 
 def _halves(prefix: str, tensors: State) -> list[State]:
@@ -67,8 +85,22 @@ def _readings(weight: Tensor, scales: Tensor) -> tuple[Scaling | None, Scaling |
     return whole, apart
 
 
-def has_two_readings(weight: Tensor, scales: Tensor) -> bool:
-    return all(_readings(weight, scales))
+def warn_of_halves(name: str, weight: Tensor, scales: Tensor | None) -> None:
+    """Of a weight that joins gate and up."""
+    whole, apart = (None, None) if scales is None else _readings(weight, scales)
+    if whole and apart:
+        warnings.warn(
+            f"the scales of {name} are read as {whole} blocks over all of its rows, but would "
+            "also fit gate and up halves that were quantised apart; load the halves by their own "
+            "names, or repeat the scales to one for each row, in the way that they were made",
+            ScalingWarning,
+            stacklevel=callers_level(),
+        )
+
+
+def warn_if_named_for_halves(name: str, stored: Stored) -> None:
+    if re.search(r"(gate_?up|up_gate|w1[23])\w*\.?$", name):
+        warn_of_halves(name.removesuffix("."), stored.weight, stored.scales)
 
 
 def unambiguous_scales(weight: Tensor, scales: Tensor) -> Tensor:

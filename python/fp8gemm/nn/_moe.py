@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
-from fp8gemm.errors import ArgumentError, ScalingWarning
-from fp8gemm.nn._fused_experts import has_two_readings
+from fp8gemm.errors import ArgumentError
+from fp8gemm.nn._fused_experts import warn_of_halves
 from fp8gemm.nn._layers import Fp8GroupedLinear
 from fp8gemm.nn._weights import stated_scaling
 
@@ -26,12 +25,5 @@ def moe_arguments(w1: Fp8GroupedLinear, w2: Fp8GroupedLinear) -> dict[str, Any]:
         arguments[f"{name}_scales"] = layer.weight_scale_inv.detach()
         arguments[f"{name}_bias"] = None if layer.bias is None else layer.bias.detach()
         arguments[f"{name}_scaling"] = stated_scaling(arguments[name], layer.weight_scale_inv)
-    if has_two_readings(arguments["w1"], arguments["w1_scales"]):
-        warnings.warn(
-            f"w1's scales are read as {arguments['w1_scaling']} blocks over all of its rows, but "
-            "would also fit gate and up halves that were quantised apart; load the halves by their "
-            "own names, or repeat the scales to one for each row, in the way that they were made",
-            ScalingWarning,
-            stacklevel=2,
-        )
+    warn_of_halves("w1", arguments["w1"], arguments["w1_scales"])
     return arguments

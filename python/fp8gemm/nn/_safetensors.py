@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import glob
 import json
@@ -28,7 +29,13 @@ from fp8gemm.nn._checkpoint import (
 )
 from fp8gemm.nn._config import read_config, warn_of_rotations
 from fp8gemm.nn._formats import recognise, require_scales
-from fp8gemm.nn._fused_experts import DOWN, GATE_UP, check_orientation, recognise_fused
+from fp8gemm.nn._fused_experts import (
+    DOWN,
+    GATE_UP,
+    check_orientation,
+    recognise_fused,
+    warn_if_named_for_halves,
+)
 from fp8gemm.nn._joining import deinterleave, join
 
 _INDEXES = "*.safetensors.index*.json"
@@ -60,6 +67,17 @@ class _Checkpoint:
         else:
             self._files, self._indexed, self._shard = [path], self._list_with(path), path
         warn_of_rotations(self._config, path)
+
+    @functools.cached_property
+    def _shards_at_hand(self) -> set[Path]:
+        """Those of the index that have been downloaded."""
+        shards = {x for fields in self._indexed.values() for xs in fields.values() for x in xs}
+        readable = set()
+        for shard in shards:
+            with contextlib.suppress(OSError, ArgumentError):
+                self._open(shard)
+                readable.add(shard)
+        return readable
 
     def _list_with(self, shard: Path) -> _Places:
         """A layer may go on in the next shard. An index says which, or else the shards' names."""
@@ -105,6 +123,7 @@ class _Checkpoint:
                 f"{self._path} has no {prefix}weight; pass the name of a layer, in a format that "
                 "the layers take"
             )
+        warn_if_named_for_halves(name, stored)
         return require_scales(prefix, stored)
 
     def _read_fused(self, name: str) -> State | None:
@@ -128,11 +147,13 @@ class _Checkpoint:
         listed = set().union(*(indexed.get(name, ()) for name in weights))
         if self._shard and listed != {self._shard}:
             indexed, listed = {}, set()
-        # The index has the last word. What it omits counts only if it lies beside the weight.
+        # The index has the last word. What it omits counts unless it is beside a stale weight.
         places: dict[str, set[Path]] = collections.defaultdict(set)
-        for file in listed or self._files:
-            for field in self._open(file)[1].get(module, ()):
-                places[field].add(file)
+        for file in (listed | self._shards_at_hand) if listed else self._files:
+            fields = self._open(file)[1].get(module, {})
+            if not listed or file in listed or fields.keys().isdisjoint(weights):
+                for field in fields:
+                    places[field].add(file)
         places |= indexed
 
         weight = next((name for name in weights if name in places), None)

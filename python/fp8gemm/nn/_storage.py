@@ -29,7 +29,7 @@ from fp8gemm.nn._checkpoint import (
     split_key,
 )
 from fp8gemm.nn._config import Config
-from fp8gemm.nn._fused_experts import recognise_fused
+from fp8gemm.nn._fused_experts import recognise_fused, warn_if_named_for_halves
 from fp8gemm.nn._pairs import PairedWeights
 from fp8gemm.nn._sharding import distributed_like, is_distributed, whole
 from fp8gemm.nn._unscaled import unguarded
@@ -202,6 +202,7 @@ class WeightStorage(PairedWeights):
             )
             return
         if stored:
+            warn_if_named_for_halves(prefix, stored)
             is_assigned = metadata.get("assign_to_params_buffers")
             state = self._converted(prefix, stored, (stored if is_assigned else self).weight.device)
             if stored.format == "plain":

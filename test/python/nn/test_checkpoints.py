@@ -331,6 +331,27 @@ def test_an_unsharded_file_beside_an_index(tmp_path, variant):
     assert torch.equal(bias("", "b"), whole["b.bias"])
 
 
+def test_what_the_index_omits_is_found_in_another_shard(tmp_path):
+    a, b = stored("a."), stored("b.")
+    weight = {"a.weight": a.pop("a.weight")}
+    index = {"a.weight": "1", "c.weight": "not downloaded"} | dict.fromkeys(b, "2")
+    save_shards(tmp_path, {"1": weight, "2": a | b}, index)
+    layer = Fp8Linear.from_safetensors(tmp_path, "a")
+    assert torch.equal(values(layer.state_dict()), values(a | weight, "a."))
+    assert torch.equal(layer.bias, a["a.bias"])
+
+
+@pytest.mark.parametrize("name", ["gate_up_proj", "w13"])
+def test_a_joined_layer_whose_halves_end_inside_a_block_warns(tmp_path, name):
+    state = stored(f"{name}.", n=704)
+    save_shards(tmp_path, {"model": state})
+    doubt = f"the scales of {name} are read as 128x128 blocks over all of its rows"
+    with pytest.warns(fp8gemm.ScalingWarning, match=doubt):
+        Fp8Linear.from_safetensors(tmp_path, name)
+    with pytest.warns(fp8gemm.ScalingWarning, match=doubt):
+        nn.ModuleDict({name: Fp8Linear(200, 704)}).load_state_dict(state)
+
+
 def test_the_configuration_may_name_the_file(tmp_path):
     stale, new = stored("a."), stored("a.")
     save_shards(tmp_path, {"1": stale, "tuned": new}, dict.fromkeys(stale, "1"))
@@ -401,6 +422,17 @@ def test_scales_of_other_blocks_than_the_configuration_states_warn(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config))
     with pytest.warns(fp8gemm.ScalingWarning, match="blocks of 128x64, but config.json says 128x"):
         Fp8Linear.from_safetensors(tmp_path, "a")
+
+
+def test_a_weight_that_another_library_has_quantised_is_refused():
+    class Foreign(torch.Tensor):
+        def dequantize(self):
+            return self * 2
+
+    model = nn.Sequential(nn.Linear(128, 16))
+    model[0].weight = nn.Parameter(model[0].weight.detach().as_subclass(Foreign))
+    with pytest.raises(fp8gemm.ArgumentError, match="of type Foreign, which another library has"):
+        convert(model)
 
 
 def test_tensorrts_name_for_scales_is_not_dropped(load):

@@ -119,6 +119,13 @@ def test_the_configuration_decides_what_the_tensors_cannot(
     assert_holds(read(tmp_path, changed(sample, config), device=device), sample.values)
 
 
+def test_pairs_in_an_int8_are_a_guess_without_a_configuration(device):
+    sample, layer = int4(SHAPE, 128, "w4afp8"), Fp8Linear(256, 160, False, device, frozen=True)
+    with pytest.warns(fp8gemm.ScalingWarning, match="could be E2M1 or offset by 8"):
+        layer.load_state_dict(sample.tensors)
+    assert_holds(layer, sample.values)
+
+
 def test_modelopts_own_file_can_say_w4afp8(device, tmp_path):
     config = {"quantization": {"quant_algo": "MIXED_PRECISION"}}
     (tmp_path / "hf_quant_config.json").write_text(json.dumps(config))

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
 from transformers.integrations.compressed_tensors import get_experts_scheme
 from transformers.integrations.finegrained_fp8 import ALL_FP8_EXPERTS_FUNCTIONS
 from transformers.integrations.moe import ALL_EXPERTS_FUNCTIONS
@@ -18,13 +17,16 @@ from transformers.quantizers.quantizer_finegrained_fp8 import FineGrainedFP8HfQu
 from transformers.quantizers.quantizer_mxfp4 import Mxfp4HfQuantizer
 from transformers.quantizers.quantizers_utils import should_convert_module
 
+from fp8gemm._ir.dtypes import dtype_name
 from fp8gemm.errors import ArgumentError
 from fp8gemm.integrations.transformers._choice import NAME, is_requested, logger, obstacle
 from fp8gemm.integrations.transformers._layers import is_reserved, replace_layers, reserve
+from fp8gemm.nn._blocks import E8M0, are_powers_of_two
 from fp8gemm.nn._config import read_config, warn_of_rotations
 from fp8gemm.nn._expert_layout import is_fused_experts, layout_of
 
 _Tensors = dict[str, tuple[torch.dtype, int]]
+_E4M3 = torch.float8_e4m3fn
 # Marks the experts that a log line has accounted for.
 _EXPLAINED = "_fp8gemm_explained"
 
@@ -65,6 +67,21 @@ class _Quantizer:
             return not param_name.endswith("_bias")
         return bool(self._theirs.param_needs_quantization(model, param_name, **kwargs))
 
+    def get_new_dtype(self, converter: Any, param: Any, dtype: torch.dtype | None) -> Any:
+        """transformers casts each stored float to its parameter's type, even one of 8 bits."""
+        dtype = self._theirs.get_new_dtype(converter, param, dtype)
+        if not self._is_ours or dtype not in (_E4M3, E8M0):
+            return dtype
+        if dtype == E8M0:
+            return dtype if are_powers_of_two(param[...]) else torch.float32
+        if (stored := param[:0].dtype) != _E4M3:
+            raise ArgumentError(
+                f"{converter.source_patterns[0]} is {dtype_name(stored)}, and transformers would "
+                "cast it to E4M3; store it as E4M3 with scales to match, or dequantised, with "
+                "neither scales nor a quantization_config"
+            )
+        return dtype
+
     def _process_model_after_weight_loading(self, model: Any, **kwargs: Any) -> Any:
         self._theirs._process_model_after_weight_loading(model, **kwargs)
         if self._is_ours:
@@ -88,12 +105,7 @@ class _Quantizer:
 
 
 class Fp8Quantizer(_Quantizer, FineGrainedFP8HfQuantizer):
-    """Its modules hold what the checkpoint does, but cast each weight to E4M3."""
-
-    def _process_model_before_weight_loading(self, model: Any, **kwargs: Any) -> None:
-        if self._is_ours:
-            _check_stored_types(kwargs.get("checkpoint_files") or ())
-        self._theirs._process_model_before_weight_loading(model, **kwargs)
+    """Its modules hold what the checkpoint does."""
 
 
 class Mxfp4Quantizer(_Quantizer, Mxfp4HfQuantizer):
@@ -124,6 +136,8 @@ class CompressedTensorsQuantizer(_Quantizer, CompressedTensorsHfQuantizer):
 
     def _process_model_before_weight_loading(self, model: Any, **kwargs: Any) -> None:
         self._theirs._process_model_before_weight_loading(model, **kwargs)
+        # These have the model's type, to which a checkpoint's FP32 scales would be rounded.
+        self._scale_types = _cast_scales(model, lambda _: torch.float32) if self._is_ours else {}
         # transformers drops the configuration's transforms as it parses it.
         if self._is_ours and (files := kwargs.get("checkpoint_files")):
             warn_of_rotations(read_config(Path(files[0]).parent), model.name_or_path)
@@ -140,24 +154,21 @@ class CompressedTensorsQuantizer(_Quantizer, CompressedTensorsHfQuantizer):
 
     def _process_model_after_weight_loading(self, model: Any, **kwargs: Any) -> Any:
         super()._process_model_after_weight_loading(model, **kwargs)
+        _cast_scales(model, self._scale_types.get)
         if self._is_ours and not any(hasattr(x, "quantization_scheme") for x in model.modules()):
             self.compressor.remove_decompression_hook(model)
         return model
 
 
-def _check_stored_types(files: Iterable[str]) -> None:
-    types: dict[str, str] = {}
-    for file in files:
-        if str(file).endswith(".safetensors"):
-            shard: Any = safe_open(file, "pt")
-            types |= {key: shard.get_slice(key).get_dtype() for key in shard.keys()}  # noqa: SIM118
-    for key, kind in types.items():
-        if f"{key}_scale_inv" in types and kind in ("F8_E5M2", "BF16", "F16", "F32"):
-            raise ArgumentError(
-                f"{key} is {kind} beside its scales, and transformers would cast it to E4M3; store "
-                "it as E4M3 with scales to match, or dequantised, with neither scales nor a "
-                "quantization_config"
-            )
+def _cast_scales(
+    model: Any, type_of: Callable[[str], torch.dtype | None]
+) -> dict[str, torch.dtype]:
+    """Returns the types that those of compressed-tensors' linear layers had, by name."""
+    old = {}
+    for name, x in model.named_parameters():
+        if name.endswith(".weight_scale") and x.is_floating_point() and x.itemsize > 1:
+            old[name], x.data = x.dtype, x.data.to(type_of(name))
+    return old
 
 
 def _experts_of(model: Any) -> dict[str, Any]:
