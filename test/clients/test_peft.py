@@ -4,8 +4,8 @@ import copy
 
 import pytest
 import torch
-from peft import LoraConfig, RoadConfig, get_peft_model
-from tiny_models import in_blocks, in_mxfp4, in_rows
+from peft import LoraConfig, PeftModel, RoadConfig, get_peft_model
+from tiny_models import in_blocks, in_mxfp4, in_rows, plain_model
 from torch import nn
 
 import fp8gemm
@@ -59,7 +59,7 @@ def test_lora_learns_over_a_frozen_layer(store):
     ids=["merge", "safe merge", "dora", "rotation"],
 )
 def test_what_computes_with_a_frozen_weight_is_refused(store, use):
-    with pytest.raises(fp8gemm.ArgumentError, match="merge an adapter into an unfrozen model"):
+    with pytest.raises(fp8gemm.ArgumentError, match="merge an adapter after convert"):
         use(frozen_and_twin(store)[0])
 
 
@@ -69,3 +69,17 @@ def test_an_adapter_merges_into_a_master_weight():
     ours, theirs = (adapted(x).merge_and_unload()[0] for x in (model, twin))
     assert type(ours) is Fp8Linear
     assert torch.equal(ours.weight, theirs.weight)
+
+
+def test_an_adapter_that_saves_a_frozen_head_merges_as_advised(tmp_path):
+    """PEFT saves the weight of an adapted lm_head too, and so its FP8 values and scales."""
+    convert(frozen := plain_model("dense"), frozen=True)
+    config = LoraConfig(target_modules=["lm_head"], init_lora_weights=False)
+    trained = get_peft_model(frozen, config)
+    head = trained.lm_head
+    expected = head.base_layer.dequantized_weight() + head.get_delta_weight("default")
+    with pytest.warns(UserWarning, match="save_embedding_layers"):
+        trained.save_pretrained(tmp_path)
+    convert(model := plain_model("dense"))
+    merged = PeftModel.from_pretrained(model, tmp_path).merge_and_unload()
+    torch.testing.assert_close(merged.lm_head.weight, expected)

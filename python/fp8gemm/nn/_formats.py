@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from fp8gemm._dispatch.plan import callers_level
 from fp8gemm._ir.dtypes import advice_for_scales, dtype_name
 from fp8gemm._ir.shapes import SCALE_BLOCKS, WEIGHT_SCALING, ceil_div, is_narrow, scale_shape
 from fp8gemm.errors import ArgumentError, ScalingWarning
@@ -179,6 +180,17 @@ def input_scale(prefix: str, tensors: State, groups: Sequence[int]) -> Tensor | 
             "load_state_dict the other tensors, and the layer scales its input as it runs"
         )
     return scale.float().flatten().expand(count).reshape(tuple(groups)).contiguous()
+
+
+def warn_if_unscaled(master: Tensor) -> None:
+    """A model may have been cast to FP8, or be built from the weights of frozen layers."""
+    if is_fp8(master) and not master.is_meta:
+        warnings.warn(
+            f"a layer's weight is FP8 but has no {SCALES}, so its values are taken as they are; "
+            "if they come from a frozen layer, use that layer's dequantized_weight()",
+            ScalingWarning,
+            stacklevel=callers_level(),
+        )
 
 
 def require_scales(prefix: str, stored: Stored) -> Stored:

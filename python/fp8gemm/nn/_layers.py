@@ -16,7 +16,7 @@ from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._autograd import linear, output_type
 from fp8gemm.nn._checkpoint import SCALES, Stored, is_fp8, split_key
 from fp8gemm.nn._config import Config
-from fp8gemm.nn._formats import recognise, require_scales
+from fp8gemm.nn._formats import recognise, require_scales, warn_if_unscaled
 from fp8gemm.nn._joining import stack
 from fp8gemm.nn._safetensors import read_layers
 from fp8gemm.nn._sharding import is_distributed
@@ -154,6 +154,8 @@ class Fp8Linear(_Fp8Layer, torch.nn.Linear):  # type: ignore[misc]
         if stored.scales is not None:
             weight = stored.weight
             layer._hold(as_frozen("original: ", stored, weight.dtype, weight.device).state())
+        else:
+            warn_if_unscaled(stored.weight)
         return layer.train(original.training)
 
     @classmethod

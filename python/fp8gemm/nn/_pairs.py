@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
+from fp8gemm._dispatch.plan import callers_level
 from fp8gemm.errors import ScalingWarning
 from fp8gemm.nn._callers import run_when_traced
 from fp8gemm.nn._checkpoint import SCALES, State
@@ -50,13 +51,7 @@ class PairedWeights(ExactParameters):
     @run_when_traced
     def _warn_of_stale_scales(self) -> None:
         if self._has_stale_scales():
-            warnings.warn(
-                f"a frozen layer got only one of its weight and its {SCALES}, so its results are "
-                "probably wrong; give load_state_dict both, or a BF16 or FP32 weight for the "
-                "layer to quantise",
-                ScalingWarning,
-                stacklevel=1,
-            )
+            _warn_of_half_a_pair()
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         super()._apply(fn, recurse)
@@ -73,9 +68,34 @@ class PairedWeights(ExactParameters):
         self._seal_pairs()
 
     def _save_to_state_dict(self, destination: State, prefix: str, keep_vars: bool) -> None:
+        # Nor can whoever loads this.
+        self._warn_of_stale_scales()
         super()._save_to_state_dict(destination, prefix, keep_vars)
         for weight, _ in () if keep_vars else self._pairs():
             destination[prefix + weight] = unguarded(destination[prefix + weight])
+
+    def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
+        # A loader that fills in `state_dict()` may hand the layer its own old scales.
+        for names in self._pairs():
+            weight, scales = (state_dict.get(prefix + name) for name in names)
+            own = self._stored(names[1])
+            if _are_aliases(scales, own) and weight is not None and _is_half_new(weight, own):
+                _warn_of_half_a_pair()
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def _warn_of_half_a_pair() -> None:
+    warnings.warn(
+        f"a frozen layer got only one of its weight and its {SCALES}, so its results are "
+        "probably wrong; give load_state_dict both, or a BF16 or FP32 weight alone for the "
+        "layer to quantise",
+        ScalingWarning,
+        stacklevel=callers_level(),
+    )
+
+
+def _are_aliases(x: Tensor | None, y: Tensor) -> bool:
+    return x is not None and _are_readable(x, y) and x.data_ptr() == y.data_ptr()
 
 
 def _seal(weight: Tensor, scales: Tensor) -> None:
@@ -91,16 +111,23 @@ def _is_stale(weight: Tensor, scales: Tensor) -> bool:
     seal = getattr(scales, _SEAL, None)
     if seal is None:
         return False
-    (old_versions, old_digests), versions = seal, _versions(weight, scales)
-    is_untouched = versions == old_versions and getattr(weight, _SEAL, None) == seal
+    is_untouched = _versions(weight, scales) == seal[0] and getattr(weight, _SEAL, None) == seal
     if is_untouched or not _are_readable(weight, scales):
         return False
-    # A write through the scales' `.data` changes no version.
-    has_old_scales = versions[1] == old_versions[1] and _digest(scales) == old_digests[1]
-    if has_old_scales and _digest(weight) != old_digests[0]:
+    if _is_half_new(weight, scales):
         return True
     _seal(weight, scales)
     return False
+
+
+def _is_half_new(weight: Tensor, scales: Tensor) -> bool:
+    """Whether the scales are as they were sealed, and the weight is not."""
+    if not (hasattr(scales, _SEAL) and _are_readable(weight, scales)):
+        return False
+    versions, digests = vars(scales)[_SEAL]
+    # A write through the scales' `.data` changes no version.
+    has_old_scales = _versions(weight, scales)[1] == versions[1] and _digest(scales) == digests[1]
+    return bool(has_old_scales and _digest(weight) != digests[0])
 
 
 def _versions(weight: Tensor, scales: Tensor) -> tuple[int, int]:

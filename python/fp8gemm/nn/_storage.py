@@ -137,6 +137,7 @@ class WeightStorage(PairedWeights):
     def freeze(self) -> Self:
         """Replaces the master weight with its FP8 form, for good. The outputs stay the same."""
         if not self.frozen:
+            _formats.warn_if_unscaled(self.weight)
             # Blocks lie over the whole weight, so that freezing and sharding commute.
             data, scales = quantize_weight(whole(self.weight))
             if is_distributed(self.weight):

@@ -30,6 +30,8 @@ _ARITHMETIC = re.compile(
     r"_*(tolist|item|[ir]?(add|sub|mul|matmul|truediv)|div|b?mm|addmm|einsum|linear|clamp"
     r"|fill|zero|eye|constant)_*"
 )
+# These write a number among the FP8 values, which is right only for zero.
+_WRITES_NUMBER = re.compile(r"__setitem__|(masked_fill|index_fill|fill_diagonal|scatter)_?")
 # These take only a shape, a device and a type.
 _MAKES_ANOTHER = re.compile(r"new_\w+|\w+_like")
 _GET_DATA = vars(torch._C.TensorBase)["data"].__get__
@@ -49,6 +51,15 @@ class UnscaledWeight(Tensor):
     def __new__(cls, data: Tensor, requires_grad: bool = False) -> Any:
         # accelerate makes a parameter's successor by calling its class.
         return guard(Parameter(unguarded(data), requires_grad))
+
+    # PyTorch 2.11's Dynamo fails its own guard on a subclass's inherited `T` and `mT`.
+    @property
+    def T(self) -> Tensor:  # type: ignore[override]
+        return self.permute(list(range(self.ndim))[::-1])
+
+    @property
+    def mT(self) -> Tensor:  # type: ignore[override]
+        return self.transpose(-2, -1)
 
     def __deepcopy__(self, memo: object) -> Tensor:
         is_parameter = isinstance(self, Parameter)
@@ -104,8 +115,13 @@ class UnscaledWeight(Tensor):
         if _MAKES_ANOTHER.fullmatch(name):
             return func(*args, **kwargs)
         is_misused = _ARITHMETIC.fullmatch(name) or _has_wide_floats((args, kwargs))
+        if _WRITES_NUMBER.fullmatch(name):
+            value = kwargs.get("value", args[-1])
+            is_misused = is_misused or (isinstance(value, (int, float)) and value != 0)
         if is_misused:
             _report_misuse(cls.refuses)
+        if name == "__iter__":
+            return iter([_keep_guarded(row, cls) for row in args[0].unbind()])
         result = func(*args, **kwargs)
         if not is_misused and _has_wide_floats(result):
             _report_misuse(cls.refuses)
@@ -207,8 +223,9 @@ def _is_our_op(func: Callable[..., Any]) -> bool:
 
 
 def _keep_guarded(x: Tensor, kind: type[UnscaledWeight]) -> Tensor:
-    needs_guard = (is_fp8(x) or is_packed(x)) and type(x) is Tensor
-    return x.as_subclass(kind) if needs_guard else x
+    # Under Dynamo, an op that changes nothing gives the graph's input, which cannot change class.
+    needs_guard = (is_fp8(x) or is_packed(x)) and type(x) in (Tensor, Parameter)
+    return x.detach().as_subclass(kind) if needs_guard else x
 
 
 def _has_wide_floats(values: object) -> bool:
@@ -223,7 +240,8 @@ def _report_misuse(refuses: bool) -> None:
         raise ArgumentError(
             "the model computes with a frozen layer's weight instead of calling the layer, but "
             f"that holds FP8 values without their {SCALES}; leave the layer out with "
-            "convert(..., where=), or do not freeze it; merge an adapter into an unfrozen model"
+            "convert(..., where=), or do not freeze it; load and merge an adapter after "
+            "convert(..., frozen=False), and freeze the result"
         )
     if user != "aware":
         _warn("a frozen layer's weight is used as a plain one")

@@ -383,7 +383,8 @@ def test_a_master_weight_that_was_cast_to_fp8_does_not_drop_scales():
     layer, state = Fp8Linear(200, 256).to(E4M3), stored()
     with pytest.raises(fp8gemm.ArgumentError, match="freeze it before loading"):
         layer.load_state_dict(state, strict=False)
-    layer.freeze().load_state_dict(state)
+    with pytest.warns(fp8gemm.ScalingWarning, match="is FP8 but has no"):
+        layer.freeze().load_state_dict(state)
     assert torch.equal(values(layer.state_dict()), values(state))
 
 

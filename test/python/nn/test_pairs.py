@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+import torch.distributed.checkpoint as dcp
 from torch import nn
 
 import fp8gemm
@@ -123,3 +124,39 @@ def test_a_hook_may_offload_a_frozen_weight(device):
     model[0].register_forward_hook(lambda layer, *_: replace_weight(layer, layer.weight.to("meta")))
     model(torch.ones(2, 128, device=device))
     assert model[0].weight.is_meta
+
+
+def test_saving_half_of_a_pair_warns(device):
+    model = frozen_model(device)
+    copy_into_state(model[0], torch.ones(16, 128, device=device))
+    with pytest.warns(**STALE):
+        model.state_dict()
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+def test_loading_the_layers_own_scales_beside_a_new_weight_warns(device, tmp_path):
+    model, x = frozen_model(device), torch.randn(2, 128, device=device)
+    before, state = model(x), model.state_dict()
+    model.load_state_dict(state)
+    assert torch.equal(model(x), before)
+    dcp.save({"0.weight": torch.randn(16, 128)}, checkpoint_id=tmp_path)
+    partial = dcp.DefaultLoadPlanner(allow_partial_load=True)
+    dcp.load(state, checkpoint_id=tmp_path, planner=partial)
+    with pytest.warns(**STALE):
+        model.load_state_dict(state)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_converting_a_layer_that_was_built_from_frozen_weights_warns(device, frozen):
+    fused = nn.Linear(128, 32, bias=False, device=device)
+    halves = [frozen_model(device).state_dict()["0.weight"] for _ in range(2)]
+    fused.weight = nn.Parameter(torch.cat(halves), requires_grad=False)
+    with pytest.warns(fp8gemm.ScalingWarning, match="is FP8 but has no weight_scale_inv"):
+        convert(nn.Sequential(fused), frozen=frozen)
+
+
+def test_so_does_freezing_one(device):
+    layer = Fp8Linear(128, 16, device=device)
+    replace_weight(layer, frozen_model(device)[0].weight)
+    with pytest.warns(fp8gemm.ScalingWarning, match="is FP8 but has no weight_scale_inv"):
+        layer.freeze()

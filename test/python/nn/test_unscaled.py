@@ -127,6 +127,26 @@ def test_the_weight_stays_guarded(device, use):
     torch.compiler.reset()
 
 
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda w: w.to(w.device),
+        lambda w: w.contiguous(),
+        lambda w: w.flatten(0, 0),
+        lambda w: w.T.to(w.device).T,
+        lambda w: torch.stack(list(w)),
+        lambda w: torch.stack([row for row in w]),  # noqa: C416
+    ],
+    ids=["to", "contiguous", "flatten", "transposed", "list", "rows"],
+)
+def test_compiled_views_stay_guarded(device, view):
+    convert(model := Owner(lambda x, c: x @ view(c.weight).float().T, device), frozen=True)
+    torch.compiler.reset()
+    with pytest.raises(fp8gemm.ArgumentError, match="computes with a frozen layer's weight"):
+        torch.compile(model, backend="aot_eager")(torch.ones(2, 128, device=device))
+    torch.compiler.reset()
+
+
 @pytest.mark.parametrize("read", READS)
 def test_code_outside_the_model_is_warned(device, read):
     """As a loss function is, which multiplies by the head's weight itself."""
@@ -137,7 +157,12 @@ def test_code_outside_the_model_is_warned(device, read):
 
 @pytest.mark.parametrize(
     "write",
-    [torch.Tensor.copy_, lambda w, x: setattr(w, "data", x), lambda w, _: nn.init.constant_(w, 1)],
+    [
+        torch.Tensor.copy_,
+        lambda w, x: setattr(w, "data", x),
+        lambda w, _: nn.init.constant_(w, 1),
+        lambda w, _: w.data.__setitem__((3, 5), 0.5),
+    ],
 )
 def test_a_loader_that_writes_a_plain_weight_is_warned(device, write):
     convert(model := Owner(None, device), frozen=True)
@@ -212,6 +237,11 @@ def multiplies(x, child):
     return fp8gemm.matmul(*a, child.weight, child.weight_scale_inv, out_dtype=x.dtype)
 
 
+def moves(x, child):
+    weight = torch.cat([child.weight.T.to(x.device).T[:8], child.weight.mT.T[8:].contiguous()])
+    return fp8gemm.matmul(*fp8gemm.quantize(x), weight, child.weight_scale_inv, out_dtype=x.dtype)
+
+
 def passes_on(x, child):
     _, scales = child.parameters()
     return fp8gemm.matmul(*fp8gemm.quantize(x), child.weight, scales, out_dtype=x.dtype)
@@ -221,7 +251,9 @@ def scales_by_hand(x, child):
     return x @ (child.weight.float() * child.weight_scale_inv).T
 
 
-@pytest.mark.parametrize("use", [inspects, inspects_data, multiplies, passes_on, scales_by_hand])
+@pytest.mark.parametrize(
+    "use", [inspects, inspects_data, multiplies, moves, passes_on, scales_by_hand]
+)
 def test_right_uses_of_a_frozen_weight_still_work(device, compile_, use):
     model, x = Owner(use, device), torch.full((2, 128), 7.0, device=device)
     weight = model.child.weight.detach()
@@ -239,5 +271,5 @@ def test_an_owner_may_replace_a_frozen_weights_data(device):
 
     convert(model := Owner(replace, device), frozen=True)
     model(torch.ones(16, 128, device=device).to(torch.float8_e4m3fn))
-    assert (model.state_dict()["child.weight"].float() == 1).all()
+    assert (model.child.weight.view(torch.uint8) == 0x38).all()
     assert model.child.weight.note == "loaded"
