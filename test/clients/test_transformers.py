@@ -12,12 +12,13 @@ import torch
 import transformers
 from accelerate.hooks import AlignDevicesHook, add_hook_to_module
 from safetensors.torch import load_file, save_file
-from tiny_models import BF16, FORMATS, compressed, plain_model, write
+from tiny_models import BF16, FORMATS, SIZES, compressed, plain_model, write
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import fp8gemm
 from fp8gemm.integrations import transformers as integration
 from fp8gemm.nn import Fp8Linear
+from fp8gemm.nn._weights import quantize_weight
 
 PROMPT = torch.tensor([[5, 9, 2, 40, 33], [7, 7, 61, 1, 20]])
 # How many matmuls and expert layers one forward pass has.
@@ -246,6 +247,19 @@ def test_scales_are_not_rounded(tmp_path, format, ending, stated):
     name = change_down_proj(tmp_path, lambda x: x.float() * 1.2345, ending).rpartition(".")[0]
     expected = Fp8Linear.from_safetensors(tmp_path, name).dequantized_weight()
     assert torch.equal(load(tmp_path).get_submodule(name).dequantized_weight(), expected)
+
+
+def test_a_joined_layer_whose_halves_end_inside_a_block_warns(tmp_path):
+    sizes = SIZES | {"intermediate_size": 352, "pad_token_id": 0, "head_dim": 128}
+    config = transformers.Phi3Config(**sizes)
+    state = transformers.AutoModelForCausalLM.from_config(config).state_dict()
+    for name in [name for name in state if name.endswith("_proj.weight")]:
+        state[name], state[f"{name}_scale_inv"] = quantize_weight(state[name])
+    config.quantization_config = FORMATS["blocks"][2]
+    config.save_pretrained(tmp_path)
+    save_file(state, tmp_path / "model.safetensors")
+    with pytest.warns(fp8gemm.ScalingWarning, match="gate_up_proj are read as 128x128 blocks"):
+        load(tmp_path)
 
 
 def test_a_checkpoint_that_rotates_its_inputs_warns(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 # fmt: off
@@ -111,6 +112,11 @@ def accepted_scale_shapes(shape: Shape, scaling: Scaling) -> list[Shape]:
         if height
         else [full, full[:-2], (1, 1, 1)[: len(shape)], (1, 1), (1,), ()]
     )
+
+
+def could_be_transposed_rows(shape: Sequence[int], scales: Sequence[int]) -> bool:
+    """[1, N] may be one row of blocks, or row scales as `torch._scaled_mm` takes B's."""
+    return shape[-2] > 1 and tuple(scales[-2:]) == (1, shape[-2])
 
 
 def ceil_div(x: int, y: int) -> int:

@@ -17,6 +17,8 @@ from fp8gemm.nn._checkpoint import SCALES
 
 _Check = TypeVar("_Check", bound=Callable[..., None])
 _GUARD = "fp8gemm.nn._unscaled"
+# These packages handle any parameter, whatever its values mean.
+MOVERS = "torch", "accelerate"
 
 
 def package_of(frame: FrameType) -> str:
@@ -39,7 +41,7 @@ def find_user(frame: FrameType | None) -> Literal["aware", "model", "other"]:
 
 def is_in_unaware_call(reader: FrameType) -> bool:
     """Whether a model is running, as opposed to being built, loaded or moved."""
-    if package_of(reader) in ("torch", "accelerate") and reader.f_code.co_name != "forward":
+    if package_of(reader) in MOVERS and reader.f_code.co_name != "forward":
         return False
     names = (frame.f_code.co_name for frame, _ in traceback.walk_stack(reader))
     return find_user(reader) == "model" and "forward" in names

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import functools
 import re
 import warnings
 from collections.abc import Callable, Mapping
@@ -12,11 +11,13 @@ from typing import Any
 from torch import nn
 
 from fp8gemm.errors import ArgumentError
-from fp8gemm.nn._checkpoint import INPUT_SCALE, KNOWN_NAMES, SCALES, State
+from fp8gemm.nn._checkpoint import INPUT_SCALE, KNOWN_NAMES, SCALES
 from fp8gemm.nn._exact import ExactParameters
 from fp8gemm.nn._expert_layout import is_fused_experts, layout_of
 from fp8gemm.nn._experts import Fp8Experts
+from fp8gemm.nn._fused_experts import warn_if_named_as_joined
 from fp8gemm.nn._layers import Fp8Linear, check_replaceable
+from fp8gemm.nn._load_checks import add_load_checks, find_ties
 
 _Names = list[str]
 
@@ -41,17 +42,17 @@ def convert(
             (left[reason] if reason else names).append(name)
     for name in names:
         _check(name, model.get_submodule(name))
-    shared = _find_ties(model) if frozen else []
+    ties = find_ties(model) if frozen else []
     # A layer that has several names is converted once. Ids let each original be freed in turn.
     converted: dict[int, Fp8Linear | Fp8Experts] = {}
     for name, key in [(name, id(model.get_submodule(name))) for name in names]:
         if key not in converted:
             layer = _successor(model.get_submodule(name))
+            if isinstance(layer, Fp8Linear):
+                warn_if_named_as_joined(name, layer._stored("weight"), layer._stored(SCALES))
             converted[key] = layer.freeze() if frozen else layer
         model.set_submodule(name, converted[key])
-    untied = [parts for tie in shared if len(parts := _group_by_parameter(model, tie)) > 1]
-    if untied:
-        model.register_load_state_dict_pre_hook(functools.partial(_check_ties, untied))  # type: ignore[no-untyped-call]
+    add_load_checks(model, ties)
     _disable_fused_paths(model)
     if left:
         warnings.warn(
@@ -106,38 +107,6 @@ def _check(name: str, original: nn.Module) -> None:
             f"layer {name!r} has a load_state_dict pre-hook, which PyTorch binds to that very "
             "module; register it after converting"
         )
-
-
-def _find_ties(model: nn.Module) -> list[_Names]:
-    """The names of each parameter that has several."""
-    names = [name for name, _ in model.named_parameters(remove_duplicate=False)]
-    return [tie for tie in _group_by_parameter(model, names) if len(tie) > 1]
-
-
-def _group_by_parameter(model: nn.Module, names: _Names) -> list[_Names]:
-    groups = collections.defaultdict(list)
-    for name in names:
-        owner, _, field = name.rpartition(".")
-        groups[id(model.get_submodule(owner)._parameters[field])].append(name)
-    return list(groups.values())
-
-
-def _check_ties(
-    untied: list[list[_Names]], _: nn.Module, state: State, prefix: str, *__: object
-) -> None:
-    """A checkpoint has a tied weight under only one of its names, but freezing has untied them.
-
-    Copying it to the others would be a guess, since they may have been saved apart.
-    """
-    for parts in untied:
-        missing = [names[0] for names in parts if all(prefix + x not in state for x in names)]
-        if 0 < len(missing) < len(parts):
-            warnings.warn(
-                f"freezing untied {' and '.join(names[0] for names in parts)}, so {prefix}"
-                f"{missing[0]} is not loaded with its twin; unless another shard brings it, load "
-                "the checkpoint before freezing",
-                stacklevel=1,
-            )
 
 
 def _successor(original: nn.Module) -> Fp8Linear | Fp8Experts:

@@ -181,13 +181,12 @@ class Fp8Experts(PairedWeights):
                 del state_dict[key]
             if self.layout.interleaved and index == 0:
                 state_dict[prefix + _IS_SORTED] = _true(stored.weight)
-            for suffix, new in zip(_SUFFIXES, stored[1:4], strict=True):
-                if new is None:
-                    continue
-                state_dict[prefix + name + suffix], old = new, self._stored(name + suffix)
-                if suffix != "_bias" and (old.shape, old.dtype) != (new.shape, new.dtype):
-                    empty = torch.empty_like(new, device=old.device)
-                    setattr(self, name + suffix, Parameter(empty, requires_grad=False))
+            assert stored.scales is not None
+            pair = {name: stored.weight, f"{name}_scale_inv": stored.scales}
+            self._reallocate_unless_alike(pair, self._stored(name).device)
+            state_dict.update({prefix + field: x for field, x in pair.items()})
+            if stored.bias is not None:
+                state_dict[f"{prefix}{name}_bias"] = stored.bias
         super()._load_from_state_dict(state_dict, prefix, *args)
         self._seal_pairs(only_new=not any(prefix + x in state_dict for x in self.layout.names))
 

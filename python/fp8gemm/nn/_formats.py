@@ -12,7 +12,14 @@ from torch import Tensor
 
 from fp8gemm._dispatch.plan import callers_level
 from fp8gemm._ir.dtypes import advice_for_scales, dtype_name
-from fp8gemm._ir.shapes import SCALE_BLOCKS, WEIGHT_SCALING, ceil_div, is_narrow, scale_shape
+from fp8gemm._ir.shapes import (
+    SCALE_BLOCKS,
+    WEIGHT_SCALING,
+    ceil_div,
+    could_be_transposed_rows,
+    is_narrow,
+    scale_shape,
+)
 from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn import _four_bit
 from fp8gemm.nn._blocks import E8M0, find_scaling
@@ -134,6 +141,15 @@ def fp8_scales(name: str, shape: Sequence[int], scales: Tensor, config: Config) 
         )
     full = scale_shape(tuple(shape), scaling)
     _check_stated_blocks(name, shape[-2:], full[-2:], SCALE_BLOCKS[scaling], config)
+    # This name does not imply blocks, as the others do.
+    is_doubtful = name.endswith("weight_scale") and not config.blocks
+    if is_doubtful and could_be_transposed_rows(shape, scales.shape):
+        warnings.warn(
+            f"{name} is read as {scaling} blocks, but would also fit one scale for each row; "
+            f"for the first, call it {SCALES}, and for the second, transpose it",
+            ScalingWarning,
+            stacklevel=callers_level(),
+        )
     if scales.shape != full:
         whole = scales.numel() == math.prod(full)
         scales = scales.reshape(full) if whole else scales.reshape(()).expand(full).contiguous()

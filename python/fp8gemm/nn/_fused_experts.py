@@ -18,6 +18,11 @@ from fp8gemm.nn._formats import find_scales, recognise
 from fp8gemm.nn._joining import deinterleave, join, tallest_block
 
 GATE_UP, DOWN = "gate_up_proj", "down_proj"
+# What models call a layer that may join gate and up, and one that joins attention's projections.
+_HALVES_NAME = re.compile(
+    r"(gate_?(and_)?up|up_gate|w1[23]|fc1|input_linear|\bwi\b|h_to_4h)\w*$", re.IGNORECASE
+)
+_QKV_NAME = re.compile(r"(qkv|query_key_value)\w*$", re.IGNORECASE)
 
 
 def recognise_fused(
@@ -89,18 +94,29 @@ def warn_of_halves(name: str, weight: Tensor, scales: Tensor | None) -> None:
     """Of a weight that joins gate and up."""
     whole, apart = (None, None) if scales is None else _readings(weight, scales)
     if whole and apart:
-        warnings.warn(
-            f"the scales of {name} are read as {whole} blocks over all of its rows, but would "
-            "also fit gate and up halves that were quantised apart; load the halves by their own "
-            "names, or repeat the scales to one for each row, in the way that they were made",
-            ScalingWarning,
-            stacklevel=callers_level(),
-        )
+        _warn_of_parts(name, whole, "gate and up halves")
 
 
-def warn_if_named_for_halves(name: str, stored: Stored) -> None:
-    if re.search(r"(gate_?up|up_gate|w1[23])\w*\.?$", name):
-        warn_of_halves(name.removesuffix("."), stored.weight, stored.scales)
+def _warn_of_parts(name: str, whole: Scaling, parts: str) -> None:
+    warnings.warn(
+        f"the scales of {name} are read as {whole} blocks over all of its rows, but would "
+        f"also fit {parts} that were quantised apart; load those by their own names, or repeat "
+        "the scales to one for each row, in the way that they were made",
+        ScalingWarning,
+        stacklevel=callers_level(),
+    )
+
+
+def warn_if_named_as_joined(name: str, weight: Tensor, scales: Tensor | None) -> None:
+    """The shapes alone would cast doubt on too many layers that have one part."""
+    name = name.removesuffix(".")
+    if _HALVES_NAME.search(name):
+        warn_of_halves(name, weight, scales)
+    elif _QKV_NAME.search(name) and scales is not None and is_fp8(weight):
+        whole = find_scaling(weight.shape, scales)
+        # The parts' sizes are unknown. With no short block, each would have been whole too.
+        if whole and scales.shape[-2] >= 3 and weight.shape[-2] % (SCALE_BLOCKS[whole][0] or 1):
+            _warn_of_parts(name, whole, "query, key and value parts")
 
 
 def unambiguous_scales(weight: Tensor, scales: Tensor) -> Tensor:

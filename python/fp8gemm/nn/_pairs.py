@@ -45,6 +45,17 @@ class PairedWeights(ExactParameters):
             if self._replaces_original:
                 guard(weight)
 
+    def _reallocate_unless_alike(self, incoming: State, device: torch.device) -> None:
+        """All or none, lest an earlier `state_dict()` hold a new weight beside old scales."""
+        old = map(self._stored, incoming)
+        if any(
+            x is None or (x.shape, x.dtype) != (new.shape, new.dtype)
+            for x, new in zip(old, incoming.values(), strict=True)
+        ):
+            for name, new in incoming.items():
+                empty = torch.empty(new.shape, dtype=new.dtype, device=device)
+                setattr(self, name, Parameter(empty, requires_grad=False))
+
     def _has_stale_scales(self) -> bool:
         return any(_is_stale(*map(self._stored, names)) for names in self._pairs())
 

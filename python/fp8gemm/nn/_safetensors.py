@@ -7,6 +7,7 @@ import contextlib
 import functools
 import glob
 import json
+import math
 import os
 import re
 import warnings
@@ -17,6 +18,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fp8gemm._dispatch.plan import callers_level
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._checkpoint import (
     KNOWN_NAMES,
@@ -34,7 +36,7 @@ from fp8gemm.nn._fused_experts import (
     GATE_UP,
     check_orientation,
     recognise_fused,
-    warn_if_named_for_halves,
+    warn_if_named_as_joined,
 )
 from fp8gemm.nn._joining import deinterleave, join
 
@@ -79,13 +81,21 @@ class _Checkpoint:
                 readable.add(shard)
         return readable
 
+    @functools.cached_property
+    def _is_partial(self) -> bool:
+        """Whether the shards' names show that some are missing, and no index says what they had."""
+        return any(
+            len(numbered[0]) < numbered[1] and not any(file.parent.glob(_INDEXES))
+            for file in self._files
+            if (numbered := _numbered_with(file))
+        )
+
     def _list_with(self, shard: Path) -> _Places:
         """A layer may go on in the next shard. An index says which, or else the shards' names."""
         indexes = map(_read_index, shard.parent.glob(_INDEXES))
         entries = [entry for x in indexes if shard in x.values() for entry in x.items()]
-        if not entries and (numbered := re.fullmatch(r"(.*-)\d+(-of-\d+\..*)", shard.name)):
-            files = shard.parent.glob("*".join(map(glob.escape, numbered.groups())))
-            entries = [(key, x) for x in files for key in self._open(x)[0].keys()]  # noqa: SIM118
+        if not entries and (numbered := _numbered_with(shard)):
+            entries = [(key, x) for x in numbered[0] for key in self._open(x)[0].keys()]  # noqa: SIM118
         return _by_layer(entries)
 
     def _read_indexes(self, folder: Path) -> _Places:
@@ -97,6 +107,7 @@ class _Checkpoint:
             # the stale one.
             stem, _, variant = index.stem.partition(".safetensors.index")
             wholes = {folder / f"{stem}{x}.safetensors" for x in ("", variant)}
+            wholes.add(folder / "model.safetensors")
             rivals = [x for x in wholes - shards if x.exists()]
             entries += [(key, x) for x in rivals for key in self._open(x)[0].keys()]  # noqa: SIM118
             if not rivals or any(shard.exists() for shard in shards):
@@ -116,6 +127,11 @@ class _Checkpoint:
             tensors = self._read_fields(name, {x: x for x in places}, places)
             stored = recognise(prefix, tensors, self._config)
             stored = deinterleave(stored) if stored and interleaved else stored
+            if interleaved is None and self._config.interleaves and name.endswith(GATE_UP):
+                _warn(
+                    f"the gate and up rows of {name} may alternate, to judge by config.json, but "
+                    "are kept in their order; pass interleaved=True to sort them for moe, or False"
+                )
         elif fused := self._read_fused(name):
             stored = recognise_fused(name, fused, self._config, interleaved=interleaved)
         if stored is None:
@@ -123,8 +139,14 @@ class _Checkpoint:
                 f"{self._path} has no {prefix}weight; pass the name of a layer, in a format that "
                 "the layers take"
             )
-        warn_if_named_for_halves(name, stored)
-        return require_scales(prefix, stored)
+        warn_if_named_as_joined(name, stored.weight, stored.scales)
+        stored = require_scales(prefix, stored)
+        if stored.bias is None and self._is_partial:
+            _warn(
+                f"{self._path} lacks some shards and their index, so any bias or input scale of "
+                f"{name} is missed if it lies in one of those; download the index too"
+            )
+        return stored
 
     def _read_fused(self, name: str) -> State | None:
         module, _, stem = name.rpartition(".")
@@ -146,6 +168,12 @@ class _Checkpoint:
         indexed = self._indexed.get(module, {})
         listed = set().union(*(indexed.get(name, ()) for name in weights))
         if self._shard and listed != {self._shard}:
+            if listed and self._open(self._shard)[1].get(module, {}).keys() & weights:
+                other = min(listed - {self._shard})
+                _warn(
+                    f"{module} is read from {self._shard}, which may be stale, since the "
+                    f"checkpoint has it in {other}; pass the folder to follow its index"
+                )
             indexed, listed = {}, set()
         # The index has the last word. What it omits counts unless it is beside a stale weight.
         places: dict[str, set[Path]] = collections.defaultdict(set)
@@ -158,11 +186,10 @@ class _Checkpoint:
 
         weight = next((name for name in weights if name in places), None)
         if weight and self._path.is_dir() and self._indexed and not listed:
-            warnings.warn(
+            _warn(
                 f"the index omits {module and f'{module}.'}{weight}, so it is read from "
                 f"{min(places[weight])}, which may be stale; pass that file itself if it is the "
-                "right one",
-                stacklevel=1,
+                "right one"
             )
         return places if weight else {}
 
@@ -172,6 +199,14 @@ class _Checkpoint:
         """Those that matter to a layer. `names` gives each one's name within the module."""
         prefix = module and f"{module}."
         wanted = sorted(names.keys() & {*KNOWN_NAMES, *scale_names(names)})
+        for field in sorted(names.keys() - {*wanted, "_extra_state"}):
+            key, file = prefix + names[field], min(places[names[field]])
+            # A lone number is a statistic from calibration.
+            if math.prod(self._shard_with(key, file).get_slice(key).get_shape()) > 1:
+                _warn(
+                    f"{key} is left out of the layer; if the model needs it, as it would a "
+                    "rotation or a mask, apply it around the layer"
+                )
         return {x: self._read(prefix + names[x], places[names[x]]) for x in wanted}
 
     def _shard_with(self, key: str, file: Path) -> Any:
@@ -191,6 +226,17 @@ class _Checkpoint:
                 "pass the right file or index, or move the stale one out of the folder"
             )
         return copies[0]
+
+
+def _numbered_with(shard: Path) -> tuple[list[Path], int] | None:
+    """The shards that are named like this one, and how many there should be."""
+    if not (name := re.fullmatch(r"(.*-)\d+(-of-(\d+)\..*)", shard.name)):
+        return None
+    return list(shard.parent.glob(f"{glob.escape(name[1])}*{glob.escape(name[2])}")), int(name[3])
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=callers_level())
 
 
 def _by_layer(entries: Iterable[tuple[str, Path]]) -> _Places:

@@ -29,7 +29,7 @@ from fp8gemm.nn._checkpoint import (
     split_key,
 )
 from fp8gemm.nn._config import Config
-from fp8gemm.nn._fused_experts import recognise_fused, warn_if_named_for_halves
+from fp8gemm.nn._fused_experts import recognise_fused, warn_if_named_as_joined
 from fp8gemm.nn._pairs import PairedWeights
 from fp8gemm.nn._sharding import distributed_like, is_distributed, whole
 from fp8gemm.nn._unscaled import unguarded
@@ -203,7 +203,7 @@ class WeightStorage(PairedWeights):
             )
             return
         if stored:
-            warn_if_named_for_halves(prefix, stored)
+            warn_if_named_as_joined(prefix, stored.weight, stored.scales)
             is_assigned = metadata.get("assign_to_params_buffers")
             state = self._converted(prefix, stored, (stored if is_assigned else self).weight.device)
             if stored.format == "plain":
@@ -257,6 +257,7 @@ class WeightStorage(PairedWeights):
         if name := _formats.find_scales(prefix, tensors):
             self._check_pairing(prefix, "scales")
             state[SCALES] = _formats.fp8_scales(prefix + name, self._shape, tensors[name], Config())
+            warn_if_named_as_joined(prefix, self._stored("weight"), state[SCALES])
         scale = _formats.input_scale(prefix, tensors, self._shape[:-2]) if self.frozen else None
         return state if scale is None else state | {INPUT_SCALE: scale.flatten()}
 
@@ -273,11 +274,10 @@ class WeightStorage(PairedWeights):
 
     def _make_room(self, state: State) -> None:
         """A frozen layer takes on the format of what it loads."""
-        for field in state.keys() - {"bias"}:
-            old, new = self._stored(field), state[field]
-            if old is None or (old.shape, old.dtype) != (new.shape, new.dtype):
-                empty = torch.empty(new.shape, dtype=new.dtype, device=self.weight.device)
-                setattr(self, field, Parameter(empty, requires_grad=False))
+        if INPUT_SCALE in state:
+            self._reallocate_unless_alike({INPUT_SCALE: state[INPUT_SCALE]}, self.weight.device)
+        pair = {field: state[field] for field in ("weight", SCALES) if field in state}
+        self._reallocate_unless_alike(pair, self.weight.device)
 
     def _hold(self, state: State) -> None:
         """Makes these the frozen weight and its scales, without copying them."""

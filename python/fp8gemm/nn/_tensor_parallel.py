@@ -29,8 +29,13 @@ def parallel_linear(
             "DTensor for x, as parallelize_module arranges; with FSDP2, convert and freeze the "
             "model before fully_shard, and call the module that was given to it"
         )
-    mesh = weight.device_mesh
-    cut = next((dim for dim in (0, 1) if weight.placements[0].is_shard(dim)), None)
+    mesh, (placement,) = weight.device_mesh, weight.placements
+    if type(placement) not in (Shard, Replicate):
+        raise ArgumentError(
+            f"the weight is placed as {placement!r}, but a layer takes Shard or Replicate; use "
+            "ColwiseParallel or RowwiseParallel, or leave this layer out with convert(..., where=)"
+        )
+    cut = next((dim for dim in (0, 1) if placement.is_shard(dim)), None)
     features = Shard(x.ndim - 1)
     layouts: dict[int | None, tuple[Any, ...]] = {
         # Those of x, its gradient, the bias and the result.

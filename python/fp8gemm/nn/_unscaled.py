@@ -21,7 +21,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from fp8gemm._dispatch import replay
 from fp8gemm._dispatch.plan import callers_level
 from fp8gemm.errors import ArgumentError, ScalingWarning
-from fp8gemm.nn._callers import find_user, is_in_unaware_call, package_of, run_when_traced
+from fp8gemm.nn._callers import MOVERS, find_user, is_in_unaware_call, package_of, run_when_traced
 from fp8gemm.nn._checkpoint import SCALES, is_fp8, is_packed
 from fp8gemm.nn._sharding import is_distributed
 
@@ -32,6 +32,7 @@ _ARITHMETIC = re.compile(
 )
 # These write a number among the FP8 values, which is right only for zero.
 _WRITES_NUMBER = re.compile(r"__setitem__|(masked_fill|index_fill|fill_diagonal|scatter)_?")
+_WRITES_TENSOR = "copy_", "__setitem__", "index_copy_"
 # These take only a shape, a device and a type.
 _MAKES_ANOTHER = re.compile(r"new_\w+|\w+_like")
 _GET_DATA = vars(torch._C.TensorBase)["data"].__get__
@@ -60,6 +61,9 @@ class UnscaledWeight(Tensor):
     @property
     def mT(self) -> Tensor:  # type: ignore[override]
         return self.transpose(-2, -1)
+
+    def __copy__(self) -> Tensor:
+        return self.detach()
 
     def __deepcopy__(self, memo: object) -> Tensor:
         is_parameter = isinstance(self, Parameter)
@@ -100,6 +104,8 @@ class UnscaledWeight(Tensor):
             ):
                 return func(*args, **(kwargs or {}))
             result = cls._run_checked(name, func, args, kwargs or {})
+            if name in _WRITES_TENSOR and _is_unwatched(args[0]):
+                _report_copying(torch.compiler.is_dynamo_compiling())
             if isinstance(result, torch.dtype) or (
                 _MAKES_ANOTHER.fullmatch(name) and is_fp8(result)
             ):
@@ -224,8 +230,11 @@ def _is_our_op(func: Callable[..., Any]) -> bool:
 
 def _keep_guarded(x: Tensor, kind: type[UnscaledWeight]) -> Tensor:
     # Under Dynamo, an op that changes nothing gives the graph's input, which cannot change class.
-    needs_guard = (is_fp8(x) or is_packed(x)) and type(x) in (Tensor, Parameter)
-    return x.detach().as_subclass(kind) if needs_guard else x
+    return x.detach().as_subclass(kind) if _is_unwatched(x) else x
+
+
+def _is_unwatched(x: Tensor) -> bool:
+    return (is_fp8(x) or is_packed(x)) and type(x) in (Tensor, Parameter)
 
 
 def _has_wide_floats(values: object) -> bool:
@@ -252,6 +261,14 @@ def _report_reading_type(is_traced: bool) -> None:
     """What is then cast to it cannot be followed. Loaders read it too, but not during a call."""
     if is_traced or is_in_unaware_call(sys._getframe(2)):
         _warn("the model reads the type of a frozen layer's weight, and may round to it")
+
+
+@run_when_traced
+def _report_copying(is_traced: bool) -> None:
+    """The copy cannot be followed. Libraries make such copies to offload and to gather."""
+    writer = sys._getframe(2)
+    if is_traced or (package_of(writer) not in MOVERS and find_user(writer) != "aware"):
+        _warn("a frozen layer's weight is copied into a plain tensor")
 
 
 def _warn_of_learning() -> None:

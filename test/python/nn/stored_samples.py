@@ -145,3 +145,30 @@ def sample_of(name, shape=SHAPE):
 
 def ones(*shape, dtype=torch.float32):
     return torch.ones(shape).to(dtype)
+
+
+def stored(prefix="", n=256, k=200, dtype=E4M3):
+    """A layer as FP8 checkpoints have it, with values that every conversion keeps."""
+    weight = torch.randint(-4, 5, (n, k)).float()
+    weight[::128, ::128] = 448
+    scales = 2.0 ** torch.randint(-3, 3, (-(-n // 128), -(-k // 128)))
+    fields = {"weight": weight.to(dtype), "weight_scale_inv": scales, "bias": torch.randn(n)}
+    return {prefix + name: tensor for name, tensor in fields.items()}
+
+
+def values(state, prefix=""):
+    weight = state[prefix + "weight"].float()
+    if prefix + "weight_scale_inv" not in state:
+        return weight
+    scales = state[prefix + "weight_scale_inv"].float()
+    spread = scales.repeat_interleave(128, -2).repeat_interleave(128, -1)
+    return weight * spread[..., : weight.shape[-2], : weight.shape[-1]]
+
+
+def save_shards(folder, shards, index=None):
+    for name, state in shards.items():
+        save_file(state, folder / f"{name}.safetensors")
+    if index is not None:
+        files = {key: f"{name}.safetensors" for key, name in index.items()}
+        text = json.dumps({"metadata": {}, "weight_map": files})
+        (folder / "model.safetensors.index.json").write_text(text, encoding="utf-8-sig")

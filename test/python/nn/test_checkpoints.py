@@ -6,29 +6,12 @@ import json
 import pytest
 import torch
 from safetensors.torch import load_model, save_file, save_model
+from stored_samples import save_shards, stored, values
 from torch import nn
 
 import fp8gemm
 from common import E4M3, E5M2
 from fp8gemm.nn import Fp8GroupedLinear, Fp8Linear, convert
-
-
-def stored(prefix="", n=256, k=200, dtype=E4M3):
-    """A layer as FP8 checkpoints have it, with values that every conversion keeps."""
-    weight = torch.randint(-4, 5, (n, k)).float()
-    weight[::128, ::128] = 448
-    scales = 2.0 ** torch.randint(-3, 3, (-(-n // 128), -(-k // 128)))
-    fields = {"weight": weight.to(dtype), "weight_scale_inv": scales, "bias": torch.randn(n)}
-    return {prefix + name: tensor for name, tensor in fields.items()}
-
-
-def values(state, prefix=""):
-    weight = state[prefix + "weight"].float()
-    if prefix + "weight_scale_inv" not in state:
-        return weight
-    scales = state[prefix + "weight_scale_inv"].float()
-    spread = scales.repeat_interleave(128, -2).repeat_interleave(128, -1)
-    return weight * spread[..., : weight.shape[-2], : weight.shape[-1]]
 
 
 @pytest.mark.parametrize("assign", [False, True])
@@ -80,24 +63,6 @@ def test_safetensors_round_trip(tmp_path, frozen):
     layer = Fp8Linear.from_safetensors(path)
     assert torch.equal(values(layer.state_dict()), values(state))
     assert torch.equal(layer.bias, state["bias"])
-
-
-def test_experts_are_joined_and_stacked_across_shards(tmp_path):
-    state = {}
-    for expert in range(3):
-        state |= stored(f"experts.{expert}.gate.") | stored(f"experts.{expert}.up.")
-    for shard in range(2):
-        save_file(dict(list(state.items())[shard::2]), tmp_path / f"{shard}.safetensors")
-    layer = Fp8GroupedLinear.from_safetensors(
-        tmp_path, "experts.{}.gate", "experts.{}.up", experts=range(1, 3)
-    )
-    assert (layer.groups, layer.out_features, layer.in_features) == (2, 512, 200)
-    gate, up = values(layer.state_dict())[1].chunk(2)
-    assert torch.equal(gate, values(state, "experts.2.gate."))
-    assert torch.equal(up, values(state, "experts.2.up."))
-
-    save_file(layer.state_dict(), path := tmp_path / "stacked")
-    assert torch.equal(Fp8GroupedLinear.from_safetensors(path).bias, layer.bias)
 
 
 def test_from_linears():
@@ -266,81 +231,6 @@ def test_a_weight_and_its_scales_in_separate_calls(order):
             load_each(Fp8Linear(200, 256, frozen=frozen), stored(dtype=torch.bfloat16))
 
 
-def save_shards(folder, shards, index=None):
-    for name, state in shards.items():
-        save_file(state, folder / f"{name}.safetensors")
-    if index is not None:
-        files = {key: f"{name}.safetensors" for key, name in index.items()}
-        text = json.dumps({"metadata": {}, "weight_map": files})
-        (folder / "model.safetensors.index.json").write_text(text, encoding="utf-8-sig")
-
-
-@pytest.mark.parametrize("stale", ["1", "3"])
-@pytest.mark.parametrize("name", ["", "model.safetensors.index.json"])
-def test_the_index_says_which_copy_counts(tmp_path, stale, name):
-    new = stored("a.")
-    plain = {"b.weight": values(stored())}
-    shards = {"2": new | plain, stale: stored("a.") | stored("b.") | stored("c.")}
-    index = dict.fromkeys(new | plain, "2") | dict.fromkeys(stored("c."), stale)
-    save_shards(tmp_path, shards, index | {"d.weight": "not downloaded"})
-    a, b = (Fp8Linear.from_safetensors(tmp_path / name, layer) for layer in "ab")
-    assert torch.equal(values(a.state_dict()), values(new, "a."))
-    assert torch.equal(a.bias, new["a.bias"])
-    assert torch.equal(values(b.state_dict()), plain["b.weight"])
-    assert b.bias is None
-
-
-def test_what_the_index_omits_is_still_found(tmp_path):
-    a, b = stored("a."), stored("b.")
-    save_shards(tmp_path, {"1": a, "extra": b}, {"a.weight": "1"})
-    layer = Fp8Linear.from_safetensors(tmp_path, "a")
-    assert torch.equal(values(layer.state_dict()), values(a, "a."))
-    with pytest.warns(UserWarning, match=r"omits b\.weight, so it is read from .*extra"):
-        layer = Fp8Linear.from_safetensors(tmp_path, "b")
-    assert torch.equal(values(layer.state_dict()), values(b, "b."))
-
-
-def test_a_layer_goes_on_in_the_next_shard(tmp_path):
-    a, stale = stored("a."), stored("a.")
-    rest = {key: x for key, x in a.items() if key != "a.weight"}
-    shards = {"1": {"a.weight": a["a.weight"]}, "2": rest, "model": stale}
-    save_shards(tmp_path, shards, {"a.weight": "1"} | dict.fromkeys(rest, "2"))
-    for name, state in (("1", a), ("model", stale)):
-        layer = Fp8Linear.from_safetensors(tmp_path / f"{name}.safetensors", "a")
-        assert torch.equal(values(layer.state_dict()), values(state, "a."))
-        assert torch.equal(layer.bias, state["a.bias"])
-
-
-@pytest.mark.parametrize("variant", ["", ".fp16"])
-def test_an_unsharded_file_beside_an_index(tmp_path, variant):
-    def bias(name, layer):
-        return Fp8Linear.from_safetensors(tmp_path / name, layer).bias
-
-    same = stored("a.")
-    whole, shard = same | stored("b."), same | stored("b.")
-    save_shards(tmp_path, {f"model{variant}": whole, "1": shard}, dict.fromkeys(shard, "1"))
-    index = f"model.safetensors.index{variant}.json"
-    (tmp_path / "model.safetensors.index.json").rename(tmp_path / index)
-    assert torch.equal(bias("", "a"), same["a.bias"])
-    with pytest.raises(fp8gemm.ArgumentError, match=r"differs between .* and .*model\."):
-        bias("", "b")
-    assert torch.equal(bias(f"model{variant}.safetensors", "b"), whole["b.bias"])
-    assert torch.equal(bias(index, "b"), shard["b.bias"])
-    # Transformers deletes old shards when it saves, but leaves their index.
-    (tmp_path / "1.safetensors").unlink()
-    assert torch.equal(bias("", "b"), whole["b.bias"])
-
-
-def test_what_the_index_omits_is_found_in_another_shard(tmp_path):
-    a, b = stored("a."), stored("b.")
-    weight = {"a.weight": a.pop("a.weight")}
-    index = {"a.weight": "1", "c.weight": "not downloaded"} | dict.fromkeys(b, "2")
-    save_shards(tmp_path, {"1": weight, "2": a | b}, index)
-    layer = Fp8Linear.from_safetensors(tmp_path, "a")
-    assert torch.equal(values(layer.state_dict()), values(a | weight, "a."))
-    assert torch.equal(layer.bias, a["a.bias"])
-
-
 @pytest.mark.parametrize("name", ["gate_up_proj", "w13"])
 def test_a_joined_layer_whose_halves_end_inside_a_block_warns(tmp_path, name):
     state = stored(f"{name}.", n=704)
@@ -350,33 +240,73 @@ def test_a_joined_layer_whose_halves_end_inside_a_block_warns(tmp_path, name):
         Fp8Linear.from_safetensors(tmp_path, name)
     with pytest.warns(fp8gemm.ScalingWarning, match=doubt):
         nn.ModuleDict({name: Fp8Linear(200, 704)}).load_state_dict(state)
+    model = nn.ModuleDict({name: Fp8Linear(200, 704, frozen=True)})
+    weight, scales, _ = ({key: x} for key, x in state.items())
+    model.load_state_dict(weight, strict=False)
+    with pytest.warns(fp8gemm.ScalingWarning, match=doubt):
+        model.load_state_dict(scales, strict=False)
+    model[name] = nn.Linear(200, 704)
+    model[name].weight = nn.Parameter(state[f"{name}.weight"], requires_grad=False)
+    model[name].weight_scale_inv = state[f"{name}.weight_scale_inv"]
+    with pytest.warns(fp8gemm.ScalingWarning, match=doubt):
+        convert(model)
 
 
-def test_the_configuration_may_name_the_file(tmp_path):
-    stale, new = stored("a."), stored("a.")
-    save_shards(tmp_path, {"1": stale, "tuned": new}, dict.fromkeys(stale, "1"))
-    (tmp_path / "config.json").write_text('{"transformers_weights": "tuned.safetensors"}')
-    assert torch.equal(Fp8Linear.from_safetensors(tmp_path, "a").bias, new["a.bias"])
+@pytest.mark.filterwarnings("error")
+def test_so_does_a_joined_attention_layer_that_ends_inside_a_block(tmp_path):
+    save_shards(tmp_path, {"model": stored("a.qkv_proj.", n=288) | stored("b.qkv_proj.", n=384)})
+    with pytest.warns(fp8gemm.ScalingWarning, match="also fit query, key and value parts"):
+        Fp8Linear.from_safetensors(tmp_path, "a.qkv_proj")
+    Fp8Linear.from_safetensors(tmp_path, "b.qkv_proj")
 
 
-def test_without_an_index_copies_must_agree(tmp_path):
-    a = stored("a.")
-    save_shards(tmp_path, {"1": a | stored("b."), "2": a | stored("b.")})
-    assert torch.equal(Fp8Linear.from_safetensors(tmp_path, "a").bias, a["a.bias"])
-    with pytest.raises(fp8gemm.ArgumentError, match=r"b\.\w+ differs between .*1\.safet.* and "):
-        Fp8Linear.from_safetensors(tmp_path, "b")
+@pytest.mark.filterwarnings("error")
+def test_one_row_of_blocks_that_could_be_the_scales_of_rows_warns():
+    state, layer = stored(n=8, k=1024), Fp8Linear(1024, 8, frozen=True)
+    layer.load_state_dict(state)
+    scales = state.pop("weight_scale_inv")
+    with pytest.warns(fp8gemm.ScalingWarning, match="also fit one scale for each row"):
+        layer.load_state_dict(state | {"weight_scale": scales})
+    layer.load_state_dict(state | {"weight_scale": scales.T})
+    assert torch.equal(layer.dequantized_weight(), state["weight"].float() * scales.T)
 
 
-def test_an_index_that_does_not_fit_its_shards(tmp_path):
-    index = {"a.weight": "2", "b.weight": "3"}
-    save_shards(tmp_path, {"1": stored("a.") | stored("b."), "2": stored("c.")}, index)
-    with pytest.raises(fp8gemm.ArgumentError, match=r"puts a\.weight in .*2\.safetensors, which"):
+@pytest.mark.filterwarnings("error")
+def test_gpt_oss_stored_by_expert_warns_of_its_order(tmp_path):
+    save_shards(tmp_path, {"model": (state := stored("0.gate_up_proj."))})
+    (tmp_path / "config.json").write_text('{"model_type": "gpt_oss"}')
+    with pytest.warns(UserWarning, match="may alternate.* pass interleaved=True"):
+        Fp8Linear.from_safetensors(tmp_path, "0.gate_up_proj")
+    layer = Fp8Linear.from_safetensors(tmp_path, "0.gate_up_proj", interleaved=True)
+    assert torch.equal(layer.dequantized_weight()[:128], values(state, "0.gate_up_proj.")[::2])
+
+
+@pytest.mark.parametrize("name", ["input_rotation", "act_scales", "weight_mask", "lora_A"])
+def test_a_tensor_that_is_left_out_of_its_layer_warns(tmp_path, name):
+    save_shards(tmp_path, {"model": stored("a.") | {f"a.{name}": torch.ones(200)}})
+    with pytest.warns(UserWarning, match=f"a.{name} is left out of the layer"):
         Fp8Linear.from_safetensors(tmp_path, "a")
-    with pytest.raises(FileNotFoundError, match=r"3\.safetensors"):
-        Fp8Linear.from_safetensors(tmp_path, "b")
-    (tmp_path / "model.safetensors.index.json").write_text("[]")
-    with pytest.raises(fp8gemm.ArgumentError, match=r"index\.json is damaged"):
-        Fp8Linear.from_safetensors(tmp_path, "c")
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_layer_that_was_not_converted_does_not_drop_scales_unseen(frozen):
+    model = nn.ModuleDict({name: nn.Linear(200, 256) for name in ("a", "router")})
+    for _ in range(2):
+        convert(model, frozen=frozen, where=lambda name: name != "router")
+    with pytest.warns(fp8gemm.ScalingWarning, match="drops m.router.weight_scale_inv") as said:
+        nn.ModuleDict({"m": copy.deepcopy(model)}).load_state_dict(
+            stored("m.a.") | stored("m.router."), strict=False
+        )
+    assert len(said) == 1
+
+
+def test_an_earlier_state_dict_stays_whole_when_another_format_is_loaded():
+    layer, first = Fp8Linear(200, 256, frozen=True), stored()
+    layer.load_state_dict(first)
+    earlier = layer.state_dict()
+    layer.load_state_dict(stored() | {"weight_scale_inv": torch.ones(256, 1)})
+    layer.load_state_dict(earlier)
+    assert torch.equal(layer.dequantized_weight(), values(first))
 
 
 def test_a_master_weight_that_was_cast_to_fp8_does_not_drop_scales():
@@ -406,14 +336,6 @@ def test_a_layer_with_two_names_stays_tied():
     convert(model := nn.Sequential(*[nn.Linear(200, 256)] * 2), frozen=True)
     model.load_state_dict(state := stored("0."), strict=False)
     assert torch.equal(values(model[1].state_dict()), values(state, "0."))
-
-
-def test_numbered_shards_need_no_index(tmp_path):
-    a = stored("a.")
-    first = {key: x for key, x in a.items() if key != "a.bias"}
-    save_shards(tmp_path, {"m-01-of-02": first, "m-02-of-02": {"a.bias": a["a.bias"]}})
-    layer = Fp8Linear.from_safetensors(tmp_path / "m-01-of-02.safetensors", "a")
-    assert torch.equal(layer.bias, a["a.bias"])
 
 
 def test_scales_of_other_blocks_than_the_configuration_states_warn(tmp_path):
@@ -476,12 +398,3 @@ def test_comfyuis_swizzled_scales_are_refused(load):
         load(state | {"weight_scale": torch.full((256, 7), 127, dtype=torch.uint8)}, frozen=True)
     loaded = load(state | {"weight_scale": torch.full((2, 2), 2.0)}, frozen=True)
     assert torch.equal(values(loaded), 2 * state["weight"].float())
-
-
-def test_a_sharded_variant_does_not_override_the_default_file(tmp_path):
-    shards = {"model": stored("a."), "model.ema-1": stored("a.")}
-    save_shards(tmp_path, shards, dict.fromkeys(stored("a."), "model.ema-1"))
-    index = tmp_path / "model.safetensors.index.json"
-    index.rename(index.with_suffix(".ema.json"))
-    with pytest.raises(fp8gemm.ArgumentError, match="differs between"):
-        Fp8Linear.from_safetensors(tmp_path, "a")

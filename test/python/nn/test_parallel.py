@@ -11,7 +11,9 @@ import torch.distributed as dist
 from stored_samples import BF16, sample_of, sevens
 from torch import nn
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+from torch.distributed.tensor import DTensor
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
+from torch.distributed.tensor.placement_types import _StridedShard
 
 import fp8gemm
 from fp8gemm.nn import Fp8Linear, convert
@@ -91,3 +93,10 @@ def test_freezing_after_fully_shard_is_refused(mesh):
     layer = fully_shard(Fp8Linear(128, 32), mesh=mesh).freeze()
     with pytest.raises(fp8gemm.ArgumentError, match="before fully_shard"):
         layer(torch.ones(2, 128))
+
+
+def test_a_strided_shard_is_refused(mesh):
+    layer, placement = Fp8Linear(128, 256), _StridedShard(0, split_factor=2)
+    layer.weight = nn.Parameter(DTensor.from_local(layer.weight.detach(), mesh, [placement]))
+    with pytest.raises(fp8gemm.ArgumentError, match="but a layer takes Shard or Replicate"):
+        layer(DTensor.from_local(torch.ones(2, 128), mesh))

@@ -58,6 +58,7 @@ READS = {
     "cat": lambda x, child: x @ torch.cat(child.weight.chunk(2)).float().T,
     "copy": lambda x, child: x @ x.new_empty(16, 128).copy_(child.weight).T,
     "deepcopy": lambda x, child: x @ copy.deepcopy(child.weight).float().T,
+    "shallow copy": lambda x, child: x @ copy.copy(child.weight).float().T,
     "tolist": lambda x, child: x @ x.new_tensor(child.weight.tolist()).T,
     "complex": lambda x, child: x @ child.weight.cfloat().real.T,
     "parameters": lambda x, child: x @ next(child.parameters()).float().T,
@@ -168,6 +169,13 @@ def test_a_loader_that_writes_a_plain_weight_is_warned(device, write):
     convert(model := Owner(None, device), frozen=True)
     with pytest.warns(fp8gemm.ScalingWarning, match="write through load_state_dict"):
         write(model.child.weight, torch.ones(16, 128, device=device))
+
+
+@pytest.mark.parametrize("write", [torch.Tensor.copy_, lambda to, w: to.__setitem__(0, w.data)])
+def test_packing_a_frozen_weight_into_a_buffer_warns(device, write):
+    convert(model := Owner(None, device), frozen=True)
+    with pytest.warns(fp8gemm.ScalingWarning, match="is copied into a plain tensor"):
+        write(model.child.weight.new_empty(2, 16, 128), model.child.weight)
 
 
 def test_the_owner_of_a_layer_that_was_made_by_hand_is_warned(device):

@@ -18,6 +18,7 @@ from fp8gemm.nn._convert import summary
 from fp8gemm.nn._expert_layout import ExpertLayout, is_fused_experts, layout_of
 from fp8gemm.nn._experts import Fp8Experts
 from fp8gemm.nn._formats import recognise, require_scales
+from fp8gemm.nn._fused_experts import warn_if_named_as_joined
 from fp8gemm.nn._layers import Fp8Linear
 
 _WAY_OUT = 'load it without enable() and without experts_implementation="fp8gemm"'
@@ -75,9 +76,11 @@ def _replace(model: nn.Module, name: str, config: Config, why_plain: str) -> Non
     hook = getattr(module, "_hf_hook", None)
     if any(x.is_meta for x in module.parameters()):
         raise ArgumentError("offloaded weights")
-    layer = (
-        _experts(module, config, why_plain) if is_fused_experts(module) else _linear(module, config)
-    )
+    layer: nn.Module
+    if is_fused_experts(module):
+        layer = _experts(module, config, why_plain)
+    else:
+        layer = _linear(name, module, config)
     if hook is not None:
         from accelerate.hooks import add_hook_to_module  # type: ignore[import-not-found]
 
@@ -85,12 +88,13 @@ def _replace(model: nn.Module, name: str, config: Config, why_plain: str) -> Non
     model.set_submodule(name, layer.train(module.training))
 
 
-def _linear(module: Any, config: Config) -> Fp8Linear:
+def _linear(name: str, module: Any, config: Config) -> Fp8Linear:
     if type(module) not in (nn.Linear, FP8Linear):
         raise ArgumentError(f"a {type(module).__name__}")
     stored = recognise("", module.state_dict(), config, module.in_features)
     if stored is None or stored.format == "plain":
         raise ArgumentError("a plain weight")
+    warn_if_named_as_joined(name, stored.weight, stored.scales)
     layer = Fp8Linear._from_stored(require_scales("", stored), 2, True, stored.weight.device, None)
     layer._replaces_original = True
     layer._seal_pairs()

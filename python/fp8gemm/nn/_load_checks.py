@@ -1,0 +1,74 @@
+"""What a converted model's `load_state_dict` checks, since no one layer can."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import warnings
+
+from torch import Tensor, nn
+
+from fp8gemm.errors import ScalingWarning
+from fp8gemm.nn._checkpoint import SCALE_NAMES, State
+from fp8gemm.nn._exact import ExactParameters
+
+_Names = list[str]
+
+
+def add_load_checks(model: nn.Module, ties: list[_Names]) -> None:
+    """`ties` are those from before the conversion."""
+    untied = [parts for tie in ties if len(parts := _group_by_parameter(model, tie)) > 1]
+    checks = [functools.partial(_check_ties, untied)] if untied else []
+    hooks = model._load_state_dict_pre_hooks.values()
+    is_checked = any(getattr(x, "hook", None) is _check_plain_layers for x in hooks)
+    for check in checks if is_checked else (*checks, _check_plain_layers):
+        model.register_load_state_dict_pre_hook(check)  # type: ignore[no-untyped-call]
+
+
+def find_ties(model: nn.Module) -> list[_Names]:
+    """The names of each parameter that has several."""
+    names = [name for name, _ in model.named_parameters(remove_duplicate=False)]
+    return [tie for tie in _group_by_parameter(model, names) if len(tie) > 1]
+
+
+def _group_by_parameter(model: nn.Module, names: _Names) -> list[_Names]:
+    groups = collections.defaultdict(list)
+    for name in names:
+        owner, _, field = name.rpartition(".")
+        groups[id(model.get_submodule(owner)._parameters[field])].append(name)
+    return list(groups.values())
+
+
+def _check_ties(
+    untied: list[list[_Names]], _: nn.Module, state: State, prefix: str, *__: object
+) -> None:
+    """A checkpoint has a tied weight under only one of its names, but freezing has untied them.
+
+    Copying it to the others would be a guess, since they may have been saved apart.
+    """
+    for parts in untied:
+        missing = [names[0] for names in parts if all(prefix + x not in state for x in names)]
+        if 0 < len(missing) < len(parts):
+            warnings.warn(
+                f"freezing untied {' and '.join(names[0] for names in parts)}, so {prefix}"
+                f"{missing[0]} is not loaded with its twin; unless another shard brings it, load "
+                "the checkpoint before freezing",
+                stacklevel=1,
+            )
+
+
+def _check_plain_layers(model: nn.Module, state: State, prefix: str, *_: object) -> None:
+    """PyTorch widens an FP8 weight, and with strict=False drops its scales without a word."""
+    for path, module in model.named_modules(prefix=prefix.removesuffix(".")):
+        stem = path and f"{path}."
+        for name in () if isinstance(module, ExactParameters) else module._parameters:
+            fields = SCALE_NAMES if name == "weight" else (f"{name}_scale_inv", f"{name}_scale")
+            dropped = [x for x in fields if stem + x in state and not hasattr(module, x)]
+            weight = state.get(stem + name)
+            if dropped and isinstance(weight, Tensor) and weight.itemsize == 1:
+                warnings.warn(
+                    f"{stem}{name} is quantised, but its layer was not converted, and drops "
+                    f"{stem}{dropped[0]}; dequantise that weight, and pass it alone",
+                    ScalingWarning,
+                    stacklevel=1,
+                )
