@@ -17,6 +17,7 @@ add_fp8gemm_compiler_library(Fp8gemmPipelines
   MLIRConvertToLLVMPass
   MLIRFuncInlinerExtension
   MLIRFuncToLLVM
+  MLIRLinalgDialect
   MLIRLLVMIRTransforms
   MLIRMathToLLVM
   MLIRMemRefToLLVM

@@ -5,6 +5,7 @@
 #include "fp8gemm/Schedule/ScheduleTable.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::fp8gemm {
 #define GEN_PASS_DEF_CHECKLIMITS
@@ -16,6 +17,7 @@ using namespace mlir::fp8gemm;
 
 constexpr size_t kMaxRegionDepth = 64;
 constexpr size_t kMaxEpilogueOps = 1024;
+constexpr size_t kMaxGenericOps = 32768;
 constexpr size_t kMaxMatmuls = 1024;
 
 static WalkResult checkDepth(Operation *op) {
@@ -56,6 +58,9 @@ static WalkResult checkLength(Operation *op) {
   if (isa<MatmulOpInterface>(op))
     return checkCount(op, countOps(op, isArithmetic), kMaxEpilogueOps,
                       "ops in its epilogue, where a tanh counts as about 20");
+  if (isa<linalg::GenericOp>(op))
+    return checkCount(op, countOps(op, isArithmetic), kMaxGenericOps,
+                      "arithmetic ops, where a tanh counts as about 20");
   if (auto launch = dyn_cast<LaunchOp>(op);
       launch && launch.getOps<RoleOp>().empty() && !launch.getThreads())
     return checkCount(op, countOps(op, isArithmetic), 2 * kMaxEpilogueOps,

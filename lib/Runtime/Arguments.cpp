@@ -58,8 +58,9 @@ static void normalizeStrides(const std::string &name, Fp8gemmTensor &tensor) {
     if (empty || size == 1)
       stride = dim == tensor.rank - 1 ? 1 : roundUp(span, padding);
     if (stride < 0)
-      refuseArgument(name, "has the negative stride ", stride, " in dimension ",
-                     dim, "; pass a contiguous copy");
+      refuseArgument(
+          name, "has the negative stride ", stride, " in dimension ", dim,
+          "; pass a contiguous copy, and copy it back if it is a result");
 
     int64_t reach = 0;
     if (__builtin_mul_overflow(std::max<int64_t>(size - 1, 0), stride,

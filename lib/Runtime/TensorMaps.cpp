@@ -30,9 +30,10 @@ static TensorMapSpec::ElementType getMapElementType(int32_t type) {
 static uint64_t getOuterStrideBytes(const std::string &name, int64_t stride,
                                     int64_t elementBytes) {
   if (stride < 0 || stride >= kStrideBytesLimit / elementBytes)
-    refuseArgument(name, "has a stride of ", stride,
-                   " elements, but TMA takes strides from 0 to under 2^40 "
-                   "bytes; pass a contiguous copy");
+    refuseArgument(
+        name, "has a stride of ", stride,
+        " elements, but TMA takes strides from 0 to under 2^40 "
+        "bytes; pass a contiguous copy, and copy it back if it is a result");
   int64_t bytes = stride * elementBytes;
   if (bytes % kTmaAlignment != 0)
     refuseArgument(name, "has a stride of ", bytes,
@@ -68,7 +69,8 @@ TensorMapSpec resolveTensorMap(const Parameter &parameter,
     if (dim == 0) {
       if (size > 1 && stride != 1)
         refuseArgument(name, "has an innermost stride of ", stride,
-                       ", but TMA needs 1; pass a contiguous copy");
+                       ", but TMA needs 1; pass a contiguous copy, and copy it "
+                       "back if it is a result");
       continue;
     }
     // The stride of a dimension of size 1 is unused, yet the driver checks it.

@@ -96,9 +96,9 @@ void reportDevice(const ChosenDevice &device, const Options &options) {
 
 void reportInputs(const runtime::Artifact &artifact, const InputFiles &files) {
   for (const auto &[position, file] : files)
-    if (file.isUntypedBytes())
+    if (file.isUntyped())
       printLine("input", file.getPath(),
-                " does not name its FP8 type; reading it as ",
+                " does not name its type of float; reading it as ",
                 runtime::kElementTypeNames[artifact.arguments[position].type]);
 }
 

@@ -164,6 +164,7 @@ static int runQuantize(const std::string &text,
   QuantizeWorkload workload(artifact, sizes, options, files);
   reportProblem(artifact.name, workload);
   reportDevice(device, options);
+  reportInputs(artifact, files);
   Runner runner(device.handle.get(), text, workload.tensors,
                 artifact.arguments.size(), options);
   const runtime::ScaledOperand &scaled = workload.problem.result;

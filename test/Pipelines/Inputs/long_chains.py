@@ -1,4 +1,4 @@
-"""Prints a function that squares a tensor again and again."""
+"""Prints a function that applies one op to a tensor again and again."""
 
 import sys
 
@@ -17,6 +17,13 @@ kind, count = sys.argv[1], int(sys.argv[2])
 print("!t = tensor<64xf32>")
 if kind == "flat":
     print(function("@flat", SQUARE, count))
+elif kind == "body":
+    body = "".join(f"%v{i + 1} = math.tanh %v{i} : f32\n" for i in range(count))
+    step = (
+        "linalg.map ins(%x0 : !t) outs(%empty : !t) (%v0: f32, %unused: f32) "
+        f"{{{{\n{body}linalg.yield %v{count} : f32\n}}}}"
+    )
+    print(function("@body", step, 1))
 else:
     print(function("private @f0", SQUARE, 1))
     for i in range(count):

@@ -42,6 +42,17 @@ TEST(NpyTest, ReadsBackWhatItWrote) {
   EXPECT_EQ(read(file, FP8GEMM_TYPE_BF16).getStorage(), tensor.getStorage());
 }
 
+TEST(NpyTest, WritesIntegersAsTheirOwnType) {
+  for (int32_t type : {FP8GEMM_TYPE_I32, FP8GEMM_TYPE_I64}) {
+    // FP32 would round these.
+    int64_t step = (int64_t(1) << (type == FP8GEMM_TYPE_I32 ? 25 : 40)) + 1;
+    HostTensor tensor(type, {2, 3});
+    tensor.forEachIndex(
+        [&](Index at) { tensor.setInteger(at, (at.row - at.column) * step); });
+    EXPECT_EQ(read(formatNpy(tensor), type).getStorage(), tensor.getStorage());
+  }
+}
+
 TEST(NpyTest, SaysWhatIsWrong) {
   std::string good = makeFile("|u1", "2, 3", "abcdef");
   const std::pair<std::string, const char *> cases[] = {

@@ -70,7 +70,7 @@ void NpyArray::parseHeader(std::string_view header) {
       (std::string_view("124").find(descr[2]) == kNotFound && descr != "<i8"))
     refuse(path, " has dtype '", descr,
            "'; save it little-endian, with elements of at most 4 bytes");
-  dtype = descr.substr(1);
+  statedDtype = dtype = descr.substr(1);
   itemBytes = descr[2] - '0';
   // ml_dtypes saves E5M2 as 'f1', and all its other types as opaque bytes. It
   // gives those a byte order, which NumPy's own opaque bytes lack.
@@ -103,7 +103,7 @@ void NpyArray::copyTo(HostTensor &tensor) const {
   bool raw = dtype == kRawDtypes[type];
   if (!raw && (dtype != "f4" || type >= FP8GEMM_TYPE_I32)) {
     bool takesValues = type < FP8GEMM_TYPE_I32;
-    refuse(path, " has dtype '", dtype, "', but an argument of type ",
+    refuse(path, " has dtype '", statedDtype, "', but an argument of type ",
            runtime::kElementTypeNames[type], " takes '", kRawDtypes[type],
            type < FP8GEMM_TYPE_F32 ? "' or 'f4'" : "'",
            takesValues ? "; save its values with astype('f4')" : "",
@@ -154,7 +154,11 @@ void NpyArray::copyTo(HostTensor &tensor) const {
 }
 
 std::string formatNpy(const HostTensor &tensor) {
-  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
+  int32_t type = tensor.getType();
+  bool isInteger = type == FP8GEMM_TYPE_I32 || type == FP8GEMM_TYPE_I64;
+  std::string header =
+      concat("{'descr': '<", isInteger ? kRawDtypes[type] : "f4",
+             "', 'fortran_order': False, 'shape': (");
   for (int64_t size : tensor.getShape())
     header += concat(size, ", ");
   header += ")}";
@@ -166,6 +170,12 @@ std::string formatNpy(const HostTensor &tensor) {
   std::string file = concat(kMagic, '\1', '\0', char(length & 0xff),
                             char(length >> 8), header, '\n');
   tensor.forEachIndex([&](Index index) {
+    if (isInteger) {
+      int64_t value = tensor.getInteger(index);
+      file.append(reinterpret_cast<const char *>(&value),
+                  runtime::getElementBytes(tensor.getType()));
+      return;
+    }
     auto value = static_cast<float>(tensor.get(index));
     file.append(reinterpret_cast<const char *>(&value), sizeof(value));
   });

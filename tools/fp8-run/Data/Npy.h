@@ -16,8 +16,10 @@ public:
 
   const std::string &getPath() const { return path; }
   const Shape &getShape() const { return shape; }
-  /// Whether it holds bytes, and does not say which FP8 type they are.
-  bool isUntypedBytes() const { return itemBytes == 1 && !isE5M2; }
+  /// Whether it holds bits, and does not say which type of float they are.
+  bool isUntyped() const {
+    return itemBytes == 1 ? !isE5M2 : statedDtype == "u2";
+  }
 
   /// Throws unless the shapes are equal and the dtype suits the tensor. NumPy
   /// has no FP8 or BF16, so those come as unsigned bits, or as float32 values
@@ -33,6 +35,8 @@ private:
   std::string contents;
   size_t dataOffset = 0;
   /// The dtype without its byte order, such as "f4".
+  std::string statedDtype;
+  /// The same, but unsigned where the file's elements are opaque.
   std::string dtype;
   /// What the file says of bytes that are FP8, if anything.
   bool isE5M2 = false, isOtherFp8 = false;
@@ -41,7 +45,7 @@ private:
   Shape shape;
 };
 
-/// A .npy file of float32, which holds every output type exactly.
+/// A .npy file of its integers, or of float32, which holds every float exactly.
 std::string formatNpy(const HostTensor &tensor);
 
 } // namespace fp8gemm::tools
