@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import fp8gemm
 from common import same_bits
@@ -323,3 +324,12 @@ def test_a_destination_that_would_stay_unwritten_is_refused(device):
         function(x.numpy(), Copying())
     with pytest.raises(fp8gemm.ArgumentError, match="view them as their own type; then convert"):
         function(x.view(torch.int32), y)
+
+
+@pytest.mark.parametrize("pre_dispatch", [False, True])
+def test_a_tracer_that_would_leave_the_call_out_is_refused(device, pre_dispatch):
+    function = fp8gemm.compile(LINEAR.format(n=16))
+    a, scales, w = linear_arguments(3, 16, device)
+    traced = make_fx(lambda s: function(a, s, w), pre_dispatch=pre_dispatch)
+    with pytest.raises(fp8gemm.ArgumentError, match="tracer cannot record a function from"):
+        traced(scales)

@@ -44,13 +44,16 @@ class Array:
         if isinstance(array, Array):
             self._memory, self._follows_cupy = array._memory, array._follows_cupy
         else:
+            is_copy = False
             if is_torch_tensor(array):
-                array = plain_tensor("array", array)
+                tensor: Any = array
+                array, is_copy = plain_tensor("array", tensor), tensor.is_neg()
             library = type(array).__module__.partition(".")[0]
             self._follows_cupy = library == "cupy"
             self._memory = _borrow(array, self._follows_cupy)
             # JAX's arrays are immutable, but its capsules do not say so.
-            if library == "jaxlib" or (library not in _SHARING and self._is_copy_of(array)):
+            is_copy |= library not in _SHARING and self._is_copy_of(array)
+            if library == "jaxlib" or is_copy:
                 self._memory = self._memory._replace(writable=False)
         if dtype is not None:
             new, old = (ELEMENT_TYPES.get(name) for name in (dtype_name(dtype), self.dtype))
@@ -92,6 +95,11 @@ class Array:
     def numpy(self) -> NDArray[Any]:
         """A copy on the host. Types that NumPy lacks are widened to float32."""
         return decode(_read_bits(self), self.dtype)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("an fp8gemm.Array is copied to NumPy; share it with from_dlpack")
+        return self.numpy() if dtype is None else self.numpy().astype(dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.device_of(self.device)

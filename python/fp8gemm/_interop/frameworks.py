@@ -67,7 +67,9 @@ class _Torch(Framework):
 
     def allocator(self, dtype: str) -> Allocator:
         # A method of an empty tensor has no keywords to parse.
-        empty = self._torch.empty(0, dtype=getattr(self._torch, dtype), device=self._device)
+        # It outlives any `torch.func` transform that is active.
+        with self._torch._C._DisableFuncTorch():
+            empty = self._torch.empty(0, dtype=getattr(self._torch, dtype), device=self._device)
         allocate: Allocator = empty.new_empty_strided
         return allocate
 

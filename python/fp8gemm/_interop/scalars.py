@@ -46,6 +46,8 @@ class _Pool:
     def __init__(self, device: Any) -> None:
         self._framework = torch_on(device)
         self._kept: dict[tuple[int, str], Any] = {}
+        # An event for each fill that may still be to come.
+        self._filling: dict[tuple[int, str], Any] = {}
         self._places = itertools.count()
 
     def get(self, value: float) -> Any:
@@ -57,7 +59,17 @@ class _Pool:
             if tensor is None:
                 return _fill_new(self._framework, value)
             self._framework.write(tensor, value)
+            if self._framework.location.kind == "cuda":
+                self._filling[key] = (
+                    sys.modules["torch"].cuda.current_stream(tensor.device).record_event()
+                )
             self._kept[key] = tensor
+        elif (event := self._filling.get(key)) and not self._framework.is_capturing():
+            # The driver may have given the handle to another stream.
+            if event.query():
+                self._filling.pop(key, None)
+            else:
+                self._framework.write(tensor, value)
         return tensor
 
     def _take_place(self) -> Any:

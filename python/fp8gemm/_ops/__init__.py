@@ -275,7 +275,7 @@ def pack_weights(
     if is_torch_tensor(given) and dtype_name(given.dtype) == "float4_e2m1fn_x2":
         given = given.view(sys.modules["torch"].uint8)
     b, b_scales = PACK_WEIGHTS((format, signed), given, scales)
-    if check and format == "mxfp4":
+    if (check is None or check) and format == "mxfp4":
         check_rows_are_held(b_scales)
     return b, b_scales
 

@@ -18,6 +18,7 @@ from fp8gemm._ir.dtypes import ELEMENT_TYPES
 from fp8gemm._ir.shapes import Shape
 from fp8gemm._native import capi
 from fp8gemm._native.targets import likely_target
+from fp8gemm._torch.tracing import check_is_not_recorded
 from fp8gemm.errors import ArgumentError
 
 # An entry of an artifact's `arguments`.
@@ -73,6 +74,7 @@ class CompiledFunction:
             raise ArgumentError(
                 f"the function takes {len(self._inputs)} tensors, but was given {len(arguments)}"
             )
+        check_is_not_recorded("a function from fp8gemm.compile")
         results = self._operation((), *arguments)
         return results if self._signature["results"] else None
 

@@ -107,7 +107,12 @@ def describe(operands: Operands, options: Options, target: str) -> Description:
     a_scalings = [options.a_scaling] if options.a_scaling else scale_rules.USUAL_SCALINGS
     a_scaling = scale_rules.find_scaling(a, a_scales, a_scalings, options.fast_accum)
     weights = scale_rules.describe_weights(
-        b, b_scales, options.b_scaling, gated=gated, fast_accum=options.fast_accum
+        b,
+        b_scales,
+        options.b_scaling,
+        gated=gated,
+        are_experts=groups is not None and len(b.shape) == 3,
+        fast_accum=options.fast_accum,
     )
 
     problem = Problem(

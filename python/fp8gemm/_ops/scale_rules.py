@@ -66,8 +66,15 @@ def find_scaling(
 
 
 def describe_weights(
-    b: Layout, scales: Layout, stated: Scaling | None, *, gated: bool, fast_accum: bool = False
+    b: Layout,
+    scales: Layout,
+    stated: Scaling | None,
+    *,
+    gated: bool,
+    are_experts: bool = False,
+    fast_accum: bool = False,
 ) -> Weights:
+    """The weights of experts often join gate and up, whatever applies the activation."""
     if packing := read_packing(b.shape, b.dtype, scales.shape, scales.dtype, b.name):
         if stated or fast_accum:
             raise ArgumentError(
@@ -77,12 +84,25 @@ def describe_weights(
         return Weights(packing.scaling, mlir_type(scales.dtype), packing.format)
     candidates = [stated] if stated else _WEIGHT_SCALINGS
     if gated:
-        _check_halves(b, scales, candidates)
+        _check_halves(b, scales, candidates, stated)
     scaling = find_scaling(b, scales, candidates, fast_accum)
+    if not stated:
+        if are_experts and not gated and b.shape[-2] % 2 == 0:
+            _check_halves(b, scales, [scaling], stated)
+        if shapes.could_be_transposed_rows(b.shape, scales.shape):
+            warnings.warn(
+                f"{scales.name} is read as {scaling} blocks, but would also fit one scale for each "
+                f"row of {b.name}, as torch._scaled_mm takes them. For the first, pass "
+                f"{b.name}_scaling={scaling!r}. For the second, pass {scales.name}.mT",
+                ScalingWarning,
+                stacklevel=callers_level(),
+            )
     return Weights(scaling, mlir_type(dtype_in_kernel(scales, scaling)))
 
 
-def _check_halves(b: Layout, scales: Layout, candidates: Collection[Scaling]) -> None:
+def _check_halves(
+    b: Layout, scales: Layout, candidates: Collection[Scaling], stated: Scaling | None
+) -> None:
     """Gate and up may have been quantised apart and then joined, each with blocks of its own."""
     *groups, n, k = b.shape
     half = n // 2
@@ -105,7 +125,7 @@ def _check_halves(b: Layout, scales: Layout, candidates: Collection[Scaling]) ->
             f"{scales.name} has {down} rows for each half of {b.name}, but blocks are laid over "
             f"all of its {n} rows; {advice}"
         )
-    if len(candidates) > 1:
+    if not stated:
         warnings.warn(
             f"{scales.name} is read as {2 * down} blocks over all {n} rows of {b.name}, but would "
             f"also fit gate and up halves with {down} each. If they were quantised as one "

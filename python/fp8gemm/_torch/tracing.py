@@ -38,3 +38,16 @@ def traceable(function: Callable[_Parameters, _Result]) -> Callable[_Parameters,
         return function(*args, **kwargs)
 
     return call
+
+
+def check_is_not_recorded(what: str) -> None:
+    """For a call that has no custom op, which a tracer of real tensors would leave out."""
+    torch = sys.modules.get("torch")
+    if torch is None or torch.compiler.is_dynamo_compiling():
+        return
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if torch._C._is_tracing() or (proxies and proxies.get_proxy_mode()):
+        raise ArgumentError(
+            f"PyTorch's tracer cannot record {what}; call it outside the traced code, or use "
+            "torch.compile, which runs it between graphs"
+        )

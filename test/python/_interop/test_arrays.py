@@ -87,8 +87,9 @@ def test_numpy_arrays_of_ml_dtypes(device):
 )
 def test_every_value_reaches_numpy(device, dtype):
     bits = torch.arange(256**dtype.itemsize).to({1: torch.uint8, 2: torch.int16}[dtype.itemsize])
-    values = fp8gemm.Array(Foreign(bits.to(device)), dtype).numpy()
-    assert np.array_equal(values, bits.view(dtype).float().numpy(), equal_nan=True)
+    array = fp8gemm.Array(Foreign(bits.to(device)), dtype)
+    for values in (array.numpy(), np.asarray(array)):
+        assert np.array_equal(values, bits.view(dtype).float().numpy(), equal_nan=True)
 
 
 def test_shared_memory_lives_as_long_as_its_last_user():

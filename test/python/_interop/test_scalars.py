@@ -1,5 +1,6 @@
 """A number as `alpha`, which is kept on the device."""
 
+import copy
 import functools
 
 import numpy as np
@@ -70,6 +71,20 @@ def test_a_value_that_a_graph_saw_first(multiply):
         assert multiply(3).item() == 48
         graph.replay()
         assert [result.item() for result in captured] == [32, 48]
+
+
+@pytest.mark.gpu
+def test_a_value_that_a_busy_stream_of_the_same_handle_saw_first(device, multiply):
+    pool = scalars._pool_on(device)
+    pool._framework = copy.copy(pool._framework)
+    pool._framework.stream = lambda: 0
+    multiply(2)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(200_000_000)
+        multiply(3)
+    assert multiply(3).item() == 48
+    torch.cuda.synchronize()
 
 
 @pytest.mark.gpu

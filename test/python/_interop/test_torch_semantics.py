@@ -83,3 +83,17 @@ def test_out_may_be_an_inference_tensor(device, operands):
         expected = fp8gemm.matmul(*operands)
         for _ in range(2):
             assert torch.equal(fp8gemm.matmul(*operands, out=torch.zeros_like(expected)), expected)
+
+
+def test_an_array_of_a_negative_view_cannot_be_out(device, operands):
+    out = fp8gemm.Array(negative_view(torch.zeros(8, 32, dtype=torch.bfloat16, device=device)))
+    with pytest.raises(fp8gemm.ArgumentError, match="read-only"):
+        fp8gemm.matmul(*map(fp8gemm.Array, operands), out=out)
+
+
+def test_a_call_under_functionalize_does_not_spoil_later_ones(device, operands):
+    def multiply(x):
+        return x + fp8gemm.matmul(*operands)
+
+    zero = torch.zeros((), device=device)
+    assert torch.equal(torch.func.functionalize(multiply)(zero), multiply(zero))

@@ -89,3 +89,32 @@ def test_a_mask_in_place_of_row_indices(device):
         fp8gemm.quantize(x, gather=mask)
     rows = eval(str(refusal.value).rpartition("; pass ")[2], {"gather": mask})
     assert torch.equal(fp8gemm.quantize(x, gather=rows)[1], fp8gemm.quantize(x[mask])[1])
+
+
+def test_experts_halves_are_in_doubt_without_an_activation_too(device):
+    a, gate, up = operand(device, 5, 256, height=1), *(operand(device, 1, 352, 256) for _ in "gu")
+    up = up[0], up[1] / 8
+    b, b_scales = (torch.cat(pair, -2) for pair in zip(gate, up, strict=True))
+    ends = torch.tensor([5], dtype=torch.int32, device=device)
+
+    def multiply(scales):
+        return fp8gemm.grouped_matmul(*a, b, scales, ends, grouping="offsets", out_dtype="float32")
+
+    with pytest.raises(fp8gemm.ScalingWarning) as said:
+        multiply(b_scales)
+    weights = torch.cat([dequantize(*half, "128x128")[0] for half in (gate, up)])
+    assert torch.equal(
+        multiply(follow(said.value, b_scales=b_scales)), dequantize(*a, "1x128") @ weights.T
+    )
+
+
+def test_row_scales_as_scaled_mm_takes_them(device):
+    a, (b, scales) = operand(device, 5, 1024, height=1), operand(device, 8, 1024)
+    with pytest.warns(fp8gemm.ScalingWarning, match=r"pass b_scaling='128x128'.* pass b_scales.mT"):
+        fp8gemm.matmul(*a, b, scales)
+    x = dequantize(*a, "1x128")
+    by_blocks = fp8gemm.matmul(*a, b, scales, b_scaling="128x128", out_dtype="float32")
+    assert torch.equal(by_blocks, x @ dequantize(b, scales, "128x128").T)
+    assert torch.equal(
+        fp8gemm.matmul(*a, b, scales.mT, out_dtype="float32"), x @ b.float().T * scales
+    )

@@ -115,6 +115,8 @@ def test_a_row_that_cannot_be_held(device, exponents, code):
     scales[1, 2] = torch.tensor(exponents)
     with pytest.raises(fp8gemm.ArgumentError, match=r"1 rows .* row 2 of matrix 1: .* 26 binades"):
         fp8gemm.pack_weights(data, scales, "mxfp4")
+    with pytest.raises(fp8gemm.ArgumentError, match="26 binades"):
+        fp8gemm.pack_weights(data, scales, "mxfp4", check=None)
     b, b_scales = fp8gemm.pack_weights(data, scales, "mxfp4", check=False)
     values = as_kernel_sees((b[1], b_scales[1]), device)
     assert values.isnan().all(1).tolist() == [False, False, True]
