@@ -116,7 +116,7 @@ def accepted_scale_shapes(shape: Shape, scaling: Scaling) -> list[Shape]:
 
 def could_be_transposed_rows(shape: Sequence[int], scales: Sequence[int]) -> bool:
     """[1, N] may be one row of blocks, or row scales as `torch._scaled_mm` takes B's."""
-    return shape[-2] > 1 and tuple(scales[-2:]) == (1, shape[-2])
+    return shape[-2] > 1 and tuple(scales) == (*shape[:-2], 1, shape[-2])
 
 
 def ceil_div(x: int, y: int) -> int:

@@ -118,3 +118,10 @@ def test_row_scales_as_scaled_mm_takes_them(device):
     assert torch.equal(
         fp8gemm.matmul(*a, b, scales.mT, out_dtype="float32"), x @ b.float().T * scales
     )
+
+
+def test_the_row_scales_of_one_expert_are_in_no_doubt(device):
+    a, (b, _) = operand(device, 1, 5, 1024, height=1), operand(device, 1, 8, 1024)
+    scales = 2.0 ** torch.arange(8, device=device)[None]
+    expected = dequantize(*a, "1x128") @ b.float().mT * scales
+    assert torch.equal(fp8gemm.matmul(*a, b, scales, out_dtype="float32"), expected)
