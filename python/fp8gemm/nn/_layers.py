@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
+from fp8gemm._dispatch.plan import callers_level
 from fp8gemm._interop.torch_tensors import check_is_dense
 from fp8gemm._ir.shapes import MAX_GROUPS
 from fp8gemm.errors import ArgumentError
@@ -90,6 +92,17 @@ def check_replaceable(name: str, original: torch.nn.Module) -> None:
     _stored_in(name, original)
 
 
+def _warn_if_it_overrides_ops(weight: Tensor) -> None:
+    kind = type(weight)
+    owner = next(x for x in kind.__mro__ if "__torch_function__" in vars(x))
+    if owner.__module__.partition(".")[0] not in ("torch", "fp8gemm"):
+        warnings.warn(
+            f"the weight is of type {kind.__name__}, whose __torch_function__ a layer does not "
+            "run; if that changes F.linear, leave this layer as it is",
+            stacklevel=callers_level(),
+        )
+
+
 def _stored_in(name: str, original: torch.nn.Module) -> Stored:
     """The weight and bias of an `nn.Linear`, with the scales that a loader may have given it."""
     found = {**original.state_dict(keep_vars=True), **original._buffers, **vars(original)}
@@ -147,6 +160,7 @@ class Fp8Linear(_Fp8Layer, torch.nn.Linear):  # type: ignore[misc]
     def from_linear(cls, original: torch.nn.Linear) -> Self:
         """Shares the parameters of `original`, so that optimisers and tied weights still hold."""
         check_replaceable("original", original)
+        _warn_if_it_overrides_ops(original.weight)
         layer = cls(original.in_features, original.out_features, False, "meta")
         layer.weight, layer.bias = original.weight, original.bias  # type: ignore[assignment]
         layer._replaces_original = True

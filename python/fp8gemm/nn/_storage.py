@@ -139,7 +139,8 @@ class WeightStorage(PairedWeights):
         if not self.frozen:
             _formats.warn_if_unscaled(self.weight)
             # Blocks lie over the whole weight, so that freezing and sharding commute.
-            data, scales = quantize_weight(whole(self.weight))
+            with torch._C.DisableTorchFunctionSubclass():
+                data, scales = quantize_weight(whole(self.weight))
             if is_distributed(self.weight):
                 data = distributed_like(data, self.weight)
                 scales = distributed_like(scales, self.weight, replicated=True)

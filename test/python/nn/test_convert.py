@@ -95,3 +95,15 @@ def test_an_owner_that_casts_to_the_weights_type_is_told_what_to_do(device):
     convert(model, frozen=True)
     with pytest.raises(fp8gemm.ArgumentError, match="as T5 does for its wo, do not freeze"):
         model(torch.ones(128, device=device).to(model[0].weight.dtype))
+
+
+def test_a_weight_that_may_override_linear_warns():
+    class Own(nn.Parameter):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            return super().__torch_function__(func, types, args, kwargs or {})
+
+    model = nn.Sequential(nn.Linear(128, 16))
+    model[0].weight = Own(model[0].weight.data)
+    with pytest.warns(UserWarning, match="type Own, whose __torch_function__ a layer does not"):
+        convert(model)

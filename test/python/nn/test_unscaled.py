@@ -281,3 +281,14 @@ def test_an_owner_may_replace_a_frozen_weights_data(device):
     model(torch.ones(16, 128, device=device).to(torch.float8_e4m3fn))
     assert (model.child.weight.view(torch.uint8) == 0x38).all()
     assert model.child.weight.note == "loaded"
+
+
+def test_a_weight_of_a_subclass_is_guarded_too(device):
+    class Tagged(torch.Tensor):
+        pass
+
+    model = Owner(widened, device)
+    model.child.weight = nn.Parameter(model.child.weight.data.as_subclass(Tagged))
+    convert(model, frozen=True)
+    with pytest.raises(fp8gemm.ArgumentError, match="computes with a frozen layer's weight"):
+        model(torch.ones(2, 128, device=device))
