@@ -130,6 +130,7 @@ def test_fp8_must_say_whether_gate_and_up_alternate(tmp_path):
     save_file(model.state_dict(), tmp_path / "model.safetensors")
     saved = Fp8GroupedLinear.from_safetensors(tmp_path, name)
     assert torch.equal(saved.dequantized_weight(), told.dequantized_weight())
+    assert torch.equal(saved.bias, told.bias)
 
 
 @pytest.mark.parametrize(
@@ -186,11 +187,24 @@ def test_other_experts_are_left_with_a_reason(alter, reason):
 @torch.no_grad()
 def test_freezing_leaves_the_original_as_it_was():
     model, inputs = block("gpt-oss"), tokens()
-    original, down_bias = model.experts, model.experts.down_proj_bias
+    original = model.experts
     expected = original(*inputs)
     convert(model, frozen=True)
     assert torch.equal(original(*inputs), expected)
-    assert model.experts.down_proj_bias is down_bias
+    assert model.experts.down_proj_bias is original.down_proj_bias
+    assert model.experts.gate_up_proj_bias is original.gate_up_proj_bias
+
+
+@torch.no_grad()
+def test_biases_that_are_saved_alone_fit_frozen_and_plain_experts():
+    twin, inputs = block("gpt-oss"), tokens()
+    convert(trained := copy.deepcopy(twin), frozen=True)
+    convert(frozen := copy.deepcopy(twin), frozen=True)
+    trained.experts.gate_up_proj_bias.normal_()
+    biases = {name: x for name, x in trained.state_dict().items() if name.endswith("bias")}
+    for model in (frozen, twin):
+        model.load_state_dict(biases, strict=False)
+        assert_near(trained.experts(*inputs), model.experts(*inputs), OUTPUT_ERROR)
 
 
 @pytest.mark.parametrize("inner", [96, 352])

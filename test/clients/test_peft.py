@@ -71,6 +71,7 @@ def test_an_adapter_merges_into_a_master_weight():
     assert torch.equal(ours.weight, theirs.weight)
 
 
+@pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
 def test_an_adapter_that_saves_a_frozen_head_merges_as_advised(tmp_path):
     """PEFT saves the weight of an adapted lm_head too, and so its FP8 values and scales."""
     convert(frozen := plain_model("dense"), frozen=True)

@@ -2,6 +2,7 @@
 
 import collections
 import importlib
+import json
 import logging
 import re
 import types
@@ -14,9 +15,11 @@ from accelerate.hooks import AlignDevicesHook, add_hook_to_module
 from safetensors.torch import load_file, save_file
 from tiny_models import BF16, FORMATS, SIZES, compressed, plain_model, write
 from torch.utils._python_dispatch import TorchDispatchMode
+from transformers.core_model_loading import Interleave, WeightConverter
 
 import fp8gemm
 from fp8gemm.integrations import transformers as integration
+from fp8gemm.integrations.transformers._conversions import check_rearranged_weights
 from fp8gemm.nn import Fp8Linear
 from fp8gemm.nn._weights import quantize_weight
 
@@ -249,17 +252,60 @@ def test_scales_are_not_rounded(tmp_path, format, ending, stated):
     assert torch.equal(load(tmp_path).get_submodule(name).dequantized_weight(), expected)
 
 
-def test_a_joined_layer_whose_halves_end_inside_a_block_warns(tmp_path):
-    sizes = SIZES | {"intermediate_size": 352, "pad_token_id": 0, "head_dim": 128}
-    config = transformers.Phi3Config(**sizes)
-    state = transformers.AutoModelForCausalLM.from_config(config).state_dict()
+def write_in_blocks(tmp_path, config_class, inner):
+    """It quantises each matrix as the model's checkpoints store it, which may be joined."""
+    config = config_class(
+        **SIZES | {"intermediate_size": inner, "pad_token_id": 0, "head_dim": 128}
+    )
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
+    state = {key: x.clone() for key, x in load_file(tmp_path / "model.safetensors").items()}
     for name in [name for name in state if name.endswith("_proj.weight")]:
         state[name], state[f"{name}_scale_inv"] = quantize_weight(state[name])
     config.quantization_config = FORMATS["blocks"][2]
     config.save_pretrained(tmp_path)
     save_file(state, tmp_path / "model.safetensors")
+
+
+def test_a_joined_layer_whose_halves_end_inside_a_block_warns(tmp_path):
+    write_in_blocks(tmp_path, transformers.Phi3Config, 352)
     with pytest.warns(fp8gemm.ScalingWarning, match="gate_up_proj are read as 128x128 blocks"):
         load(tmp_path)
+
+
+def test_a_weight_that_transformers_cuts_inside_a_block_is_refused(tmp_path):
+    write_in_blocks(tmp_path, transformers.HrmTextConfig, 384)
+    assert any(isinstance(x, Fp8Linear) for x in load(tmp_path).modules())
+    write_in_blocks(tmp_path, transformers.HrmTextConfig, 352)
+    with pytest.raises(fp8gemm.ArgumentError, match=r"cuts the rows of .* within their blocks"):
+        load(tmp_path)
+
+
+def test_a_weight_that_transformers_reorders_needs_scales_for_rows():
+    model = torch.nn.ModuleDict({"up": Fp8Linear(256, 256, frozen=True)})
+    model._weight_conversions = [WeightConverter("w.weight", "up.weight", [Interleave(dim=0)])]
+    with pytest.raises(fp8gemm.ArgumentError, match=r"reorders the rows of up\.weight"):
+        check_rearranged_weights(model)
+    model.load_state_dict(model.state_dict() | {"up.weight_scale_inv": torch.ones(256, 2)})
+    check_rearranged_weights(model)
+
+
+def test_a_stale_copy_in_another_shard_is_refused(tmp_path):
+    write(tmp_path, "dense", "blocks")
+    first = (tmp_path / "model.safetensors").rename(tmp_path / "1.safetensors")
+    state, key = load_file(first), "model.layers.0.mlp.down_proj.weight_scale_inv"
+    second = {key: state[key] * 2, "model.norm.weight": state["model.norm.weight"]}
+    save_file(second, tmp_path / "2.safetensors")
+    files = dict.fromkeys(state, first.name) | {"model.norm.weight": "2.safetensors"}
+    index = json.dumps({"metadata": {}, "weight_map": files})
+    (tmp_path / "model.safetensors.index.json").write_text(index)
+    with pytest.raises(fp8gemm.ArgumentError, match=f"{key} differs between"):
+        load(tmp_path)
+
+
+def test_saving_a_frozen_model_for_from_pretrained_warns(tmp_path):
+    fp8gemm.nn.convert(model := plain_model("dense"), frozen=True)
+    with pytest.warns(fp8gemm.ScalingWarning, match="from_pretrained would drop the scales"):
+        model.save_pretrained(tmp_path)
 
 
 def test_a_checkpoint_that_rotates_its_inputs_warns(tmp_path):

@@ -114,6 +114,11 @@ def accepted_scale_shapes(shape: Shape, scaling: Scaling) -> list[Shape]:
     )
 
 
+def could_be_halves(n: int) -> bool:
+    """Of gate and up, where nothing else says so. Intermediate sizes are multiples of 8."""
+    return n % 16 == 0
+
+
 def could_be_transposed_rows(shape: Sequence[int], scales: Sequence[int]) -> bool:
     """[1, N] may be one row of blocks, or row scales as `torch._scaled_mm` takes B's."""
     return shape[-2] > 1 and tuple(scales) == (*shape[:-2], 1, shape[-2])

@@ -47,6 +47,14 @@ def is_in_unaware_call(reader: FrameType) -> bool:
     return find_user(reader) == "model" and "forward" in names
 
 
+def is_saved_for_from_pretrained() -> bool:
+    """PEFT's `save_pretrained` keeps only the adapters."""
+    if torch.compiler.is_dynamo_compiling():
+        return False
+    savers = (x for x, _ in traceback.walk_stack(None) if x.f_code.co_name == "save_pretrained")
+    return (saver := next(savers, None)) is not None and package_of(saver) != "peft"
+
+
 def run_when_traced(check: _Check) -> _Check:
     """Dynamo runs it once, and leaves it out of the graph.
 

@@ -17,7 +17,7 @@ from fp8gemm.nn._checkpoint import IS_SORTED, State, Stored, fused_fields
 from fp8gemm.nn._config import Config
 from fp8gemm.nn._expert_layout import ExpertLayout
 from fp8gemm.nn._formats import require_scales
-from fp8gemm.nn._fused_experts import GATE_UP, recognise_fused, unambiguous_scales
+from fp8gemm.nn._fused_experts import GATE_UP, gate_first, recognise_fused, unambiguous_scales
 from fp8gemm.nn._pairs import PairedWeights
 from fp8gemm.nn._unscaled import guarded, unguarded
 from fp8gemm.nn._weights import as_frozen, stated_scaling
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _SUFFIXES = ("", "_scale_inv", "_bias")
-# Frozen experts save this where they have sorted rows that the model interleaves.
+# Frozen experts save this where they have sorted a weight's rows, which the model interleaves.
 _IS_SORTED = f"{GATE_UP}_{IS_SORTED}"
 
 
@@ -34,7 +34,7 @@ class Fp8Experts(PairedWeights):
     """Fused experts that multiply in FP8. `convert` makes them.
 
     With master weights, it shares the original's parameters. Frozen, each projection is [G, N, K]
-    with the gate's rows first, beside its `_scale_inv`.
+    with the gate's rows first, beside its `_scale_inv`. The biases stay the original's.
     """
 
     _replaces_original = True
@@ -107,7 +107,7 @@ class Fp8Experts(PairedWeights):
         ends = torch.searchsorted(ids, groups, right=True).int()
         hidden = linear(x[order // top_k_index.shape[1]], *first, ends, wide)
         if self.layout.interleaved and not self.frozen:
-            hidden = torch.cat([hidden[:, ::2], hidden[:, 1::2]], 1)
+            hidden = gate_first(hidden)
         terms = linear(activate(hidden, name, clamp), *second, ends, wide)[order.argsort()]
         terms = terms.view(*top_k_index.shape, x.shape[1]).float()
         return (terms * top_k_weights.where(is_expert, 0).unsqueeze(2)).sum(1).to(dtype)
@@ -115,6 +115,8 @@ class Fp8Experts(PairedWeights):
     def _projection(self, index: int) -> tuple[Any, Any, Any]:
         weight, scales, bias = (self._stored(self.layout.names[index] + x) for x in _SUFFIXES)
         if scales is not None:
+            if bias is not None and self.layout.interleaved and index == 0:
+                bias = gate_first(bias)
             return unguarded(weight).detach(), scales.detach(), bias
         return weight.mT if self.layout.transposed else weight, None, bias
 
@@ -148,10 +150,6 @@ class Fp8Experts(PairedWeights):
             assert stored.scales is not None
             setattr(self, name, Parameter(stored.weight, requires_grad=False))
             setattr(self, f"{name}_scale_inv", Parameter(stored.scales, requires_grad=False))
-            bias = self._stored(f"{name}_bias")
-            # An optimiser may hold the bias, and so may the original, which needs the old order.
-            if stored.bias is not None and stored.bias.data_ptr() != bias.data_ptr():
-                setattr(self, f"{name}_bias", Parameter(stored.bias, bias.requires_grad))
         if self.layout.interleaved:
             self.register_buffer(_IS_SORTED, _true(projections[0].weight))
         self._seal_pairs()
@@ -174,19 +172,17 @@ class Fp8Experts(PairedWeights):
                     f"{prefix}{name} is quantised, but the experts have master weights; "
                     "convert with frozen=True before loading it with its scales"
                 )
-            if not self.frozen or not keys:
+            if not self.frozen or keys.keys() <= {"bias"}:
                 continue
             stored = self._read(prefix, index, state_dict, Config())
-            for key in keys.values():
-                del state_dict[key]
+            for field in keys.keys() - {"bias"}:
+                del state_dict[keys[field]]
             if self.layout.interleaved and index == 0:
                 state_dict[prefix + _IS_SORTED] = _true(stored.weight)
             assert stored.scales is not None
             pair = {name: stored.weight, f"{name}_scale_inv": stored.scales}
             self._reallocate_unless_alike(pair, self._stored(name).device)
             state_dict.update({prefix + field: x for field, x in pair.items()})
-            if stored.bias is not None:
-                state_dict[f"{prefix}{name}_bias"] = stored.bias
         super()._load_from_state_dict(state_dict, prefix, *args)
         self._seal_pairs(only_new=not any(prefix + x in state_dict for x in self.layout.names))
 

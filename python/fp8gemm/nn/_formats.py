@@ -35,6 +35,7 @@ from fp8gemm.nn._checkpoint import (
     scale_names,
 )
 from fp8gemm.nn._config import Config
+from fp8gemm.nn._pairs import are_readable
 
 # Tensors that give away a format that we lack, the most telling first.
 _FOREIGN = {
@@ -69,6 +70,7 @@ def recognise(prefix: str, tensors: State, config: Config, k: int | None = None)
                 "no scales beside it; load it in one call with its scales, or dequantise it first"
             )
         stored = Stored("fp8" if is_fp8(weight) else "plain", weight)
+        _warn_if_widened(prefix + weight_name, weight)
     elif is_fp8(weight):
         if COMFY_FORMAT in tensors and tensors[scales_name].itemsize == 1:
             raise _unsupported(f"{prefix}{scales_name} is in ComfyUI's swizzled order")
@@ -204,6 +206,21 @@ def warn_if_unscaled(master: Tensor) -> None:
         warnings.warn(
             f"a layer's weight is FP8 but has no {SCALES}, so its values are taken as they are; "
             "if they come from a frozen layer, use that layer's dequantized_weight()",
+            ScalingWarning,
+            stacklevel=callers_level(),
+        )
+
+
+def _warn_if_widened(name: str, weight: Tensor) -> None:
+    """Other loaders widen FP8 values and drop their scales. No real weight looks like that."""
+    if is_fp8(weight) or not are_readable(weight):
+        return
+    sample = weight.detach()[(slice(1),) * (weight.ndim - 2)][..., :16, :128].float().cpu()
+    is_rounded = torch.equal(sample, sample.to(torch.float8_e4m3fn).float())
+    if is_rounded and len(set(sample.flatten().tolist())) > 32 and sample.abs().median() >= 1:
+        warnings.warn(
+            f"{name} looks like FP8 values that have lost their scales, as they do in an "
+            "nn.Linear; give this layer's load_state_dict the FP8 weight together with its scales",
             ScalingWarning,
             stacklevel=callers_level(),
         )

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from fp8gemm._dispatch.plan import callers_level
@@ -32,10 +33,18 @@ def recognise_fused(
     prefix, is_gated = f"{name}: ", name.rpartition(".")[2] == GATE_UP
     if interleaved is None:
         interleaved = is_gated and _alternates(name, tensors, config)
+    if IS_SORTED in tensors and "bias" in tensors and not interleaved:
+        # Only the weight's rows have been sorted.
+        tensors = tensors | {"bias": gate_first(tensors["bias"])}
     if is_gated and not interleaved and (halves := _halves(prefix, tensors)):
         return join([x for half in halves if (x := recognise(prefix, half, config, k))])
     stored = recognise(prefix, tensors, config, k)
     return deinterleave(stored) if stored and interleaved else stored
+
+
+def gate_first(x: Tensor) -> Tensor:
+    """From features that alternate between gate and up."""
+    return torch.cat([x[..., ::2], x[..., 1::2]], -1)
 
 
 def _alternates(name: str, tensors: State, config: Config) -> bool:
@@ -47,9 +56,9 @@ def _alternates(name: str, tensors: State, config: Config) -> bool:
     if config.interleaves and "weight" in tensors and is_fp8(tensors["weight"]):
         raise ArgumentError(
             f"{name} is FP8, and its gate and up rows could alternate, as the model's do, or be "
-            f"sorted, as frozen experts save them; add {name}_{IS_SORTED}, as torch.tensor(False) "
-            "for the first and torch.tensor(True) for the second, or give from_safetensors "
-            "interleaved="
+            f"sorted but for the bias, as frozen experts save them; add {name}_{IS_SORTED}, as "
+            "torch.tensor(False) for the first and torch.tensor(True) for the second, or give "
+            "from_safetensors interleaved="
         )
     return config.interleaves
 

@@ -13,7 +13,7 @@ from torch.nn import Parameter
 
 from fp8gemm._dispatch.plan import callers_level
 from fp8gemm.errors import ScalingWarning
-from fp8gemm.nn._callers import run_when_traced
+from fp8gemm.nn._callers import is_saved_for_from_pretrained, run_when_traced
 from fp8gemm.nn._checkpoint import SCALES, State
 from fp8gemm.nn._exact import ExactParameters
 from fp8gemm.nn._sharding import as_bits
@@ -81,6 +81,13 @@ class PairedWeights(ExactParameters):
     def _save_to_state_dict(self, destination: State, prefix: str, keep_vars: bool) -> None:
         # Nor can whoever loads this.
         self._warn_of_stale_scales()
+        if self._replaces_original and self._pairs() and is_saved_for_from_pretrained():
+            warnings.warn(
+                "from_pretrained would drop the scales of these frozen layers; to load them, build "
+                "the model, convert it in the same way, and call load_state_dict",
+                ScalingWarning,
+                stacklevel=1,
+            )
         super()._save_to_state_dict(destination, prefix, keep_vars)
         for weight, _ in () if keep_vars else self._pairs():
             destination[prefix + weight] = unguarded(destination[prefix + weight])
@@ -106,11 +113,11 @@ def _warn_of_half_a_pair() -> None:
 
 
 def _are_aliases(x: Tensor | None, y: Tensor) -> bool:
-    return x is not None and _are_readable(x, y) and x.data_ptr() == y.data_ptr()
+    return x is not None and are_readable(x, y) and x.data_ptr() == y.data_ptr()
 
 
 def _seal(weight: Tensor, scales: Tensor) -> None:
-    if _are_readable(weight, scales):
+    if are_readable(weight, scales):
         seal = _versions(weight, scales), (_digest(weight), _digest(scales))
         vars(weight)[_SEAL] = vars(scales)[_SEAL] = seal
     else:
@@ -123,7 +130,7 @@ def _is_stale(weight: Tensor, scales: Tensor) -> bool:
     if seal is None:
         return False
     is_untouched = _versions(weight, scales) == seal[0] and getattr(weight, _SEAL, None) == seal
-    if is_untouched or not _are_readable(weight, scales):
+    if is_untouched or not are_readable(weight, scales):
         return False
     if _is_half_new(weight, scales):
         return True
@@ -133,7 +140,7 @@ def _is_stale(weight: Tensor, scales: Tensor) -> bool:
 
 def _is_half_new(weight: Tensor, scales: Tensor) -> bool:
     """Whether the scales are as they were sealed, and the weight is not."""
-    if not (hasattr(scales, _SEAL) and _are_readable(weight, scales)):
+    if not (hasattr(scales, _SEAL) and are_readable(weight, scales)):
         return False
     versions, digests = vars(scales)[_SEAL]
     # A write through the scales' `.data` changes no version.
@@ -148,7 +155,8 @@ def _versions(weight: Tensor, scales: Tensor) -> tuple[int, int]:
         return weight._version, scales._version
 
 
-def _are_readable(*tensors: Tensor) -> bool:
+def are_readable(*tensors: Tensor) -> bool:
+    """Whether a check may look at their values."""
     is_traced = torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active()
     return not is_traced and all(
         type(x) in (Tensor, Parameter, UnscaledWeight)

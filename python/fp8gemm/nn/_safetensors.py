@@ -53,6 +53,22 @@ def read_layers(
     return [join([checkpoint.read_layer(x, interleaved) for x in names]) for names in layers]
 
 
+def check_copies_agree(files: Sequence[Path]) -> None:
+    """For a loader that reads all of every file."""
+    shards = {file: _open(file)[0] for file in files}
+    holders = collections.defaultdict(list)
+    for file, shard in shards.items():
+        for key in shard.keys():  # noqa: SIM118
+            holders[key].append(file)
+    for key, (first, *others) in holders.items():
+        for other in others:
+            if not _same(shards[first].get_tensor(key), shards[other].get_tensor(key)):
+                raise ArgumentError(
+                    f"{key} differs between {first} and {other}; delete it from the shard that "
+                    "the index does not name for it"
+                )
+
+
 class _Checkpoint:
     def __init__(self, path: Path) -> None:
         self._config = read_config(path if path.is_dir() else path.parent)
@@ -110,7 +126,8 @@ class _Checkpoint:
             wholes.add(folder / "model.safetensors")
             rivals = [x for x in wholes - shards if x.exists()]
             entries += [(key, x) for x in rivals for key in self._open(x)[0].keys()]  # noqa: SIM118
-            if not rivals or any(shard.exists() for shard in shards):
+            # Saving again may delete a variant's shards, and leave its index.
+            if not (rivals or variant) or any(shard.exists() for shard in shards):
                 entries += listed.items()
         return _by_layer(entries)
 

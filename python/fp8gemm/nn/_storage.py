@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from fp8gemm._ir.shapes import WEIGHT_SCALING, Scaling, scale_shape
+from fp8gemm._ir.shapes import WEIGHT_SCALING, Scaling, could_be_halves, scale_shape
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn import _formats
 from fp8gemm.nn._blocks import scaling_of, widen_blocks
@@ -29,7 +30,7 @@ from fp8gemm.nn._checkpoint import (
     split_key,
 )
 from fp8gemm.nn._config import Config
-from fp8gemm.nn._fused_experts import recognise_fused, warn_if_named_as_joined
+from fp8gemm.nn._fused_experts import recognise_fused, warn_if_named_as_joined, warn_of_halves
 from fp8gemm.nn._pairs import PairedWeights
 from fp8gemm.nn._sharding import distributed_like, is_distributed, whole
 from fp8gemm.nn._unscaled import unguarded
@@ -205,6 +206,10 @@ class WeightStorage(PairedWeights):
             return
         if stored:
             warn_if_named_as_joined(prefix, stored.weight, stored.scales)
+            # With no name to go by, only a module's own `state_dict()` is beyond doubt.
+            is_nameless = not re.search(r"[a-zA-Z]\w*\.$", prefix)
+            if is_nameless and "version" not in metadata and could_be_halves(shape[-2]):
+                warn_of_halves(f"{prefix}weight", stored.weight, stored.scales)
             is_assigned = metadata.get("assign_to_params_buffers")
             state = self._converted(prefix, stored, (stored if is_assigned else self).weight.device)
             if stored.format == "plain":
@@ -312,5 +317,7 @@ class WeightStorage(PairedWeights):
         # Allocated only now, in the size that the format needs.
         if frozen:
             layer._make_room(state)
-        layer.to_empty(device=home).load_state_dict(state)
+        own = layer.to_empty(device=home).state_dict()
+        own.update(state)
+        layer.load_state_dict(own)
         return layer

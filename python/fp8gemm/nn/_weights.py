@@ -22,6 +22,8 @@ from fp8gemm.nn._blocks import scaling_of
 from fp8gemm.nn._checkpoint import Stored, is_packed
 
 
+# An inference tensor has no version, by which to notice that it was written.
+@torch.inference_mode(False)
 def quantize_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
     """With the bits that the kernel gives, but on any device."""
     if weight.ndim == 3:

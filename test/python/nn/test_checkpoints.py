@@ -11,6 +11,7 @@ from torch import nn
 
 import fp8gemm
 from common import E4M3, E5M2
+from fp8gemm._torch.quantization import dequantize, reference_quantize
 from fp8gemm.nn import Fp8GroupedLinear, Fp8Linear, convert
 
 
@@ -398,3 +399,33 @@ def test_comfyuis_swizzled_scales_are_refused(load):
         load(state | {"weight_scale": torch.full((256, 7), 127, dtype=torch.uint8)}, frozen=True)
     loaded = load(state | {"weight_scale": torch.full((2, 2), 2.0)}, frozen=True)
     assert torch.equal(values(loaded), 2 * state["weight"].float())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scaling", ["128x128", "tensor"])
+def test_values_whose_scales_another_loader_dropped_warn(scaling):
+    weight = torch.randn(256, 256) / 50
+    data, scales = reference_quantize(weight, scaling, power_of_two=True)
+    model = nn.Sequential(nn.Linear(256, 256, bias=False))
+    model.load_state_dict({"0.weight": data, "0.weight_scale_inv": scales}, strict=False)
+    with pytest.warns(fp8gemm.ScalingWarning, match="FP8 values that have lost their scales"):
+        convert(model)
+    with pytest.warns(fp8gemm.ScalingWarning, match="FP8 values that have lost their scales"):
+        model.load_state_dict(model.state_dict())
+    for plain in (
+        weight,
+        1000 * weight,
+        weight.to(E4M3).float(),
+        dequantize(data, scales, scaling),
+    ):
+        model.load_state_dict({"0.weight": plain.bfloat16()})
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_layer_with_no_name_doubts_halves_that_it_did_not_save(tmp_path):
+    layer, state = Fp8Linear(200, 704, frozen=True), stored(n=704)
+    with pytest.warns(fp8gemm.ScalingWarning, match="would also fit gate and up halves"):
+        layer.load_state_dict(state)
+    layer.load_state_dict(layer.state_dict())
+    save_shards(tmp_path, {"model": stored("o_proj.", n=704)})
+    Fp8Linear.from_safetensors(tmp_path, "o_proj")

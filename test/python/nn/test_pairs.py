@@ -117,6 +117,9 @@ def test_a_layer_may_be_frozen_under_inference_mode(device):
         expected = model(x := torch.randn(2, 128, device=device))
         model[0].freeze()
         assert torch.equal(model(x), expected)
+        copy_into_state(model[0], torch.ones(16, 128, device=device))
+        with pytest.warns(**STALE):
+            model(x)
 
 
 def test_a_hook_may_offload_a_frozen_weight(device):

@@ -167,3 +167,10 @@ def test_an_index_of_another_name_does_not_override_the_default_file(tmp_path):
     (tmp_path / "model.safetensors.index.json").rename(tmp_path / "other.safetensors.index.json")
     with pytest.raises(fp8gemm.ArgumentError, match="differs between"):
         Fp8Linear.from_safetensors(tmp_path, "a")
+
+
+def test_a_variants_index_whose_shards_are_gone_is_ignored(tmp_path):
+    save_shards(tmp_path, {}, dict.fromkeys(state := stored("a."), "gone"))
+    (index := tmp_path / "model.safetensors.index.json").rename(index.with_suffix(".fp16.json"))
+    save_shards(tmp_path, {"1": state}, dict.fromkeys(state, "1"))
+    assert torch.equal(Fp8Linear.from_safetensors(tmp_path, "a").bias, state["a.bias"])

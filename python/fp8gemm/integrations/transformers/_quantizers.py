@@ -20,10 +20,12 @@ from transformers.quantizers.quantizers_utils import should_convert_module
 from fp8gemm._ir.dtypes import dtype_name
 from fp8gemm.errors import ArgumentError
 from fp8gemm.integrations.transformers._choice import NAME, is_requested, logger, obstacle
+from fp8gemm.integrations.transformers._conversions import check_rearranged_weights
 from fp8gemm.integrations.transformers._layers import is_reserved, replace_layers, reserve
 from fp8gemm.nn._blocks import E8M0, are_powers_of_two
 from fp8gemm.nn._config import read_config, warn_of_rotations
 from fp8gemm.nn._expert_layout import is_fused_experts, layout_of
+from fp8gemm.nn._safetensors import check_copies_agree
 
 _Tensors = dict[str, tuple[torch.dtype, int]]
 _E4M3 = torch.float8_e4m3fn
@@ -67,6 +69,13 @@ class _Quantizer:
             return not param_name.endswith("_bias")
         return bool(self._theirs.param_needs_quantization(model, param_name, **kwargs))
 
+    def preprocess_model(self, model: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._is_ours:
+            # transformers takes each tensor from the last shard that has it, whatever the index.
+            files = map(Path, kwargs.get("checkpoint_files") or ())
+            check_copies_agree([file for file in files if file.suffix == ".safetensors"])
+        return self._theirs.preprocess_model(model, *args, **kwargs)
+
     def get_new_dtype(self, converter: Any, param: Any, dtype: torch.dtype | None) -> Any:
         """transformers casts each stored float to its parameter's type, even one of 8 bits."""
         dtype = self._theirs.get_new_dtype(converter, param, dtype)
@@ -85,6 +94,7 @@ class _Quantizer:
     def _process_model_after_weight_loading(self, model: Any, **kwargs: Any) -> Any:
         self._theirs._process_model_after_weight_loading(model, **kwargs)
         if self._is_ours:
+            check_rearranged_weights(model)
             replace_layers(model, self._why_plain)
         if self._is_requested:
             for module in _experts_of(model).values():

@@ -1,0 +1,42 @@
+"""Refuses a checkpoint whose scales transformers has misplaced while loading it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from torch import Tensor
+
+from fp8gemm.errors import ArgumentError
+from fp8gemm.nn._checkpoint import is_fp8
+
+
+def check_rearranged_weights(model: Any) -> None:
+    """transformers cuts or reorders a weight's rows of scales just as it does the weight's own."""
+    parameters = dict(model.named_parameters())
+    for converter in getattr(model, "_weight_conversions", None) or ():
+        operations = " ".join(type(x).__name__ for x in getattr(converter, "operations", ()))
+        reorders = re.search("Interleave|Permute", operations)
+        if not (reorders or re.search("Chunk|Split", operations)):
+            continue
+        for name, weight in parameters.items():
+            scales = parameters.get(f"{name}_scale_inv", parameters.get(f"{name}_scale"))
+            if scales is None or not any(re.search(x, name) for x in converter.target_patterns):
+                continue
+            if _has_blocks(weight, scales) and (reorders or not _ends_with_a_block(weight, scales)):
+                raise ArgumentError(
+                    f"transformers {'reorders' if reorders else 'cuts'} the rows of {name} within "
+                    "their blocks, and so misplaces its scales; store it with scales for each row, "
+                    "or dequantised"
+                )
+
+
+def _has_blocks(weight: Tensor, scales: Tensor) -> bool:
+    """Whether some of its rows share scales, and others do not."""
+    is_matrix = is_fp8(weight) and weight.ndim == scales.ndim >= 2
+    return is_matrix and scales.shape[-2] < weight.shape[-2] and scales.shape[-2:] != (1, 1)
+
+
+def _ends_with_a_block(weight: Tensor, scales: Tensor) -> bool:
+    height, rest = divmod(weight.shape[-2], scales.shape[-2])
+    return not rest and height.bit_count() == 1
