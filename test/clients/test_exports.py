@@ -9,7 +9,7 @@ import pytest
 import torch_programs
 
 import fp8gemm
-from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.rehearsal import find_plans
 
 ROWS, OTHER_ROWS = 40, 67
 # Of the result's norm. Rounding to BF16 alone gives 2e-3, and each operand in BF16 as much again.

@@ -16,7 +16,7 @@ import fp8gemm
 from common import E4M3, E5M2, E8M0, same_bits
 from expert_parts import Parts
 from fp8gemm._compile.selection import rank_layer_schedules
-from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS
 from fp8gemm._ir.experts import ExpertPath
 from fp8gemm._ir.shapes import round_up, scale_shape

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import ParamSpec
 
 from fp8gemm._compile.kernels import Kernel
-from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm.errors import ArgumentError
 
 _P = ParamSpec("_P")

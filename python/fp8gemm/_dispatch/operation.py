@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
-import contextvars
 import numbers
 import os
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from fp8gemm._compile.selection import forget_tables, set_tuning_file
 from fp8gemm._dispatch import replay
 from fp8gemm._dispatch.plan import Plan, Planner
+from fp8gemm._dispatch.rehearsal import current_rehearsal
 from fp8gemm._interop.arrays import Array
 from fp8gemm._interop.frameworks import Framework, adopt, framework_of
 from fp8gemm._interop.layout import TMA_ALIGNMENT, Layout
@@ -31,8 +29,6 @@ _LOW_ADDRESS = 2**33
 
 _plans: dict[tuple[object, ...], Plan] = {}
 _tables: dict[tuple[object, ...], replay.Table] = {}
-# While `find_plans` runs, what it has found.
-_found: contextvars.ContextVar[list[Plan] | None] = contextvars.ContextVar("found", default=None)
 
 
 class Operation:
@@ -65,8 +61,8 @@ class Operation:
             table = _tables.get((self, options))
         except TypeError:
             table = None
-        found = _found.get()
-        if table and found is None:
+        rehearsal = current_rehearsal()
+        if table and rehearsal is None:
             result = replay.extension().replay(table, self._variations, arguments)
             if result is not None:
                 return result
@@ -81,9 +77,8 @@ class Operation:
                 return self._plan_ahead(options, arguments)
             plan, arguments = self._find_or_make_plan(options, arguments)
             _, tensors, addresses = _read(self, options, arguments)
-        if found is not None:
-            found.append(plan)
-            return plan.rehearse(tensors)
+        if rehearsal is not None:
+            return rehearsal.stand_in_for(plan, tensors)
         result = plan.run(tensors, addresses)
         if plan.offered != (device := select_device(plan.location)):
             plan.offered = device
@@ -186,25 +181,6 @@ def _plain(option: object) -> object:
     if isinstance(option, numbers.Integral) and not isinstance(option, int):
         return int(option)
     return option
-
-
-def find_plans(function: Callable[[], object]) -> list[Plan]:
-    """Runs `function` with its ops planned but not launched, and returns their plans."""
-    plans: list[Plan] = []
-    with contextlib.ExitStack() as stack:
-        stack.callback(_found.reset, _found.set(plans))
-        if torch := sys.modules.get("torch"):
-            # A GPU's backward pass would run on another thread, and so for real.
-            stack.enter_context(torch.autograd.set_multithreading_enabled(False))
-        function()
-    if not plans:
-        raise ArgumentError("function made no call of fp8gemm; pass one such as fp8gemm.matmul")
-    return plans
-
-
-def is_planning() -> bool:
-    """Whether ops leave their results unwritten, as they do under `find_plans`."""
-    return _found.get() is not None
 
 
 def use_tuning_file(path: str | os.PathLike[str] | None) -> None:

@@ -14,8 +14,8 @@ from typing import TextIO
 
 from fp8gemm._compile.assembler import Assembler
 from fp8gemm._compile.kernels import Kernel, is_loaded, load_kernel
-from fp8gemm._dispatch.operation import find_plans
 from fp8gemm._dispatch.plan import Plan
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm._native.devices import Device, Gpu, open_device, select_device
 
 # Each helper holds a CUDA context, of about 0.5 GB, and takes a few kernels' time to start.

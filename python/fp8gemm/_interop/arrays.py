@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from fp8gemm._interop import dlpack
 from fp8gemm._interop.dlpack import Memory
-from fp8gemm._interop.layout import Tensor, byte_range
+from fp8gemm._interop.layout import Tensor, byte_range, row_major
 from fp8gemm._interop.torch_tensors import is_torch_tensor, plain_tensor
 from fp8gemm._ir.dtypes import ELEMENT_TYPES, decode, dtype_name, itemsize
 from fp8gemm._ir.shapes import Shape
@@ -100,6 +100,14 @@ class Array:
         if copy is False:
             raise ValueError("an fp8gemm.Array is copied to NumPy; share it with from_dlpack")
         return self.numpy() if dtype is None else self.numpy().astype(dtype)
+
+    def __deepcopy__(self, memo: object) -> Array:
+        # Scales keep their padded layout. Another library's may overlap, or run backward.
+        is_plain = all(stride > 0 for stride in self.stride())
+        strides = self.stride() if is_plain else row_major(self.shape)
+        copy = allocate(self.shape, strides, self.dtype, self.device, self._follows_cupy)
+        write(copy, self)
+        return copy
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.device_of(self.device)

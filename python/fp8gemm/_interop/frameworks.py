@@ -123,6 +123,9 @@ def adopt(name: str, value: Any) -> Any:
             f"{name} is being traced by JAX, and has no memory yet; call the function of the same "
             "name in fp8gemm.integrations.jax"
         )
+    if (masked := sys.modules.get("numpy.ma")) and isinstance(value, masked.MaskedArray):
+        advice = DESTINATION_ADVICE if is_written else f"{name}.filled(0)"
+        raise ArgumentError(f"{name} is a masked array, whose mask a kernel lacks; pass {advice}")
     if not hasattr(value, "__dlpack__"):
         raise ArgumentError(
             f"{name} is of type {type(value).__name__}, but must be a torch.Tensor or a DLPack "

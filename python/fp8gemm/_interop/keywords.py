@@ -24,7 +24,9 @@ def check_count(name: str, value: object) -> None:
 
 def check_number(name: str, value: object, advice: str, above: float = -_MAX_FLOAT32) -> float:
     """It must be finite in FP32."""
-    if not (isinstance(value, (float, numbers.Real)) and above < float(value) <= _MAX_FLOAT32):
+    if not isinstance(value, (float, numbers.Real)):
+        raise ArgumentError(f"{name} is {value!r}; pass {advice}, not a {type(value).__name__}")
+    if not above < float(value) <= _MAX_FLOAT32:
         raise ArgumentError(f"{name} is {value!r}; pass {advice}")
     return float(value)
 

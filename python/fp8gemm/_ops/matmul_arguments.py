@@ -107,12 +107,7 @@ def describe(operands: Operands, options: Options, target: str) -> Description:
     a_scalings = [options.a_scaling] if options.a_scaling else scale_rules.USUAL_SCALINGS
     a_scaling = scale_rules.find_scaling(a, a_scales, a_scalings, options.fast_accum)
     weights = scale_rules.describe_weights(
-        b,
-        b_scales,
-        options.b_scaling,
-        gated=gated,
-        are_experts=groups is not None and len(b.shape) == 3,
-        fast_accum=options.fast_accum,
+        b, b_scales, options.b_scaling, gated=gated, fast_accum=options.fast_accum
     )
 
     problem = Problem(
@@ -172,6 +167,11 @@ def _check_options(options: Options, *, allocates: bool) -> None:
     if options.alignment != 1 and not GROUPINGS[options.grouping].takes_alignment:
         raise ArgumentError(
             f"alignment applies to the grouping 'offsets', not {options.grouping!r}; omit it"
+            + (
+                " if every group starts on a multiple of 128 rows, and otherwise use 'offsets'"
+                if options.grouping == "contiguous"
+                else ""
+            )
         )
     if options.zero_padding and not GROUPINGS[options.grouping].has_padding:
         raise ArgumentError(

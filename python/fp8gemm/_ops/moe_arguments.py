@@ -139,7 +139,10 @@ def _check_types(operands: Operands) -> None:
     if x.dtype in FP8_TYPES and not operands.x_scales:
         raise ArgumentError(f"x is {x.dtype}, and so needs scales; pass the pair (data, scales)")
     if x.dtype in WIDE_FLOAT_TYPES and operands.x_scales:
-        raise ArgumentError(f"x is a pair, but {x.dtype} has no scales; pass its data alone")
+        raise ArgumentError(
+            f"x is a pair, but {x.dtype} has no scales; if it holds FP8 values that were "
+            "widened, convert it back, and if it has been multiplied by them, pass it alone"
+        )
     for w in (operands.w1, operands.w2):
         if w.dtype not in (*FP8_TYPES, WORD_TYPE):
             raise ArgumentError(

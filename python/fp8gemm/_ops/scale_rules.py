@@ -66,15 +66,8 @@ def find_scaling(
 
 
 def describe_weights(
-    b: Layout,
-    scales: Layout,
-    stated: Scaling | None,
-    *,
-    gated: bool,
-    are_experts: bool = False,
-    fast_accum: bool = False,
+    b: Layout, scales: Layout, stated: Scaling | None, *, gated: bool, fast_accum: bool = False
 ) -> Weights:
-    """The weights of experts often join gate and up, whatever applies the activation."""
     if packing := read_packing(b.shape, b.dtype, scales.shape, scales.dtype, b.name):
         if stated or fast_accum:
             raise ArgumentError(
@@ -87,7 +80,8 @@ def describe_weights(
         _check_halves(b, scales, candidates, stated)
     scaling = find_scaling(b, scales, candidates, fast_accum)
     if not stated:
-        if are_experts and not gated and b.shape[-2] % 2 == 0:
+        # The caller may apply the activation afterwards.
+        if not gated and shapes.could_be_halves(b.shape[-2]):
             _check_halves(b, scales, [scaling], stated)
         if shapes.could_be_transposed_rows(b.shape, scales.shape):
             warnings.warn(

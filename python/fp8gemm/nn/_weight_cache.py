@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 from torch.utils.weak import WeakIdKeyDictionary
 
 import fp8gemm
-from fp8gemm._dispatch.operation import is_planning
+from fp8gemm._dispatch.rehearsal import current_rehearsal
 from fp8gemm._ir.shapes import WEIGHT_SCALING
 
 # One for each open block. A backward pass runs on other threads, so it is the whole process's.
@@ -43,7 +43,7 @@ def find_cached(weight: Tensor) -> tuple[Tensor, ...] | None:
         return None
     if is_in_torch_dispatch_mode() or weight.is_inference():
         return None
-    if is_planning():
+    if current_rehearsal():
         # The same kernel is planned, but it writes nothing to keep.
         return tuple(fp8gemm.quantize_both(weight, WEIGHT_SCALING))
     cache = _caches[0]

@@ -10,8 +10,8 @@ import torch
 
 import fp8gemm
 from fp8gemm._compile.selection import Query
-from fp8gemm._dispatch.operation import find_plans
 from fp8gemm._dispatch.plan import Plan
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm._dispatch.warmup import load_in_parallel
 from fp8gemm._native.devices import Location, select_device
 from fp8gemm.testing.cases import Case

@@ -12,7 +12,7 @@ import torch
 import fp8gemm
 from fp8gemm._compile import selection
 from fp8gemm._compile.selection import LayerQuery, Ranking
-from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm._dispatch.warmup import load_in_parallel
 from fp8gemm._native.devices import Location, select_device
 from fp8gemm.bench.contenders import Contender

@@ -11,6 +11,7 @@ import torch
 import fp8gemm
 from common import E4M3, E5M2, ONE_OF_EACH
 from fp8gemm._dispatch import operation
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm._interop.layout import Layout
 from fp8gemm.testing import Case, Output, make_inputs, reference_quantize, run, run_and_check
 
@@ -19,9 +20,7 @@ SQUARE = Case(32, 32, 32)
 
 def test_a_later_call_is_not_planned_again(device):
     first, second = (make_inputs(SQUARE, "exact", device, seed) for seed in range(2))
-    assert operation.find_plans(lambda: run(SQUARE, first)) == operation.find_plans(
-        lambda: run(SQUARE, second)
-    )
+    assert find_plans(lambda: run(SQUARE, first)) == find_plans(lambda: run(SQUARE, second))
 
 
 def test_calls_that_differ_in_one_thing(device):
@@ -150,5 +149,6 @@ def test_explain_all_lists_every_kernel_of_a_call():
 
 def test_a_rehearsed_call_returns_zeros():
     results = []
-    fp8gemm.explain(lambda: results.extend(fp8gemm.quantize(np.ones((2, 256), np.float32))))
+    with pytest.warns(UserWarning, match="kept the result of an op that was not launched"):
+        fp8gemm.explain(lambda: results.extend(fp8gemm.quantize(np.ones((2, 256), np.float32))))
     assert [x.numpy().tolist() for x in results] == [[[0] * 256] * 2, [[0] * 2] * 2]

@@ -10,8 +10,9 @@ import torch
 import fp8gemm
 from common import E4M3, same_bits
 from fp8gemm._compile.selection import select_kernel
-from fp8gemm._dispatch import operation, replay
+from fp8gemm._dispatch import replay
 from fp8gemm._dispatch.plan import Plan
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm.bench.moe_layers import Layer
 from fp8gemm.nn import convert
 from fp8gemm.testing import (
@@ -131,9 +132,7 @@ def test_a_transposing_plan_serves_its_own_m(device, python_runs):
 def test_a_plan_serves_just_the_m_of_its_kernel(grouping):
     def plan_for(m):
         case = grouped_case(grouping, [m, 0, 0], n=576, k=7168) if grouping else Case(m, 576, 7168)
-        return operation.find_plans(lambda: run(case, allocate_inputs(case, torch.device("meta"))))[
-            0
-        ]
+        return find_plans(lambda: run(case, allocate_inputs(case, torch.device("meta"))))[0]
 
     m, count = 2, 0
     while m <= 2**30:

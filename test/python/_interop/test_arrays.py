@@ -1,5 +1,6 @@
 """Arrays that are not PyTorch's, on the host and on a GPU."""
 
+import copy
 import gc
 import re
 import sys
@@ -197,3 +198,16 @@ def test_cupy_arrays_use_its_stream_and_its_pool(device, monkeypatch):
         late.copy_(inputs.a_scales)
         result = run(case, others._replace(a_scales=ndarray(late)))
     assert same_bits(torch.from_dlpack(result), expected)
+
+
+def test_a_deep_copy_has_memory_of_its_own(device):
+    x = torch.arange(12.0, device=device).view(3, 4)
+    for view in (x.T[1:], x[:1].expand(2, 4)):
+        expected, copied = view.cpu().numpy().copy(), copy.deepcopy(fp8gemm.Array(Foreign(view)))
+        x += 1
+        assert np.array_equal(copied.numpy(), expected)
+
+
+def test_a_masked_array_is_refused():
+    with pytest.raises(fp8gemm.ArgumentError, match=r"x is a masked array.* pass x\.filled"):
+        fp8gemm.quantize(np.ma.masked_greater(np.ones((2, 128), np.float32), 0))

@@ -10,7 +10,7 @@ import torch
 
 import fp8gemm
 from common import E4M3, E5M2
-from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import mlir_type
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS

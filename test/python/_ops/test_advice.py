@@ -91,13 +91,18 @@ def test_a_mask_in_place_of_row_indices(device):
     assert torch.equal(fp8gemm.quantize(x, gather=rows)[1], fp8gemm.quantize(x[mask])[1])
 
 
-def test_experts_halves_are_in_doubt_without_an_activation_too(device):
+@pytest.mark.parametrize("kind", ["dense", "batched", "grouped"])
+def test_halves_are_in_doubt_without_an_activation_too(device, kind):
     a, gate, up = operand(device, 5, 256, height=1), *(operand(device, 1, 352, 256) for _ in "gu")
     up = up[0], up[1] / 8
     b, b_scales = (torch.cat(pair, -2) for pair in zip(gate, up, strict=True))
     ends = torch.tensor([5], dtype=torch.int32, device=device)
 
     def multiply(scales):
+        if kind == "dense":
+            return fp8gemm.matmul(*a, b[0], scales[0], out_dtype="float32")
+        if kind == "batched":
+            return fp8gemm.matmul(a[0][None], a[1][None], b, scales, out_dtype="float32")[0]
         return fp8gemm.grouped_matmul(*a, b, scales, ends, grouping="offsets", out_dtype="float32")
 
     with pytest.raises(fp8gemm.ScalingWarning) as said:

@@ -5,7 +5,7 @@ import torch
 
 import fp8gemm
 from common import same_bits
-from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm._ir.shapes import MAX_GROUPS
 from fp8gemm.testing import Case, kernel_of, make_inputs, run, run_and_check
 

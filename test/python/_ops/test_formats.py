@@ -7,8 +7,8 @@ import torch
 
 import fp8gemm
 from common import E4M3, E5M2, E8M0, same_bits
-from fp8gemm._dispatch.operation import find_plans
 from fp8gemm._dispatch.plan import Copy
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm._ir.shapes import SCALE_BLOCKS, scale_shape
 from fp8gemm._torch.quantization import dequantize_4bit, unpack_weights
 from fp8gemm.testing import (

@@ -14,7 +14,7 @@ from common import E4M3, E5M2, same_bits, short_name
 from expert_parts import Parts, fused_multiply_add
 from fp8gemm._compile.selection import rank_layer_schedules
 from fp8gemm._compile.tuning import store_entry
-from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS
 from fp8gemm._ir.experts import ExpertPath
 from fp8gemm._native.devices import Location, select_device

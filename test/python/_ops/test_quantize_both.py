@@ -8,7 +8,7 @@ import torch
 import fp8gemm
 import fp8gemm.torch_ops
 from common import E5M2
-from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm._native import capi
 
 

@@ -10,7 +10,7 @@ import torch
 
 import fp8gemm
 from common import E4M3, ONE_OF_EACH
-from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm.compat import deep_gemm
 from fp8gemm.compat.deep_gemm.epilogue import Alpha, Identity
 from fp8gemm.testing import Case, Output, grouped_case, make_inputs

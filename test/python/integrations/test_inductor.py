@@ -6,7 +6,7 @@ from torch._inductor import config
 from torch._inductor.utils import run_and_get_code
 
 import fp8gemm
-from fp8gemm._dispatch.operation import find_plans
+from fp8gemm._dispatch.rehearsal import find_plans
 from fp8gemm.testing import dequantize
 
 inductor = pytest.importorskip("fp8gemm.integrations.inductor", exc_type=ImportError)

@@ -120,3 +120,23 @@ def test_a_warm_up_leaves_nothing_in_the_cache(layer):
     with cached_weights():
         fp8gemm.warm_up([lambda: step(layer, 8)], progress=False)
         assert all(map(torch.equal, step(layer, 8), expected))
+
+
+def test_zeros_that_outlive_a_warm_up_warn(device):
+    x, kept = torch.ones(8, 128, device=device), []
+    with pytest.warns(UserWarning, match="kept the result of an op that was not launched"):
+        fp8gemm.warm_up([lambda: kept.append(fp8gemm.quantize(x))], progress=False)
+
+
+@pytest.mark.filterwarnings("error:the function has kept")
+@torch.no_grad()
+def test_a_constant_that_inductor_folds_during_a_warm_up_is_real(device):
+    layer, x = (
+        Fp8Linear(128, 16, bias=False, device=device).eval(),
+        torch.ones(8, 128, device=device),
+    )
+    compiled = torch.compile(layer)
+    with torch._inductor.config.patch(freezing=True):
+        fp8gemm.warm_up([lambda: compiled(x)], progress=False)
+        assert torch.equal(compiled(x), layer(x))
+    torch.compiler.reset()
