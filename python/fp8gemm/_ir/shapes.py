@@ -115,8 +115,8 @@ def accepted_scale_shapes(shape: Shape, scaling: Scaling) -> list[Shape]:
 
 
 def could_be_halves(n: int) -> bool:
-    """Of gate and up, where nothing else says so. Intermediate sizes are multiples of 8."""
-    return n % 16 == 0
+    """Of gate and up, where nothing else says so. Narrow shards are multiples of 8."""
+    return n % (2 if n > 256 else 16) == 0
 
 
 def could_be_transposed_rows(shape: Sequence[int], scales: Sequence[int]) -> bool:

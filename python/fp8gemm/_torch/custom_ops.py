@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from fp8gemm._interop.keywords import check_scale_number
 from fp8gemm._interop.layout import padded_rows, scale_strides
@@ -147,7 +148,26 @@ def _define(function: Callable[..., Any], fake: _Fake) -> None:
 def _register(name: str, schema: str, real: Callable[..., Any], fake: Callable[..., Any]) -> None:
     _library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
     _library.impl(name, real, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"fp8gemm::{name}", fake, lib=_library)
+
+    def checked_fake(*values: Any) -> Any:
+        # One tensor on "meta" is enough for the dispatcher to run this in place of the kernel.
+        if (
+            len(
+                {
+                    x.device.type == "meta"
+                    for x in tree_leaves(values)
+                    if isinstance(x, torch.Tensor)
+                }
+            )
+            > 1
+        ):
+            raise ArgumentError(
+                f"some tensors of {name} are on meta, and others are not; load those, and move "
+                "them to the others' device"
+            )
+        return fake(*values)
+
+    torch.library.register_fake(f"fp8gemm::{name}", checked_fake, lib=_library)
 
 
 def _fake_matmul(

@@ -92,8 +92,9 @@ def test_a_mask_in_place_of_row_indices(device):
 
 
 @pytest.mark.parametrize("kind", ["dense", "batched", "grouped"])
-def test_halves_are_in_doubt_without_an_activation_too(device, kind):
-    a, gate, up = operand(device, 5, 256, height=1), *(operand(device, 1, 352, 256) for _ in "gu")
+@pytest.mark.parametrize("half", [96, 213, 352])
+def test_halves_are_in_doubt_without_an_activation_too(device, kind, half):
+    a, gate, up = operand(device, 5, 256, height=1), *(operand(device, 1, half, 256) for _ in "gu")
     up = up[0], up[1] / 8
     b, b_scales = (torch.cat(pair, -2) for pair in zip(gate, up, strict=True))
     ends = torch.tensor([5], dtype=torch.int32, device=device)
@@ -107,7 +108,7 @@ def test_halves_are_in_doubt_without_an_activation_too(device, kind):
 
     with pytest.raises(fp8gemm.ScalingWarning) as said:
         multiply(b_scales)
-    weights = torch.cat([dequantize(*half, "128x128")[0] for half in (gate, up)])
+    weights = torch.cat([dequantize(*part, "128x128")[0] for part in (gate, up)])
     assert torch.equal(
         multiply(follow(said.value, b_scales=b_scales)), dequantize(*a, "1x128") @ weights.T
     )

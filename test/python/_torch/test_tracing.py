@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.flop_counter import FlopCounterMode
 
 import fp8gemm
 from common import E4M3, ONE_OF_EACH
@@ -214,3 +215,14 @@ print(scales.flatten().tolist())
     folder = Path(fp8gemm.__file__).parent.parent
     output = subprocess.check_output([sys.executable, "-c", script], cwd=folder, text=True)
     assert output.strip() == str([2.0] * 8)
+
+
+@pytest.mark.parametrize("has_out", [False, True])
+def test_a_tensor_that_was_left_on_meta_is_refused(device, has_out):
+    data, scales = fp8gemm.quantize(torch.ones(16, 128, device=device))
+    out = torch.empty(16, 16, device=device) if has_out else None
+    with (
+        pytest.raises(fp8gemm.ArgumentError, match="are on meta, and others are not"),
+        FlopCounterMode(display=False),
+    ):
+        fp8gemm.matmul(data, scales, data, scales.to("meta"), out=out)

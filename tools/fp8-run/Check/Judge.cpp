@@ -54,6 +54,9 @@ void judgeErrors(const Workload &workload, const Tally &tally, bool isPlainSum,
     verdict.failure = "every element with a bound is NaN or infinite, in the "
                       "reference too, so nothing was checked; look for "
                       "overflow or NaNs in the inputs and scales";
+  else if (workload.dataKind == DataKind::Files && verdict.relativeError == 1)
+    verdict.failure = "every element is zero, though the reference's are not; "
+                      "look for underflow in the scales or the output's type";
   else if (verdict.relativeError >
            verdict.relativeErrorLimit.value_or(INFINITY))
     verdict.failure = "the relative error is over its limit";
