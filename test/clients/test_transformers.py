@@ -302,6 +302,17 @@ def test_a_stale_copy_in_another_shard_is_refused(tmp_path):
         load(tmp_path)
 
 
+def test_a_stale_file_beside_newer_shards_is_refused(tmp_path):
+    write(tmp_path, "dense", "blocks")
+    state = load_file(tmp_path / "model.safetensors")
+    state["model.norm.weight"] = state["model.norm.weight"] * 2
+    save_file(state, tmp_path / "1.safetensors")
+    index = json.dumps({"metadata": {}, "weight_map": dict.fromkeys(state, "1.safetensors")})
+    (tmp_path / "model.safetensors.index.json").write_text(index)
+    with pytest.raises(fp8gemm.ArgumentError, match=r"model\.norm\.weight differs between"):
+        load(tmp_path)
+
+
 def test_saving_a_frozen_model_for_from_pretrained_warns(tmp_path):
     fp8gemm.nn.convert(model := plain_model("dense"), frozen=True)
     with pytest.warns(fp8gemm.ScalingWarning, match="from_pretrained would drop the scales"):

@@ -70,7 +70,7 @@ def recognise(prefix: str, tensors: State, config: Config, k: int | None = None)
                 "no scales beside it; load it in one call with its scales, or dequantise it first"
             )
         stored = Stored("fp8" if is_fp8(weight) else "plain", weight)
-        _warn_if_widened(prefix + weight_name, weight)
+        warn_if_widened(prefix + weight_name, weight)
     elif is_fp8(weight):
         if COMFY_FORMAT in tensors and tensors[scales_name].itemsize == 1:
             raise _unsupported(f"{prefix}{scales_name} is in ComfyUI's swizzled order")
@@ -211,7 +211,7 @@ def warn_if_unscaled(master: Tensor) -> None:
         )
 
 
-def _warn_if_widened(name: str, weight: Tensor) -> None:
+def warn_if_widened(name: str, weight: Tensor) -> None:
     """Other loaders widen FP8 values and drop their scales. No real weight looks like that."""
     if is_fp8(weight) or not are_readable(weight):
         return

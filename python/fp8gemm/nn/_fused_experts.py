@@ -146,3 +146,19 @@ def check_orientation(name: str, gate_up: Sequence[int], down: Sequence[int]) ->
             'scales as "weight_scale_inv"; where gate and up alternate, as in gpt-oss, put the '
             f"even output features of {GATE_UP} and of its bias before the odd ones"
         )
+
+
+def warn_if_square(name: str, tensors: State) -> None:
+    """Of a projection that comes without the other, whose shape would show its orientation."""
+    weight = tensors.get("weight")
+    if (
+        weight is not None
+        and weight.is_floating_point()
+        and weight.shape[-2:-1] == weight.shape[-1:]
+    ):
+        warnings.warn(
+            f"{name} is read as [G, N, K], but is square, and models such as gpt-oss store "
+            '[G, K, N]; give load_state_dict the one or its .mT as "weight"',
+            ScalingWarning,
+            stacklevel=callers_level(),
+        )

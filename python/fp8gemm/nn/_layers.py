@@ -46,7 +46,10 @@ class _Fp8Layer(WeightStorage):
                 "weight.dtype, as T5 does for its wo, do not freeze this layer"
             )
         weight, scales = self._stored("weight"), self._stored(SCALES)
-        self._warn_of_stale_scales()
+        if scales is None:
+            self._check_master_once()
+        else:
+            self._warn_of_stale_scales()
         tensors = x, unguarded(weight), scales, self._stored("bias"), self._static_scale()
         if is_distributed(weight) or is_distributed(scales):
             return parallel_linear(_multiply, *tensors)

@@ -37,6 +37,7 @@ from fp8gemm.nn._fused_experts import (
     check_orientation,
     recognise_fused,
     warn_if_named_as_joined,
+    warn_if_square,
 )
 from fp8gemm.nn._joining import deinterleave, join
 
@@ -54,7 +55,10 @@ def read_layers(
 
 
 def check_copies_agree(files: Sequence[Path]) -> None:
-    """For a loader that reads all of every file."""
+    """For a loader that reads all of every file, and prefers a whole one to the index beside it."""
+    index = Path(f"{files[0]}.index.json") if len(files) == 1 else None
+    if index and index.exists():
+        files = [*files, *filter(Path.exists, sorted(set(_read_index(index).values())))]
     shards = {file: _open(file)[0] for file in files}
     holders = collections.defaultdict(list)
     for file, shard in shards.items():
@@ -64,8 +68,8 @@ def check_copies_agree(files: Sequence[Path]) -> None:
         for other in others:
             if not _same(shards[first].get_tensor(key), shards[other].get_tensor(key)):
                 raise ArgumentError(
-                    f"{key} differs between {first} and {other}; delete it from the shard that "
-                    "the index does not name for it"
+                    f"{key} differs between {first} and {other}; delete the stale file, or "
+                    "the stale copy from it"
                 )
 
 
@@ -144,7 +148,7 @@ class _Checkpoint:
             tensors = self._read_fields(name, {x: x for x in places}, places)
             stored = recognise(prefix, tensors, self._config)
             stored = deinterleave(stored) if stored and interleaved else stored
-            if interleaved is None and self._config.interleaves and name.endswith(GATE_UP):
+            if interleaved is None and self._config.interleaves and GATE_UP in name:
                 _warn(
                     f"the gate and up rows of {name} may alternate, to judge by config.json, but "
                     "are kept in their order; pass interleaved=True to sort them for moe, or False"
@@ -171,14 +175,17 @@ class _Checkpoint:
         places = {} if stem.endswith("weight") else self._locate(module, (stem, f"{stem}_blocks"))
         if not places:
             return None
-        if stem in (GATE_UP, DOWN) and places.keys() >= {GATE_UP, DOWN}:
+        if is_paired := stem in (GATE_UP, DOWN) and places.keys() >= {GATE_UP, DOWN}:
             prefix = module and f"{module}."
             files = {prefix + x: min(places[x]) for x in (GATE_UP, DOWN)}
             shapes = (
                 self._shard_with(x, file).get_slice(x).get_shape() for x, file in files.items()
             )
             check_orientation(name, *shapes)
-        return self._read_fields(module, fused_fields(stem, places), places)
+        tensors = self._read_fields(module, fused_fields(stem, places), places)
+        if not is_paired:
+            warn_if_square(name, tensors)
+        return tensors
 
     def _locate(self, module: str, weights: Sequence[str]) -> dict[str, set[Path]]:
         """The files of each of a module's tensors, if one of them has a name among `weights`."""

@@ -14,6 +14,7 @@ from fp8gemm._ir.shapes import WEIGHT_SCALING, Scaling, could_be_halves, scale_s
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn import _formats
 from fp8gemm.nn._blocks import scaling_of, widen_blocks
+from fp8gemm.nn._callers import run_when_traced
 from fp8gemm.nn._checkpoint import (
     FIELDS,
     INPUT_SCALE,
@@ -30,7 +31,12 @@ from fp8gemm.nn._checkpoint import (
     split_key,
 )
 from fp8gemm.nn._config import Config
-from fp8gemm.nn._fused_experts import recognise_fused, warn_if_named_as_joined, warn_of_halves
+from fp8gemm.nn._fused_experts import (
+    recognise_fused,
+    warn_if_named_as_joined,
+    warn_if_square,
+    warn_of_halves,
+)
 from fp8gemm.nn._pairs import PairedWeights
 from fp8gemm.nn._sharding import distributed_like, is_distributed, whole
 from fp8gemm.nn._unscaled import unguarded
@@ -54,6 +60,7 @@ class WeightStorage(PairedWeights):
     _applies_input_scale = False
     # What the last `load_state_dict` brought of the weight, unless that completed a pair.
     _unpaired: str | None = None
+    _was_called = False
 
     def __init__(
         self,
@@ -178,6 +185,13 @@ class WeightStorage(PairedWeights):
     def _has_stale_scales(self) -> bool:
         return (self.frozen and self._unpaired in ("fp8", "scales")) or super()._has_stale_scales()
 
+    @run_when_traced
+    def _check_master_once(self) -> None:
+        """Other loaders write into the parameter, and so only a call can notice what they wrote."""
+        if not self._was_called:
+            vars(self)["_was_called"] = True
+            _formats.warn_if_widened("weight", self._stored("weight"))
+
     def extra_repr(self) -> str:
         return f"{list(self._shape)}, bias={self.bias is not None}, frozen={self.frozen}"
 
@@ -239,6 +253,7 @@ class WeightStorage(PairedWeights):
             keys = {field: keys[name] for field, name in fused_fields(stems[0], keys).items()}
         tensors = {field: state_dict[key] for field, key in keys.items()}
         if is_fused:
+            warn_if_square(prefix + stems[0], tensors)
             return keys, recognise_fused(prefix + stems[0], tensors, Config(), self.in_features)
         return keys, _formats.recognise(prefix, tensors, Config(), self.in_features)
 

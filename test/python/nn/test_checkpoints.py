@@ -273,13 +273,14 @@ def test_one_row_of_blocks_that_could_be_the_scales_of_rows_warns():
 
 
 @pytest.mark.filterwarnings("error")
-def test_gpt_oss_stored_by_expert_warns_of_its_order(tmp_path):
-    save_shards(tmp_path, {"model": (state := stored("0.gate_up_proj."))})
+@pytest.mark.parametrize("name", ["0.gate_up_proj", "gate_up_projs.0"])
+def test_gpt_oss_stored_by_expert_warns_of_its_order(tmp_path, name):
+    save_shards(tmp_path, {"model": (state := stored(f"{name}."))})
     (tmp_path / "config.json").write_text('{"model_type": "gpt_oss"}')
     with pytest.warns(UserWarning, match="may alternate.* pass interleaved=True"):
-        Fp8Linear.from_safetensors(tmp_path, "0.gate_up_proj")
-    layer = Fp8Linear.from_safetensors(tmp_path, "0.gate_up_proj", interleaved=True)
-    assert torch.equal(layer.dequantized_weight()[:128], values(state, "0.gate_up_proj.")[::2])
+        Fp8Linear.from_safetensors(tmp_path, name)
+    layer = Fp8Linear.from_safetensors(tmp_path, name, interleaved=True)
+    assert torch.equal(layer.dequantized_weight()[:128], values(state, f"{name}.")[::2])
 
 
 @pytest.mark.parametrize("name", ["input_rotation", "act_scales", "weight_mask", "lora_A"])
@@ -429,3 +430,17 @@ def test_a_layer_with_no_name_doubts_halves_that_it_did_not_save(tmp_path):
     layer.load_state_dict(layer.state_dict())
     save_shards(tmp_path, {"model": stored("o_proj.", n=704)})
     Fp8Linear.from_safetensors(tmp_path, "o_proj")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_square_projection_that_comes_alone_warns(tmp_path):
+    weight, layer = torch.randn(2, 128, 128), Fp8GroupedLinear(2, 128, 128, bias=False)
+    with pytest.warns(fp8gemm.ScalingWarning, match="but is square"):
+        layer.load_state_dict({"down_proj": weight})
+    layer.load_state_dict({"weight": weight.mT})
+    assert torch.equal(layer.weight, weight.mT)
+    pair = {"b.down_proj": weight, "b.gate_up_proj": torch.randn(2, 256, 128)}
+    save_shards(tmp_path, {"model": pair | {"a.fc2": weight.clone()}})
+    with pytest.warns(fp8gemm.ScalingWarning, match="but is square"):
+        Fp8GroupedLinear.from_safetensors(tmp_path, "a.fc2")
+    Fp8GroupedLinear.from_safetensors(tmp_path, "b.down_proj")

@@ -163,3 +163,11 @@ def test_so_does_freezing_one(device):
     replace_weight(layer, frozen_model(device)[0].weight)
     with pytest.warns(fp8gemm.ScalingWarning, match="is FP8 but has no weight_scale_inv"):
         layer.freeze()
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_fp8_values_that_are_written_into_a_master_weight_warn(device, compile_, compiled):
+    convert(model := nn.Sequential(nn.Linear(128, 16, bias=False, device=device)))
+    model[0].weight.data.copy_(frozen_model(device).state_dict()["0.weight"])
+    with pytest.warns(fp8gemm.ScalingWarning, match="FP8 values that have lost their scales"):
+        (compile_(model) if compiled else model)(torch.ones(2, 128, device=device))
