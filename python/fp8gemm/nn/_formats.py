@@ -35,7 +35,7 @@ from fp8gemm.nn._checkpoint import (
     scale_names,
 )
 from fp8gemm.nn._config import Config
-from fp8gemm.nn._pairs import are_readable
+from fp8gemm.nn._plausibility import warn_if_widened
 
 # Tensors that give away a format that we lack, the most telling first.
 _FOREIGN = {
@@ -198,32 +198,6 @@ def input_scale(prefix: str, tensors: State, groups: Sequence[int]) -> Tensor | 
             "load_state_dict the other tensors, and the layer scales its input as it runs"
         )
     return scale.float().flatten().expand(count).reshape(tuple(groups)).contiguous()
-
-
-def warn_if_unscaled(master: Tensor) -> None:
-    """A model may have been cast to FP8, or be built from the weights of frozen layers."""
-    if is_fp8(master) and not master.is_meta:
-        warnings.warn(
-            f"a layer's weight is FP8 but has no {SCALES}, so its values are taken as they are; "
-            "if they come from a frozen layer, use that layer's dequantized_weight()",
-            ScalingWarning,
-            stacklevel=callers_level(),
-        )
-
-
-def warn_if_widened(name: str, weight: Tensor) -> None:
-    """Other loaders widen FP8 values and drop their scales. No real weight looks like that."""
-    if is_fp8(weight) or not are_readable(weight):
-        return
-    sample = weight.detach()[(slice(1),) * (weight.ndim - 2)][..., :16, :128].float().cpu()
-    is_rounded = torch.equal(sample, sample.to(torch.float8_e4m3fn).float())
-    if is_rounded and len(set(sample.flatten().tolist())) > 32 and sample.abs().median() >= 1:
-        warnings.warn(
-            f"{name} looks like FP8 values that have lost their scales, as they do in an "
-            "nn.Linear; give this layer's load_state_dict the FP8 weight together with its scales",
-            ScalingWarning,
-            stacklevel=callers_level(),
-        )
 
 
 def require_scales(prefix: str, stored: Stored) -> Stored:

@@ -18,8 +18,9 @@ from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._autograd import linear, output_type
 from fp8gemm.nn._checkpoint import SCALES, Stored, is_fp8, split_key
 from fp8gemm.nn._config import Config
-from fp8gemm.nn._formats import recognise, require_scales, warn_if_unscaled
+from fp8gemm.nn._formats import recognise, require_scales
 from fp8gemm.nn._joining import stack
+from fp8gemm.nn._plausibility import warn_if_unscaled
 from fp8gemm.nn._safetensors import read_layers
 from fp8gemm.nn._sharding import is_distributed
 from fp8gemm.nn._storage import Device, WeightStorage
@@ -46,10 +47,8 @@ class _Fp8Layer(WeightStorage):
                 "weight.dtype, as T5 does for its wo, do not freeze this layer"
             )
         weight, scales = self._stored("weight"), self._stored(SCALES)
-        if scales is None:
-            self._check_master_once()
-        else:
-            self._warn_of_stale_scales()
+        self._check_values_once()
+        self._warn_of_stale_scales()
         tensors = x, unguarded(weight), scales, self._stored("bias"), self._static_scale()
         if is_distributed(weight) or is_distributed(scales):
             return parallel_linear(_multiply, *tensors)

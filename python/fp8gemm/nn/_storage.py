@@ -38,6 +38,7 @@ from fp8gemm.nn._fused_experts import (
     warn_of_halves,
 )
 from fp8gemm.nn._pairs import PairedWeights
+from fp8gemm.nn._plausibility import warn_if_cast, warn_if_unscaled, warn_if_widened
 from fp8gemm.nn._sharding import distributed_like, is_distributed, whole
 from fp8gemm.nn._unscaled import unguarded
 from fp8gemm.nn._weights import as_frozen, as_master, dequantize_weight, quantize_weight
@@ -60,7 +61,7 @@ class WeightStorage(PairedWeights):
     _applies_input_scale = False
     # What the last `load_state_dict` brought of the weight, unless that completed a pair.
     _unpaired: str | None = None
-    _was_called = False
+    _checked_weight: int | None = None
 
     def __init__(
         self,
@@ -145,7 +146,7 @@ class WeightStorage(PairedWeights):
     def freeze(self) -> Self:
         """Replaces the master weight with its FP8 form, for good. The outputs stay the same."""
         if not self.frozen:
-            _formats.warn_if_unscaled(self.weight)
+            warn_if_unscaled(self.weight)
             # Blocks lie over the whole weight, so that freezing and sharding commute.
             with torch._C.DisableTorchFunctionSubclass():
                 data, scales = quantize_weight(whole(self.weight))
@@ -186,11 +187,18 @@ class WeightStorage(PairedWeights):
         return (self.frozen and self._unpaired in ("fp8", "scales")) or super()._has_stale_scales()
 
     @run_when_traced
-    def _check_master_once(self) -> None:
+    def _check_values_once(self) -> None:
         """Other loaders write into the parameter, and so only a call can notice what they wrote."""
-        if not self._was_called:
-            vars(self)["_was_called"] = True
-            _formats.warn_if_widened("weight", self._stored("weight"))
+        scales = self._stored(SCALES)
+        # Some wrappers give a master weight anew for each call.
+        identity = 0 if scales is None else id(self._stored("weight"))
+        if self._checked_weight == identity:
+            return
+        vars(self)["_checked_weight"] = identity
+        if scales is None:
+            warn_if_widened("weight", self._stored("weight"))
+        elif not self._has_stale_scales():
+            warn_if_cast(self._stored("weight"), scales)
 
     def extra_repr(self) -> str:
         return f"{list(self._shape)}, bias={self.bias is not None}, frozen={self.frozen}"

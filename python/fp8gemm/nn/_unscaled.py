@@ -202,7 +202,10 @@ def guarded(weight: Tensor, reader: FrameType | None, is_converted: bool) -> Ten
     if isinstance(weight, UnscaledWeight):
         return _view(weight, ReadWeight) if reader and is_in_unaware_call(reader) else weight
     if reader is None:
-        return weight.as_subclass(UnscaledWeight) if is_converted else weight
+        if is_converted:
+            return weight.as_subclass(UnscaledWeight)
+        _report_hidden_use()
+        return weight
     package = package_of(reader)
     if (package == "torch" and reader.f_code.co_name != "forward") or find_user(reader) != "model":
         return weight
@@ -210,7 +213,7 @@ def guarded(weight: Tensor, reader: FrameType | None, is_converted: bool) -> Ten
     if type(weight) not in (Parameter, Tensor):
         hides_use = torch.compiler.is_exporting() or is_distributed(weight)
         if hides_use and is_in_unaware_call(reader):
-            _warn("the model reads a frozen layer's weight, whose use export or sharding hides")
+            _report_hidden_use()
         return weight
     # PEFT takes any layer for an `nn.Linear`, however it was made.
     return _view(weight, UnscaledWeight if is_converted or package == "peft" else WatchedWeight)
@@ -269,6 +272,11 @@ def _report_copying(is_traced: bool) -> None:
     writer = sys._getframe(2)
     if is_traced or (package_of(writer) not in MOVERS and find_user(writer) != "aware"):
         _warn("a frozen layer's weight is copied into a plain tensor")
+
+
+@run_when_traced
+def _report_hidden_use() -> None:
+    _warn("the model reads a frozen layer's weight, whose use tracing or sharding hides")
 
 
 def _warn_of_learning() -> None:

@@ -171,3 +171,16 @@ def test_fp8_values_that_are_written_into_a_master_weight_warn(device, compile_,
     model[0].weight.data.copy_(frozen_model(device).state_dict()["0.weight"])
     with pytest.warns(fp8gemm.ScalingWarning, match="FP8 values that have lost their scales"):
         (compile_(model) if compiled else model)(torch.ones(2, 128, device=device))
+
+
+def test_a_plain_weight_that_was_cast_where_no_version_shows_it_warns(device):
+    layer = Fp8Linear(128, 16, device=device).freeze()
+    x, cast = torch.ones(2, 128, device=device), "looks like a plain one that was cast to FP8"
+    layer.weight.data.copy_(torch.randn(16, 128) / 50)
+    with pytest.warns(fp8gemm.ScalingWarning, match=cast):
+        layer(x)
+    # As accelerate does.
+    for name, old in list(layer.named_parameters()):
+        layer._parameters[name] = nn.Parameter(old.detach().clone(), requires_grad=False)
+    with pytest.warns(fp8gemm.ScalingWarning, match=cast):
+        layer(x)

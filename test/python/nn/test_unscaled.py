@@ -183,6 +183,13 @@ def test_the_owner_of_a_layer_that_was_made_by_hand_is_warned(device):
     model.child = Fp8Linear(128, 16, device=device, frozen=True)
     with pytest.warns(fp8gemm.ScalingWarning, match="used as a plain one"):
         model(torch.ones(2, 128, device=device))
+    torch.compiler.reset()
+    with pytest.warns(fp8gemm.ScalingWarning, match="whose use tracing or sharding hides"):
+        torch.compile(model, backend="aot_eager", fullgraph=True)(torch.ones(2, 128, device=device))
+    torch.compile(model.child, backend="aot_eager", fullgraph=True)(
+        torch.ones(2, 128, device=device)
+    )
+    torch.compiler.reset()
 
 
 @pytest.mark.parametrize(
@@ -199,7 +206,7 @@ def test_an_owner_that_rounds_to_the_weights_type_is_warned(device, compile_, us
 
 def test_exporting_an_owner_that_reads_the_weight_warns(device):
     convert(model := Owner(widened, device), frozen=True)
-    with pytest.warns(fp8gemm.ScalingWarning, match="whose use export or sharding hides"):
+    with pytest.warns(fp8gemm.ScalingWarning, match="whose use tracing or sharding hides"):
         torch.export.export(model, (torch.ones(2, 128, device=device),), strict=False)
 
 

@@ -92,7 +92,7 @@ def reading_a_shard(mesh):
 
     convert(model := Router(nn.Linear(128, 256)), frozen=True)
     parallelize(model[0], mesh, STYLES["columns"]())
-    with pytest.warns(fp8gemm.ScalingWarning, match="whose use export or sharding hides"):
+    with pytest.warns(fp8gemm.ScalingWarning, match="whose use tracing or sharding hides"):
         model()
 
 
