@@ -126,6 +126,12 @@ def test_fp8_must_say_whether_gate_and_up_alternate(tmp_path):
         Fp8GroupedLinear.from_safetensors(tmp_path, name)
     model.load_state_dict(state | {f"{name}_is_sorted": torch.tensor(False)})
     assert_near(model.experts(*inputs), twin.experts(*inputs), OUTPUT_ERROR)
+    unsorted = {x: y.contiguous() for x, y in state.items()} | {
+        f"{name}_is_sorted": torch.tensor(False)
+    }
+    save_file(unsorted, tmp_path / "model.safetensors")
+    kept = Fp8GroupedLinear.from_safetensors(tmp_path, name, interleaved=False)
+    assert torch.equal(kept.bias, state[f"{name}_bias"])
     told = Fp8GroupedLinear.from_safetensors(tmp_path, name, interleaved=True)
     save_file(model.state_dict(), tmp_path / "model.safetensors")
     saved = Fp8GroupedLinear.from_safetensors(tmp_path, name)

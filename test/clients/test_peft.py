@@ -84,3 +84,11 @@ def test_an_adapter_that_saves_a_frozen_head_merges_as_advised(tmp_path):
     convert(model := plain_model("dense"))
     merged = PeftModel.from_pretrained(model, tmp_path).merge_and_unload()
     torch.testing.assert_close(merged.lm_head.weight, expected)
+
+
+@pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
+def test_transformers_saves_an_adapter_without_a_warning(tmp_path):
+    convert(model := plain_model("dense"), frozen=True)
+    model.add_adapter(LoraConfig(target_modules=["q_proj"]))
+    model.save_pretrained(tmp_path)
+    assert [x.name for x in tmp_path.glob("*.safetensors")] == ["adapter_model.safetensors"]

@@ -52,8 +52,8 @@ class Array:
             self._follows_cupy = library == "cupy"
             self._memory = _borrow(array, self._follows_cupy)
             # JAX's arrays are immutable, but its capsules do not say so.
-            is_copy |= library not in _SHARING and self._is_copy_of(array)
-            if library == "jaxlib" or is_copy:
+            is_foreign = library not in _SHARING
+            if library == "jaxlib" or is_copy or (is_foreign and self._is_copy_of(array)):
                 self._memory = self._memory._replace(writable=False)
         if dtype is not None:
             new, old = (ELEMENT_TYPES.get(name) for name in (dtype_name(dtype), self.dtype))

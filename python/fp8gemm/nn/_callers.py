@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from types import FrameType
 from typing import Literal, TypeVar
 
@@ -48,11 +49,28 @@ def is_in_unaware_call(reader: FrameType) -> bool:
 
 
 def is_saved_for_from_pretrained() -> bool:
-    """PEFT's `save_pretrained` keeps only the adapters."""
+    """With PEFT, `save_pretrained` keeps only the adapters."""
     if torch.compiler.is_dynamo_compiling():
         return False
     savers = (x for x, _ in traceback.walk_stack(None) if x.f_code.co_name == "save_pretrained")
-    return (saver := next(savers, None)) is not None and package_of(saver) != "peft"
+    saver = next(savers, None)
+    return saver is not None and not hasattr(saver.f_locals.get("self"), "peft_config")
+
+
+def calls_compiled_code(frame: FrameType) -> bool:
+    owner = frame.f_locals.get("self")
+    scopes = frame.f_globals, frame.f_locals, vars(type(owner)), getattr(owner, "__dict__", {})
+    names = *frame.f_code.co_names, *frame.f_code.co_freevars
+    values = (scope.get(name) for scope in scopes for name in names)
+    return any("_torchdynamo_orig_callable" in getattr(x, "__dict__", ()) for x in values)
+
+
+def is_traced_code_aware() -> bool:
+    """Dynamo does not run the code, but each of its translators on the stack holds some."""
+    package = str(Path(__file__).parents[1])
+    translators = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
+    codes = (getattr(x, "__dict__", {}).get("f_code") for x in translators)
+    return any(x and SCALES in x.co_names and not x.co_filename.startswith(package) for x in codes)
 
 
 def run_when_traced(check: _Check) -> _Check:

@@ -33,7 +33,7 @@ def recognise_fused(
     prefix, is_gated = f"{name}: ", name.rpartition(".")[2] == GATE_UP
     if interleaved is None:
         interleaved = is_gated and _alternates(name, tensors, config)
-    if IS_SORTED in tensors and "bias" in tensors and not interleaved:
+    if IS_SORTED in tensors and "bias" in tensors and not _alternates(name, tensors, config):
         # Only the weight's rows have been sorted.
         tensors = tensors | {"bias": gate_first(tensors["bias"])}
     if is_gated and not interleaved and (halves := _halves(prefix, tensors)):
@@ -57,8 +57,7 @@ def _alternates(name: str, tensors: State, config: Config) -> bool:
         raise ArgumentError(
             f"{name} is FP8, and its gate and up rows could alternate, as the model's do, or be "
             f"sorted but for the bias, as frozen experts save them; add {name}_{IS_SORTED}, as "
-            "torch.tensor(False) for the first and torch.tensor(True) for the second, or give "
-            "from_safetensors interleaved="
+            "torch.tensor(False) for the first and torch.tensor(True) for the second"
         )
     return config.interleaves
 

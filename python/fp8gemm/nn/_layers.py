@@ -189,7 +189,7 @@ class Fp8Linear(_Fp8Layer, torch.nn.Linear):  # type: ignore[misc]
         Args:
             names: Such as "model.layers.0.mlp.down_proj". Several are joined along their outputs.
             interleaved: The stored rows alternate between gate and up, and the layer gets all of
-                the gate's first. By default that is so only for gpt-oss's `gate_up_proj_blocks`.
+                the gate's first. By default the checkpoint decides, as it does for gpt-oss.
         """
         (stored,) = read_layers(path, [names or [""]], interleaved)
         return cls._from_stored(stored, 2, frozen, device, dtype)

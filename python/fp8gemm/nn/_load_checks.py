@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import warnings
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -19,10 +20,12 @@ def add_load_checks(model: nn.Module, ties: list[_Names]) -> None:
     """`ties` are those from before the conversion."""
     untied = [parts for tie in ties if len(parts := _group_by_parameter(model, tie)) > 1]
     checks = [functools.partial(_check_ties, untied)] if untied else []
-    hooks = model._load_state_dict_pre_hooks.values()
-    is_checked = any(getattr(x, "hook", None) is _check_plain_layers for x in hooks)
-    for check in checks if is_checked else (*checks, _check_plain_layers):
-        model.register_load_state_dict_pre_hook(check)  # type: ignore[no-untyped-call]
+    hooks = (getattr(x, "hook", None) for x in model._load_state_dict_pre_hooks.values())
+    if all(getattr(x, "func", None) is not _check_plain_layers for x in hooks):
+        checks.append(functools.partial(_check_plain_layers, model._modules))
+    # A hook that is given the model would die with it, though a shallow copy lived on.
+    for check in checks:
+        model._register_load_state_dict_pre_hook(check)  # type: ignore[no-untyped-call]
 
 
 def find_ties(model: nn.Module) -> list[_Names]:
@@ -39,9 +42,7 @@ def _group_by_parameter(model: nn.Module, names: _Names) -> list[_Names]:
     return list(groups.values())
 
 
-def _check_ties(
-    untied: list[list[_Names]], _: nn.Module, state: State, prefix: str, *__: object
-) -> None:
+def _check_ties(untied: list[list[_Names]], state: State, prefix: str, *_: object) -> None:
     """A checkpoint has a tied weight under only one of its names, but freezing has untied them.
 
     Copying it to the others would be a guess, since they may have been saved apart.
@@ -57,8 +58,10 @@ def _check_ties(
             )
 
 
-def _check_plain_layers(model: nn.Module, state: State, prefix: str, *_: object) -> None:
+def _check_plain_layers(children: dict[str, Any], state: State, prefix: str, *_: object) -> None:
     """PyTorch widens an FP8 weight, and with strict=False drops its scales without a word."""
+    model = nn.Module()
+    model._modules = children
     for path, module in model.named_modules(prefix=prefix.removesuffix(".")):
         stem = path and f"{path}."
         for name in () if isinstance(module, ExactParameters) else module._parameters:

@@ -105,8 +105,8 @@ class PairedWeights(ExactParameters):
 def _warn_of_half_a_pair() -> None:
     warnings.warn(
         f"a frozen layer got only one of its weight and its {SCALES}, so its results are "
-        "probably wrong; give load_state_dict both, or a BF16 or FP32 weight alone for the "
-        "layer to quantise",
+        "probably wrong until it has the other; give load_state_dict both, or a BF16 or FP32 "
+        "weight alone for the layer to quantise",
         ScalingWarning,
         stacklevel=callers_level(),
     )

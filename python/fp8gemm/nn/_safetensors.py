@@ -91,11 +91,16 @@ class _Checkpoint:
         warn_of_rotations(self._config, path)
 
     @functools.cached_property
-    def _shards_at_hand(self) -> set[Path]:
-        """Those of the index that have been downloaded."""
-        shards = {x for fields in self._indexed.values() for xs in fields.values() for x in xs}
+    def _shards(self) -> list[Path]:
+        return sorted(
+            {x for fields in self._indexed.values() for xs in fields.values() for x in xs}
+        )
+
+    def _neighbours(self, listed: set[Path]) -> set[Path]:
+        """The shards in which a layer may go on, if they have been downloaded."""
+        places = map(self._shards.index, listed)
         readable = set()
-        for shard in shards:
+        for shard in {x for place in places for x in self._shards[max(place - 1, 0) : place + 2]}:
             with contextlib.suppress(OSError, ArgumentError):
                 self._open(shard)
                 readable.add(shard)
@@ -201,7 +206,7 @@ class _Checkpoint:
             indexed, listed = {}, set()
         # The index has the last word. What it omits counts unless it is beside a stale weight.
         places: dict[str, set[Path]] = collections.defaultdict(set)
-        for file in (listed | self._shards_at_hand) if listed else self._files:
+        for file in (listed | self._neighbours(listed)) if listed else self._files:
             fields = self._open(file)[1].get(module, {})
             if not listed or file in listed or fields.keys().isdisjoint(weights):
                 for field in fields:

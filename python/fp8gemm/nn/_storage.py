@@ -61,7 +61,9 @@ class WeightStorage(PairedWeights):
     _applies_input_scale = False
     # What the last `load_state_dict` brought of the weight, unless that completed a pair.
     _unpaired: str | None = None
-    _checked_weight: int | None = None
+    _checked_weights: tuple[int, ...] = ()
+    # PyTorch puts this into a state dict's metadata, which then shows that a layer saved it.
+    _version = 2
 
     def __init__(
         self,
@@ -189,16 +191,15 @@ class WeightStorage(PairedWeights):
     @run_when_traced
     def _check_values_once(self) -> None:
         """Other loaders write into the parameter, and so only a call can notice what they wrote."""
-        scales = self._stored(SCALES)
-        # Some wrappers give a master weight anew for each call.
-        identity = 0 if scales is None else id(self._stored("weight"))
-        if self._checked_weight == identity:
+        weight, checked = self._parameters.get("weight"), self._checked_weights
+        # A loader replaces the parameter once or twice, but offloading does for each call.
+        if weight is None or id(weight) in checked or len(checked) == 3:
             return
-        vars(self)["_checked_weight"] = identity
-        if scales is None:
-            warn_if_widened("weight", self._stored("weight"))
+        vars(self)["_checked_weights"] = (*checked, id(weight))
+        if not self.frozen:
+            warn_if_widened("weight", weight)
         elif not self._has_stale_scales():
-            warn_if_cast(self._stored("weight"), scales)
+            warn_if_cast(weight, self._stored(SCALES))
 
     def extra_repr(self) -> str:
         return f"{list(self._shape)}, bias={self.bias is not None}, frozen={self.frozen}"
@@ -227,11 +228,11 @@ class WeightStorage(PairedWeights):
             )
             return
         if stored:
-            warn_if_named_as_joined(prefix, stored.weight, stored.scales)
-            # With no name to go by, only a module's own `state_dict()` is beyond doubt.
-            is_nameless = not re.search(r"[a-zA-Z]\w*\.$", prefix)
-            if is_nameless and "version" not in metadata and could_be_halves(shape[-2]):
-                warn_of_halves(f"{prefix}weight", stored.weight, stored.scales)
+            if metadata.get("version") != self._version:
+                warn_if_named_as_joined(prefix, stored.weight, stored.scales)
+                is_nameless = not re.search(r"[a-zA-Z]\w*\.$", prefix)
+                if is_nameless and could_be_halves(shape[-2]):
+                    warn_of_halves(f"{prefix}weight", stored.weight, stored.scales)
             is_assigned = metadata.get("assign_to_params_buffers")
             state = self._converted(prefix, stored, (stored if is_assigned else self).weight.device)
             if stored.format == "plain":

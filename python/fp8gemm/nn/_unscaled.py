@@ -21,7 +21,15 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from fp8gemm._dispatch import replay
 from fp8gemm._dispatch.plan import callers_level
 from fp8gemm.errors import ArgumentError, ScalingWarning
-from fp8gemm.nn._callers import MOVERS, find_user, is_in_unaware_call, package_of, run_when_traced
+from fp8gemm.nn._callers import (
+    MOVERS,
+    calls_compiled_code,
+    find_user,
+    is_in_unaware_call,
+    is_traced_code_aware,
+    package_of,
+    run_when_traced,
+)
 from fp8gemm.nn._checkpoint import SCALES, is_fp8, is_packed
 from fp8gemm.nn._sharding import is_distributed
 
@@ -63,7 +71,8 @@ class UnscaledWeight(Tensor):
         return self.transpose(-2, -1)
 
     def __copy__(self) -> Tensor:
-        return self.detach()
+        alias = self.detach()
+        return UnscaledWeight(alias, self.requires_grad) if isinstance(self, Parameter) else alias
 
     def __deepcopy__(self, memo: object) -> Tensor:
         is_parameter = isinstance(self, Parameter)
@@ -173,7 +182,7 @@ class WatchedWeight(UnscaledWeight):
 
 
 # A compiled graph passes the parameter itself to our ops.
-replay.TENSOR_TYPES.append(UnscaledWeight)
+replay.TENSOR_TYPES.extend((UnscaledWeight, ReadWeight))
 
 
 def guard(parameter: Tensor) -> Tensor:
@@ -200,7 +209,9 @@ def unguarded(weight: Tensor) -> Tensor:
 def guarded(weight: Tensor, reader: FrameType | None, is_converted: bool) -> Tensor:
     """What `reader` gets for a frozen weight, which may be a plain one. Dynamo has no frames."""
     if isinstance(weight, UnscaledWeight):
-        return _view(weight, ReadWeight) if reader and is_in_unaware_call(reader) else weight
+        # Dynamo cannot take that view, and watches the parameter itself.
+        needs_view = reader and is_in_unaware_call(reader) and not calls_compiled_code(reader)
+        return _view(weight, ReadWeight) if needs_view else weight
     if reader is None:
         if is_converted:
             return weight.as_subclass(UnscaledWeight)
@@ -262,7 +273,8 @@ def _report_misuse(refuses: bool) -> None:
 @run_when_traced
 def _report_reading_type(is_traced: bool) -> None:
     """What is then cast to it cannot be followed. Loaders read it too, but not during a call."""
-    if is_traced or is_in_unaware_call(sys._getframe(2)):
+    is_unaware = not is_traced_code_aware() if is_traced else is_in_unaware_call(sys._getframe(2))
+    if is_unaware:
         _warn("the model reads the type of a frozen layer's weight, and may round to it")
 
 
@@ -276,7 +288,8 @@ def _report_copying(is_traced: bool) -> None:
 
 @run_when_traced
 def _report_hidden_use() -> None:
-    _warn("the model reads a frozen layer's weight, whose use tracing or sharding hides")
+    if not is_traced_code_aware():
+        _warn("the model reads a frozen layer's weight, whose use tracing or sharding hides")
 
 
 def _warn_of_learning() -> None:

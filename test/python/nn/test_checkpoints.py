@@ -427,7 +427,8 @@ def test_a_layer_with_no_name_doubts_halves_that_it_did_not_save(tmp_path):
     layer, state = Fp8Linear(200, 704, frozen=True), stored(n=704)
     with pytest.warns(fp8gemm.ScalingWarning, match="would also fit gate and up halves"):
         layer.load_state_dict(state)
-    layer.load_state_dict(layer.state_dict())
+    for own in (layer, nn.ModuleDict({"gate_up_proj": layer})):
+        own.load_state_dict(own.state_dict())
     save_shards(tmp_path, {"model": stored("o_proj.", n=704)})
     Fp8Linear.from_safetensors(tmp_path, "o_proj")
 

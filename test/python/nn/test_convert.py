@@ -107,3 +107,10 @@ def test_a_weight_that_may_override_linear_warns():
     model[0].weight = Own(model[0].weight.data)
     with pytest.warns(UserWarning, match="type Own, whose __torch_function__ a layer does not"):
         convert(model)
+
+
+def test_a_shallow_copy_loads_after_the_model_is_gone():
+    convert(model := nn.Sequential(nn.Linear(128, 16)))
+    model, bias = copy.copy(model), torch.arange(16.0)
+    model.load_state_dict({"0.bias": bias}, strict=False)
+    assert torch.equal(model[0].bias, bias)

@@ -280,6 +280,30 @@ def test_right_uses_of_a_frozen_weight_still_work(device, compile_, use):
     assert torch.equal(dequantize(*model.state_dict().values(), "128x128"), weight)
 
 
+def test_an_owner_may_pass_the_weight_to_compiled_code(device, compile_):
+    def multiply(x, weight, child):
+        return fp8gemm.matmul(
+            *fp8gemm.quantize(x), weight, child.weight_scale_inv, out_dtype=x.dtype
+        )
+
+    compiled, x = compile_(multiply), torch.full((2, 128), 7.0, device=device)
+    convert(model := Owner(lambda x, c: compiled(x, c.weight, c), device), frozen=True)
+    assert torch.equal(model(x), model.child(x))
+
+
+@pytest.mark.parametrize("is_converted", [False, True])
+def test_compiled_code_that_names_the_scales_is_not_warned(device, compile_, is_converted):
+    def use(x, child):
+        a = fp8gemm.quantize(x, dtype=child.weight.dtype)
+        return fp8gemm.matmul(*a, child.weight, child.weight_scale_inv, out_dtype=x.dtype)
+
+    model, x = Owner(use, device), torch.full((2, 128), 7.0, device=device)
+    if not is_converted:
+        model.child = Fp8Linear(128, 16, bias=False, device=device).freeze()
+    convert(model, frozen=True)
+    assert torch.equal(compile_(model)(x), model.child(x))
+
+
 def test_an_owner_may_replace_a_frozen_weights_data(device):
     def replace(x, child):
         child.weight.data, child.weight.note = x, "loaded"
