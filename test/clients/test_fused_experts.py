@@ -111,6 +111,7 @@ def test_frozen_experts_take_on_a_checkpoints_format():
     assert_near(model.experts(*inputs), twin.experts(*inputs), OUTPUT_ERROR)
 
 
+@pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
 @torch.no_grad()
 def test_fp8_must_say_whether_gate_and_up_alternate(tmp_path):
     twin, inputs, name = block("gpt-oss"), tokens(), "experts.gate_up_proj"
@@ -262,3 +263,17 @@ def test_mxfp4_blocks_keep_the_order_of_experts_that_do_not_interleave():
         state |= tensors
     model.load_state_dict(state)
     assert_near(model.experts(*inputs), twin.experts(*inputs), OUTPUT_ERROR)
+
+
+@torch.no_grad()
+def test_experts_that_another_loader_has_mismatched_warn():
+    master, inputs = block(), tokens()
+    convert(frozen := copy.deepcopy(master), frozen=True)
+    plain = master.experts.down_proj.clone()
+    master.load_state_dict(frozen.state_dict(), strict=False)
+    convert(master)
+    with pytest.warns(fp8gemm.ScalingWarning, match="down_proj looks like FP8 values that have"):
+        master.experts(*inputs)
+    frozen.state_dict()["experts.down_proj"].data.copy_(plain)
+    with pytest.warns(fp8gemm.ScalingWarning, match="looks like a plain one that was cast to FP8"):
+        frozen.experts(*inputs)

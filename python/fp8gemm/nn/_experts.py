@@ -76,6 +76,7 @@ class Fp8Experts(PairedWeights):
 
     def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
         """From [T, H], with each token's experts and their weights as [T, k], to [T, H]."""
+        self._check_values_once("down_proj", "down_proj_scale_inv")
         self._warn_of_stale_scales()
         x, dtype = hidden_states, output_type(hidden_states)
         first, second = self._projection(0), self._projection(1)

@@ -47,7 +47,7 @@ class _Fp8Layer(WeightStorage):
                 "weight.dtype, as T5 does for its wo, do not freeze this layer"
             )
         weight, scales = self._stored("weight"), self._stored(SCALES)
-        self._check_values_once()
+        self._check_values_once("weight", SCALES)
         self._warn_of_stale_scales()
         tensors = x, unguarded(weight), scales, self._stored("bias"), self._static_scale()
         if is_distributed(weight) or is_distributed(scales):

@@ -13,11 +13,13 @@ from torch.nn import Parameter
 
 from fp8gemm._dispatch.plan import callers_level
 from fp8gemm.errors import ScalingWarning
+from fp8gemm.nn._blocks import are_powers_of_two
 from fp8gemm.nn._callers import is_saved_for_from_pretrained, run_when_traced
 from fp8gemm.nn._checkpoint import SCALES, State
 from fp8gemm.nn._exact import ExactParameters
+from fp8gemm.nn._plausibility import are_readable, warn_if_cast, warn_if_widened
 from fp8gemm.nn._sharding import as_bits
-from fp8gemm.nn._unscaled import UnscaledWeight, guard, unguarded
+from fp8gemm.nn._unscaled import guard, unguarded
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -31,6 +33,7 @@ class PairedWeights(ExactParameters):
 
     # Whether it stands in a model whose code expects plain weights.
     _replaces_original = False
+    _checked_weights: tuple[int, ...] = ()
 
     def _pairs(self) -> list[tuple[str, str]]:
         """The names of each frozen weight and of its scales."""
@@ -64,6 +67,19 @@ class PairedWeights(ExactParameters):
         if self._has_stale_scales():
             _warn_of_half_a_pair()
 
+    @run_when_traced
+    def _check_values_once(self, name: str, scales_name: str) -> None:
+        """Other loaders write into the parameter, and so only a call can notice what they wrote."""
+        weight, checked = self._parameters.get(name), self._checked_weights
+        # A loader replaces the parameter once or twice, but offloading does for each call.
+        if weight is None or id(weight) in checked or len(checked) == 3:
+            return
+        vars(self)["_checked_weights"] = (*checked, id(weight))
+        if (scales := self._stored(scales_name)) is None:
+            warn_if_widened(name, weight)
+        elif not self._has_stale_scales():
+            warn_if_cast(weight, scales)
+
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         super()._apply(fn, recurse)
         self._seal_pairs(only_new=True)
@@ -96,8 +112,10 @@ class PairedWeights(ExactParameters):
         # A loader that fills in `state_dict()` may hand the layer its own old scales.
         for names in self._pairs():
             weight, scales = (state_dict.get(prefix + name) for name in names)
-            own = self._stored(names[1])
-            if _are_aliases(scales, own) and weight is not None and _is_half_new(weight, own):
+            old_weight, old_scales = map(self._stored, names)
+            if weight is None or scales is None or not _are_old_scales(scales, old_scales):
+                continue
+            if _is_half_new(weight, old_scales) or _differs(weight, old_weight):
                 _warn_of_half_a_pair()
         super()._load_from_state_dict(state_dict, prefix, *args)
 
@@ -112,8 +130,21 @@ def _warn_of_half_a_pair() -> None:
     )
 
 
-def _are_aliases(x: Tensor | None, y: Tensor) -> bool:
-    return x is not None and are_readable(x, y) and x.data_ptr() == y.data_ptr()
+def _are_old_scales(incoming: Tensor, own: Tensor) -> bool:
+    """Round or uniform ones may well be a new weight's too, so only their address counts."""
+    if not (hasattr(own, _SEAL) and are_readable(incoming, own)):
+        return False
+    if incoming.data_ptr() == own.data_ptr():
+        return True
+    if own.dtype != torch.float32 or _differs(incoming, own):
+        return False
+    return bool((own != own.flatten()[:1]).any()) and not are_powers_of_two(own)
+
+
+def _differs(incoming: Tensor, own: Tensor) -> bool:
+    if not are_readable(incoming, own):
+        return False
+    return not torch.equal(as_bits(unguarded(incoming)).to(own.device), as_bits(unguarded(own)))
 
 
 def _seal(weight: Tensor, scales: Tensor) -> None:
@@ -153,17 +184,6 @@ def _versions(weight: Tensor, scales: Tensor) -> tuple[int, int]:
         if weight.is_inference() or scales.is_inference():
             return 0, 0
         return weight._version, scales._version
-
-
-def are_readable(*tensors: Tensor) -> bool:
-    """Whether a check may look at their values."""
-    is_traced = torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active()
-    return not is_traced and all(
-        type(x) in (Tensor, Parameter, UnscaledWeight)
-        and not x.is_meta
-        and not (x.is_cuda and torch.cuda.is_current_stream_capturing())
-        for x in tensors
-    )
 
 
 def _digest(x: Tensor) -> int:

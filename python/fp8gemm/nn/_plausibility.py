@@ -6,15 +6,26 @@ import warnings
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 from fp8gemm._dispatch.plan import callers_level
 from fp8gemm.errors import ScalingWarning
 from fp8gemm.nn._checkpoint import SCALES, is_fp8
-from fp8gemm.nn._pairs import are_readable
-from fp8gemm.nn._unscaled import unguarded
+from fp8gemm.nn._unscaled import UnscaledWeight, unguarded
 
 # E4M3's bits for 2. A quantiser takes a weight's largest value to 224 or more.
 _BITS_OF_TWO = 0x40
+
+
+def are_readable(*tensors: Tensor) -> bool:
+    """Whether a check may look at their values."""
+    is_traced = torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active()
+    return not is_traced and all(
+        type(x) in (Tensor, Parameter, UnscaledWeight)
+        and not x.is_meta
+        and not (x.is_cuda and torch.cuda.is_current_stream_capturing())
+        for x in tensors
+    )
 
 
 def warn_if_unscaled(master: Tensor) -> None:

@@ -35,6 +35,7 @@ from fp8gemm.nn._fused_experts import (
     DOWN,
     GATE_UP,
     check_orientation,
+    gate_first,
     recognise_fused,
     warn_if_named_as_joined,
     warn_if_square,
@@ -167,12 +168,27 @@ class _Checkpoint:
             )
         warn_if_named_as_joined(name, stored.weight, stored.scales)
         stored = require_scales(prefix, stored)
+        if (
+            stored.bias is None
+            and places
+            and (tied := self._read_tied(f"{prefix}bias", places)) is not None
+        ):
+            bias = gate_first(tied) if interleaved else tied
+            stored = stored._replace(bias=bias)
         if stored.bias is None and self._is_partial:
             _warn(
                 f"{self._path} lacks some shards and their index, so any bias or input scale of "
                 f"{name} is missed if it lies in one of those; download the index too"
             )
         return stored
+
+    def _read_tied(self, key: str, places: dict[str, set[Path]]) -> Tensor | None:
+        """`save_model` stores tied tensors once, and has the metadata say under which name."""
+        for file in sorted(set().union(*places.values())):
+            if twin := (self._open(file)[0].metadata() or {}).get(key):
+                module, field = split_key(twin)
+                return self._read(twin, self._indexed.get(module, {}).get(field, {file}))
+        return None
 
     def _read_fused(self, name: str) -> State | None:
         module, _, stem = name.rpartition(".")

@@ -14,7 +14,6 @@ from fp8gemm._ir.shapes import WEIGHT_SCALING, Scaling, could_be_halves, scale_s
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn import _formats
 from fp8gemm.nn._blocks import scaling_of, widen_blocks
-from fp8gemm.nn._callers import run_when_traced
 from fp8gemm.nn._checkpoint import (
     FIELDS,
     INPUT_SCALE,
@@ -38,7 +37,7 @@ from fp8gemm.nn._fused_experts import (
     warn_of_halves,
 )
 from fp8gemm.nn._pairs import PairedWeights
-from fp8gemm.nn._plausibility import warn_if_cast, warn_if_unscaled, warn_if_widened
+from fp8gemm.nn._plausibility import warn_if_unscaled
 from fp8gemm.nn._sharding import distributed_like, is_distributed, whole
 from fp8gemm.nn._unscaled import unguarded
 from fp8gemm.nn._weights import as_frozen, as_master, dequantize_weight, quantize_weight
@@ -61,7 +60,6 @@ class WeightStorage(PairedWeights):
     _applies_input_scale = False
     # What the last `load_state_dict` brought of the weight, unless that completed a pair.
     _unpaired: str | None = None
-    _checked_weights: tuple[int, ...] = ()
     # PyTorch puts this into a state dict's metadata, which then shows that a layer saved it.
     _version = 2
 
@@ -187,19 +185,6 @@ class WeightStorage(PairedWeights):
 
     def _has_stale_scales(self) -> bool:
         return (self.frozen and self._unpaired in ("fp8", "scales")) or super()._has_stale_scales()
-
-    @run_when_traced
-    def _check_values_once(self) -> None:
-        """Other loaders write into the parameter, and so only a call can notice what they wrote."""
-        weight, checked = self._parameters.get("weight"), self._checked_weights
-        # A loader replaces the parameter once or twice, but offloading does for each call.
-        if weight is None or id(weight) in checked or len(checked) == 3:
-            return
-        vars(self)["_checked_weights"] = (*checked, id(weight))
-        if not self.frozen:
-            warn_if_widened("weight", weight)
-        elif not self._has_stale_scales():
-            warn_if_cast(weight, self._stored(SCALES))
 
     def extra_repr(self) -> str:
         return f"{list(self._shape)}, bias={self.bias is not None}, frozen={self.frozen}"

@@ -184,3 +184,11 @@ def test_a_plain_weight_that_was_cast_where_no_version_shows_it_warns(device):
         layer._parameters[name] = nn.Parameter(old.detach().clone(), requires_grad=False)
     with pytest.warns(fp8gemm.ScalingWarning, match=cast):
         layer(x)
+
+
+def test_a_changed_weight_beside_a_copy_of_the_layers_scales_warns(device):
+    convert(model := nn.Sequential(nn.Linear(256, 256, bias=False, device=device)), frozen=True)
+    model.load_state_dict(state := copy.deepcopy(model.state_dict()))
+    state["0.weight"].view(torch.uint8)[1, 1] ^= 0x80
+    with pytest.warns(**STALE):
+        model.load_state_dict(state)

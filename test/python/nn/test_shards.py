@@ -2,8 +2,9 @@
 
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save_file, save_model
 from stored_samples import save_shards, stored, values
+from torch import nn
 
 import fp8gemm
 from fp8gemm.nn import Fp8GroupedLinear, Fp8Linear
@@ -174,3 +175,11 @@ def test_a_variants_index_whose_shards_are_gone_is_ignored(tmp_path):
     (index := tmp_path / "model.safetensors.index.json").rename(index.with_suffix(".fp16.json"))
     save_shards(tmp_path, {"1": state}, dict.fromkeys(state, "1"))
     assert torch.equal(Fp8Linear.from_safetensors(tmp_path, "a").bias, state["a.bias"])
+
+
+def test_a_tied_bias_is_found_under_its_other_name(tmp_path):
+    """As in RoBERTa's head."""
+    head = nn.ModuleDict({"decoder": nn.Linear(128, 16)})
+    head.bias = head.decoder.bias
+    save_model(head, tmp_path / "model.safetensors")
+    assert torch.equal(Fp8Linear.from_safetensors(tmp_path, "decoder").bias, head.bias)
