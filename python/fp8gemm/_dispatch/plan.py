@@ -250,18 +250,17 @@ def _warn_of_repacking(operand: Layout) -> None:
     if operand.name in _warned_operands:
         return
     _warned_operands.add(operand.name)
-    warnings.warn(
+    warn_caller(
         f"{operand.name} ({operand.size * operand.itemsize >> 20} MiB, strides {operand.strides}) "
         "is copied on every call, because TMA needs unit stride along K and rows that start on "
         "16-byte boundaries; store it that way, padding the rows and slicing [..., :K] if need be",
         RepackWarning,
-        stacklevel=callers_level(),
     )
 
 
-def callers_level() -> int:
-    """The `stacklevel` of the first frame outside the package."""
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """The warning points at the first frame outside the package."""
     package, level = Path(__file__).parents[1], 1
     while Path(sys._getframe(level).f_code.co_filename).is_relative_to(package):
         level += 1
-    return level
+    warnings.warn(message, category, stacklevel=level + 1)

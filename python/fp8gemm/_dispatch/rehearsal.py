@@ -6,12 +6,11 @@ import contextlib
 import contextvars
 import gc
 import sys
-import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any
 
-from fp8gemm._dispatch.plan import Plan, callers_level
+from fp8gemm._dispatch.plan import Plan, warn_caller
 from fp8gemm.errors import ArgumentError
 
 
@@ -55,9 +54,8 @@ def find_plans(function: Callable[[], object]) -> list[Plan]:
     if rehearsal.has_left_zeros():
         gc.collect()
     if rehearsal.has_left_zeros():
-        warnings.warn(
+        warn_caller(
             "the function has kept the result of an op that was not launched, and that holds "
-            "zeros; if it caches a quantised weight, clear that, or call it for real first",
-            stacklevel=callers_level(),
+            "zeros; if it caches a quantised weight, clear that, or call it for real first"
         )
     return rehearsal.plans

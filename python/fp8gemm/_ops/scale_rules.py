@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection
 from typing import NamedTuple
 
-from fp8gemm._dispatch.plan import Plan, callers_level
+from fp8gemm._dispatch.plan import Plan, warn_caller
 from fp8gemm._interop.layout import Layout
 from fp8gemm._ir import shapes
 from fp8gemm._ir.dtypes import EXPONENT_TYPE, WIDE_FLOAT_TYPES, advice_for_scales, mlir_type
@@ -84,12 +83,11 @@ def describe_weights(
         if not gated and shapes.could_be_halves(b.shape[-2]):
             _check_halves(b, scales, [scaling], stated)
         if shapes.could_be_transposed_rows(b.shape, scales.shape):
-            warnings.warn(
+            warn_caller(
                 f"{scales.name} is read as {scaling} blocks, but would also fit one scale for each "
                 f"row of {b.name}, as torch._scaled_mm takes them. For the first, pass "
                 f"{b.name}_scaling={scaling!r}. For the second, pass {scales.name}.mT",
                 ScalingWarning,
-                stacklevel=callers_level(),
             )
     return Weights(scaling, mlir_type(dtype_in_kernel(scales, scaling)))
 
@@ -120,13 +118,12 @@ def _check_halves(
             f"all of its {n} rows; {advice}"
         )
     if not stated:
-        warnings.warn(
+        warn_caller(
             f"{scales.name} is read as {2 * down} blocks over all {n} rows of {b.name}, but would "
             f"also fit gate and up halves with {down} each. If they were quantised as one "
             f"matrix, pass {b.name}_scaling={scaling!r}. If they were quantised "
             f"apart, this result is wrong: {advice}",
             ScalingWarning,
-            stacklevel=callers_level(),
         )
 
 

@@ -151,16 +151,8 @@ def _register(name: str, schema: str, real: Callable[..., Any], fake: Callable[.
 
     def checked_fake(*values: Any) -> Any:
         # One tensor on "meta" is enough for the dispatcher to run this in place of the kernel.
-        if (
-            len(
-                {
-                    x.device.type == "meta"
-                    for x in tree_leaves(values)
-                    if isinstance(x, torch.Tensor)
-                }
-            )
-            > 1
-        ):
+        are_meta = [x.device.type == "meta" for x in tree_leaves(values) if torch.is_tensor(x)]
+        if any(are_meta) and not all(are_meta):
             raise ArgumentError(
                 f"some tensors of {name} are on meta, and others are not; load those, and move "
                 "them to the others' device"

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fp8gemm._dispatch.plan import callers_level
+from fp8gemm._dispatch.plan import warn_caller
 from fp8gemm._ir.dtypes import advice_for_scales, dtype_name
 from fp8gemm._ir.shapes import (
     SCALE_BLOCKS,
@@ -146,11 +146,10 @@ def fp8_scales(name: str, shape: Sequence[int], scales: Tensor, config: Config) 
     # This name does not imply blocks, as the others do.
     is_doubtful = name.endswith("weight_scale") and not config.blocks
     if is_doubtful and could_be_transposed_rows(shape, scales.shape):
-        warnings.warn(
+        warn_caller(
             f"{name} is read as {scaling} blocks, but would also fit one scale for each row; "
             f"for the first, call it {SCALES}, and for the second, transpose it",
             ScalingWarning,
-            stacklevel=callers_level(),
         )
     if scales.shape != full:
         whole = scales.numel() == math.prod(full)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from fp8gemm._dispatch.plan import callers_level
+from fp8gemm._dispatch.plan import warn_caller
 from fp8gemm._ir.shapes import SCALE_BLOCKS, Scaling
 from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn._blocks import find_scaling, repeat
@@ -106,12 +105,11 @@ def warn_of_halves(name: str, weight: Tensor, scales: Tensor | None) -> None:
 
 
 def _warn_of_parts(name: str, whole: Scaling, parts: str) -> None:
-    warnings.warn(
+    warn_caller(
         f"the scales of {name} are read as {whole} blocks over all of its rows, but would "
         f"also fit {parts} that were quantised apart; load those by their own names, or repeat "
         "the scales to one for each row, in the way that they were made",
         ScalingWarning,
-        stacklevel=callers_level(),
     )
 
 
@@ -155,9 +153,8 @@ def warn_if_square(name: str, tensors: State) -> None:
         and weight.is_floating_point()
         and weight.shape[-2:-1] == weight.shape[-1:]
     ):
-        warnings.warn(
+        warn_caller(
             f"{name} is read as [G, N, K], but is square, and models such as gpt-oss store "
             '[G, K, N]; give load_state_dict the one or its .mT as "weight"',
             ScalingWarning,
-            stacklevel=callers_level(),
         )

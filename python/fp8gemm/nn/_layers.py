@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from fp8gemm._dispatch.plan import callers_level
+from fp8gemm._dispatch.plan import warn_caller
 from fp8gemm._interop.torch_tensors import check_is_dense
 from fp8gemm._ir.shapes import MAX_GROUPS
 from fp8gemm.errors import ArgumentError
@@ -79,7 +78,7 @@ def _check_is_tensor(name: str, value: object) -> None:
         )
 
 
-def check_replaceable(name: str, original: torch.nn.Module) -> None:
+def check_replaceable(name: str, original: torch.nn.Module) -> Stored:
     """Refuses an `nn.Linear` that is more than its two parameters and its class's `forward`."""
     if not {"weight", "bias"} <= original._parameters.keys():
         raise ArgumentError(
@@ -91,17 +90,16 @@ def check_replaceable(name: str, original: torch.nn.Module) -> None:
             f"{name} has a forward of its own, which an Fp8Linear would not run; wrap the layer "
             "after converting it, or leave it as it is"
         )
-    _stored_in(name, original)
+    return _stored_in(name, original)
 
 
 def _warn_if_it_overrides_ops(weight: Tensor) -> None:
     kind = type(weight)
     owner = next(x for x in kind.__mro__ if "__torch_function__" in vars(x))
     if owner.__module__.partition(".")[0] not in ("torch", "fp8gemm"):
-        warnings.warn(
+        warn_caller(
             f"the weight is of type {kind.__name__}, whose __torch_function__ a layer does not "
-            "run; if that changes F.linear, leave this layer as it is",
-            stacklevel=callers_level(),
+            "run; if that changes F.linear, leave this layer as it is"
         )
 
 
@@ -161,12 +159,11 @@ class Fp8Linear(_Fp8Layer, torch.nn.Linear):  # type: ignore[misc]
     @classmethod
     def from_linear(cls, original: torch.nn.Linear) -> Self:
         """Shares the parameters of `original`, so that optimisers and tied weights still hold."""
-        check_replaceable("original", original)
+        stored = check_replaceable("original", original)
         _warn_if_it_overrides_ops(original.weight)
         layer = cls(original.in_features, original.out_features, False, "meta")
         layer.weight, layer.bias = original.weight, original.bias  # type: ignore[assignment]
         layer._replaces_original = True
-        stored = _stored_in("original", original)
         if stored.scales is not None:
             weight = stored.weight
             layer._hold(as_frozen("original: ", stored, weight.dtype, weight.device).state())

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from fp8gemm._dispatch.plan import callers_level
+from fp8gemm._dispatch.plan import warn_caller
 from fp8gemm.errors import ScalingWarning
 from fp8gemm.nn._blocks import are_powers_of_two
 from fp8gemm.nn._callers import is_saved_for_from_pretrained, run_when_traced
@@ -121,12 +121,11 @@ class PairedWeights(ExactParameters):
 
 
 def _warn_of_half_a_pair() -> None:
-    warnings.warn(
+    warn_caller(
         f"a frozen layer got only one of its weight and its {SCALES}, so its results are "
         "probably wrong until it has the other; give load_state_dict both, or a BF16 or FP32 "
         "weight alone for the layer to quantise",
         ScalingWarning,
-        stacklevel=callers_level(),
     )
 
 
@@ -171,7 +170,7 @@ def _is_stale(weight: Tensor, scales: Tensor) -> bool:
 
 def _is_half_new(weight: Tensor, scales: Tensor) -> bool:
     """Whether the scales are as they were sealed, and the weight is not."""
-    if not (hasattr(scales, _SEAL) and are_readable(weight, scales)):
+    if not are_readable(weight, scales):
         return False
     versions, digests = vars(scales)[_SEAL]
     # A write through the scales' `.data` changes no version.

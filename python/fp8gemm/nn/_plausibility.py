@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
-
 import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from fp8gemm._dispatch.plan import callers_level
+from fp8gemm._dispatch.plan import warn_caller
 from fp8gemm.errors import ScalingWarning
 from fp8gemm.nn._checkpoint import SCALES, is_fp8
 from fp8gemm.nn._unscaled import UnscaledWeight, unguarded
@@ -31,11 +29,10 @@ def are_readable(*tensors: Tensor) -> bool:
 def warn_if_unscaled(master: Tensor) -> None:
     """A model may have been cast to FP8, or be built from the weights of frozen layers."""
     if is_fp8(master) and not master.is_meta:
-        warnings.warn(
+        warn_caller(
             f"a layer's weight is FP8 but has no {SCALES}, so its values are taken as they are; "
             "if they come from a frozen layer, use that layer's dequantized_weight()",
             ScalingWarning,
-            stacklevel=callers_level(),
         )
 
 
@@ -46,11 +43,10 @@ def warn_if_widened(name: str, weight: Tensor) -> None:
     sample = weight.detach()[(slice(1),) * (weight.ndim - 2)][..., :16, :128].float().cpu()
     is_rounded = torch.equal(sample, sample.to(torch.float8_e4m3fn).float())
     if is_rounded and len(set(sample.flatten().tolist())) > 32 and sample.abs().median() >= 1:
-        warnings.warn(
+        warn_caller(
             f"{name} looks like FP8 values that have lost their scales, as they do in an "
             "nn.Linear; give this layer's load_state_dict the FP8 weight together with its scales",
             ScalingWarning,
-            stacklevel=callers_level(),
         )
 
 
@@ -64,10 +60,9 @@ def warn_if_cast(weight: Tensor, scales: Tensor) -> None:
         return
     largest = int(unguarded(weight).view(torch.int8).amax())
     if 0 < largest < _BITS_OF_TWO and scales.float().amax() < 1 / 64:
-        warnings.warn(
+        warn_caller(
             "a frozen layer's weight looks like a plain one that was cast to FP8, beside the "
             "scales of another; give load_state_dict the BF16 or FP32 weight, or load it before "
             "freezing",
             ScalingWarning,
-            stacklevel=callers_level(),
         )

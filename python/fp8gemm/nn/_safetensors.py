@@ -10,7 +10,6 @@ import json
 import math
 import os
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fp8gemm._dispatch.plan import callers_level
+from fp8gemm._dispatch.plan import warn_caller
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._checkpoint import (
     KNOWN_NAMES,
@@ -35,7 +34,6 @@ from fp8gemm.nn._fused_experts import (
     DOWN,
     GATE_UP,
     check_orientation,
-    gate_first,
     recognise_fused,
     warn_if_named_as_joined,
     warn_if_square,
@@ -65,13 +63,10 @@ def check_copies_agree(files: Sequence[Path]) -> None:
     for file, shard in shards.items():
         for key in shard.keys():  # noqa: SIM118
             holders[key].append(file)
-    for key, (first, *others) in holders.items():
-        for other in others:
-            if not _same(shards[first].get_tensor(key), shards[other].get_tensor(key)):
-                raise ArgumentError(
-                    f"{key} differs between {first} and {other}; delete the stale file, or "
-                    "the stale copy from it"
-                )
+    for key, found in holders.items():
+        if len(found) > 1:
+            advice = "delete the stale file, or the stale copy from it"
+            _read_copies(key, {file: shards[file] for file in found}, advice)
 
 
 class _Checkpoint:
@@ -110,11 +105,10 @@ class _Checkpoint:
     @functools.cached_property
     def _is_partial(self) -> bool:
         """Whether the shards' names show that some are missing, and no index says what they had."""
-        return any(
-            len(numbered[0]) < numbered[1] and not any(file.parent.glob(_INDEXES))
-            for file in self._files
-            if (numbered := _numbered_with(file))
-        )
+        if not self._files or any(self._files[0].parent.glob(_INDEXES)):
+            return False
+        series = filter(None, map(_numbered_with, self._files))
+        return any(len(found) < count for found, count in series)
 
     def _list_with(self, shard: Path) -> _Places:
         """A layer may go on in the next shard. An index says which, or else the shards' names."""
@@ -152,10 +146,12 @@ class _Checkpoint:
         stored = None
         if places := self._locate(name, WEIGHT_NAMES):
             tensors = self._read_fields(name, {x: x for x in places}, places)
+            if "bias" not in tensors:
+                tensors |= self._read_tied_bias(prefix, places)
             stored = recognise(prefix, tensors, self._config)
             stored = deinterleave(stored) if stored and interleaved else stored
             if interleaved is None and self._config.interleaves and GATE_UP in name:
-                _warn(
+                warn_caller(
                     f"the gate and up rows of {name} may alternate, to judge by config.json, but "
                     "are kept in their order; pass interleaved=True to sort them for moe, or False"
                 )
@@ -168,27 +164,20 @@ class _Checkpoint:
             )
         warn_if_named_as_joined(name, stored.weight, stored.scales)
         stored = require_scales(prefix, stored)
-        if (
-            stored.bias is None
-            and places
-            and (tied := self._read_tied(f"{prefix}bias", places)) is not None
-        ):
-            bias = gate_first(tied) if interleaved else tied
-            stored = stored._replace(bias=bias)
         if stored.bias is None and self._is_partial:
-            _warn(
+            warn_caller(
                 f"{self._path} lacks some shards and their index, so any bias or input scale of "
                 f"{name} is missed if it lies in one of those; download the index too"
             )
         return stored
 
-    def _read_tied(self, key: str, places: dict[str, set[Path]]) -> Tensor | None:
+    def _read_tied_bias(self, prefix: str, places: dict[str, set[Path]]) -> State:
         """`save_model` stores tied tensors once, and has the metadata say under which name."""
         for file in sorted(set().union(*places.values())):
-            if twin := (self._open(file)[0].metadata() or {}).get(key):
+            if twin := (self._open(file)[0].metadata() or {}).get(f"{prefix}bias"):
                 module, field = split_key(twin)
-                return self._read(twin, self._indexed.get(module, {}).get(field, {file}))
-        return None
+                return {"bias": self._read(twin, self._indexed.get(module, {}).get(field, {file}))}
+        return {}
 
     def _read_fused(self, name: str) -> State | None:
         module, _, stem = name.rpartition(".")
@@ -215,7 +204,7 @@ class _Checkpoint:
         if self._shard and listed != {self._shard}:
             if listed and self._open(self._shard)[1].get(module, {}).keys() & weights:
                 other = min(listed - {self._shard})
-                _warn(
+                warn_caller(
                     f"{module} is read from {self._shard}, which may be stale, since the "
                     f"checkpoint has it in {other}; pass the folder to follow its index"
                 )
@@ -231,7 +220,7 @@ class _Checkpoint:
 
         weight = next((name for name in weights if name in places), None)
         if weight and self._path.is_dir() and self._indexed and not listed:
-            _warn(
+            warn_caller(
                 f"the index omits {module and f'{module}.'}{weight}, so it is read from "
                 f"{min(places[weight])}, which may be stale; pass that file itself if it is the "
                 "right one"
@@ -248,7 +237,7 @@ class _Checkpoint:
             key, file = prefix + names[field], min(places[names[field]])
             # A lone number is a statistic from calibration.
             if math.prod(self._shard_with(key, file).get_slice(key).get_shape()) > 1:
-                _warn(
+                warn_caller(
                     f"{key} is left out of the layer; if the model needs it, as it would a "
                     "rotation or a mask, apply it around the layer"
                 )
@@ -264,13 +253,15 @@ class _Checkpoint:
         return shard
 
     def _read(self, key: str, files: set[Path]) -> Tensor:
-        copies: list[Tensor] = [self._shard_with(key, x).get_tensor(key) for x in sorted(files)]
-        if not all(_same(copies[0], copy) for copy in copies[1:]):
-            raise ArgumentError(
-                f"{key} differs between {' and '.join(map(str, sorted(files)))}; "
-                "pass the right file or index, or move the stale one out of the folder"
-            )
-        return copies[0]
+        advice = "pass the right file or index, or move the stale one out of the folder"
+        return _read_copies(key, {x: self._shard_with(key, x) for x in sorted(files)}, advice)
+
+
+def _read_copies(key: str, shards: dict[Path, Any], advice: str) -> Tensor:
+    copies: list[Tensor] = [shard.get_tensor(key) for shard in shards.values()]
+    if not all(_same(copies[0], copy) for copy in copies[1:]):
+        raise ArgumentError(f"{key} differs between {' and '.join(map(str, shards))}; {advice}")
+    return copies[0]
 
 
 def _numbered_with(shard: Path) -> tuple[list[Path], int] | None:
@@ -278,10 +269,6 @@ def _numbered_with(shard: Path) -> tuple[list[Path], int] | None:
     if not (name := re.fullmatch(r"(.*-)\d+(-of-(\d+)\..*)", shard.name)):
         return None
     return list(shard.parent.glob(f"{glob.escape(name[1])}*{glob.escape(name[2])}")), int(name[3])
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=callers_level())
 
 
 def _by_layer(entries: Iterable[tuple[str, Path]]) -> _Places:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 import sys
-import warnings
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, SupportsIndex
@@ -19,7 +18,7 @@ from torch.nn import Parameter
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from fp8gemm._dispatch import replay
-from fp8gemm._dispatch.plan import callers_level
+from fp8gemm._dispatch.plan import warn_caller
 from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn._callers import (
     MOVERS,
@@ -171,7 +170,7 @@ class ReadWeight(UnscaledWeight):
             return cls._run_checked(func.overloadpacket.__name__, func, args, kwargs or {})
         except ArgumentError as error:
             # TorchScript raises an error of its own, without our message.
-            warnings.warn(str(error), ScalingWarning, stacklevel=callers_level())
+            warn_caller(str(error), ScalingWarning)
             raise
 
 
@@ -293,17 +292,15 @@ def _report_hidden_use() -> None:
 
 
 def _warn_of_learning() -> None:
-    warnings.warn(
+    warn_caller(
         "a frozen layer's weight is set to require a gradient, but never gets one; leave a layer "
-        "that must learn, such as a classification head, out with convert(..., where=)",
-        stacklevel=callers_level(),
+        "that must learn, such as a classification head, out with convert(..., where=)"
     )
 
 
 def _warn(what: str) -> None:
-    warnings.warn(
+    warn_caller(
         f"{what}, but it holds FP8 values without their {SCALES}; read dequantized_weight(), "
         "write through load_state_dict, or do not freeze this layer",
         ScalingWarning,
-        stacklevel=callers_level(),
     )
