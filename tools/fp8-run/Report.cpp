@@ -95,11 +95,17 @@ void reportDevice(const ChosenDevice &device, const Options &options) {
 }
 
 void reportInputs(const runtime::Artifact &artifact, const InputFiles &files) {
-  for (const auto &[position, file] : files)
+  for (const auto &[position, file] : files) {
+    int32_t type = artifact.arguments[position].type;
     if (file.isUntyped())
       printLine("input", file.getPath(),
                 " does not name its type of float; reading it as ",
-                runtime::kElementTypeNames[artifact.arguments[position].type]);
+                runtime::kElementTypeNames[type]);
+    if (file.getUnderflowShare(type) > 0.25)
+      printLine("warning", "over a quarter of the values of ", file.getPath(),
+                " round to zero in ", runtime::kElementTypeNames[type],
+                "; scale them up");
+  }
 }
 
 static std::string formatFirstSizes(Shape sizes) {

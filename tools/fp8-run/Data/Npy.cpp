@@ -95,6 +95,19 @@ void NpyArray::parseHeader(std::string_view header) {
   }
 }
 
+double NpyArray::getUnderflowShare(int32_t type) const {
+  if (dtype != "f4" || type >= FP8GEMM_TYPE_F32)
+    return 0;
+  size_t nonzeros = 0, underflows = 0;
+  for (size_t at = dataOffset; at < contents.size(); at += itemBytes) {
+    double value = FloatFormat::get(FP8GEMM_TYPE_F32)
+                       .decode(readLittleEndian(&contents[at], itemBytes));
+    nonzeros += value != 0;
+    underflows += value != 0 && FloatFormat::get(type).round(value) == 0;
+  }
+  return nonzeros ? static_cast<double>(underflows) / nonzeros : 0;
+}
+
 void NpyArray::copyTo(HostTensor &tensor) const {
   if (shape != tensor.getShape())
     refuse(path, " has shape ", formatShape(shape), ", but its argument needs ",
@@ -124,7 +137,6 @@ void NpyArray::copyTo(HostTensor &tensor) const {
            "is the file's type, or save the values with astype('f4')");
 
   const Index &extent = tensor.getExtent();
-  bool isNonzero = false, staysNonzero = false;
   tensor.forEachIndex([&](Index at) {
     int64_t position =
         fortranOrder
@@ -138,8 +150,6 @@ void NpyArray::copyTo(HostTensor &tensor) const {
       return tensor.setBits(at, bits);
     double value = FloatFormat::get(FP8GEMM_TYPE_F32).decode(bits);
     tensor.set(at, value);
-    isNonzero |= value != 0;
-    staysNonzero |= tensor.get(at) != 0;
     if (std::isfinite(value) && !std::isfinite(tensor.get(at)))
       refuse(path, " has the value ", value, ", but ",
              runtime::kElementTypeNames[type], " ends at ",
@@ -147,7 +157,7 @@ void NpyArray::copyTo(HostTensor &tensor) const {
              "; scale the values into that range, or declare a type that holds "
              "them");
   });
-  if (isNonzero && !staysNonzero)
+  if (getUnderflowShare(type) == 1)
     refuse(path, " has values so small that all round to zero in ",
            runtime::kElementTypeNames[type],
            "; scale them up, or declare a type that holds them");

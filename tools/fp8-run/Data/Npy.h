@@ -21,6 +21,10 @@ public:
     return itemBytes == 1 ? !isE5M2 : statedDtype == "u2";
   }
 
+  /// Of its nonzero float32 values, the share that an argument of `type` holds
+  /// as zero.
+  double getUnderflowShare(int32_t type) const;
+
   /// Throws unless the shapes are equal and the dtype suits the tensor. NumPy
   /// has no FP8 or BF16, so those come as unsigned bits, or as float32 values
   /// that are rounded and must not overflow.
