@@ -87,16 +87,10 @@ class _Checkpoint:
         warn_of_rotations(self._config, path)
 
     @functools.cached_property
-    def _shards(self) -> list[Path]:
-        return sorted(
-            {x for fields in self._indexed.values() for xs in fields.values() for x in xs}
-        )
-
-    def _neighbours(self, listed: set[Path]) -> set[Path]:
-        """The shards in which a layer may go on, if they have been downloaded."""
-        places = map(self._shards.index, listed)
+    def _shards(self) -> set[Path]:
+        """Those of the index that have been downloaded."""
         readable = set()
-        for shard in {x for place in places for x in self._shards[max(place - 1, 0) : place + 2]}:
+        for shard in {x for fields in self._indexed.values() for xs in fields.values() for x in xs}:
             with contextlib.suppress(OSError, ArgumentError):
                 self._open(shard)
                 readable.add(shard)
@@ -112,7 +106,7 @@ class _Checkpoint:
 
     def _list_with(self, shard: Path) -> _Places:
         """A layer may go on in the next shard. An index says which, or else the shards' names."""
-        indexes = map(_read_index, shard.parent.glob(_INDEXES))
+        indexes = (_read_index(x) for folder in shard.parents[:2] for x in folder.glob(_INDEXES))
         entries = [entry for x in indexes if shard in x.values() for entry in x.items()]
         if not entries and (numbered := _numbered_with(shard)):
             entries = [(key, x) for x in numbered[0] for key in self._open(x)[0].keys()]  # noqa: SIM118
@@ -211,7 +205,7 @@ class _Checkpoint:
             indexed, listed = {}, set()
         # The index has the last word. What it omits counts unless it is beside a stale weight.
         places: dict[str, set[Path]] = collections.defaultdict(set)
-        for file in (listed | self._neighbours(listed)) if listed else self._files:
+        for file in (listed | self._shards) if listed else self._files:
             fields = self._open(file)[1].get(module, {})
             if not listed or file in listed or fields.keys().isdisjoint(weights):
                 for field in fields:

@@ -87,8 +87,8 @@ def test_an_unsharded_file_beside_an_index(tmp_path, variant):
 def test_what_the_index_omits_is_found_in_another_shard(tmp_path):
     a, b = stored("a."), stored("b.")
     weight = {"a.weight": a.pop("a.weight")}
-    index = {"a.weight": "1", "c.weight": "not downloaded"} | dict.fromkeys(b, "2")
-    save_shards(tmp_path, {"1": weight, "2": a | b}, index)
+    index = {"a.weight": "1", "c.weight": "2 not downloaded"} | dict.fromkeys(b, "3")
+    save_shards(tmp_path, {"1": weight, "3": a | b}, index)
     layer = Fp8Linear.from_safetensors(tmp_path, "a")
     assert torch.equal(values(layer.state_dict()), values(a | weight, "a."))
     assert torch.equal(layer.bias, a["a.bias"])
@@ -183,3 +183,13 @@ def test_a_tied_bias_is_found_under_its_other_name(tmp_path):
     head.bias = head.decoder.bias
     save_model(head, tmp_path / "model.safetensors")
     assert torch.equal(Fp8Linear.from_safetensors(tmp_path, "decoder").bias, head.bias)
+
+
+def test_the_index_may_lie_above_the_shard_that_is_named(tmp_path):
+    a = stored("a.")
+    bias = {"a.bias": a.pop("a.bias")}
+    (tmp_path / "parts").mkdir()
+    index = dict.fromkeys(a, "parts/1") | {"a.bias": "parts/2"}
+    save_shards(tmp_path, {"parts/1": a, "parts/2": bias}, index)
+    layer = Fp8Linear.from_safetensors(tmp_path / "parts/1.safetensors", "a")
+    assert torch.equal(layer.bias, bias["a.bias"])
