@@ -9,6 +9,11 @@ from pathlib import Path
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.checkpoint import (
+    CheckpointPolicy,
+    checkpoint,
+    create_selective_checkpoint_contexts,
+)
 from torch.utils.flop_counter import FlopCounterMode
 
 import fp8gemm
@@ -226,3 +231,19 @@ def test_a_tensor_that_was_left_on_meta_is_refused(device, has_out):
         FlopCounterMode(display=False),
     ):
         fp8gemm.matmul(data, scales, data, scales.to("meta"), out=out)
+
+
+def test_selective_checkpointing_writes_out_again(device):
+    operands = fp8gemm.quantize(torch.ones(16, 128, device=device)) * 2
+
+    def policy(_, op, *args, **kwargs):
+        saves = op.namespace == "fp8gemm"
+        return CheckpointPolicy.MUST_SAVE if saves else CheckpointPolicy.PREFER_RECOMPUTE
+
+    def scaled(x):
+        return x * fp8gemm.matmul(*operands, out=torch.zeros(16, 16, device=device))
+
+    x = torch.ones(16, 16, device=device, requires_grad=True)
+    contexts = create_selective_checkpoint_contexts(policy)
+    checkpoint(scaled, x, use_reentrant=False, context_fn=lambda: contexts).sum().backward()
+    assert torch.equal(x.grad, fp8gemm.matmul(*operands, out_dtype="float32"))
