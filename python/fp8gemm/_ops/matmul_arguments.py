@@ -106,6 +106,8 @@ def describe(operands: Operands, options: Options, target: str) -> Description:
     whole_rows = out_shape[-1] * itemsize(out_dtype) % TMA_ALIGNMENT == 0
     a_scalings = [options.a_scaling] if options.a_scaling else scale_rules.USUAL_SCALINGS
     a_scaling = scale_rules.find_scaling(a, a_scales, a_scalings, options.fast_accum)
+    if not options.a_scaling:
+        scale_rules.warn_of_transposed_rows(a, a_scales, a_scaling)
     weights = scale_rules.describe_weights(
         b, b_scales, options.b_scaling, gated=gated, fast_accum=options.fast_accum
     )

@@ -82,14 +82,18 @@ def describe_weights(
         # The caller may apply the activation afterwards.
         if not gated and shapes.could_be_halves(b.shape[-2]):
             _check_halves(b, scales, [scaling], stated)
-        if shapes.could_be_transposed_rows(b.shape, scales.shape):
-            warn_caller(
-                f"{scales.name} is read as {scaling} blocks, but would also fit one scale for each "
-                f"row of {b.name}, as torch._scaled_mm takes them. For the first, pass "
-                f"{b.name}_scaling={scaling!r}. For the second, pass {scales.name}.mT",
-                ScalingWarning,
-            )
+        warn_of_transposed_rows(b, scales, scaling)
     return Weights(scaling, mlir_type(dtype_in_kernel(scales, scaling)))
+
+
+def warn_of_transposed_rows(operand: Layout, scales: Layout, scaling: Scaling) -> None:
+    if shapes.could_be_transposed_rows(operand.shape, scales.shape):
+        warn_caller(
+            f"{scales.name} is read as {scaling} blocks, but would also fit one scale for each "
+            f"row of {operand.name}, as torch._scaled_mm takes b's. For the first, pass "
+            f"{operand.name}_scaling={scaling!r}. For the second, pass {scales.name}.mT",
+            ScalingWarning,
+        )
 
 
 def _check_halves(

@@ -114,6 +114,17 @@ def test_halves_are_in_doubt_without_an_activation_too(device, kind, half):
     )
 
 
+def test_row_scales_of_a_that_lie_in_a_row(device):
+    (a, scales), b = operand(device, 8, 1024), operand(device, 5, 1024, height=1)
+    with pytest.warns(fp8gemm.ScalingWarning, match=r"pass a_scaling='128x128'.* pass a_scales.mT"):
+        fp8gemm.matmul(a, scales, *b)
+    w = dequantize(*b, "1x128").T
+    by_blocks = fp8gemm.matmul(a, scales, *b, a_scaling="128x128", out_dtype="float32")
+    assert torch.equal(by_blocks, dequantize(a, scales, "128x128") @ w)
+    by_rows = fp8gemm.matmul(a, scales.mT, *b, out_dtype="float32")
+    assert torch.equal(by_rows, a.float() * scales.mT @ w)
+
+
 def test_row_scales_as_scaled_mm_takes_them(device):
     a, (b, scales) = operand(device, 5, 1024, height=1), operand(device, 8, 1024)
     with pytest.warns(fp8gemm.ScalingWarning, match=r"pass b_scaling='128x128'.* pass b_scales.mT"):
