@@ -215,12 +215,19 @@ def test_a_plain_model_stays_with_transformers(tmp_path, caplog):
     assert re.match("fp8gemm leaves these experts to transformers", *logged(caplog))
 
 
-def test_missing_scales_are_refused(tmp_path):
-    write(tmp_path, "gpt-oss", "gpt-oss")
+@pytest.mark.parametrize(
+    ("kind", "format", "missing"),
+    [
+        ("gpt-oss", "gpt-oss", "down_proj_scales"),
+        ("dense", "blocks", "down_proj.weight_scale_inv"),
+        ("dense", "rows", "down_proj.weight_scale"),
+    ],
+)
+def test_missing_scales_are_refused(tmp_path, kind, format, missing):
+    write(tmp_path, kind, format)
     tensors = load_file(file := tmp_path / "model.safetensors")
-    tensors = {name: x.clone() for name, x in tensors.items() if "down_proj_scales" not in name}
-    save_file(tensors, file)
-    with pytest.raises(fp8gemm.ArgumentError, match="the checkpoint has no down_proj_scales"):
+    save_file({name: x.clone() for name, x in tensors.items() if missing not in name}, file)
+    with pytest.raises(fp8gemm.ArgumentError, match=f"the checkpoint has no .*{missing}"):
         load(tmp_path)
 
 

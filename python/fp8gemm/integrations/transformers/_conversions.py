@@ -1,4 +1,4 @@
-"""Refuses a checkpoint whose scales transformers has misplaced while loading it."""
+"""Refuses a checkpoint whose scales transformers has missed or misplaced while loading it."""
 
 from __future__ import annotations
 
@@ -9,6 +9,17 @@ from torch import Tensor
 
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._checkpoint import is_fp8
+
+
+def check_scales_loaded(model: Any) -> None:
+    """transformers reports a missing tensor, and goes on with whatever its memory held."""
+    for name, x in model.named_parameters():
+        is_scales = re.search(r"(weight|proj)_scale(s|_inv)?$", name) and not x.is_meta
+        if is_scales and not getattr(x, "_is_hf_initialized", False):
+            raise ArgumentError(
+                f"the checkpoint has no {name}; if it has those scales under another name, rename "
+                "them, and if that layer is not quantised, have quantization_config leave it out"
+            )
 
 
 def check_rearranged_weights(model: Any) -> None:

@@ -20,7 +20,10 @@ from transformers.quantizers.quantizers_utils import should_convert_module
 from fp8gemm._ir.dtypes import dtype_name
 from fp8gemm.errors import ArgumentError
 from fp8gemm.integrations.transformers._choice import NAME, is_requested, logger, obstacle
-from fp8gemm.integrations.transformers._conversions import check_rearranged_weights
+from fp8gemm.integrations.transformers._conversions import (
+    check_rearranged_weights,
+    check_scales_loaded,
+)
 from fp8gemm.integrations.transformers._layers import is_reserved, replace_layers, reserve
 from fp8gemm.nn._blocks import E8M0, are_powers_of_two
 from fp8gemm.nn._config import read_config, warn_of_rotations
@@ -92,6 +95,8 @@ class _Quantizer:
         return dtype
 
     def _process_model_after_weight_loading(self, model: Any, **kwargs: Any) -> Any:
+        if self._is_ours and self.pre_quantized:
+            check_scales_loaded(model)
         self._theirs._process_model_after_weight_loading(model, **kwargs)
         if self._is_ours:
             check_rearranged_weights(model)
