@@ -19,7 +19,7 @@ from fp8gemm.nn._checkpoint import SCALES, Stored, is_fp8, split_key
 from fp8gemm.nn._config import Config
 from fp8gemm.nn._formats import recognise, require_scales
 from fp8gemm.nn._joining import stack
-from fp8gemm.nn._plausibility import warn_if_unscaled
+from fp8gemm.nn._plausibility import warn_if_cut_inside_a_block, warn_if_unscaled
 from fp8gemm.nn._safetensors import read_layers
 from fp8gemm.nn._sharding import is_distributed
 from fp8gemm.nn._storage import Device, WeightStorage
@@ -35,6 +35,8 @@ class _Fp8Layer(WeightStorage):
     def _linear(self, x: Tensor, ends: Tensor | None) -> Tensor:
         _check_is_tensor("x", x)
         check_is_dense("x", x)
+        if type(x) is not Tensor and not torch.compiler.is_compiling():
+            _warn_if_it_overrides_ops("x", x)
         if x.shape[-1:] != (self.in_features,):
             raise ArgumentError(
                 f"x has shape {list(x.shape)}, but the layer has {self.in_features} input "
@@ -51,6 +53,8 @@ class _Fp8Layer(WeightStorage):
         tensors = x, unguarded(weight), scales, self._stored("bias"), self._static_scale()
         if is_distributed(weight) or is_distributed(scales):
             return parallel_linear(_multiply, *tensors)
+        if scales is not None and tensors[1].shape[-2] != self.out_features:
+            warn_if_cut_inside_a_block(tensors[1], scales)
         return _multiply(*tensors, ends)
 
 
@@ -93,12 +97,13 @@ def check_replaceable(name: str, original: torch.nn.Module) -> Stored:
     return _stored_in(name, original)
 
 
-def _warn_if_it_overrides_ops(weight: Tensor) -> None:
-    kind = type(weight)
+def _warn_if_it_overrides_ops(name: str, tensor: Tensor) -> None:
+    kind = type(tensor)
     owner = next(x for x in kind.__mro__ if "__torch_function__" in vars(x))
-    if owner.__module__.partition(".")[0] not in ("torch", "fp8gemm"):
+    is_foreign = owner.__module__.partition(".")[0] not in ("torch", "fp8gemm")
+    if is_foreign and torch.overrides.has_torch_function_unary(tensor):
         warn_caller(
-            f"the weight is of type {kind.__name__}, whose __torch_function__ a layer does not "
+            f"{name} is of type {kind.__name__}, whose __torch_function__ a layer does not "
             "run; if that changes F.linear, leave this layer as it is"
         )
 
@@ -160,7 +165,7 @@ class Fp8Linear(_Fp8Layer, torch.nn.Linear):  # type: ignore[misc]
     def from_linear(cls, original: torch.nn.Linear) -> Self:
         """Shares the parameters of `original`, so that optimisers and tied weights still hold."""
         stored = check_replaceable("original", original)
-        _warn_if_it_overrides_ops(original.weight)
+        _warn_if_it_overrides_ops("the weight", original.weight)
         layer = cls(original.in_features, original.out_features, False, "meta")
         layer.weight, layer.bias = original.weight, original.bias  # type: ignore[assignment]
         layer._replaces_original = True

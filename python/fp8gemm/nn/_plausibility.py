@@ -1,4 +1,4 @@
-"""Tells from a weight's values that another loader has parted it from its scales."""
+"""Tells from a weight's values or shape that another loader has parted it from its scales."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from fp8gemm._dispatch.plan import warn_caller
+from fp8gemm._ir.shapes import SCALE_BLOCKS
 from fp8gemm.errors import ScalingWarning
+from fp8gemm.nn._blocks import find_scaling
 from fp8gemm.nn._checkpoint import SCALES, is_fp8
 from fp8gemm.nn._unscaled import UnscaledWeight, unguarded
 
@@ -64,5 +66,17 @@ def warn_if_cast(weight: Tensor, scales: Tensor) -> None:
             "a frozen layer's weight looks like a plain one that was cast to FP8, beside the "
             "scales of another; give load_state_dict the BF16 or FP32 weight, or load it before "
             "freezing",
+            ScalingWarning,
+        )
+
+
+def warn_if_cut_inside_a_block(weight: Tensor, scales: Tensor) -> None:
+    """Of some of a layer's rows. Whoever shards each parameter alike cuts the scales elsewhere."""
+    scaling = find_scaling(weight.shape, scales)
+    if scaling and weight.shape[-2] % (SCALE_BLOCKS[scaling][0] or 1):
+        warn_caller(
+            f"a frozen layer has been cut to {weight.shape[-2]} rows, which end inside a block of "
+            f"{scaling}, so its scales may belong to other rows; shard it with PyTorch's "
+            "ColwiseParallel, or cut dequantized_weight() and load that into a new layer",
             ScalingWarning,
         )

@@ -114,6 +114,8 @@ class UnscaledWeight(Tensor):
             result = cls._run_checked(name, func, args, kwargs or {})
             if name in _WRITES_TENSOR and _is_unwatched(args[0]):
                 _report_copying(torch.compiler.is_dynamo_compiling())
+            if name == "__dlpack__":
+                _report_misuse(refuses=False)
             if isinstance(result, torch.dtype) or (
                 _MAKES_ANOTHER.fullmatch(name) and is_fp8(result)
             ):

@@ -112,6 +112,17 @@ def test_a_subclass_with_ordinary_memory_works(layer):
         assert torch.equal(layer(x.as_subclass(Tagged)[3:]), layer(x[3:]))
 
 
+def test_an_input_that_may_override_linear_warns(layer):
+    class Own(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            return super().__torch_function__(func, types, args, kwargs or {})
+
+    x = torch.randn(8, 128)
+    with pytest.warns(UserWarning, match="x is of type Own, whose __torch_function__ a layer"):
+        assert torch.equal(layer(x.as_subclass(Own)), layer(x))
+
+
 def freed(x):
     rows = x[3:]
     x.untyped_storage().resize_(0)

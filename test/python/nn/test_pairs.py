@@ -78,6 +78,7 @@ def test_rearranging_a_weight_without_its_scales_warns(device, rows):
     weight.data = weight.data.clone()
     model(x)
     weight.data = weight.data[rows]
+    model[0].out_features = len(weight)
     with pytest.warns(**STALE):
         model(x)
 
@@ -192,3 +193,16 @@ def test_a_changed_weight_beside_a_copy_of_the_layers_scales_warns(device):
     state["0.weight"].view(torch.uint8)[1, 1] ^= 0x80
     with pytest.warns(**STALE):
         model.load_state_dict(state)
+
+
+def test_a_shard_that_ends_inside_a_block_warns(device):
+    layer = Fp8Linear(128, 704, bias=False, device=device).freeze()
+    x = torch.randn(2, 128, device=device)
+    whole, weight, scales = layer(x), layer.weight.data, layer.weight_scale_inv.data
+
+    def cut(rows, blocks):
+        return torch.func.functional_call(layer, {"weight": rows, "weight_scale_inv": blocks}, x)
+
+    assert torch.equal(cut(weight[128:384], scales[1:3]), whole[:, 128:384])
+    with pytest.warns(fp8gemm.ScalingWarning, match="cut to 352 rows, which end inside a block"):
+        cut(weight.chunk(2)[1], scales.chunk(2)[1])

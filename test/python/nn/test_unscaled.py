@@ -178,6 +178,13 @@ def test_packing_a_frozen_weight_into_a_buffer_warns(device, write):
         write(model.child.weight.new_empty(2, 16, 128), model.child.weight)
 
 
+def test_handing_the_weight_to_another_framework_warns(device):
+    model = Owner(lambda x, child: x @ torch.from_dlpack(child.weight).float().T, device)
+    convert(model, frozen=True)
+    with pytest.warns(fp8gemm.ScalingWarning, match="used as a plain one"):
+        model(torch.ones(2, 128, device=device))
+
+
 def test_the_owner_of_a_layer_that_was_made_by_hand_is_warned(device):
     model = Owner(widened, device)
     model.child = Fp8Linear(128, 16, device=device, frozen=True)
