@@ -3,6 +3,7 @@
 // RUN: fp8-compile %t/views.mlir --m 8 | FileCheck %s --check-prefix=DATA
 // RUN: fp8-compile %t/views.mlir --emit=signature | tr -d ' \n' | FileCheck %s --check-prefix=SIGNATURE
 // RUN: fp8-run %t/views.mlir --no-check --m 5 --device=emulator -o %t/d.npy | FileCheck %s --check-prefix=RUNS
+// RUN: fp8-run %t/cast.mlir --no-check --device=emulator -o %t/d.npy | FileCheck %s --check-prefix=UNSCALED
 // RUN: not fp8-run %t/views.mlir --no-check --n 5 2>&1 | FileCheck %s --check-prefix=SIZES
 // RUN: fp8-compile %t/views.mlir --m 8 --emit=c -o %t/views.c
 // RUN: %cc %t/main.c %t/views.c -I%t %link_runtime -o %t/main && %t/main | FileCheck %s --check-prefix=OUTPUT
@@ -22,6 +23,7 @@
 // DATA: "data":"AAAAQA=="
 // SIGNATURE: "choices":[{"ends":[{{.*}}],"m":["mul",2,["size",0,1]]}]
 // RUNS: views: [2, 5, 128] [2, 64, 128] [1, 1] [2, 5, 64]
+// UNSCALED: warning the FP8 values of 'output 0' are saved without their scales
 // SIZES: give --m for all that are dynamic, or --input
 // OUTPUT: rank 3: 2 7 64, strides 448 64 1
 // OUTPUT-NEXT: takes 4 arguments with its outputs, but was given 3
@@ -30,6 +32,13 @@
 // ELIDED: a constant must come with its data
 // FOUR: with more than 3 dimensions it must be dense, and have at most one dynamic size before its last two
 // MANY: has 65 arguments and outputs, but the runtime takes at most 64; split the function
+
+//--- cast.mlir
+func.func @cast(%x: tensor<4x16xf32>) -> tensor<4x16xf8E4M3FN> {
+  %empty = tensor.empty() : tensor<4x16xf8E4M3FN>
+  %cast = linalg.copy ins(%x : tensor<4x16xf32>) outs(%empty : tensor<4x16xf8E4M3FN>) -> tensor<4x16xf8E4M3FN>
+  return %cast : tensor<4x16xf8E4M3FN>
+}
 
 //--- views.mlir
 !s = tensor<1x1xf32>

@@ -155,6 +155,12 @@ static bool reportCheck(const std::string &failure, const Parts &...success) {
   return failure.empty();
 }
 
+static void reportNonFinite(const std::string &failure, int64_t elements) {
+  if (failure.empty() && elements)
+    printLine("warning", elements,
+              " elements are NaN or infinite, in the reference too");
+}
+
 bool reportVerdict(const Verdict &verdict, bool isModelled) {
   bool exact = verdict.isExact;
   const std::optional<double> &limit = verdict.relativeErrorLimit;
@@ -172,9 +178,7 @@ bool reportVerdict(const Verdict &verdict, bool isModelled) {
             ? concat("; ", verdict.unboundedElements, " elements have no bound")
             : "");
 
-  if (verdict.failure.empty() && verdict.nonFiniteElements)
-    printLine("warning", verdict.nonFiniteElements,
-              " elements are NaN or infinite, in the reference too");
+  reportNonFinite(verdict.failure, verdict.nonFiniteElements);
   return reportCheck(
       verdict.failure,
       verdict.checkedRows == verdict.liveRows
@@ -184,11 +188,20 @@ bool reportVerdict(const Verdict &verdict, bool isModelled) {
       isModelled ? "the tensor core's bit-level model" : "the FP64 reference");
 }
 
-bool reportExactCheck(const std::string &failure) {
+bool reportExactCheck(const std::string &failure, int64_t nonFiniteElements) {
+  reportNonFinite(failure, nonFiniteElements);
   return reportCheck(failure, "data and scales exactly equal the reference");
 }
 
 void reportSkippedCheck() { printLine("check", "skipped"); }
+
+void reportUnscaledOutput(const runtime::Argument &argument) {
+  if (argument.type == FP8GEMM_TYPE_F8E4M3FN ||
+      argument.type == FP8GEMM_TYPE_F8E5M2)
+    printLine("warning", "the FP8 values of '", argument.name,
+              "' are saved without their scales; to get both, call the "
+              "function through fp8gemm.compile");
+}
 
 void reportTime(double seconds, double multiplyAdds) {
   double teraflops = 2 * multiplyAdds / seconds * 1e-12;

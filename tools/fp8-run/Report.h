@@ -23,8 +23,10 @@ void reportSchedules(const std::string &schedules);
 /// These two return whether the check passed. The reference `isModelled` if it
 /// sums as the tensor core does.
 bool reportVerdict(const Verdict &verdict, bool isModelled);
-bool reportExactCheck(const std::string &failure);
+bool reportExactCheck(const std::string &failure, int64_t nonFiniteElements);
 void reportSkippedCheck();
+/// Of the argument that is saved, if nothing says where its scales are.
+void reportUnscaledOutput(const runtime::Argument &argument);
 void reportTime(double seconds, double multiplyAdds = 0);
 
 } // namespace fp8gemm::tools

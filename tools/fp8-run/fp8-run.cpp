@@ -170,7 +170,11 @@ static int runQuantize(const std::string &text,
   const runtime::ScaledOperand &scaled = workload.problem.result;
   Result result = launch(runner, artifact, scaled.data, &scaled, options);
 
-  if (!options.skipCheck && !reportExactCheck(checkResult(workload, result)))
+  // Generated inputs have some on purpose.
+  int64_t nonFinite =
+      files.empty() ? 0 : countNonFinite(dequantize(scaled, result));
+  if (!options.skipCheck &&
+      !reportExactCheck(checkResult(workload, result), nonFinite))
     return 1;
   if (device.isGpu)
     reportTime(runner.time());
@@ -194,6 +198,8 @@ static int runAnyFunction(const std::string &text,
   if (result == tensors.size())
     refuse("'", artifact.name, "' writes to none of its arguments");
   launch(runner, artifact, result, /*scaled=*/nullptr, options);
+  if (!options.output.empty())
+    reportUnscaledOutput(artifact.arguments[result]);
   if (device.isGpu)
     reportTime(runner.time());
   return 0;

@@ -29,19 +29,22 @@ static std::string compare(const char *name, const HostTensor &before,
   return failure;
 }
 
+static bool hasNoNumber(const HostTensor &tensor) {
+  const Index &extent = tensor.getExtent();
+  int64_t size = extent.group * extent.row * extent.column;
+  return size != 0 && countNonFinite(tensor) == size;
+}
+
 std::string checkResult(const QuantizeWorkload &workload,
                         const Result &result) {
   const runtime::ScaledOperand &at = workload.problem.result;
-  const HostTensor &x = workload.tensors[workload.problem.x];
-  bool isEmpty = true, hasNumber = false;
-  x.forEachIndex([&](Index index) {
-    isEmpty = false;
-    hasNumber |= std::isfinite(x.get(index));
-  });
-  if (!isEmpty && !hasNumber)
+  if (hasNoNumber(workload.tensors[workload.problem.x]))
     return "every input is NaN or infinite, so nothing was checked";
-
   Result reference = computeReference(workload.problem, workload.tensors);
+  if (hasNoNumber(dequantize(at, reference)))
+    return "every result is NaN or infinite, in the reference too, so nothing "
+           "was checked; look for overflow or NaNs in the input and scales";
+
   std::string failure = compare("scales", workload.tensors[at.scales],
                                 reference.scales, result.scales);
   return !failure.empty() ? failure

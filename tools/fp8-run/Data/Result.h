@@ -6,6 +6,8 @@
 #include "Data/HostTensor.h"
 #include "fp8gemm/Runtime/Problem.h"
 
+#include <cmath>
+
 namespace fp8gemm::tools {
 
 struct Result {
@@ -29,6 +31,13 @@ inline HostTensor dequantize(const runtime::ScaledOperand &operand,
                        result.scales.get(locateScale(operand, at)));
   });
   return values;
+}
+
+inline int64_t countNonFinite(const HostTensor &tensor) {
+  int64_t count = 0;
+  tensor.forEachIndex(
+      [&](Index at) { count += !std::isfinite(tensor.get(at)); });
+  return count;
 }
 
 } // namespace fp8gemm::tools
