@@ -183,6 +183,23 @@ def test_consumers(name):
         assert_close(actual, wanted)
 
 
+def test_only_the_result_need_fit_fp16():
+    def finish(y):
+        gate, up = y.chunk(2, -1)
+        return F.silu(gate) * up * 2.0**-10
+
+    def function(*operands):
+        return finish(scaled_mm(*operands, out_dtype=torch.float16))
+
+    a, b, a_scales, b_scales = by_rows()
+    y = product(a, b, a_scales, b_scales.t())
+    a_scales, y = a_scales * 2000 / y.abs().max(), y * 2000 / y.abs().max()
+    result, code = compile_and_run(function, a, b, a_scales, b_scales)
+    assert is_only_ours(code)
+    assert finish(y.half()).isinf().any()
+    assert_close(result, finish(y))
+
+
 @pytest.mark.parametrize("everything", [False, True])
 def test_one_graph_serves_every_m(everything):
     def function(x, a, b, a_scales, b_scales):

@@ -177,7 +177,12 @@ class _Writer:
         if fake(node).itemsize != 2:
             return exact
         narrow = self._block.define(f"arith.truncf {exact} : f32 to {_type_of(node)}")
-        return self._block.define(f"arith.extf {narrow} : {_type_of(node)} to f32")
+        rounded = self._block.define(f"arith.extf {narrow} : {_type_of(node)} to f32")
+        if fake(node).dtype != torch.float16:
+            return rounded
+        # Inductor would keep the value in FP32, where it does not overflow.
+        fits = self._block.define(f"math.isfinite {rounded} : f32")
+        return self._block("arith.select", fits, rounded, exact)
 
     def _read_from_outside(self, node: Any) -> str:
         """What Inductor would compute in its consumer's kernel is computed here, and not stored."""
