@@ -69,6 +69,14 @@ def test_quantize(scaling, shape, transpose):
     check("quantize", *draw(normal(*shape)), scaling=scaling, transpose=transpose)
 
 
+def test_a_given_scale_may_be_a_number():
+    (x,) = draw(normal(5, K))
+    data, scale = jax.jit(lambda x: ops.quantize(x, "tensor", scale=0.25))(x)
+    expected, _ = fp8gemm.quantize(x, "tensor", scale=0.25)
+    np.testing.assert_array_equal(np.asarray(data, np.float32), expected.numpy())
+    assert scale == 0.25
+
+
 @pytest.mark.parametrize("tokens", [3, 70])
 def test_moe(tokens):
     x, weights, *experts = draw(
@@ -114,6 +122,7 @@ def test_vmap():
         (lambda *x: ops.matmul(*x[:3], 1.0), "b_scales is of type float"),
         (lambda *x: ops.matmul(1.0, *x[1:]), "a is of type float"),
         (lambda *x: ops.matmul(*x[:3], x[3].T), "does not fit b"),
+        (lambda *x: ops.matmul(*fp8gemm.quantize(np.ones((8, K), "f4")), *x[2:]), "type Array"),
         (fp8gemm.matmul, "fp8gemm.integrations.jax"),
     ],
 )

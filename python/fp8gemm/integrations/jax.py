@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy
 
 import fp8gemm
-from fp8gemm._interop.keywords import check_number
+from fp8gemm._interop.keywords import check_number, check_scale_number
 from fp8gemm._interop.layout import row_major
 from fp8gemm._interop.placeholders import Placeholder
 from fp8gemm.errors import ArgumentError
@@ -69,6 +69,8 @@ def _call(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         given["alpha"] = numpy.array(
             check_number("alpha", alpha, "a finite float, or an array"), "f4"
         )
+    if (scale := given.get("scale")) is not None and not _is_array(scale):
+        given["scale"] = numpy.array(check_scale_number(scale, given["scaling"]), "f4")
     return carry_out(function(**{name: _stand_in(name, value) for name, value in given.items()}))
 
 
@@ -80,6 +82,11 @@ def _stand_in(name: str, value: Any) -> Any:
     """The argument, with a placeholder for each array."""
     if name == "x" and isinstance(value, (tuple, list)) and len(value) == 2:
         return _stand_in(name, value[0]), _stand_in("x_scales", value[1])
+    if hasattr(value, "__dlpack__") and not _is_array(value):
+        raise ArgumentError(
+            f"{name} is of type {type(value).__name__}, but JAX traces only its own arrays and "
+            "NumPy's; make it with fp8gemm.integrations.jax, or convert it to one of those"
+        )
     if not (_is_array(value) or (name in _TENSORS and isinstance(value, numpy.generic))):
         return value
     if name not in _TENSORS:
