@@ -84,3 +84,9 @@ def advice_for_scales(name: str, dtype: str) -> str:
             "[..., :math.ceil(K / width)]"
         )
     return f"pass {name}.float()" if "float" in dtype else "pass the scales themselves, as floats"
+
+
+def advice_for_values(name: str, dtype: str) -> str:
+    """How values of another type become floats. Converting stored bits would give garbage."""
+    view = "if its integers are the bits of floats, or pack several, view or unpack them; then "
+    return f"{view if 'int' in dtype else ''}pass {name}.float(), times its scales if it has any"

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from fp8gemm._interop.keywords import check_number
 from fp8gemm._interop.layout import Layout
-from fp8gemm._ir.dtypes import WIDE_FLOAT_TYPES, dtype_name, mlir_type
+from fp8gemm._ir.dtypes import WIDE_FLOAT_TYPES, advice_for_values, dtype_name, mlir_type
 from fp8gemm._ir.epilogue import GATED_ACTIVATIONS, Activation, Input
 from fp8gemm._ir.shapes import Shape
 from fp8gemm.errors import ArgumentError
@@ -17,7 +17,7 @@ def check_input(tensor: Layout, allowed: list[Shape]) -> str:
     if tensor.dtype not in WIDE_FLOAT_TYPES:
         raise ArgumentError(
             f"{tensor.name} is {tensor.dtype}, but must be FP32, BF16 or FP16; "
-            "convert it with .float(), times its scales if it has any"
+            + advice_for_values(tensor.name, tensor.dtype)
         )
     if tensor.shape not in allowed:
         choices = " or ".join(str(list(shape)) for shape in dict.fromkeys(allowed))

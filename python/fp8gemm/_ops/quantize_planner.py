@@ -11,7 +11,13 @@ from fp8gemm._dispatch.plan import Plan
 from fp8gemm._dispatch.replay import Varies
 from fp8gemm._interop.keywords import by_name, check_choice
 from fp8gemm._interop.layout import Layout, padded_rows, scale_strides, swap_last_two
-from fp8gemm._ir.dtypes import EXPONENT_TYPE, FP8_TYPES, WIDE_FLOAT_TYPES, dtype_name
+from fp8gemm._ir.dtypes import (
+    EXPONENT_TYPE,
+    FP8_TYPES,
+    WIDE_FLOAT_TYPES,
+    advice_for_values,
+    dtype_name,
+)
 from fp8gemm._ir.problem import scales_keyword
 from fp8gemm._ir.shapes import MAX_SIZE, MIN_AMAX, SCALE_BLOCKS, Scaling, Shape, scale_shape
 from fp8gemm._ops.memory_bound import Clause, Op, launch_ops
@@ -72,8 +78,7 @@ def _check_options(options: Options) -> None:
 def _result_shape(x: Layout, gather: Layout | None, transpose: bool) -> Shape:
     if x.dtype not in WIDE_FLOAT_TYPES:
         raise ArgumentError(
-            f"x is {x.dtype}, but must be BF16, FP16 or FP32; pass x.float(), times its scales if "
-            "it is quantised already"
+            f"x is {x.dtype}, but must be BF16, FP16 or FP32; {advice_for_values('x', x.dtype)}"
         )
     if len(x.shape) not in ((2,) if gather else (2, 3)):
         wanted = "[M, K] to be gathered from" if gather else "[M, K] or [G, M, K]"

@@ -142,3 +142,13 @@ def test_the_row_scales_of_one_expert_are_in_no_doubt(device):
     scales = 2.0 ** torch.arange(8, device=device)[None]
     expected = dequantize(*a, "1x128") @ b.float().mT * scales
     assert torch.equal(fp8gemm.matmul(*a, b, scales, out_dtype="float32"), expected)
+
+
+def test_integers_may_be_the_bits_of_floats(device):
+    a, bias = operand(device, 16, 128), torch.randn(16, device=device).bfloat16()
+    with pytest.raises(fp8gemm.ArgumentError, match=r"bits of floats.*view.*then pass x\.float"):
+        fp8gemm.quantize(a[0].view(torch.uint8))
+    with pytest.raises(fp8gemm.ArgumentError, match=r"bits of floats.*view.*then pass bias\.float"):
+        fp8gemm.matmul(*a, *a, bias=bias.view(torch.uint16))
+    with pytest.raises(fp8gemm.ArgumentError, match=r"FP32; pass x\.float\(\), times its scales"):
+        fp8gemm.quantize(a[0])
