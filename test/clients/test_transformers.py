@@ -259,6 +259,23 @@ def test_scales_are_not_rounded(tmp_path, format, ending, stated):
     assert torch.equal(load(tmp_path).get_submodule(name).dequantized_weight(), expected)
 
 
+def test_exponents_are_not_cast_to_bytes(tmp_path):
+    write(tmp_path, "dense", "mxfp4")
+    expected = load(tmp_path)(PROMPT).logits
+    change_down_proj(tmp_path, lambda x: x.view(torch.float8_e8m0fnu), "_scale")
+    assert torch.equal(load(tmp_path)(PROMPT).logits, expected)
+    change_down_proj(tmp_path, lambda x: x.to(BF16), "_scale")
+    with pytest.raises(fp8gemm.ArgumentError, match=r"is bfloat16, and .* would cast it to bytes"):
+        load(tmp_path)
+
+
+def test_a_quantised_layer_that_the_configuration_leaves_out_warns(tmp_path):
+    left = {"modules_to_not_convert": ["lm_head", "model.layers.0.mlp.down_proj"]}
+    write(tmp_path, "dense", "blocks", FORMATS["blocks"][2] | left)
+    with pytest.warns(fp8gemm.ScalingWarning, match="down_proj.weight is FP8, but transformers"):
+        load(tmp_path)
+
+
 def write_in_blocks(tmp_path, config_class, inner):
     """It quantises each matrix as the model's checkpoints store it, which may be joined."""
     config = config_class(

@@ -1,14 +1,43 @@
-"""Refuses a checkpoint whose scales transformers has missed or misplaced while loading it."""
+"""Refuses a checkpoint whose scales transformers has missed, cast or misplaced while loading it."""
 
 from __future__ import annotations
 
 import re
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from fp8gemm.errors import ArgumentError
+from fp8gemm._dispatch.plan import warn_caller
+from fp8gemm._ir.dtypes import dtype_name
+from fp8gemm.errors import ArgumentError, ScalingWarning
+from fp8gemm.nn._blocks import E8M0, are_powers_of_two
 from fp8gemm.nn._checkpoint import is_fp8
+
+
+def checked_cast(name: str, stored: Any, dtype: torch.dtype) -> torch.dtype:
+    """The type to load stored floats in, for a parameter of `dtype`. They may still be on disk."""
+    if dtype == E8M0:
+        return dtype if are_powers_of_two(stored[...]) else torch.float32
+    shape = stored.shape if isinstance(stored, Tensor) else stored.get_shape()
+    sample = stored[:0] if shape else stored[...]
+    own: torch.dtype = sample.dtype
+    if own == dtype or (own, dtype) == (E8M0, torch.uint8):
+        return own
+    if dtype in (torch.float8_e4m3fn, torch.uint8):
+        kind = "bytes" if dtype == torch.uint8 else "E4M3"
+        raise ArgumentError(
+            f"{name} is {dtype_name(own)}, and transformers would cast it to {kind}; store the "
+            "layer in the types that quantization_config implies, or dequantised, with neither "
+            "scales nor a quantization_config"
+        )
+    if is_fp8(sample) and own != E8M0 and dtype.itemsize > 1:
+        warn_caller(
+            f"{name} is FP8, but transformers widens it and drops any scales; if it has some, "
+            "quantization_config must not leave its layer out",
+            ScalingWarning,
+        )
+    return dtype
 
 
 def check_scales_loaded(model: Any) -> None:

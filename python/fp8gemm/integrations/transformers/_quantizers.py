@@ -17,21 +17,19 @@ from transformers.quantizers.quantizer_finegrained_fp8 import FineGrainedFP8HfQu
 from transformers.quantizers.quantizer_mxfp4 import Mxfp4HfQuantizer
 from transformers.quantizers.quantizers_utils import should_convert_module
 
-from fp8gemm._ir.dtypes import dtype_name
 from fp8gemm.errors import ArgumentError
 from fp8gemm.integrations.transformers._choice import NAME, is_requested, logger, obstacle
 from fp8gemm.integrations.transformers._conversions import (
     check_rearranged_weights,
     check_scales_loaded,
+    checked_cast,
 )
 from fp8gemm.integrations.transformers._layers import is_reserved, replace_layers, reserve
-from fp8gemm.nn._blocks import E8M0, are_powers_of_two
 from fp8gemm.nn._config import read_config, warn_of_rotations
 from fp8gemm.nn._expert_layout import is_fused_experts, layout_of
 from fp8gemm.nn._safetensors import check_copies_agree
 
 _Tensors = dict[str, tuple[torch.dtype, int]]
-_E4M3 = torch.float8_e4m3fn
 # Marks the experts that a log line has accounted for.
 _EXPLAINED = "_fp8gemm_explained"
 
@@ -82,17 +80,9 @@ class _Quantizer:
     def get_new_dtype(self, converter: Any, param: Any, dtype: torch.dtype | None) -> Any:
         """transformers casts each stored float to its parameter's type, even one of 8 bits."""
         dtype = self._theirs.get_new_dtype(converter, param, dtype)
-        if not self._is_ours or dtype not in (_E4M3, E8M0):
+        if not self._is_ours or dtype is None:
             return dtype
-        if dtype == E8M0:
-            return dtype if are_powers_of_two(param[...]) else torch.float32
-        if (stored := param[:0].dtype) != _E4M3:
-            raise ArgumentError(
-                f"{converter.source_patterns[0]} is {dtype_name(stored)}, and transformers would "
-                "cast it to E4M3; store it as E4M3 with scales to match, or dequantised, with "
-                "neither scales nor a quantization_config"
-            )
-        return dtype
+        return checked_cast(converter.source_patterns[0], param, dtype)
 
     def _process_model_after_weight_loading(self, model: Any, **kwargs: Any) -> Any:
         if self._is_ours and self.pre_quantized:
