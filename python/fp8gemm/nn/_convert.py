@@ -116,7 +116,7 @@ def _successor(original: nn.Module) -> Fp8Linear | Fp8Experts:
         vars(experts).update(vars(original) | {"_parameters": experts._parameters})
         experts._compiled_call_impl = None
         return experts
-    layer = Fp8Linear.from_linear(original)
+    layer = Fp8Linear._sharing(original, check_replaceable("original", original))
     ours = dict(layer._parameters)
     # Scales that the original had, under any name and in any way, are now the layer's parameters.
     taken = {SCALES} if ours[SCALES] is None else set(KNOWN_NAMES)

@@ -76,9 +76,10 @@ def _multiply(
 
 def _check_is_tensor(name: str, value: object) -> None:
     if not isinstance(value, Tensor):
+        advice = f"pass torch.as_tensor({name}, device=layer.weight.device)"
         raise ArgumentError(
             f"{name} is of type {type(value).__name__}, but a layer takes tensors; "
-            f"pass torch.as_tensor({name}, device=layer.weight.device)"
+            + ("trace it with torch.export" if isinstance(value, torch.fx.Proxy) else advice)
         )
 
 
@@ -95,6 +96,17 @@ def check_replaceable(name: str, original: torch.nn.Module) -> Stored:
             "after converting it, or leave it as it is"
         )
     return _stored_in(name, original)
+
+
+def _warn_if_it_does_more(name: str, original: torch.nn.Module, stored: Stored) -> None:
+    """Where there are scales, the class's own `forward` is what applies them."""
+    is_plain = type(original).forward in (torch.nn.Linear.forward, Fp8Linear.forward)
+    has_forward = "forward" in vars(original) or not (is_plain or stored.scales is not None)
+    if has_forward or original._forward_pre_hooks or original._forward_hooks:
+        warn_caller(
+            f"{name} has {'a forward of its own' if has_forward else 'hooks'}, which the new layer "
+            "does not run; if that changes the weight or the result, leave this layer as it is"
+        )
 
 
 def _warn_if_it_overrides_ops(name: str, tensor: Tensor) -> None:
@@ -114,6 +126,8 @@ def _stored_in(name: str, original: torch.nn.Module) -> Stored:
     tensors = {
         key: x for key, x in found.items() if isinstance(x, Tensor) and not split_key(key)[0]
     }
+    if "weight" not in tensors:
+        raise ArgumentError(f"{name} stores no weight; remove what computes or packs it first")
     if tensors["weight"].itemsize > 1:
         # Beside a plain weight, a name such as "scale" is the model's own business.
         tensors = {key: x for key, x in tensors.items() if key == "bias" or "weight" in key}
@@ -165,6 +179,11 @@ class Fp8Linear(_Fp8Layer, torch.nn.Linear):  # type: ignore[misc]
     def from_linear(cls, original: torch.nn.Linear) -> Self:
         """Shares the parameters of `original`, so that optimisers and tied weights still hold."""
         stored = check_replaceable("original", original)
+        _warn_if_it_does_more("original", original, stored)
+        return cls._sharing(original, stored)
+
+    @classmethod
+    def _sharing(cls, original: torch.nn.Linear, stored: Stored) -> Self:
         _warn_if_it_overrides_ops("the weight", original.weight)
         layer = cls(original.in_features, original.out_features, False, "meta")
         layer.weight, layer.bias = original.weight, original.bias  # type: ignore[assignment]
@@ -233,7 +252,11 @@ class Fp8GroupedLinear(_Fp8Layer):
     @classmethod
     def from_linears(cls, originals: Sequence[torch.nn.Linear]) -> Self:
         """Copies their parameters."""
-        stored = stack([_stored_in(f"originals[{i}]", x) for i, x in enumerate(originals)])
+        parts = []
+        for index, original in enumerate(originals):
+            parts.append(_stored_in(name := f"originals[{index}]", original))
+            _warn_if_it_does_more(name, original, parts[-1])
+        stored = stack(parts)
         return cls._from_stored(require_scales("", stored), 3, False, stored.weight.device, None)
 
     @classmethod

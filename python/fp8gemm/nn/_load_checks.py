@@ -10,7 +10,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from fp8gemm.errors import ScalingWarning
-from fp8gemm.nn._checkpoint import SCALE_NAMES, State
+from fp8gemm.nn._checkpoint import State, scale_names, split_key
 from fp8gemm.nn._exact import ExactParameters
 
 _Names = list[str]
@@ -62,16 +62,22 @@ def _check_plain_layers(children: dict[str, Any], state: State, prefix: str, *_:
     """PyTorch widens an FP8 weight, and with strict=False drops its scales without a word."""
     model = nn.Module()
     model._modules = children
+    fields = collections.defaultdict(list)
+    for path, field in map(split_key, state):
+        fields[path].append(field)
     for path, module in model.named_modules(prefix=prefix.removesuffix(".")):
         stem = path and f"{path}."
+        dropped = [x for x in scale_names(fields[path]) if not hasattr(module, x.partition(".")[0])]
         for name in () if isinstance(module, ExactParameters) else module._parameters:
-            fields = SCALE_NAMES if name == "weight" else (f"{name}_scale_inv", f"{name}_scale")
-            dropped = [x for x in fields if stem + x in state and not hasattr(module, x)]
             weight = state.get(stem + name)
-            if dropped and isinstance(weight, Tensor) and weight.itemsize == 1:
+            if not isinstance(weight, Tensor) or weight.ndim < 2:
+                continue
+            # Beside a plain weight, a name such as "scale" is the model's own business.
+            is_narrow = name == "weight" and weight.itemsize == 1
+            if lost := [x for x in dropped if is_narrow or name in x]:
                 warnings.warn(
                     f"{stem}{name} is quantised, but its layer was not converted, and drops "
-                    f"{stem}{dropped[0]}; dequantise that weight, and pass it alone",
+                    f"{stem}{lost[0]}; dequantise that weight, and pass it alone",
                     ScalingWarning,
                     stacklevel=1,
                 )

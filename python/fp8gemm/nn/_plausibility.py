@@ -44,7 +44,9 @@ def warn_if_widened(name: str, weight: Tensor) -> None:
         return
     sample = weight.detach()[(slice(1),) * (weight.ndim - 2)][..., :16, :128].float().cpu()
     is_rounded = torch.equal(sample, sample.to(torch.float8_e4m3fn).float())
-    if is_rounded and len(set(sample.flatten().tolist())) > 32 and sample.abs().median() >= 1:
+    # A pruned weight is mostly zeros.
+    sizes = sample[sample != 0].abs()
+    if is_rounded and len(set(sample.flatten().tolist())) > 32 and sizes.median() >= 1:
         warn_caller(
             f"{name} looks like FP8 values that have lost their scales, as they do in an "
             "nn.Linear; give this layer's load_state_dict the FP8 weight together with its scales",

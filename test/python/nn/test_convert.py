@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn.utils import prune
 
 import fp8gemm
-from fp8gemm.nn import convert
+from fp8gemm.nn import Fp8GroupedLinear, Fp8Linear, convert
 
 
 def test_convert_keeps_what_is_shared_and_skips_subclasses():
@@ -114,3 +114,50 @@ def test_a_shallow_copy_loads_after_the_model_is_gone():
     model, bias = copy.copy(model), torch.arange(16.0)
     model.load_state_dict({"0.bias": bias}, strict=False)
     assert torch.equal(model[0].bias, bias)
+
+
+class Adapted(nn.Linear):
+    def forward(self, x):
+        return super().forward(x) + x
+
+
+@pytest.mark.parametrize(
+    "make", [Fp8Linear.from_linear, lambda x: Fp8GroupedLinear.from_linears([x])]
+)
+def test_what_a_new_layer_does_not_run_warns(make):
+    with pytest.warns(UserWarning, match="has a forward of its own, which the new layer does not"):
+        make(Adapted(16, 16))
+    hooked = nn.Linear(16, 16)
+    hooked.register_forward_hook(lambda _, x, y: y + x[0])
+    with pytest.warns(UserWarning, match="has hooks, which the new layer does not run"):
+        make(hooked)
+
+
+def test_layers_that_compute_their_weights_are_not_stacked():
+    layer = nn.utils.parametrizations.spectral_norm(nn.Linear(16, 16))
+    with pytest.raises(fp8gemm.ArgumentError, match=r"originals\[0\] stores no weight"):
+        Fp8GroupedLinear.from_linears([layer])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name"), [(torch.bfloat16, "weight_scale"), (torch.float8_e4m3fn, "scale_weight")]
+)
+def test_a_layer_that_was_left_does_not_drop_scales_silently(dtype, name):
+    model = nn.Sequential(nn.Linear(16, 16), nn.Linear(16, 16))
+    convert(model, where="0".__eq__)
+    state = {"1.weight": torch.ones(16, 16).to(dtype), f"1.{name}": torch.tensor(0.5)}
+    with pytest.warns(fp8gemm.ScalingWarning, match=f"was not converted, and drops 1.{name}"):
+        model.load_state_dict(state, strict=False)
+
+
+def test_a_pruned_weight_that_has_lost_its_scales_warns():
+    model = nn.Sequential(nn.Linear(128, 16))
+    values = (torch.randn(16, 128) * 80).clamp(-448, 448).to(torch.float8_e4m3fn).float()
+    model[0].weight.data = values * (torch.arange(128) % 4 < 2)
+    with pytest.warns(fp8gemm.ScalingWarning, match="FP8 values that have lost their scales"):
+        convert(model)
+
+
+def test_symbolic_tracing_is_pointed_to_export():
+    with pytest.raises(fp8gemm.ArgumentError, match=r"type Proxy.*trace it with torch\.export"):
+        torch.fx.symbolic_trace(nn.Sequential(Fp8Linear(16, 16)))
