@@ -64,7 +64,9 @@ FP8GEMM_API Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
 
 typedef enum Fp8gemmCompileFlag {
   /* Also raises linalg that rounds in other places than the kernels do. */
-  FP8GEMM_COMPILE_IGNORE_ROUNDING = 1
+  FP8GEMM_COMPILE_IGNORE_ROUNDING = 1,
+  /* Writes the warnings of a successful compilation to the standard error. */
+  FP8GEMM_COMPILE_PRINT_WARNINGS = 2
 } Fp8gemmCompileFlag;
 
 /* The same, where `flags` is a sum of Fp8gemmCompileFlags. */

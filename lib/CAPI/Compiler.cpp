@@ -110,7 +110,8 @@ Fp8gemmError *fp8gemmCompile(const char *source, size_t size,
 Fp8gemmError *fp8gemmCompileWithFlags(const char *source, size_t size,
                                       const Fp8gemmCompileOptions *options,
                                       uint32_t flags, Fp8gemmBytes **output) {
-  if (flags > FP8GEMM_COMPILE_IGNORE_ROUNDING)
+  if (flags >
+      (FP8GEMM_COMPILE_IGNORE_ROUNDING | FP8GEMM_COMPILE_PRINT_WARNINGS))
     return new Fp8gemmError{FP8GEMM_ERROR_ARGUMENT,
                             "the flags are not a sum of Fp8gemmCompileFlags"};
   Fp8gemmCompileOptions given = options ? *options : Fp8gemmCompileOptions{};
@@ -151,6 +152,8 @@ Fp8gemmError *fp8gemmCompileWithFlags(const char *source, size_t size,
   if (failed(result))
     return new Fp8gemmError{FP8GEMM_ERROR_COMPILE,
                             StringRef(diagnostics).rtrim().str()};
+  if (flags & FP8GEMM_COMPILE_PRINT_WARNINGS)
+    llvm::errs() << diagnostics;
   *output = new Fp8gemmBytes{std::move(*result)};
   return nullptr;
 }

@@ -2,6 +2,7 @@ add_fp8gemm_compiler_library(Fp8gemmPipelines
   SOURCES
   CheckKernels.cpp
   CheckLimits.cpp
+  CheckPrecision.cpp
   CheckShapeOps.cpp
   Lowering.cpp
   Registration.cpp

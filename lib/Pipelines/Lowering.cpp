@@ -158,6 +158,7 @@ LogicalResult mlir::fp8gemm::buildLowering(
   passes.addPass(createCheckLimits());
   passes.addNestedPass<func::FuncOp>(createImportFunction());
   passes.addPass(createCheckShapeOps());
+  passes.addPass(createCheckPrecision());
   Steps steps(passes, options.stopAfter);
   addStepsToNvgpu(steps, options);
   if (options.stopAfter.empty())

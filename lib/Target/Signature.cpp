@@ -48,6 +48,12 @@ FailureOr<std::string>
 mlir::fp8gemm::describeSignature(ModuleOp module,
                                  const SelectScheduleOptions &options,
                                  bool ignoreRounding) {
+  json::Array warnings;
+  ScopedDiagnosticHandler listener(module.getContext(), [&](Diagnostic &said) {
+    if (said.getSeverity() == DiagnosticSeverity::Warning)
+      warnings.push_back(said.str());
+    return failure();
+  });
   FailureOr<func::FuncOp> function = inlineIntoOneFunction(module);
   if (failed(function) ||
       failed(runLowering(module, {options, "expand-math", /*lineInfo=*/false,
@@ -78,5 +84,7 @@ mlir::fp8gemm::describeSignature(ModuleOp module,
   if (writer.hasFailed())
     return failure();
   (*signature)["choices"] = std::move(choices);
+  if (!warnings.empty())
+    (*signature)["warnings"] = std::move(warnings);
   return llvm::formatv("{0:2}\n", json::Value(std::move(*signature))).str();
 }

@@ -2,11 +2,14 @@
 
 import functools
 import json
+import warnings
 
 import jax_programs
 import numpy as np
 import pytest
+import torch
 import torch_programs
+from torch_mlir import fx
 
 import fp8gemm
 from fp8gemm._dispatch.rehearsal import find_plans
@@ -50,3 +53,28 @@ def test_export(front_end, program, dynamic):
     ((launch,),) = (plan.launches for plan in find_plans(call))
     kernels = len(json.loads(launch.kernel.artifact)["launches"])
     assert kernels <= program.launches
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: torch.nn.functional.rms_norm(x, (256,), eps=1e-6), "sum is kept in 'f16'"),
+        (lambda x: x / 65536, "constant factor is INF in f16"),
+        (lambda x: x * 1e-7, "constant factor is .* in f16"),
+    ],
+    ids=["rms_norm", "divisor", "factor"],
+)
+def test_what_torch_mlir_narrows_to_16_bits_warns(function, message):
+    def compile_(forward):
+        module = type("Module", (torch.nn.Module,), {"forward": lambda _, x: forward(x)})()
+        return fp8gemm.compile(
+            str(fx.export_and_import(module, x, output_type="linalg-on-tensors"))
+        )
+
+    x = torch.full((2, 256), 30_000.0, dtype=torch.float16)
+    with pytest.warns(UserWarning, match=f"{message}.* to f32 before exporting"):
+        compile_(function)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "in the function's IR")
+        widened = compile_(lambda x: function(x.float()).half())
+    torch.testing.assert_close(widened(x), function(x))

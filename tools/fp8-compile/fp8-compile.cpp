@@ -104,8 +104,9 @@ static int compileFile(int argc, char **argv) {
   options.target = target.c_str();
   options.sourceName = getSourceName(input);
   options.tuningFile = tuningFile.c_str();
-  std::string result = createString(fp8gemmCompileWithFlags, source.data(),
-                                    source.size(), &options, raising);
+  std::string result =
+      createString(fp8gemmCompileWithFlags, source.data(), source.size(),
+                   &options, raising | FP8GEMM_COMPILE_PRINT_WARNINGS);
   if (form == "c") {
     CCode code = translateToC(result, header.filename(), prefix);
     writeFile(header, code.header);

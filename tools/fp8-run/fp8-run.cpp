@@ -39,7 +39,8 @@ static std::string loadArtifact(const Options &options) {
   compileOptions.tuningFile = options.tuningFile.c_str();
   return createString(
       fp8gemmCompileWithFlags, text.data(), text.size(), &compileOptions,
-      options.ignoreRounding ? FP8GEMM_COMPILE_IGNORE_ROUNDING : 0);
+      FP8GEMM_COMPILE_PRINT_WARNINGS |
+          (options.ignoreRounding ? FP8GEMM_COMPILE_IGNORE_ROUNDING : 0));
 }
 
 /// However few rows a group has, WGMMA multiplies this many.

@@ -20,6 +20,15 @@ def CheckShapeOps : Pass<"fp8gemm-check-shape-ops"> {
   }];
 }
 
+def CheckPrecision : Pass<"fp8gemm-check-precision"> {
+  let summary = "Warns of linalg whose 16-bit arithmetic may lose the result";
+  let description = [{
+    That is a sum of more than 16 terms in `f16` or `bf16`, and a constant
+    factor or divisor outside the normal range of `f16`. torch-mlir exports
+    both from code that PyTorch computes in FP32.
+  }];
+}
+
 def CheckKernels : Pass<"fp8gemm-check-kernels", "::mlir::gpu::GPUModuleOp"> {
   let summary = "Refuses ops and types that a kernel has no instructions for";
   let description = [{

@@ -12,7 +12,7 @@ from fp8gemm._compile.kernels import Kernel
 from fp8gemm._compile.selection import find_tuning_file
 from fp8gemm._compile.signature import choose_m, evaluate
 from fp8gemm._dispatch.operation import Operation
-from fp8gemm._dispatch.plan import Plan
+from fp8gemm._dispatch.plan import Plan, warn_caller
 from fp8gemm._interop.layout import Layout, Tensor, row_major
 from fp8gemm._ir.dtypes import ELEMENT_TYPES
 from fp8gemm._ir.shapes import Shape
@@ -57,6 +57,8 @@ class CompiledFunction:
         self._text, self._flags, self._tuning_file = text, flags, find_tuning_file()
         self._signatures: dict[str, Any] = {}
         self._signature = self._signature_for(likely_target())
+        for warning in dict.fromkeys(self._signature.get("warnings", ())):
+            warn_caller(f"in the function's IR, {warning}")
         self._inputs = [x for x in self._signature["arguments"] if "sizes" not in x]
         if not self._inputs:
             raise ArgumentError("the function takes no tensor, so nothing says where it is to run")
