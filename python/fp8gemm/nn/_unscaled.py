@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch._compile import _disable_dynamo
 from torch.nn import Parameter
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 from fp8gemm._dispatch import replay
 from fp8gemm._dispatch.plan import warn_caller
@@ -31,6 +31,7 @@ from fp8gemm.nn._callers import (
 )
 from fp8gemm.nn._checkpoint import SCALES, is_fp8, is_packed
 from fp8gemm.nn._sharding import is_distributed
+from fp8gemm.nn._traced_uses import MAKES_ANOTHER, has_wide_floats, watch_graph
 
 # These compute without showing a wide tensor. Merging an adapter casts it to FP8 first.
 _ARITHMETIC = re.compile(
@@ -40,8 +41,6 @@ _ARITHMETIC = re.compile(
 # These write a number among the FP8 values, which is right only for zero.
 _WRITES_NUMBER = re.compile(r"__setitem__|(masked_fill|index_fill|fill_diagonal|scatter)_?")
 _WRITES_TENSOR = "copy_", "__setitem__", "index_copy_"
-# These take only a shape, a device and a type.
-_MAKES_ANOTHER = re.compile(r"new_\w+|\w+_like")
 _GET_DATA = vars(torch._C.TensorBase)["data"].__get__
 _SET_DATA = vars(torch._C.TensorBase)["data"].__set__
 _SET_REQUIRES_GRAD = vars(torch._C.TensorBase)["requires_grad"].__set__
@@ -117,7 +116,7 @@ class UnscaledWeight(Tensor):
             if name == "__dlpack__":
                 _report_misuse(refuses=False)
             if isinstance(result, torch.dtype) or (
-                _MAKES_ANOTHER.fullmatch(name) and is_fp8(result)
+                MAKES_ANOTHER.fullmatch(name) and is_fp8(result)
             ):
                 _report_reading_type(torch.compiler.is_dynamo_compiling())
             if (name == "requires_grad_" or func == _SET_REQUIRES_GRAD) and args[0].requires_grad:
@@ -128,9 +127,9 @@ class UnscaledWeight(Tensor):
     def _run_checked(
         cls, name: str, func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        if _MAKES_ANOTHER.fullmatch(name):
+        if MAKES_ANOTHER.fullmatch(name):
             return func(*args, **kwargs)
-        is_misused = _ARITHMETIC.fullmatch(name) or _has_wide_floats((args, kwargs))
+        is_misused = _ARITHMETIC.fullmatch(name) or has_wide_floats((args, kwargs))
         if _WRITES_NUMBER.fullmatch(name):
             value = kwargs.get("value", args[-1])
             is_misused = is_misused or (isinstance(value, (int, float)) and value != 0)
@@ -139,7 +138,7 @@ class UnscaledWeight(Tensor):
         if name == "__iter__":
             return iter([_keep_guarded(row, cls) for row in args[0].unbind()])
         result = func(*args, **kwargs)
-        if not is_misused and _has_wide_floats(result):
+        if not is_misused and has_wide_floats(result):
             _report_misuse(cls.refuses)
         if func in torch.overrides.get_default_nowrap_functions():
             return result
@@ -210,6 +209,8 @@ def unguarded(weight: Tensor) -> Tensor:
 def guarded(weight: Tensor, reader: FrameType | None, is_converted: bool) -> Tensor:
     """What `reader` gets for a frozen weight, which may be a plain one. Dynamo has no frames."""
     if isinstance(weight, UnscaledWeight):
+        if reader is None:
+            _watch_traced_uses()
         # Dynamo cannot take that view, and watches the parameter itself.
         needs_view = reader and is_in_unaware_call(reader) and not calls_compiled_code(reader)
         return _view(weight, ReadWeight) if needs_view else weight
@@ -252,11 +253,6 @@ def _is_unwatched(x: Tensor) -> bool:
     return (is_fp8(x) or is_packed(x)) and type(x) in (Tensor, Parameter)
 
 
-def _has_wide_floats(values: object) -> bool:
-    tensors = [x for x in tree_leaves(values) if isinstance(x, Tensor)]
-    return any(x.is_complex() or (x.is_floating_point() and not is_fp8(x)) for x in tensors)
-
-
 def _report_misuse(refuses: bool) -> None:
     # Dynamo has no frames to look at. It takes the error as a reason to run that code eagerly.
     user = "model" if torch.compiler.is_dynamo_compiling() else find_user(sys._getframe())
@@ -291,6 +287,12 @@ def _report_copying(is_traced: bool) -> None:
 def _report_hidden_use() -> None:
     if not is_traced_code_aware():
         _warn("the model reads a frozen layer's weight, whose use tracing or sharding hides")
+
+
+@run_when_traced
+def _watch_traced_uses() -> None:
+    if not is_traced_code_aware():
+        watch_graph(UnscaledWeight, lambda: _warn("compiled code widens a frozen layer's weight"))
 
 
 def _warn_of_learning() -> None:

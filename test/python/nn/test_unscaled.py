@@ -185,6 +185,26 @@ def test_handing_the_weight_to_another_framework_warns(device):
         model(torch.ones(2, 128, device=device))
 
 
+def assigned(x, child):
+    padded = x.new_zeros(32, 128)
+    padded[:8] = child.weight[8:]
+    return x @ padded.T
+
+
+def copied_in_bulk(x, child):
+    torch._foreach_copy_([wide := x.new_zeros(16, 128)], [child.weight])
+    return x @ wide.T
+
+
+@pytest.mark.parametrize("read", [assigned, copied_in_bulk])
+def test_what_dynamo_hides_from_the_guard_is_still_seen(device, read):
+    convert(model := Owner(read, device), frozen=True)
+    torch.compiler.reset()
+    # Which it is depends on the op and on PyTorch's release. Dynamo wraps what is raised within it.
+    with pytest.raises(Exception, match="frozen layer's weight"):
+        torch.compile(model, backend="aot_eager")(torch.ones(2, 128, device=device))
+
+
 def test_the_owner_of_a_layer_that_was_made_by_hand_is_warned(device):
     model = Owner(widened, device)
     model.child = Fp8Linear(128, 16, device=device, frozen=True)
