@@ -171,6 +171,11 @@ def subclass(experts):
     experts.__class__ = type("Own", (type(experts),), {"forward": lambda *_: None})
 
 
+def decorated_subclass(experts):
+    forward = torch.autocast("cpu")(lambda *_: None)
+    experts.__class__ = type("Own", (type(experts),), {"forward": forward})
+
+
 @pytest.mark.parametrize(
     ("alter", "reason"),
     [
@@ -180,6 +185,7 @@ def subclass(experts):
         (lambda x: setattr(x, "_is_expert_parallel", True), "sharded experts"),
         (lambda x: setattr(x, "forward", abs), "a forward of its own"),
         (subclass, "a forward of its own"),
+        (decorated_subclass, "a forward of its own"),
         (lambda x: x.to(torch.float8_e4m3fn), "quantised already"),
         (lambda x: setattr(x.gate_up_proj, "data", torch.ones(9999, 2, 2)), r"more than \d+"),
     ],

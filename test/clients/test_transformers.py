@@ -231,6 +231,14 @@ def test_missing_scales_are_refused(tmp_path, kind, format, missing):
         load(tmp_path)
 
 
+def test_a_missing_static_input_scale_is_refused(tmp_path):
+    static = {"num_bits": 8, "type": "float", "strategy": "tensor", "dynamic": False}
+    config = compressed("float-quantized", inputs=static, num_bits=8, strategy="channel")
+    write(tmp_path, "dense", "rows", config)
+    with pytest.raises(fp8gemm.ArgumentError, match=r"the checkpoint has no .*input_scale"):
+        load(tmp_path)
+
+
 def change_down_proj(folder, change, ending=""):
     file = folder / "model.safetensors"
     tensors = {x: y.clone() for x, y in load_file(file).items()}

@@ -129,7 +129,8 @@ def adopt(name: str, value: Any) -> Any:
     if not hasattr(value, "__dlpack__"):
         raise ArgumentError(
             f"{name} is of type {type(value).__name__}, but must be a torch.Tensor or a DLPack "
-            "array; convert it with torch.as_tensor() or numpy.asarray()"
+            "array; convert it with torch.as_tensor() or numpy.asarray(), and if it is written, "
+            "take the result from that"
         )
     try:
         return Array(value)

@@ -146,7 +146,8 @@ def _check_types(operands: Operands) -> None:
     for w in (operands.w1, operands.w2):
         if w.dtype not in (*FP8_TYPES, WORD_TYPE):
             raise ArgumentError(
-                f"{w.name} is {w.dtype}; pass one of {', '.join(FP8_TYPES)}, or pass 4-bit weights "
+                f"{w.name} is {w.dtype}; pass one of {', '.join(FP8_TYPES)}, by quantising its "
+                "values or by a .view() of bytes that are one of those, or pass 4-bit weights "
                 "through fp8gemm.pack_weights"
             )
     allowed: dict[str, tuple[str, ...]] = {

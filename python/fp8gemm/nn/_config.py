@@ -66,7 +66,8 @@ def parse_config(model: Any, modelopt: Any) -> Config:
     # SGLang reads ModelOpt's mixed precision as W4AFP8, whose groups are always of 128.
     if stated.get("quant_method") == "w4afp8" or algorithm == "MIXED_PRECISION":
         nibbles = "int4"
-        blocks.append((1, 128))
+        # Its layers that are not experts are FP8.
+        blocks += [(1, 128), (128, 128)]
     elif (model | stated).get("expert_dtype") == "fp4":
         nibbles = "mxfp4"
 

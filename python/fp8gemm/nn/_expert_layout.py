@@ -41,7 +41,9 @@ def layout_of(module: Any) -> ExpertLayout:
     names = GATE_UP if module.has_gate else "up_proj", DOWN
     first, second = (module._parameters.get(name) for name in names)
     tensors = [*module.named_parameters(), *module.named_buffers()]
-    if not hasattr(type(module).forward, "__wrapped__"):
+    # transformers wraps the `forward` of each class of experts. `wraps` leaves its globals.
+    wrapper = getattr(type(module).forward, "__globals__", {}).get("__name__", "")
+    if not wrapper.startswith("transformers.integrations."):
         raise ArgumentError("a forward of its own")
     if getattr(module, "has_post_expert_norm", False):
         raise ArgumentError("a norm after each expert")

@@ -313,7 +313,7 @@ class WeightStorage(PairedWeights):
                 f"the weight has shape {list(stored.shape)}, but {cls.__name__} needs {rank} "
                 "dimensions; pass the name of such a layer"
             )
-        if stored.bias is not None:
+        if stored.bias is not None and not is_fp8(stored.bias):
             dtype = dtype or stored.bias.dtype
         dtype = dtype or (stored.weight.dtype if stored.format == "plain" else torch.bfloat16)
         *groups, n, k = stored.shape

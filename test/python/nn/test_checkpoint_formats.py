@@ -1,6 +1,7 @@
 """Each checkpoint format loads with its very values, and runs."""
 
 import copy
+import json
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from stored_samples import (
     E8M0,
     FORMATS,
     SHAPE,
+    W4AFP8,
     Sample,
     assert_holds,
     assert_multiplies_by,
@@ -216,3 +218,19 @@ def test_a_models_own_input_scale_is_not_taken_for_a_static_one(device):
     model.load_state_dict(model.state_dict() | {"0.input_scale": torch.tensor(-1e-3)})
     assert model[0].input_scale == -1e-3
     assert_multiplies_by(model[0], values.cpu())
+
+
+def test_an_fp8_bias_does_not_give_a_master_weight_its_type(tmp_path):
+    sample, bias = fp8((16, 128)), torch.ones(16)
+    save_file(sample.tensors | {"bias": bias.to(torch.float8_e4m3fn)}, tmp_path / "a.safetensors")
+    layer = Fp8Linear.from_safetensors(tmp_path, frozen=False)
+    assert torch.equal(layer.weight, sample.values.bfloat16())
+    assert torch.equal(layer.bias, bias.bfloat16())
+
+
+@pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
+def test_w4afp8_checkpoints_have_fp8_layers_too(tmp_path):
+    sample = fp8((256, 256), name="weight_scale_inv")
+    save_file(sample.tensors, tmp_path / "a.safetensors")
+    (tmp_path / "config.json").write_text(json.dumps(W4AFP8))
+    assert torch.equal(Fp8Linear.from_safetensors(tmp_path).dequantized_weight(), sample.values)

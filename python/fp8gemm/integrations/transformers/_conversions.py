@@ -43,7 +43,9 @@ def checked_cast(name: str, stored: Any, dtype: torch.dtype) -> torch.dtype:
 def check_scales_loaded(model: Any) -> None:
     """transformers reports a missing tensor, and goes on with whatever its memory held."""
     for name, x in model.named_parameters():
-        is_scales = re.search(r"(weight|proj)_scale(s|_inv)?$", name) and not x.is_meta
+        is_scales = (
+            re.search(r"(weight|proj|input|activation)_scale(s|_inv)?$", name) and not x.is_meta
+        )
         if is_scales and not getattr(x, "_is_hf_initialized", False):
             raise ArgumentError(
                 f"the checkpoint has no {name}; if it has those scales under another name, rename "
