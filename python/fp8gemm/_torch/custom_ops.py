@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch.utils._pytree import tree_leaves
-from torch.utils.checkpoint import SAC_IGNORED_OPS
 
 from fp8gemm._interop.keywords import check_scale_number
 from fp8gemm._interop.layout import padded_rows, scale_strides
@@ -25,6 +24,7 @@ from fp8gemm._ir.packing import VERSION
 from fp8gemm._ir.problem import schedule_attribute
 from fp8gemm._ir.shapes import AnyGrouping, Scaling, Shape, scale_shape
 from fp8gemm._torch import TRACEABLE
+from fp8gemm._torch.writes import protect_writes
 from fp8gemm.errors import ArgumentError
 
 _Result = TypeVar("_Result")
@@ -144,8 +144,7 @@ def _define(function: Callable[..., Any], fake: _Fake) -> None:
     _register(name, f"({schema}) -> Tensor[]", allocating, functools.partial(by_name, fake))
     if "out" in signature:
         _register(f"{name}_out", f"(Tensor(a!)[] out, {schema}) -> ()", writing, lambda *_: None)
-        # Selective checkpointing would save its result, which is None, and then skip the write.
-        SAC_IGNORED_OPS.add(getattr(torch.ops.fp8gemm, f"{name}_out").default)
+        protect_writes(getattr(torch.ops.fp8gemm, f"{name}_out").default, _library)
 
 
 def _register(name: str, schema: str, real: Callable[..., Any], fake: Callable[..., Any]) -> None:

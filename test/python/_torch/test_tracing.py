@@ -247,3 +247,20 @@ def test_selective_checkpointing_writes_out_again(device):
     contexts = create_selective_checkpoint_contexts(policy)
     checkpoint(scaled, x, use_reentrant=False, context_fn=lambda: contexts).sum().backward()
     assert torch.equal(x.grad, fp8gemm.matmul(*operands, out_dtype="float32"))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("view", [lambda x, m: x[m:], lambda x, m: x.view(2, m, 16)[1]])
+def test_inductor_writes_a_view_where_it_lies(device, view, dynamic):
+    if device.type == "cpu" and not shutil.which("g++"):
+        pytest.skip("Inductor needs g++")
+    a, b = (fp8gemm.quantize(torch.randn(rows, 128, device=device)) for rows in (24, 16))
+
+    def add(data, scales, buffer):
+        fp8gemm.matmul(data, scales, *b, out=view(buffer, len(data)), accumulate=True)
+
+    expected = (actual := torch.randn(72, 16, device=device)).clone()
+    add(*a, expected[24:])
+    torch.compiler.reset()
+    torch.compile(add, dynamic=dynamic, fullgraph=True)(*a, actual[24:])
+    assert torch.equal(actual, expected)
