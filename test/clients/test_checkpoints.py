@@ -200,3 +200,11 @@ def test_gpt_oss_experts(tmp_path):
     y = fp8gemm.moe(x, ids, weights, **moe_arguments(w1, w2), activation="swiglu_oai", clamp=7)
     # The hidden values are rounded to E4M3, which costs 2.6% of their norm.
     assert_near(y, experts(x, ids, weights), 0.035)
+
+
+def test_a_weight_that_torchao_has_replaced_is_named():
+    from torchao.quantization import Int8WeightOnlyConfig, quantize_
+
+    quantize_(model := torch.nn.Sequential(Fp8Linear(128, 16)), Int8WeightOnlyConfig())
+    with pytest.raises(fp8gemm.ArgumentError, match=r"weight is of type .* another library"):
+        model(torch.ones(2, 128))

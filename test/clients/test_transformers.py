@@ -21,7 +21,7 @@ import fp8gemm
 from fp8gemm.integrations import transformers as integration
 from fp8gemm.integrations.transformers._conversions import check_rearranged_weights
 from fp8gemm.nn import Fp8Linear
-from fp8gemm.nn._weights import quantize_weight
+from fp8gemm.nn._weights import dequantize_weight, quantize_weight
 
 PROMPT = torch.tensor([[5, 9, 2, 40, 33], [7, 7, 61, 1, 20]])
 # How many matmuls and expert layers one forward pass has.
@@ -380,3 +380,20 @@ def test_the_manuals_example(tmp_path):
     exec(source, names)
     assert names["model"].model.layers[0].mlp.experts.frozen
     assert_follows(names["model"], twin)
+
+
+def test_static_scales_are_not_made_up_on_the_fly(tmp_path):
+    plain_model("dense").save_pretrained(tmp_path)
+    config = transformers.FineGrainedFP8Config(activation_scheme="static")
+    with pytest.raises(fp8gemm.ArgumentError, match=r"has no .*activation_scale.*dynamic"):
+        load(tmp_path, quantization_config=config)
+    config = transformers.FineGrainedFP8Config(activation_scheme="dynamic")
+    assert load(tmp_path, quantization_config=config).model.layers[0].mlp.up_proj.frozen
+
+
+@pytest.mark.parametrize("format", ["blocks", "compressed-blocks"])
+def test_experts_whose_halves_end_inside_a_block(tmp_path, format):
+    twin = write(tmp_path, "experts", format, moe_intermediate_size=352)
+    experts, plain = (x.model.layers[0].mlp.experts for x in (load(tmp_path), twin))
+    values = dequantize_weight(experts.gate_up_proj.data.cpu(), experts.gate_up_proj_scale_inv)
+    assert torch.equal(values, plain.gate_up_proj.float())

@@ -49,13 +49,15 @@ def plain_model(kind, sinks=None, **changes):
 def fp8(weight, block, power_of_two=False):
     """Scales vary, so that a misplaced one shows."""
     (n, k), (rows, columns) = weight.shape, block
-    blocks = weight.view(n // rows, rows, k // columns, columns)
+    padded = torch.nn.functional.pad(weight, (0, -k % columns, 0, -n % rows))
+    blocks = padded.view(len(padded) // rows, rows, -1, columns)
     scales = blocks.abs().amax((1, 3), keepdim=True) / 448
     scales = (scales * (1 + 3 * torch.rand_like(scales))).to(BF16).float()
     if power_of_two:
         scales = scales.log2().ceil().exp2()
     data = (blocks / scales).to(E4M3)
-    return data.view(n, k), scales[:, 0, :, 0], (data.float() * scales).view(n, k)
+    data, values = (x.view(padded.shape)[:n, :k] for x in (data, data.float() * scales))
+    return data.contiguous(), scales[:, 0, :, 0], values.contiguous()
 
 
 def mxfp4(shape):

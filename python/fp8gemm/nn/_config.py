@@ -27,6 +27,8 @@ class Config(NamedTuple):
     interleaves: bool = False
     # The file or index that transformers reads, in place of the usual ones.
     weights_file: str | None = None
+    # Whether fused experts' gate and up weights are known to have been quantised apart.
+    has_halves: bool = False
 
 
 def warn_of_rotations(config: Config, source: object) -> None:

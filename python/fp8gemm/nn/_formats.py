@@ -35,7 +35,7 @@ from fp8gemm.nn._checkpoint import (
     scale_names,
 )
 from fp8gemm.nn._config import Config
-from fp8gemm.nn._plausibility import warn_if_widened
+from fp8gemm.nn._plausibility import check_is_not_foreign, warn_if_widened
 
 # Tensors that give away a format that we lack, the most telling first.
 _FOREIGN = {
@@ -56,11 +56,7 @@ def recognise(prefix: str, tensors: State, config: Config, k: int | None = None)
     weight = tensors[weight_name]
     if weight.ndim < 2:
         raise ArgumentError(f"{prefix}{weight_name} is not a matrix; name a linear layer")
-    if type(weight).dequantize is not Tensor.dequantize:
-        raise ArgumentError(
-            f"{prefix}{weight_name} is of type {type(weight).__name__}, which another library has "
-            "quantised; pass its dequantize(), or leave this layer as it is"
-        )
+    check_is_not_foreign(prefix + weight_name, weight)
     is_float = weight.is_floating_point() and not _four_bit.is_float4(weight)
 
     if scales_name is None:

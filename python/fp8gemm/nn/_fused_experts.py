@@ -35,7 +35,7 @@ def recognise_fused(
     if IS_SORTED in tensors and "bias" in tensors and not _alternates(name, tensors, config):
         # Only the weight's rows have been sorted.
         tensors = tensors | {"bias": gate_first(tensors["bias"])}
-    if is_gated and not interleaved and (halves := _halves(prefix, tensors)):
+    if is_gated and not interleaved and (halves := _halves(prefix, tensors, config)):
         return join([x for half in halves if (x := recognise(prefix, half, config, k))])
     stored = recognise(prefix, tensors, config, k)
     return deinterleave(stored) if stored and interleaved else stored
@@ -61,14 +61,14 @@ def _alternates(name: str, tensors: State, config: Config) -> bool:
     return config.interleaves
 
 
-def _halves(prefix: str, tensors: State) -> list[State]:
+def _halves(prefix: str, tensors: State, config: Config) -> list[State]:
     """The gate's tensors and the up's, if the scales show that they were quantised apart."""
     weight, name = tensors.get("weight"), find_scales(prefix, tensors)
     if weight is None or name is None:
         return []
     scales = tensors[name]
     whole, apart = _readings(weight, scales)
-    if whole and apart:
+    if whole and apart and not config.has_halves:
         raise ArgumentError(
             f"{prefix}{name} fits both {whole} blocks over all {weight.shape[-2]} rows, and "
             f"{apart} blocks over the gate's and the up's apart; repeat the scales to one for each "

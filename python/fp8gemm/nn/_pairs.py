@@ -17,7 +17,12 @@ from fp8gemm.nn._blocks import are_powers_of_two
 from fp8gemm.nn._callers import is_saved_for_from_pretrained, run_when_traced
 from fp8gemm.nn._checkpoint import SCALES, State
 from fp8gemm.nn._exact import ExactParameters
-from fp8gemm.nn._plausibility import are_readable, warn_if_cast, warn_if_widened
+from fp8gemm.nn._plausibility import (
+    are_readable,
+    check_is_not_foreign,
+    warn_if_cast,
+    warn_if_widened,
+)
 from fp8gemm.nn._sharding import as_bits
 from fp8gemm.nn._unscaled import guard, unguarded
 
@@ -74,6 +79,7 @@ class PairedWeights(ExactParameters):
         # A loader replaces the parameter once or twice, but offloading does for each call.
         if weight is None or id(weight) in checked or len(checked) == 3:
             return
+        check_is_not_foreign(name, weight)
         vars(self)["_checked_weights"] = (*checked, id(weight))
         if (scales := self._stored(scales_name)) is None:
             warn_if_widened(name, weight)

@@ -8,7 +8,7 @@ from torch.nn import Parameter
 
 from fp8gemm._dispatch.plan import warn_caller
 from fp8gemm._ir.shapes import SCALE_BLOCKS
-from fp8gemm.errors import ScalingWarning
+from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn._blocks import find_scaling
 from fp8gemm.nn._checkpoint import SCALES, is_fp8
 from fp8gemm.nn._unscaled import UnscaledWeight, unguarded
@@ -26,6 +26,14 @@ def are_readable(*tensors: Tensor) -> bool:
         and not (x.is_cuda and torch.cuda.is_current_stream_capturing())
         for x in tensors
     )
+
+
+def check_is_not_foreign(name: str, weight: Tensor) -> None:
+    if type(weight).dequantize is not Tensor.dequantize:
+        raise ArgumentError(
+            f"{name} is of type {type(weight).__name__}, which another library has quantised; "
+            "pass its dequantize(), or leave this layer as it is"
+        )
 
 
 def warn_if_unscaled(master: Tensor) -> None:

@@ -15,7 +15,7 @@ from fp8gemm.nn._checkpoint import is_fp8, is_packed
 
 _PACKAGE = str(Path(__file__).parents[1])
 # These take only a shape, a device and a type.
-MAKES_ANOTHER = re.compile(r"new_\w+|\w+_like")
+MAKES_ANOTHER = re.compile(r"new_(?!tensor)\w+|\w+_like")
 
 
 def has_wide_floats(values: object) -> bool:

@@ -196,7 +196,7 @@ def copied_in_bulk(x, child):
     return x @ wide.T
 
 
-@pytest.mark.parametrize("read", [assigned, copied_in_bulk])
+@pytest.mark.parametrize("read", [assigned, copied_in_bulk, lambda x, c: x.new_tensor(c.weight)])
 def test_what_dynamo_hides_from_the_guard_is_still_seen(device, read):
     convert(model := Owner(read, device), frozen=True)
     torch.compiler.reset()

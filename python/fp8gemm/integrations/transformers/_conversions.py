@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from fp8gemm._ir.dtypes import dtype_name
 from fp8gemm.errors import ArgumentError, ScalingWarning
 from fp8gemm.nn._blocks import E8M0, are_powers_of_two
 from fp8gemm.nn._checkpoint import is_fp8
+from fp8gemm.nn._fused_experts import GATE_UP
 
 
 def checked_cast(name: str, stored: Any, dtype: torch.dtype) -> torch.dtype:
@@ -49,15 +51,15 @@ def check_scales_loaded(model: Any) -> None:
         if is_scales and not getattr(x, "_is_hf_initialized", False):
             raise ArgumentError(
                 f"the checkpoint has no {name}; if it has those scales under another name, rename "
-                "them, and if that layer is not quantised, have quantization_config leave it out"
+                "them, and otherwise have quantization_config leave that layer out, or state "
+                "dynamic activations"
             )
 
 
 def check_rearranged_weights(model: Any) -> None:
     """transformers cuts or reorders a weight's rows of scales just as it does the weight's own."""
     parameters = dict(model.named_parameters())
-    for converter in getattr(model, "_weight_conversions", None) or ():
-        operations = " ".join(type(x).__name__ for x in getattr(converter, "operations", ()))
+    for converter, operations in _conversions(model):
         reorders = re.search("Interleave|Permute", operations)
         if not (reorders or re.search("Chunk|Split", operations)):
             continue
@@ -71,6 +73,20 @@ def check_rearranged_weights(model: Any) -> None:
                     "their blocks, and so misplaces its scales; store it with scales for each row, "
                     "or dequantised"
                 )
+
+
+def joins_gate_and_up(model: Any) -> bool:
+    """Whether the checkpoint stores experts' gate and up weights apart, each with its blocks."""
+    return any(
+        "Concatenate" in operations and any(GATE_UP in x for x in converter.target_patterns)
+        for converter, operations in _conversions(model)
+    )
+
+
+def _conversions(model: Any) -> Iterator[tuple[Any, str]]:
+    """Those that loading has used, each with the names of its operations."""
+    for converter in getattr(model, "_weight_conversions", None) or ():
+        yield converter, " ".join(type(x).__name__ for x in getattr(converter, "operations", ()))
 
 
 def _has_blocks(weight: Tensor, scales: Tensor) -> bool:

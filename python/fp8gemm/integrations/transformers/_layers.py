@@ -46,9 +46,10 @@ def is_reserved(module: nn.Module) -> bool:
     return hasattr(module, "_fp8gemm_layout")
 
 
-def replace_layers(model: Any, why_plain: str) -> None:
+def replace_layers(model: Any, why_plain: str, has_halves: bool) -> None:
     """Logs one line. `why_plain` is the reason for experts that have no scales."""
     config = parse_config({"quantization_config": model.config.quantization_config.to_dict()}, {})
+    config = config._replace(has_halves=has_halves)
     count, left = 0, collections.defaultdict(list)
     # By name, so that each original is freed in turn.
     for name in [name for name, x in model.named_modules() if _is_candidate(x)]:

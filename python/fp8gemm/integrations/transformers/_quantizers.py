@@ -23,6 +23,7 @@ from fp8gemm.integrations.transformers._conversions import (
     check_rearranged_weights,
     check_scales_loaded,
     checked_cast,
+    joins_gate_and_up,
 )
 from fp8gemm.integrations.transformers._layers import is_reserved, replace_layers, reserve
 from fp8gemm.nn._config import read_config, warn_of_rotations
@@ -85,12 +86,12 @@ class _Quantizer:
         return checked_cast(converter.source_patterns[0], param, dtype)
 
     def _process_model_after_weight_loading(self, model: Any, **kwargs: Any) -> Any:
-        if self._is_ours and self.pre_quantized:
+        if self._is_ours:
             check_scales_loaded(model)
         self._theirs._process_model_after_weight_loading(model, **kwargs)
         if self._is_ours:
             check_rearranged_weights(model)
-            replace_layers(model, self._why_plain)
+            replace_layers(model, self._why_plain, self.pre_quantized and joins_gate_and_up(model))
         if self._is_requested:
             for module in _experts_of(model).values():
                 setattr(module, _EXPLAINED, True)
