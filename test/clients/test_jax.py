@@ -161,3 +161,19 @@ def test_each_shard_runs_its_own_kernels():
     sharded = jax.shard_map(layer, mesh=mesh, in_specs=(rows, whole, whole), out_specs=rows)
     assert mesh.size == 2
     np.testing.assert_array_equal(jax.jit(sharded)(x, *weight), layer(x, *weight))
+
+
+def test_gradients_beside_a_sharded_call():
+    x, head, *weight = draw(normal(16, K), normal(N, 8), *block_weight())
+    rows, whole = jax.P("rows"), jax.P()
+
+    def model(head, x, *weight):
+        return ops.matmul(*ops.quantize(x), *weight, out_dtype="float32") @ head
+
+    def gradient(forward):
+        return jax.jit(jax.grad(lambda *xs: jnp.square(forward(*xs)).sum()))(head, x, *weight)
+
+    specs = {"in_specs": (whole, rows, whole, whole), "out_specs": rows}
+    sharded = jax.shard_map(model, mesh=jax.sharding.Mesh(jax.devices("cpu"), ["rows"]), **specs)
+    actual, expected = (np.asarray(gradient(x), np.float32) for x in (sharded, model))
+    assert np.linalg.norm(actual - expected) < 0.01 * np.linalg.norm(expected)

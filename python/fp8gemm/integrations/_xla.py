@@ -48,11 +48,18 @@ def carry_out(plan: Plan) -> Any:
 
     def result(layout: Layout) -> Any:
         if layout.size == 0:
-            return jnp.zeros(layout.shape, layout.dtype)
-        return _from_buffer(buffers[layout.slot], layout)
+            return _varying_with(values, jnp.zeros(layout.shape, layout.dtype))
+        return _varying_with(values, _from_buffer(buffers[layout.slot], layout))
 
     results = plan.results
     return result(results) if isinstance(results, Layout) else tuple(map(result, results))
+
+
+def _varying_with(inputs: list[Any], result: Any) -> Any:
+    """`shard_map` takes a custom call's result for a replicated one, and so misplaces psums."""
+    own, *others = (jax.typeof(x).manual_axis_type.varying for x in (result, *inputs))
+    axes = frozenset().union(*others) - own
+    return jax.lax.pcast(result, tuple(axes), to="varying") if axes else result
 
 
 def _custom_call(
