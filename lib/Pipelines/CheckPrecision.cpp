@@ -60,14 +60,30 @@ static std::optional<APFloat> findHalfConstant(Value value) {
   return constant;
 }
 
-static void checkFactors(Operation *op) {
-  for (Value operand : op->getOperands())
+/// As a tensor's scale is, when it meets the tensor's f16 values.
+static bool isNarrowedScalar(linalg::LinalgOp op, Value value) {
+  auto cast = value.getDefiningOp<arith::TruncFOp>();
+  if (!cast || !value.getType().isF16())
+    return false;
+  auto argument = dyn_cast<BlockArgument>(cast.getIn());
+  return argument && argument.getOwner() == op.getBlock() &&
+         op.getRank(op.getMatchingOpOperand(argument)) == 0;
+}
+
+static void checkFactors(linalg::LinalgOp op, Operation &product) {
+  constexpr StringLiteral kAdvice =
+      "; convert the other operand to f32 before exporting";
+  for (Value operand : product.getOperands()) {
     if (std::optional<APFloat> factor = findHalfConstant(operand);
         factor && !factor->isNormal())
-      emitWarning(op->getLoc())
+      emitWarning(product.getLoc())
           << "a constant factor is " << factor->convertToDouble()
-          << " in f16, outside its normal range; convert the other operand to "
-             "f32 before exporting";
+          << " in f16, outside its normal range" << kAdvice;
+    if (isNarrowedScalar(op, operand))
+      emitWarning(product.getLoc())
+          << "a scalar factor is narrowed to f16, which may not hold it"
+          << kAdvice;
+  }
 }
 
 namespace {
@@ -77,7 +93,7 @@ struct CheckPrecision : fp8gemm::impl::CheckPrecisionBase<CheckPrecision> {
       checkSum(op);
       for (Operation &scalar : *op.getBlock())
         if (isa<arith::MulFOp, arith::DivFOp>(scalar))
-          checkFactors(&scalar);
+          checkFactors(op, scalar);
     });
     markAllAnalysesPreserved();
   }

@@ -49,3 +49,18 @@ func.func @factors(%x: tensor<4xf16>) -> tensor<4xf16> {
   }
   return %y : tensor<4xf16>
 }
+
+// -----
+
+#id = affine_map<(i) -> (i)>
+func.func @scale(%x: tensor<4xf16>, %scale: tensor<f32>) -> tensor<4xf16> {
+  %y = linalg.generic {indexing_maps = [affine_map<(i) -> ()>, #id], iterator_types = ["parallel"]}
+      ins(%scale : tensor<f32>) outs(%x : tensor<4xf16>) {
+  ^bb0(%wide: f32, %old: f16):
+    %narrow = arith.truncf %wide : f32 to f16
+    // expected-warning @+1 {{a scalar factor is narrowed to f16}}
+    %0 = arith.mulf %old, %narrow : f16
+    linalg.yield %0 : f16
+  } -> tensor<4xf16>
+  return %y : tensor<4xf16>
+}

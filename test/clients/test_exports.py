@@ -61,8 +61,9 @@ def test_export(front_end, program, dynamic):
         (lambda x: torch.nn.functional.rms_norm(x, (256,), eps=1e-6), "sum is kept in 'f16'"),
         (lambda x: x / 65536, "constant factor is INF in f16"),
         (lambda x: x * 1e-7, "constant factor is .* in f16"),
+        (lambda x: x * (x[0, 0].float() * 1e-12), "scalar factor is narrowed to f16"),
     ],
-    ids=["rms_norm", "divisor", "factor"],
+    ids=["rms_norm", "divisor", "factor", "scale"],
 )
 def test_what_torch_mlir_narrows_to_16_bits_warns(function, message):
     def compile_(forward):
