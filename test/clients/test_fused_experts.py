@@ -283,3 +283,34 @@ def test_experts_that_another_loader_has_mismatched_warn():
     frozen.state_dict()["experts.down_proj"].data.copy_(plain)
     with pytest.warns(fp8gemm.ScalingWarning, match="looks like a plain one that was cast to FP8"):
         frozen.experts(*inputs)
+
+
+@pytest.mark.parametrize("kind", ["experts", "gpt-oss"])
+def test_experts_that_were_exported_for_inference_have_gradients(kind):
+    convert(model := block(kind), frozen=True)
+    inputs = tokens()
+    with torch.no_grad():
+        exported = torch.export.export(model.experts, inputs).module()
+        assert torch.equal(exported(*inputs), model.experts(*inputs))
+    ours, eager = (
+        torch.autograd.grad(x(*inputs).sum(), inputs[::2]) for x in (exported, model.experts)
+    )
+    assert all(map(torch.equal, ours, eager))
+
+
+@pytest.mark.filterwarnings("error::fp8gemm.ScalingWarning")
+def test_a_square_projection_of_a_model_that_stores_it_transposed():
+    model = block("gpt-oss", intermediate_size=SIZES["hidden_size"])
+    plain = copy.deepcopy(model.state_dict())
+    convert(model, frozen=True)
+    own = copy.deepcopy(model.state_dict())
+    calibrated = plain | {"experts.down_proj_input_scale": torch.tensor(0.1)}
+    for state in (own, calibrated):
+        model.load_state_dict(state)
+        assert torch.equal(model.state_dict()["experts.down_proj"], own["experts.down_proj"])
+    quantised = {name: x for name, x in own.items() if "down_proj" in name}
+    with pytest.warns(fp8gemm.ScalingWarning, match=r"down_proj is read as \[G, N, K\], but is sq"):
+        model.load_state_dict(plain | quantised)
+    stored = {name: x.mT if x.ndim == 3 else x for name, x in own.items()}
+    with pytest.raises(fp8gemm.ArgumentError, match=r"transpose each .* even if it is square"):
+        model.load_state_dict(stored)

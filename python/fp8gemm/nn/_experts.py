@@ -9,18 +9,24 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-import fp8gemm
 from fp8gemm.errors import ArgumentError
-from fp8gemm.nn._activations import activate
-from fp8gemm.nn._autograd import linear, output_type
-from fp8gemm.nn._checkpoint import IS_SORTED, State, Stored, fused_fields
+from fp8gemm.nn._autograd import output_type
+from fp8gemm.nn._checkpoint import IS_SORTED, State, Stored, fused_fields, scale_names
 from fp8gemm.nn._config import Config
+from fp8gemm.nn._expert_function import expert_layer
 from fp8gemm.nn._expert_layout import ExpertLayout
 from fp8gemm.nn._formats import require_scales
-from fp8gemm.nn._fused_experts import GATE_UP, gate_first, recognise_fused, unambiguous_scales
+from fp8gemm.nn._fused_experts import (
+    DOWN,
+    GATE_UP,
+    gate_first,
+    recognise_fused,
+    unambiguous_scales,
+    warn_if_square,
+)
 from fp8gemm.nn._pairs import PairedWeights
 from fp8gemm.nn._unscaled import guarded, unguarded
-from fp8gemm.nn._weights import as_frozen, stated_scaling
+from fp8gemm.nn._weights import as_frozen
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -78,40 +84,12 @@ class Fp8Experts(PairedWeights):
         """From [T, H], with each token's experts and their weights as [T, k], to [T, H]."""
         self._check_values_once("down_proj", "down_proj_scale_inv")
         self._warn_of_stale_scales()
-        x, dtype = hidden_states, output_type(hidden_states)
-        first, second = self._projection(0), self._projection(1)
-        inputs = x, top_k_weights, first[2], second[2]
-        learns = torch.is_grad_enabled() and any(y is not None and y.requires_grad for y in inputs)
-        name, clamp = self.layout.activation
-        if self.frozen and not learns:
-            options: dict[str, Any] = {"activation": name, "clamp": clamp, "out_dtype": dtype}
-            options |= {"w1_bias": first[2], "w2_bias": second[2]}
-            options["w1_scaling"] = stated_scaling(*first[:2])
-            options["w2_scaling"] = stated_scaling(*second[:2])
-            y: Tensor = fp8gemm.moe(
-                x,
-                top_k_index,
-                top_k_weights,
-                *first[:2],
-                *second[:2],
-                dependent_launch=True,
-                **options,
-            )
-            return y
-
-        # `moe` has no gradients. As there, an id of no expert adds nothing: it sorts past `ends`.
-        is_expert = (top_k_index >= 0) & (top_k_index < self.num_experts)
-        ids, order = top_k_index.where(is_expert, self.num_experts).flatten().sort(stable=True)
-        # FP16 could overflow before the routing weights are applied.
-        wide = torch.float32 if dtype == torch.float16 else dtype
-        groups = torch.arange(self.num_experts, dtype=ids.dtype, device=ids.device)
-        ends = torch.searchsorted(ids, groups, right=True).int()
-        hidden = linear(x[order // top_k_index.shape[1]], *first, ends, wide)
-        if self.layout.interleaved and not self.frozen:
-            hidden = gate_first(hidden)
-        terms = linear(activate(hidden, name, clamp), *second, ends, wide)[order.argsort()]
-        terms = terms.view(*top_k_index.shape, x.shape[1]).float()
-        return (terms * top_k_weights.where(is_expert, 0).unsqueeze(2)).sum(1).to(dtype)
+        tensors = hidden_states, top_k_index, top_k_weights
+        projections = *self._projection(0), *self._projection(1)
+        alternates = self.layout.interleaved and not self.frozen
+        return expert_layer(
+            *tensors, *projections, *self.layout.activation, alternates, output_type(hidden_states)
+        )
 
     def _projection(self, index: int) -> tuple[Any, Any, Any]:
         weight, scales, bias = (self._stored(self.layout.names[index] + x) for x in _SUFFIXES)
@@ -125,7 +103,7 @@ class Fp8Experts(PairedWeights):
         """A projection in any format, as a frozen layer keeps it."""
         name, shape = prefix + self.layout.names[index], self.layout.shape(index)
         tensors = {field: state[key].detach() for field, key in fused_fields(name, state).items()}
-        is_plain = "weight" in tensors and tensors.keys() <= {"weight", "bias"}
+        is_plain = "weight" in tensors and not scale_names(tensors)
         if is_plain and self.layout.transposed:
             tensors["weight"] = tensors["weight"].mT
         config = config._replace(interleaves=self.layout.interleaved)
@@ -134,10 +112,11 @@ class Fp8Experts(PairedWeights):
         )
         has_bias = self._stored(f"{self.layout.names[index]}_bias") is not None
         if stored is None or stored.shape != shape or has_bias != (stored.bias is not None):
+            order = ", and transpose each quantised one to [G, N, K], even if it is square"
             raise ArgumentError(
                 f"{name} must have {shape[0]} matrices of {shape[1]} output and {shape[2]} input "
                 f"features, and {'a' if has_bias else 'no'} bias; load the tensors of such a "
-                "projection together, in one call"
+                f"projection together, in one call{order if self.layout.transposed else ''}"
             )
         stored = require_scales(f"{name}: ", stored)
         home = self._stored(self.layout.names[index])
@@ -164,7 +143,16 @@ class Fp8Experts(PairedWeights):
                 # `to_empty` would have lost the buffer's value.
                 destination[prefix + _IS_SORTED] = _true(destination[weight])
 
+    def _shows_order(self, state: State, prefix: str) -> bool:
+        """Whether quantised projections are [G, N, K], though the model's own may not be."""
+        marker = state.get(prefix + _IS_SORTED)
+        if not self.layout.transposed or (marker is not None and (marker.is_meta or marker)):
+            return True
+        # These two cannot both be square.
+        return all(scale_names(fused_fields(prefix + x, state)) for x in (GATE_UP, DOWN))
+
     def _load_from_state_dict(self, state_dict: State, prefix: str, *args: Any) -> None:
+        is_order_known = self._shows_order(state_dict, prefix)
         for index, name in enumerate(self.layout.names):
             keys = fused_fields(prefix + name, state_dict)
             has_codes = any(state_dict[key].itemsize == 1 for key in keys.values())
@@ -176,6 +164,8 @@ class Fp8Experts(PairedWeights):
             if not self.frozen or keys.keys() <= {"bias"}:
                 continue
             stored = self._read(prefix, index, state_dict, Config())
+            if scale_names(keys) and not is_order_known:
+                warn_if_square(prefix + name, {x: state_dict[key] for x, key in keys.items()})
             for field in keys.keys() - {"bias"}:
                 del state_dict[keys[field]]
             if self.layout.interleaved and index == 0:

@@ -155,6 +155,7 @@ def warn_if_square(name: str, tensors: State) -> None:
     ):
         warn_caller(
             f"{name} is read as [G, N, K], but is square, and models such as gpt-oss store "
-            '[G, K, N]; give load_state_dict the one or its .mT as "weight"',
+            "[G, K, N]; if it is that, pass its .mT and that of any scales, to a grouped layer as "
+            '"weight" and "weight_scale_inv"',
             ScalingWarning,
         )
