@@ -12,8 +12,10 @@ import pytest
 import torch
 import transformers
 from accelerate.hooks import AlignDevicesHook, add_hook_to_module
+from functorch.compile import make_boxed_func
 from safetensors.torch import load_file, save_file
 from tiny_models import BF16, FORMATS, SIZES, compressed, plain_model, write
+from torch._dynamo.backends.common import aot_autograd
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers.core_model_loading import Interleave, WeightConverter
 
@@ -97,9 +99,10 @@ def test_generate_compiled(tmp_path, kind, format):
     def recording(graph, inputs):
         graphs.append(graph.code)
         # On the CPU, Inductor would spend minutes on C++.
-        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+        return make_boxed_func(graph.forward)
 
-    model.forward = torch.compile(model.forward, fullgraph=True, backend=recording)
+    backend = aot_autograd(fw_compiler=recording)
+    model.forward = torch.compile(model.forward, fullgraph=True, backend=backend)
     assert_follows(model, twin, cache_implementation="static")
     assert graphs
     assert all("fp8gemm.moe" in graph for graph in graphs)
@@ -343,6 +346,14 @@ def test_a_stale_file_beside_newer_shards_is_refused(tmp_path):
     (tmp_path / "model.safetensors.index.json").write_text(index)
     with pytest.raises(fp8gemm.ArgumentError, match=r"model\.norm\.weight differs between"):
         load(tmp_path)
+
+
+def test_so_is_that_of_a_variant(tmp_path):
+    for size in ("1GB", "200KB"):
+        (model := plain_model("dense")).model.norm.weight.data.fill_(len(size))
+        model.save_pretrained(tmp_path, variant="new", max_shard_size=size)
+    with pytest.raises(fp8gemm.ArgumentError, match=r"model\.norm\.weight differs between"):
+        load(tmp_path, variant="new", quantization_config=transformers.FineGrainedFP8Config())
 
 
 def test_saving_a_frozen_model_for_from_pretrained_warns(tmp_path):

@@ -55,8 +55,12 @@ def read_layers(
 
 def check_copies_agree(files: Sequence[Path]) -> None:
     """For a loader that reads all of every file, and prefers a whole one to the index beside it."""
-    index = Path(f"{files[0]}.index.json") if len(files) == 1 else None
-    if index and index.exists():
+    # That of model.fp8.safetensors is model.safetensors.index.fp8.json.
+    stem, dot, variant = files[0].stem.partition(".") if len(files) == 1 else ("", "", "")
+    if (
+        stem
+        and (index := files[0].with_name(f"{stem}.safetensors.index{dot}{variant}.json")).exists()
+    ):
         files = [*files, *filter(Path.exists, sorted(set(_read_index(index).values())))]
     shards = {file: _open(file)[0] for file in files}
     holders = collections.defaultdict(list)

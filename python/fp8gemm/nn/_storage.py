@@ -38,7 +38,7 @@ from fp8gemm.nn._fused_experts import (
 )
 from fp8gemm.nn._pairs import PairedWeights
 from fp8gemm.nn._plausibility import warn_if_unscaled
-from fp8gemm.nn._sharding import distributed_like, is_distributed, whole
+from fp8gemm.nn._sharding import as_bits, distributed_like, is_distributed, whole
 from fp8gemm.nn._unscaled import unguarded
 from fp8gemm.nn._weights import as_frozen, as_master, dequantize_weight, quantize_weight
 
@@ -326,7 +326,11 @@ class WeightStorage(PairedWeights):
         # Allocated only now, in the size that the format needs.
         if frozen:
             layer._make_room(state)
-        own = layer.to_empty(device=home).state_dict()
+        layer.to_empty(device=home)
+        if frozen:
+            # Reused memory may hold these very scales, which would pass for an older weight's.
+            as_bits(layer._stored(SCALES)).zero_()
+        own = layer.state_dict()
         own.update(state)
         layer.load_state_dict(own)
         return layer

@@ -109,15 +109,17 @@ class UnscaledWeight(Tensor):
             if _is_our_op(func) or (
                 isinstance(func, torch._ops.OpOverload) and func.namespace == "aten"
             ):
+                # Inductor's freezing gives the parameter to a mode that refuses its class.
+                if not torch.compiler.is_dynamo_compiling() and _is_faking():
+                    args = tree_map_only(cls, unguarded, args)
                 return func(*args, **(kwargs or {}))
             result = cls._run_checked(name, func, args, kwargs or {})
             if name in _WRITES_TENSOR and _is_unwatched(args[0]):
                 _report_copying(torch.compiler.is_dynamo_compiling())
             if name == "__dlpack__":
                 _report_misuse(refuses=False)
-            if isinstance(result, torch.dtype) or (
-                MAKES_ANOTHER.fullmatch(name) and is_fp8(result)
-            ):
+            is_type = isinstance(result, torch.dtype) or (name == "type" and type(result) is str)
+            if is_type or (MAKES_ANOTHER.fullmatch(name) and is_fp8(result)):
                 _report_reading_type(torch.compiler.is_dynamo_compiling())
             if (name == "requires_grad_" or func == _SET_REQUIRES_GRAD) and args[0].requires_grad:
                 _warn_of_learning()
@@ -242,6 +244,10 @@ def _view(weight: Tensor, kind: type[UnscaledWeight]) -> Tensor:
 
 def _is_our_op(func: Callable[..., Any]) -> bool:
     return "fp8gemm" in (getattr(func, "__module__", None) or "").split(".")
+
+
+def _is_faking() -> bool:
+    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
 
 
 def _keep_guarded(x: Tensor, kind: type[UnscaledWeight]) -> Tensor:

@@ -1,10 +1,12 @@
 """A frozen weight is never run with another's scales without a word."""
 
 import copy
+import warnings
 
 import pytest
 import torch
 import torch.distributed.checkpoint as dcp
+from safetensors.torch import save_file
 from torch import nn
 
 import fp8gemm
@@ -61,7 +63,10 @@ def test_half_of_a_new_pair_warns(device, origin, load):
     x, weight = torch.full((2, 128), 7.0, device=device), torch.full((16, 128), 3.5, device=device)
     # `to_empty` may have left these very values.
     weight = weight if model[0].weight.view(torch.int8)[0, 0] < 0 else -weight
-    model(x)
+    with warnings.catch_warnings():
+        # Or values that look like anything.
+        warnings.filterwarnings("ignore", "a frozen layer's weight looks like")
+        model(x)
     load(model[0], weight.to(torch.float8_e4m3fn))
     with pytest.warns(**STALE):
         model.to(device)(x)
@@ -206,3 +211,16 @@ def test_a_shard_that_ends_inside_a_block_warns(device):
     assert torch.equal(cut(weight[128:384], scales[1:3]), whole[:, 128:384])
     with pytest.warns(fp8gemm.ScalingWarning, match="cut to 352 rows, which end inside a block"):
         cut(weight.chunk(2)[1], scales.chunk(2)[1])
+
+
+def test_memory_that_held_the_scales_is_not_taken_for_old_ones(tmp_path, monkeypatch):
+    state = Fp8Linear(256, 256, bias=False).freeze().state_dict()
+    save_file(state, tmp_path / "a.safetensors")
+
+    def reusing(x, **keywords):
+        same = (y for y in state.values() if y.shape == x.shape and x.itemsize == 4)
+        return next(same, torch.zeros(x.shape, dtype=x.dtype)).clone().view(x.dtype)
+
+    monkeypatch.setattr(torch, "empty_like", reusing)
+    layer = Fp8Linear.from_safetensors(tmp_path)
+    assert torch.equal(layer.weight_scale_inv, state["weight_scale_inv"])

@@ -220,7 +220,11 @@ def test_the_owner_of_a_layer_that_was_made_by_hand_is_warned(device):
 
 
 @pytest.mark.parametrize(
-    "use", [lambda x, c: x.to(c.weight.dtype), lambda x, c: c.weight.new_empty(x.shape).copy_(x)]
+    "use",
+    [
+        lambda x, c: x.to(c.weight.dtype),
+        lambda x, c: c.weight.new_empty(x.shape).copy_(x),
+    ],
 )
 @pytest.mark.parametrize("compiled", [False, True])
 def test_an_owner_that_rounds_to_the_weights_type_is_warned(device, compile_, use, compiled):
@@ -229,6 +233,12 @@ def test_an_owner_that_rounds_to_the_weights_type_is_warned(device, compile_, us
     model = compile_(model, fullgraph=True) if compiled else model
     with pytest.warns(fp8gemm.ScalingWarning, match="reads the type of a frozen layer's weight"):
         model(torch.ones(2, 128, device=device))
+
+
+def test_so_is_one_that_reads_the_name_of_that_type(device):
+    convert(model := Owner(lambda _, child: child.weight.type(), device), frozen=True)
+    with pytest.warns(fp8gemm.ScalingWarning, match="reads the type of a frozen layer's weight"):
+        model(None)
 
 
 def test_exporting_an_owner_that_reads_the_weight_warns(device):
@@ -350,3 +360,11 @@ def test_a_weight_of_a_subclass_is_guarded_too(device):
     convert(model, frozen=True)
     with pytest.raises(fp8gemm.ArgumentError, match="computes with a frozen layer's weight"):
         model(torch.ones(2, 128, device=device))
+
+
+def test_inductor_may_freeze_a_converted_layer(device):
+    convert(model := nn.Sequential(nn.Linear(128, 16, device=device)).eval(), frozen=True)
+    x = torch.randn(2, 128, device=device)
+    torch.compiler.reset()
+    with torch.no_grad():
+        assert torch.equal(torch.compile(model, options={"freezing": True})(x), model(x))
