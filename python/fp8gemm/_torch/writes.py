@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import torch
@@ -22,8 +23,12 @@ def _functionalize(
 ) -> None:
     """A view that Inductor would misplace is written by way of a copy."""
     out, *rest = args
+    given = dict(zip((x.name for x in op._schema.arguments), args, strict=False))
+    # Padding rows keep their values.
+    is_read = given.get("accumulate") or "groups" in given
+    unsafe = [_is_misplaced(x) or (is_read and _may_be_elided(x)) for x in out]
     with mode:
-        written = [_copy(x) if _is_misplaced(x) else x for x in out]
+        written = [_copy(x) if copies else x for x, copies in zip(out, unsafe, strict=True)]
     mode.__torch_dispatch__(op, types, (written, *rest), kwargs)
     with mode:
         for tensor, result in zip(out, written, strict=True):
@@ -38,6 +43,19 @@ def _is_misplaced(out: torch.Tensor) -> bool:
         return False
     offsets = out.storage_offset(), base.storage_offset()
     return any(isinstance(x, torch.SymInt) for x in offsets) or offsets[1] != 0
+
+
+def _may_be_elided(out: Any) -> bool:
+    """Inductor may drop a copy of a slice, and then copy it again from the wrong offset."""
+    # It is slow to import.
+    from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
+
+    base = get_base(out)  # type: ignore[no-untyped-call]
+    mode, traced = get_proxy_mode(), (out if base is None else base).from_functional()
+    slot = mode and get_proxy_slot(traced, mode.tracer, None)
+    node = slot.proxy.node if slot else None
+    # An argument, or one of an op's several results, is no such copy.
+    return node is not None and node.op != "placeholder" and node.target is not operator.getitem
 
 
 @torch.library.custom_op("fp8gemm::copy", mutates_args=())

@@ -264,3 +264,20 @@ def test_inductor_writes_a_view_where_it_lies(device, view, dynamic):
     torch.compiler.reset()
     torch.compile(add, dynamic=dynamic, fullgraph=True)(*a, actual[24:])
     assert torch.equal(actual, expected)
+
+
+def test_inductor_accumulates_into_a_copy_of_a_slice(device):
+    a, b = (fp8gemm.quantize(torch.randn(rows, 128, device=device)) for rows in (24, 16))
+
+    def add(data, scales, residuals, total):
+        fp8gemm.matmul(data, scales, *b, out=total, accumulate=True)
+        return fp8gemm.matmul(data, scales, *b, out=residuals[1].clone(), accumulate=True)
+
+    residuals, totals = torch.randn(2, 24, 16, device=device), torch.ones(2, 24, 16, device=device)
+    torch.compiler.reset()
+    compiled, total = torch.compile(add, fullgraph=True), totals[0].clone()
+    actual, (code,) = run_and_get_code(compiled, *a, residuals, total)
+    assert torch.equal(actual, add(*a, residuals, totals[1]))
+    assert torch.equal(total, totals[1])
+    # An argument is written in place.
+    assert code.count("= torch.ops.fp8gemm.copy.default(") == 1
