@@ -408,3 +408,11 @@ def test_experts_whose_halves_end_inside_a_block(tmp_path, format):
     experts, plain = (x.model.layers[0].mlp.experts for x in (load(tmp_path), twin))
     values = dequantize_weight(experts.gate_up_proj.data.cpu(), experts.gate_up_proj_scale_inv)
     assert torch.equal(values, plain.gate_up_proj.float())
+
+
+@pytest.mark.parametrize("kind", ["dense", "experts"])
+def test_a_loaded_model_is_not_initialised_again(tmp_path, kind):
+    write(tmp_path, kind, "blocks")
+    expected = (model := load(tmp_path))(PROMPT).logits
+    model.post_init()
+    assert torch.equal(model(PROMPT).logits, expected)

@@ -24,7 +24,8 @@ __all__ = ["grouped_matmul", "matmul", "moe", "quantize"]
 
 _UNAVAILABLE = {
     "out": "JAX's arrays cannot be written; omit it, and use the result",
-    "accumulate": "JAX's arrays cannot be written; pass what is to be added as residual=",
+    "accumulate": "JAX's arrays cannot be written; pass what is to be added as residual=, or add "
+    "it afterwards if it has rows of no group",
     "check_groups": "XLA's stream cannot be waited for; omit it",
 }
 

@@ -27,6 +27,8 @@ class Config(NamedTuple):
     interleaves: bool = False
     # The file or index that transformers reads, in place of the usual ones.
     weights_file: str | None = None
+    # Whether any scales of inputs are left over, or are not for E4M3.
+    ignores_input_scales: bool = False
     # Whether fused experts' gate and up weights are known to have been quantised apart.
     has_halves: bool = False
 
@@ -75,6 +77,9 @@ def parse_config(model: Any, modelopt: Any) -> Config:
 
     transforms = ((stated.get("transform_config") or {}).get("config_groups") or {}).values()
     places = {x.get("location") for group in transforms for x in group.get("apply") or ()}
+    # AMD's Quark states this.
+    inputs = (stated.get("global_quant_config") or {}).get("input_tensors")
+    is_e5m2 = "e5m2" in str(inputs)
     return Config(
         frozenset((int(rows), int(columns)) for rows, columns in filter(None, blocks)),
         frozenset(x.get("num_bits", 8) for x in weights if x.get("type") == "int"),
@@ -83,4 +88,5 @@ def parse_config(model: Any, modelopt: Any) -> Config:
         any(isinstance(x, dict) and x.get("model_type") in _CONV1D_MODELS for x in parts),
         model.get("model_type") == "gpt_oss",
         str(file) if (file := model.get("transformers_weights")) else None,
+        is_e5m2 or (stated.get("activation_scheme") == "dynamic" and nibbles != "int4"),
     )

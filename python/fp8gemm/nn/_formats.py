@@ -83,7 +83,9 @@ def recognise(prefix: str, tensors: State, config: Config, k: int | None = None)
     else:
         stored = _four_bit.recognise(prefix, weight_name, scales_name, tensors, config, k)
 
-    if stored.format != "plain":
+    # A scale for E5M2 would saturate E4M3. Without one, the layer finds its own.
+    is_calibrated = weight.dtype != torch.float8_e5m2 and not config.ignores_input_scales
+    if stored.format != "plain" and is_calibrated:
         stored = stored._replace(input_scale=input_scale(prefix, tensors, stored.shape[:-2]))
     return stored._replace(bias=tensors.get("bias"))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
@@ -19,13 +20,24 @@ _Names = list[str]
 def add_load_checks(model: nn.Module, ties: list[_Names]) -> None:
     """`ties` are those from before the conversion."""
     untied = [parts for tie in ties if len(parts := _group_by_parameter(model, tie)) > 1]
-    checks = [functools.partial(_check_ties, untied)] if untied else []
-    hooks = (getattr(x, "hook", None) for x in model._load_state_dict_pre_hooks.values())
-    if all(getattr(x, "func", None) is not _check_plain_layers for x in hooks):
-        checks.append(functools.partial(_check_plain_layers, model._modules))
-    # A hook that is given the model would die with it, though a shallow copy lived on.
-    for check in checks:
-        model._register_load_state_dict_pre_hook(check)  # type: ignore[no-untyped-call]
+    if untied:
+        _add_check(model, _check_ties, untied)
+    # A part of the model, such as its backbone, may be loaded alone.
+    for module in model.modules():
+        hooks = (getattr(x, "hook", None) for x in module._load_state_dict_pre_hooks.values())
+        is_checked = any(getattr(x, "func", None) is _check_plain_layers for x in hooks)
+        if not is_checked and (module is model or _holds_plain_layers(module)):
+            _add_check(module, _check_plain_layers, module._modules)
+
+
+def _add_check(module: nn.Module, check: Callable[..., None], subject: object) -> None:
+    # A hook that is given the module would die with it, though a shallow copy lived on.
+    module._register_load_state_dict_pre_hook(functools.partial(check, subject))  # type: ignore[no-untyped-call]
+
+
+def _holds_plain_layers(module: nn.Module) -> bool:
+    plain = (x for x in module.children() if not isinstance(x, ExactParameters))
+    return any(x.ndim >= 2 for child in plain for x in child.parameters(recurse=False))
 
 
 def find_ties(model: nn.Module) -> list[_Names]:

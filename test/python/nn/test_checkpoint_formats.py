@@ -234,3 +234,24 @@ def test_w4afp8_checkpoints_have_fp8_layers_too(tmp_path):
     save_file(sample.tensors, tmp_path / "a.safetensors")
     (tmp_path / "config.json").write_text(json.dumps(W4AFP8))
     assert torch.equal(Fp8Linear.from_safetensors(tmp_path).dequantized_weight(), sample.values)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "stated"),
+    [
+        (torch.float8_e5m2, {}),
+        (torch.float8_e4m3fn, {"global_quant_config": {"input_tensors": {"dtype": "fp8_e5m2"}}}),
+        (torch.float8_e4m3fn, {"activation_scheme": "dynamic"}),
+    ],
+)
+def test_an_input_scale_that_is_not_for_e4m3_is_not_applied(device, tmp_path, dtype, stated):
+    sample = fp8((16, 128))
+    stored = {"weight": sample.tensors["weight"].float().to(dtype)}
+    stored["input_scale"] = torch.tensor(7 / 57344)
+    save_file(sample.tensors | stored, tmp_path / "a.safetensors")
+    (tmp_path / "config.json").write_text(json.dumps({"quantization_config": stated}))
+    x = torch.full((2, 128), 7.0)
+    layer = Fp8Linear.from_safetensors(tmp_path, device=device)
+    assert layer.input_scale is None
+    expected = x @ layer.dequantized_weight().cpu().T
+    assert (layer(x.to(device)).cpu() - expected).norm() < 1e-3 * expected.norm()

@@ -148,6 +148,10 @@ def test_a_layer_that_was_left_does_not_drop_scales_silently(dtype, name):
     state = {"1.weight": torch.ones(16, 16).to(dtype), f"1.{name}": torch.tensor(0.5)}
     with pytest.warns(fp8gemm.ScalingWarning, match=f"was not converted, and drops 1.{name}"):
         model.load_state_dict(state, strict=False)
+    part = nn.Sequential(nn.Sequential(nn.Linear(16, 16), nn.Linear(16, 16)))
+    convert(nn.Sequential(part), where="0.0.0".__eq__)
+    with pytest.warns(fp8gemm.ScalingWarning, match=f"was not converted, and drops 0.1.{name}"):
+        part.load_state_dict({f"0.{key}": x for key, x in state.items()}, strict=False)
 
 
 def test_a_pruned_weight_that_has_lost_its_scales_warns():

@@ -50,9 +50,9 @@ def check_scales_loaded(model: Any) -> None:
         )
         if is_scales and not getattr(x, "_is_hf_initialized", False):
             raise ArgumentError(
-                f"the checkpoint has no {name}; if it has those scales under another name, rename "
-                "them, and otherwise have quantization_config leave that layer out, or state "
-                "dynamic activations"
+                f"the checkpoint has no {name} that fits; if it has them under another name, "
+                "rename them, and otherwise have quantization_config leave that layer out, or "
+                "state dynamic activations"
             )
 
 

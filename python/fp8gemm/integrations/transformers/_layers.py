@@ -86,6 +86,8 @@ def _replace(model: nn.Module, name: str, config: Config, why_plain: str) -> Non
         from accelerate.hooks import add_hook_to_module  # type: ignore[import-not-found]
 
         add_hook_to_module(layer, hook)
+    # Or a model that is built around this one would initialise the layer again.
+    vars(layer)["_is_hf_initialized"] = True
     model.set_submodule(name, layer.train(module.training))
 
 
