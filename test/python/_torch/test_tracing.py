@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch._inductor.utils import run_and_get_code
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import (
     CheckpointPolicy,
@@ -200,8 +201,6 @@ def test_jit_trace_is_refused(device):
 @pytest.mark.emulator
 @pytest.mark.skipif(not shutil.which("g++"), reason="Inductor needs g++ on the CPU")
 def test_another_process_registers_the_ops_and_runs_inductors_code(device, tmp_path):
-    from torch._inductor.utils import run_and_get_code
-
     def function(x):
         return fp8gemm.quantize(x)[1]
 
