@@ -16,7 +16,8 @@ namespace mlir::fp8gemm {
 using namespace mlir;
 using namespace mlir::fp8gemm;
 
-/// Fewer terms are not much worse than one rounding.
+/// Fewer terms of bf16 are not much worse than one rounding. Two of f16 can
+/// overflow.
 constexpr int64_t kMostHarmlessTerms = 16;
 
 static bool isLong(linalg::LinalgOp op) {
@@ -35,11 +36,12 @@ static bool isLong(linalg::LinalgOp op) {
 /// A contraction has two inputs, and is raised to a matmul that sums in FP32.
 static void checkSum(linalg::LinalgOp op) {
   SmallVector<Operation *> combiners;
-  if (op.getNumDpsInputs() != 1 || op.getNumDpsInits() != 1 || !isLong(op) ||
+  if (op.getNumDpsInputs() != 1 || op.getNumDpsInits() != 1 ||
       !matchReduction(op.getRegionOutputArgs(), 0, combiners))
     return;
   auto sum = dyn_cast<arith::AddFOp>(combiners.front());
-  if (sum && (sum.getType().isF16() || sum.getType().isBF16()))
+  if (sum && op.getNumReductionLoops() != 0 &&
+      (sum.getType().isF16() || (sum.getType().isBF16() && isLong(op))))
     emitWarning(op.getLoc())
         << "this sum is kept in " << sum.getType()
         << ", so it may overflow or lose terms; convert the input of the sum, "

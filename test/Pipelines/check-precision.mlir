@@ -9,9 +9,9 @@
 // SIGNATURE-NEXT: this sum is kept in 'f16'
 
 // DOCS(check-precision types): linalg.reduce
-func.func @long_sum(%x: tensor<2x64xf16>, %start: tensor<2xf16>) -> tensor<2xf16> {
+func.func @sum(%x: tensor<2x8xf16>, %start: tensor<2xf16>) -> tensor<2xf16> {
   // expected-warning @+1 {{this sum is kept in 'f16', so it may overflow or lose terms}}
-  %sum = linalg.reduce {arith.addf} ins(%x : tensor<2x64xf16>) outs(%start : tensor<2xf16>) dimensions = [1]
+  %sum = linalg.reduce {arith.addf} ins(%x : tensor<2x8xf16>) outs(%start : tensor<2xf16>) dimensions = [1]
   return %sum : tensor<2xf16>
 }
 
@@ -25,10 +25,10 @@ func.func @dynamic_sum(%x: tensor<2x?xbf16>, %start: tensor<2xbf16>) -> tensor<2
 
 // -----
 
-func.func @harmless(%few: tensor<2x8xf16>, %many: tensor<2x64xf16>, %start: tensor<2xf16>) -> tensor<2xf16> {
-  %sum = linalg.reduce {arith.addf} ins(%few : tensor<2x8xf16>) outs(%start : tensor<2xf16>) dimensions = [1]
-  %most = linalg.reduce {arith.maximumf} ins(%many : tensor<2x64xf16>) outs(%sum : tensor<2xf16>) dimensions = [1]
-  return %most : tensor<2xf16>
+func.func @harmless(%few: tensor<2x8xbf16>, %many: tensor<2x64xbf16>, %start: tensor<2xbf16>) -> tensor<2xbf16> {
+  %sum = linalg.reduce {arith.addf} ins(%few : tensor<2x8xbf16>) outs(%start : tensor<2xbf16>) dimensions = [1]
+  %most = linalg.reduce {arith.maximumf} ins(%many : tensor<2x64xbf16>) outs(%sum : tensor<2xbf16>) dimensions = [1]
+  return %most : tensor<2xbf16>
 }
 
 // -----

@@ -23,7 +23,7 @@ def CheckShapeOps : Pass<"fp8gemm-check-shape-ops"> {
 def CheckPrecision : Pass<"fp8gemm-check-precision"> {
   let summary = "Warns of linalg whose 16-bit arithmetic may lose the result";
   let description = [{
-    That is a sum of more than 16 terms in `f16` or `bf16`, a constant factor
+    That is a sum in `f16` or of over 16 terms in `bf16`, a constant factor
     or divisor outside the normal range of `f16`, and a scalar one that is
     narrowed to `f16`. torch-mlir exports these from code that PyTorch computes
     in FP32.
