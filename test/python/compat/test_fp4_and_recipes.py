@@ -208,3 +208,14 @@ def test_casts_to_fp4():
 
     codes = torch.tensor([[0x21, 0x43], [0x65, 0x07]], dtype=torch.int8)
     assert deep_gemm.transpose_packed_fp4(codes).tolist() == [[0x51], [0x62], [0x73], [0x04]]
+
+
+def test_the_helpers_refuse_scales_that_they_would_misread():
+    data, scales = deep_gemm.per_token_cast_to_fp4(torch.randn(4, 256), True, gran_k=32)
+    exponents = scales.to(torch.float8_e8m0fnu).view(torch.uint8)
+    with pytest.raises(fp8gemm.ArgumentError, match="pass the gran_k that it was made with"):
+        deep_gemm.cast_back_from_fp4(data, scales)
+    with pytest.raises(fp8gemm.ArgumentError, match=r"sf is torch\.uint8, but must hold floats"):
+        deep_gemm.cast_back_from_fp4(data, exponents, gran_k=32)
+    with pytest.raises(fp8gemm.ArgumentError, match=r"x is torch\.uint8, but must hold floats"):
+        deep_gemm.pack_ue8m0_to_int(exponents)

@@ -8,7 +8,13 @@ from torch.nn.functional import pad
 from fp8gemm._ir.shapes import SCALE_BLOCK_WIDTH, ceil_div, round_up
 from fp8gemm._torch.quantization import E2M1_MAGNITUDES, dequantize, reference_quantize
 from fp8gemm.compat.deep_gemm import _fp4
-from fp8gemm.compat.deep_gemm._scales import pack_exponents, scaling_of, unpack_exponents
+from fp8gemm.compat.deep_gemm._scales import (
+    EXPONENTS_PER_WORD,
+    check_floats,
+    pack_exponents,
+    scaling_of,
+    unpack_exponents,
+)
 from fp8gemm.errors import ArgumentError
 
 __all__ = [
@@ -42,6 +48,7 @@ def ceil_to_ue8m0(x: torch.Tensor) -> torch.Tensor:
 
 def pack_ue8m0_to_int(x: torch.Tensor) -> torch.Tensor:
     """Powers of two as exponents, four to an int32. Any other scale becomes NaN."""
+    check_floats("x", x)
     return pack_exponents(x)
 
 
@@ -109,7 +116,15 @@ def cast_back_from_fp4(
 ) -> torch.Tensor:
     """The FP32 values of what `per_token_cast_to_fp4` gave."""
     scales = unpack_exponents(sf) if use_packed_ue8m0 else sf
-    return dequantize(_fp4.to_e4m3(packed), scales, scaling_of("gran_k", (1, gran_k)))
+    check_floats("sf", scales)
+    data, scaling = _fp4.to_e4m3(packed), scaling_of("gran_k", (1, gran_k))
+    blocks = ceil_div(data.shape[-1], gran_k)
+    if sf.shape[-1] != (ceil_div(blocks, EXPONENTS_PER_WORD) if use_packed_ue8m0 else blocks):
+        raise ArgumentError(
+            f"sf has shape {list(sf.shape)}, which does not fit {blocks} blocks of {gran_k} in "
+            "each row; pass the gran_k that it was made with"
+        )
+    return dequantize(data, scales, scaling)
 
 
 def transpose_packed_fp4(a: torch.Tensor) -> torch.Tensor:
