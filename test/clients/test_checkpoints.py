@@ -208,3 +208,19 @@ def test_a_weight_that_torchao_has_replaced_is_named():
     quantize_(model := torch.nn.Sequential(Fp8Linear(128, 16)), Int8WeightOnlyConfig())
     with pytest.raises(fp8gemm.ArgumentError, match=r"weight is of type .* another library"):
         model(torch.ones(2, 128))
+
+
+def test_the_advice_for_a_smoothed_weight_gives_the_original():
+    from torchao.prototype.smoothquant import SmoothQuantConfig
+    from torchao.quantization import Int8DynamicActivationInt8WeightConfig, quantize_
+
+    model, x = torch.nn.Sequential(torch.nn.Linear(128, 128, bias=False)), torch.randn(16, 128)
+    expected = model(x)
+    for step in ("prepare", "convert"):
+        quantize_(model, SmoothQuantConfig(Int8DynamicActivationInt8WeightConfig(version=2), step))
+        model(x)
+    layer, weight = Fp8Linear(128, 128, bias=False, frozen=True), model[0].weight
+    with pytest.raises(fp8gemm.ArgumentError, match=r"dequantize\(\), times .* act_pre_scale"):
+        layer.load_state_dict({"weight": weight})
+    layer.load_state_dict({"weight": weight.dequantize() * weight.act_pre_scale})
+    assert (layer(x) - expected).norm() < 0.05 * expected.norm()

@@ -36,6 +36,11 @@ KNOWN_NAMES = (
     IS_SORTED,
 )
 
+# How any quantised weight becomes one that a layer takes.
+DEQUANTISE = (
+    "dequantise the weight, fold any smoothing of its input into its columns, and pass it alone"
+)
+
 _SCALE_NAME = re.compile(
     r"scale|scaling_factor|zero_?point|zeros$|absmax|g_idx$|^SCB$|^weight_offset$"
 )

@@ -77,9 +77,7 @@ def parse_config(model: Any, modelopt: Any) -> Config:
 
     transforms = ((stated.get("transform_config") or {}).get("config_groups") or {}).values()
     places = {x.get("location") for group in transforms for x in group.get("apply") or ()}
-    # AMD's Quark states this.
-    inputs = (stated.get("global_quant_config") or {}).get("input_tensors")
-    is_e5m2 = "e5m2" in str(inputs)
+    is_dynamic = stated.get("activation_scheme") == "dynamic"
     return Config(
         frozenset((int(rows), int(columns)) for rows, columns in filter(None, blocks)),
         frozenset(x.get("num_bits", 8) for x in weights if x.get("type") == "int"),
@@ -88,5 +86,13 @@ def parse_config(model: Any, modelopt: Any) -> Config:
         any(isinstance(x, dict) and x.get("model_type") in _CONV1D_MODELS for x in parts),
         model.get("model_type") == "gpt_oss",
         str(file) if (file := model.get("transformers_weights")) else None,
-        is_e5m2 or (stated.get("activation_scheme") == "dynamic" and nibbles != "int4"),
+        _has_other_inputs(stated) or (is_dynamic and nibbles != "int4"),
     )
+
+
+def _has_other_inputs(stated: Any) -> bool:
+    """Than E4M3, as AMD's Quark or compressed-tensors says."""
+    groups = (stated.get("config_groups") or {}).values()
+    kinds = [x.get("input_activations") or {} for x in groups]
+    is_e5m2 = "e5m2" in str((stated.get("global_quant_config") or {}).get("input_tensors"))
+    return is_e5m2 or any(x.get("type") == "int" and not x.get("dynamic") for x in kinds)

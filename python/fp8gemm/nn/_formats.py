@@ -25,6 +25,7 @@ from fp8gemm.nn import _four_bit
 from fp8gemm.nn._blocks import E8M0, find_scaling
 from fp8gemm.nn._checkpoint import (
     COMFY_FORMAT,
+    DEQUANTISE,
     INPUT_SCALE_NAMES,
     SCALE_NAMES,
     SCALES,
@@ -99,7 +100,7 @@ def find_scales(prefix: str, tensors: State) -> str | None:
             raise ArgumentError(
                 f"{prefix}{name} is E4M3, so this is NVFP4, whose groups of 16 are too short for "
                 "Hopper's FP8 instructions; use an MXFP4, INT4 or FP8 release of the model, or "
-                "dequantise the weight and pass it alone"
+                + DEQUANTISE
             )
     # A lone number called "scale" could be anything.
     usable = [x for x in names if x in SCALE_NAMES and (x != "scale" or tensors[x].ndim >= 2)]
@@ -114,10 +115,7 @@ def find_scales(prefix: str, tensors: State) -> str | None:
 
 
 def _unsupported(cause: str) -> ArgumentError:
-    return ArgumentError(
-        f"{cause}, in a format that the layers lack; dequantise the weight, fold any smoothing of "
-        "its input into its columns, and pass it alone"
-    )
+    return ArgumentError(f"{cause}, in a format that the layers lack; {DEQUANTISE}")
 
 
 def fp8_scales(name: str, shape: Sequence[int], scales: Tensor, config: Config) -> Tensor:

@@ -11,7 +11,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from fp8gemm.errors import ScalingWarning
-from fp8gemm.nn._checkpoint import State, scale_names, split_key
+from fp8gemm.nn._checkpoint import DEQUANTISE, State, scale_names, split_key
 from fp8gemm.nn._exact import ExactParameters
 
 _Names = list[str]
@@ -89,7 +89,7 @@ def _check_plain_layers(children: dict[str, Any], state: State, prefix: str, *_:
             if lost := [x for x in dropped if is_narrow or name in x]:
                 warnings.warn(
                     f"{stem}{name} is quantised, but its layer was not converted, and drops "
-                    f"{stem}{lost[0]}; dequantise that weight, and pass it alone",
+                    f"{stem}{lost[0]}; {DEQUANTISE}",
                     ScalingWarning,
                     stacklevel=1,
                 )

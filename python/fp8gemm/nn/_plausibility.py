@@ -32,7 +32,8 @@ def check_is_not_foreign(name: str, weight: Tensor) -> None:
     if type(weight).dequantize is not Tensor.dequantize:
         raise ArgumentError(
             f"{name} is of type {type(weight).__name__}, which another library has quantised; "
-            "pass its dequantize(), or leave this layer as it is"
+            "pass its dequantize(), times any scale that smooths its input, such as act_pre_scale, "
+            "or leave this layer as it is"
         )
 
 

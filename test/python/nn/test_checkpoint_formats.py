@@ -241,6 +241,7 @@ def test_w4afp8_checkpoints_have_fp8_layers_too(tmp_path):
     [
         (torch.float8_e5m2, {}),
         (torch.float8_e4m3fn, {"global_quant_config": {"input_tensors": {"dtype": "fp8_e5m2"}}}),
+        (torch.float8_e4m3fn, {"config_groups": {"0": {"input_activations": {"type": "int"}}}}),
         (torch.float8_e4m3fn, {"activation_scheme": "dynamic"}),
     ],
 )
