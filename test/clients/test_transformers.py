@@ -416,3 +416,31 @@ def test_a_loaded_model_is_not_initialised_again(tmp_path, kind):
     expected = (model := load(tmp_path))(PROMPT).logits
     model.post_init()
     assert torch.equal(model(PROMPT).logits, expected)
+
+
+def test_a_stale_copy_in_a_pickled_shard_is_refused(tmp_path):
+    twin = write(tmp_path, "dense", "blocks")
+    file = tmp_path / "model.safetensors"
+    state = {x: y.clone() for x, y in load_file(file).items()}
+    file.unlink()
+    name, last = "model.layers.0.mlp.up_proj.weight_scale_inv", "model.norm.weight"
+    files = dict.fromkeys(state, "1.bin") | {last: "2.bin"}
+    index = json.dumps({"metadata": {}, "weight_map": files})
+    (tmp_path / "pytorch_model.bin.index.json").write_text(index)
+    torch.save(state, tmp_path / "1.bin")
+    torch.save({last: state[last]}, tmp_path / "2.bin")
+    assert_follows(load(tmp_path), twin)
+    torch.save({last: state[last], name: state[name] * 2}, tmp_path / "2.bin")
+    with pytest.raises(fp8gemm.ArgumentError, match=f"{name} differs between"):
+        load(tmp_path)
+
+
+def test_experts_that_are_stored_as_bytes_are_not_sent_to_transformers(tmp_path):
+    write(tmp_path, "experts", "rows")
+    file = tmp_path / "model.safetensors"
+    state = {x: y.clone() for x, y in load_file(file).items()}
+    as_bytes = {x: y.view(torch.uint8) for x, y in state.items() if y.itemsize == 1}
+    save_file(state | as_bytes, file)
+    with pytest.raises(fp8gemm.ArgumentError, match=r"cannot run .*experts.*; .*view") as said:
+        load(tmp_path)
+    assert "without enable()" not in str(said.value)

@@ -62,7 +62,9 @@ def check_copies_agree(files: Sequence[Path]) -> None:
         and (index := files[0].with_name(f"{stem}.safetensors.index{dot}{variant}.json")).exists()
     ):
         files = [*files, *filter(Path.exists, sorted(set(_read_index(index).values())))]
-    shards = {file: _open(file)[0] for file in files}
+    if len(files) < 2:
+        return
+    shards = {x: _Pickle(x) if x.suffix == ".bin" else _open(x)[0] for x in files}
     holders = collections.defaultdict(list)
     for file, shard in shards.items():
         for key in shard.keys():  # noqa: SIM118
@@ -71,6 +73,15 @@ def check_copies_agree(files: Sequence[Path]) -> None:
         if len(found) > 1:
             advice = "delete the stale file, or the stale copy from it"
             _read_copies(key, {file: shards[file] for file in found}, advice)
+
+
+class _Pickle(dict[str, Tensor]):
+    """A shard from `torch.save`, read as one of safetensors is."""
+
+    def __init__(self, file: Path) -> None:
+        super().__init__(torch.load(file, "cpu", weights_only=True, mmap=True))
+
+    get_tensor = dict.__getitem__
 
 
 class _Checkpoint:

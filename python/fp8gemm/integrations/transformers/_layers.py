@@ -58,9 +58,11 @@ def replace_layers(model: Any, why_plain: str, has_halves: bool) -> None:
             _replace(model, name, config, why_plain)
             count += 1
         except ArgumentError as error:
-            reason = str(error).partition(";")[0]
+            reason, _, advice = str(error).partition("; ")
             if is_reserved(module):
-                raise ArgumentError(f"fp8gemm cannot run {name}: {reason}; {_WAY_OUT}") from error
+                # transformers may misread what we refuse, so the error's own advice comes first.
+                message = f"fp8gemm cannot run {name}: {reason}; {advice or _WAY_OUT}"
+                raise ArgumentError(message) from error
             left[reason].append(name)
     rest = f", and leaves to transformers {summary(left)}" if left else ""
     logger.log(logging.WARNING if left else logging.INFO, "fp8gemm runs %d layers%s", count, rest)

@@ -74,8 +74,7 @@ class _Quantizer:
     def preprocess_model(self, model: Any, *args: Any, **kwargs: Any) -> Any:
         if self._is_ours:
             # transformers takes each tensor from the last shard that has it, whatever the index.
-            files = map(Path, kwargs.get("checkpoint_files") or ())
-            check_copies_agree([file for file in files if file.suffix == ".safetensors"])
+            check_copies_agree(list(map(Path, kwargs.get("checkpoint_files") or ())))
         return self._theirs.preprocess_model(model, *args, **kwargs)
 
     def get_new_dtype(self, converter: Any, param: Any, dtype: torch.dtype | None) -> Any:
