@@ -37,12 +37,16 @@ class Array:
         dtype: Takes the bits for another type of the same size, such as "float8_e4m3fn" for bytes.
     """
 
+    # Whether another library has taken it for a stream that our calls do not wait for.
+    _is_lent_to_a_stream = False
+
     def __init__(self, array: Tensor, dtype: object = None) -> None:
         self._memory: Memory
         # Whether work on it is ordered by CuPy's current stream. Otherwise each call waits.
         self._follows_cupy: bool
         if isinstance(array, Array):
             self._memory, self._follows_cupy = array._memory, array._follows_cupy
+            self._is_lent_to_a_stream = array._is_lent_to_a_stream
         else:
             is_copy = False
             if is_torch_tensor(array):
@@ -123,8 +127,10 @@ class Array:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("an fp8gemm.Array is only shared; numpy() copies it to the host")
         ours = stream_of(self.device, self._follows_cupy)
-        if self._follows_cupy and stream != -1 and (stream or 1) != (ours or 1):
-            wait(self.device, ours)
+        if stream != -1 and (stream or 1) != (ours or 1):
+            self._is_lent_to_a_stream = True
+            if self._follows_cupy:
+                wait(self.device, ours)
         return dlpack.lend(self._memory, max_version)
 
     def __repr__(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -131,6 +132,12 @@ def adopt(name: str, value: Any) -> Any:
             f"{name} is of type {type(value).__name__}, but must be a torch.Tensor or a DLPack "
             "array; convert it with torch.as_tensor() or numpy.asarray(), and if it is written, "
             "take the result from that"
+        )
+    if is_written and isinstance(value, Array) and value._is_lent_to_a_stream:
+        warnings.warn(
+            f"{name} has been shared with another stream, as JAX's from_dlpack does, and may be "
+            "overwritten before that has read it; omit out, or first wait for all that reads it",
+            stacklevel=1,
         )
     try:
         return Array(value)

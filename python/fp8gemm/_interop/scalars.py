@@ -78,7 +78,9 @@ class _Pool:
             return None
         if self._memory is None or (place := next(self._places)) >= _KEPT_VALUES:
             return None
-        return sys.modules["torch"].from_dlpack(self._memory)[place]
+        # It may be filled again in any mode.
+        with (torch := sys.modules["torch"]).inference_mode(False):
+            return torch.from_dlpack(self._memory)[place]
 
     @functools.cached_property
     def _memory(self) -> arrays.Array | None:

@@ -60,6 +60,11 @@ class PairedWeights(ExactParameters):
             x is None or (x.shape, x.dtype) != (new.shape, new.dtype)
             for x, new in zip(old, incoming.values(), strict=True)
         ):
+            if self._checked_weights and device.type == "cuda":
+                warn_caller(
+                    "a frozen layer that has run is loaded in another format, and so has new "
+                    "parameters; capture any CUDA graph that holds it again"
+                )
             for name, new in incoming.items():
                 empty = torch.empty(new.shape, dtype=new.dtype, device=device)
                 setattr(self, name, Parameter(empty, requires_grad=False))

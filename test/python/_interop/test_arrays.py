@@ -211,3 +211,15 @@ def test_a_deep_copy_has_memory_of_its_own(device):
 def test_a_masked_array_is_refused():
     with pytest.raises(fp8gemm.ArgumentError, match=r"x is a masked array.* pass x\.filled"):
         fp8gemm.quantize(np.ma.masked_greater(np.ones((2, 128), np.float32), 0))
+
+
+@pytest.mark.filterwarnings("error:out has been shared")
+def test_an_out_that_another_stream_may_be_reading_warns(device):
+    ones = fp8gemm.Array(torch.ones(1, 16, device=device).to(torch.float8_e4m3fn))
+    scale = fp8gemm.Array(torch.ones((), device=device))
+    out = fp8gemm.matmul(ones, scale, ones, scale)
+    torch.from_dlpack(out)
+    fp8gemm.matmul(ones, scale, ones, scale, out=out)
+    out.__dlpack__(stream=0x7000)
+    with pytest.warns(UserWarning, match="out has been shared with another stream"):
+        fp8gemm.matmul(ones, scale, ones, scale, out=out)

@@ -110,3 +110,11 @@ def test_one_element_may_have_any_rank(device, name, shape):
         inputs = inputs._replace(b_scales=half)
     for _ in range(2):
         assert torch.equal(run(case, inputs, alpha=half, b_scaling=None), expected)
+
+
+def test_a_value_from_inference_mode_can_be_filled_again(device, multiply):
+    beside = torch.empty(0, device=device)
+    with torch.inference_mode():
+        scalars.scalar_beside(beside, 3.0)
+    assert scalars.scalar_beside(beside, 3.0).fill_(3.0) == 3
+    assert multiply(3.0).item() == 48

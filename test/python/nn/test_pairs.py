@@ -224,3 +224,14 @@ def test_memory_that_held_the_scales_is_not_taken_for_old_ones(tmp_path, monkeyp
     monkeypatch.setattr(torch, "empty_like", reusing)
     layer = Fp8Linear.from_safetensors(tmp_path)
     assert torch.equal(layer.weight_scale_inv, state["weight_scale_inv"])
+
+
+@pytest.mark.gpu
+@pytest.mark.filterwarnings("error:a frozen layer that has run")
+def test_another_format_warns_that_graphs_are_stale(device):
+    layer = Fp8Linear(256, 16, bias=False, device=device).freeze()
+    layer(torch.ones(2, 256, device=device))
+    layer.load_state_dict({"weight": torch.randn(16, 256)})
+    data, scales = fp8gemm.quantize(torch.randn(16, 256, device=device), "row")
+    with pytest.warns(UserWarning, match="capture any CUDA graph that holds it again"):
+        layer.load_state_dict({"weight": data, "weight_scale_inv": scales})
