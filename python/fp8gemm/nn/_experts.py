@@ -126,6 +126,7 @@ class Fp8Experts(PairedWeights):
     def _take(self, state: State, config: Config) -> None:
         """Freezes with these tensors in the place of its own."""
         projections = [self._read("", index, state, config) for index in (0, 1)]
+        self._warn_of_stale_graphs(projections[0].weight.device)
         for name, stored in zip(self.layout.names, projections, strict=True):
             assert stored.scales is not None
             setattr(self, name, Parameter(stored.weight, requires_grad=False))

@@ -60,14 +60,18 @@ class PairedWeights(ExactParameters):
             x is None or (x.shape, x.dtype) != (new.shape, new.dtype)
             for x, new in zip(old, incoming.values(), strict=True)
         ):
-            if self._checked_weights and device.type == "cuda":
-                warn_caller(
-                    "a frozen layer that has run is loaded in another format, and so has new "
-                    "parameters; capture any CUDA graph that holds it again"
-                )
+            self._warn_of_stale_graphs(device)
             for name, new in incoming.items():
                 empty = torch.empty(new.shape, dtype=new.dtype, device=device)
                 setattr(self, name, Parameter(empty, requires_grad=False))
+
+    def _warn_of_stale_graphs(self, device: torch.device) -> None:
+        """Before its parameters are replaced."""
+        if self._checked_weights and device.type == "cuda":
+            warn_caller(
+                "a layer that has run takes on another format, and so has new parameters; capture "
+                "any CUDA graph that holds it again"
+            )
 
     def _has_stale_scales(self) -> bool:
         return any(_is_stale(*map(self._stored, names)) for names in self._pairs())

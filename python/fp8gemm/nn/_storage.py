@@ -296,6 +296,8 @@ class WeightStorage(PairedWeights):
 
     def _hold(self, state: State) -> None:
         """Makes these the frozen weight and its scales, without copying them."""
+        if state[SCALES] is not self._stored(SCALES):
+            self._warn_of_stale_graphs(state["weight"].device)
         # The scales come last, since they make the layer frozen.
         for field in ("weight", INPUT_SCALE, SCALES):
             if field in state and state[field] is not self._stored(field):

@@ -227,7 +227,7 @@ def test_memory_that_held_the_scales_is_not_taken_for_old_ones(tmp_path, monkeyp
 
 
 @pytest.mark.gpu
-@pytest.mark.filterwarnings("error:a frozen layer that has run")
+@pytest.mark.filterwarnings("error:a layer that has run")
 def test_another_format_warns_that_graphs_are_stale(device):
     layer = Fp8Linear(256, 16, bias=False, device=device).freeze()
     layer(torch.ones(2, 256, device=device))
@@ -235,3 +235,17 @@ def test_another_format_warns_that_graphs_are_stale(device):
     data, scales = fp8gemm.quantize(torch.randn(16, 256, device=device), "row")
     with pytest.warns(UserWarning, match="capture any CUDA graph that holds it again"):
         layer.load_state_dict({"weight": data, "weight_scale_inv": scales})
+
+
+@pytest.mark.gpu
+@pytest.mark.filterwarnings("error:a layer that has run")
+def test_so_do_freezing_and_widening(device):
+    x, master = torch.ones(2, 256, device=device), Fp8Linear(256, 64, bias=False, device=device)
+    narrow = copy.deepcopy(master).freeze()
+    data, scales = fp8gemm.quantize(master.weight.detach(), "32x32")
+    narrow.load_state_dict({"weight": data, "weight_scale_inv": scales})
+    for layer, change in ((master, master.freeze), (narrow, narrow.widen_blocks)):
+        layer(x)
+        with pytest.warns(UserWarning, match="capture any CUDA graph that holds it again"):
+            change()
+        change()
