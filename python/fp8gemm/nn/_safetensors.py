@@ -55,13 +55,9 @@ def read_layers(
 
 def check_copies_agree(files: Sequence[Path]) -> None:
     """For a loader that reads all of every file, and prefers a whole one to the index beside it."""
-    # That of model.fp8.safetensors is model.safetensors.index.fp8.json.
-    stem, dot, variant = files[0].stem.partition(".") if len(files) == 1 else ("", "", "")
-    if (
-        stem
-        and (index := files[0].with_name(f"{stem}.safetensors.index{dot}{variant}.json")).exists()
-    ):
-        files = [*files, *filter(Path.exists, sorted(set(_read_index(index).values())))]
+    if len(files) == 1:
+        listed = {x for index in _indexes_of(files[0]) for x in _read_index(index).values()}
+        files = [*files, *filter(Path.exists, sorted(listed))]
     if len(files) < 2:
         return
     shards = {x: _Pickle(x) if x.suffix == ".bin" else _open(x)[0] for x in files}
@@ -73,6 +69,13 @@ def check_copies_agree(files: Sequence[Path]) -> None:
         if len(found) > 1:
             advice = "delete the stale file, or the stale copy from it"
             _read_copies(key, {file: shards[file] for file in found}, advice)
+
+
+def _indexes_of(whole: Path) -> list[Path]:
+    """That of a variant, such as model.fp8.safetensors, is model.safetensors.index.fp8.json."""
+    stem, dot, variant = whole.stem.partition(".")
+    names = {f"{whole.name}.index.json", f"{stem}.safetensors.index{dot}{variant}.json"}
+    return [index for index in map(whole.with_name, names) if index.exists()]
 
 
 class _Pickle(dict[str, Tensor]):

@@ -8,6 +8,7 @@ from torch import nn
 
 import fp8gemm
 from fp8gemm.nn import Fp8GroupedLinear, Fp8Linear
+from fp8gemm.nn._safetensors import check_copies_agree
 
 
 def test_experts_are_joined_and_stacked_across_shards(tmp_path):
@@ -193,3 +194,11 @@ def test_the_index_may_lie_above_the_shard_that_is_named(tmp_path):
     save_shards(tmp_path, {"parts/1": a, "parts/2": bias}, index)
     layer = Fp8Linear.from_safetensors(tmp_path / "parts/1.safetensors", "a")
     assert torch.equal(layer.bias, bias["a.bias"])
+
+
+def test_a_dot_in_a_files_name_does_not_hide_its_index(tmp_path):
+    new = stored("a.")
+    save_shards(tmp_path, {"qwen2.5": stored("a."), "1": new}, dict.fromkeys(new, "1"))
+    (tmp_path / "model.safetensors.index.json").rename(tmp_path / "qwen2.5.safetensors.index.json")
+    with pytest.raises(fp8gemm.ArgumentError, match="differs between"):
+        check_copies_agree([tmp_path / "qwen2.5.safetensors"])
