@@ -102,7 +102,8 @@ static LLVM::LLVMFuncOp createKernel(LaunchT launch, ValueRange parameters) {
 
 /// Constants are copied into the body. The rest that it uses is returned.
 template <typename LaunchT>
-static FailureOr<SmallVector<Value>> collectParameters(LaunchT launch) {
+static FailureOr<SmallVector<Value>> collectParameters(LaunchT launch,
+                                                       IRMapping &inside) {
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(launch.getRegion(), captured);
   auto builder = OpBuilder::atBlockBegin(launch.getBody());
@@ -111,8 +112,7 @@ static FailureOr<SmallVector<Value>> collectParameters(LaunchT launch) {
     Operation *op = value.getDefiningOp();
     Type type = value.getType();
     if (op && op->hasTrait<OpTrait::ConstantLike>())
-      replaceAllUsesInRegionWith(value, builder.clone(*op)->getResult(0),
-                                 launch.getRegion());
+      builder.clone(*op, inside);
     else if (type.isSignlessInteger(32) || type.isSignlessInteger(64) ||
              isa_and_nonnull<AddressOp, CounterOp, TensorMapOp>(op))
       parameters.push_back(value);
@@ -142,7 +142,8 @@ static LogicalResult outline(LaunchT launch, SymbolTableCollection &symbols) {
   });
   if (leftOver.wasInterrupted())
     return failure();
-  FailureOr<SmallVector<Value>> parameters = collectParameters(launch);
+  IRMapping inside;
+  FailureOr<SmallVector<Value>> parameters = collectParameters(launch, inside);
   if (failed(parameters))
     return failure();
 
@@ -161,8 +162,12 @@ static LogicalResult outline(LaunchT launch, SymbolTableCollection &symbols) {
       value = UnrealizedConversionCastOp::create(emitter, parameter.getType(),
                                                  value)
                   .getResult(0);
-    replaceAllUsesInRegionWith(parameter, value, launch.getRegion());
+    inside.map(parameter, value);
   }
+  // Not by each value's uses, of which every other launch has its share.
+  visitUsedValuesDefinedAbove(launch->getRegions(), [&](OpOperand *use) {
+    use->set(inside.lookup(use->get()));
+  });
   Value shared = memref::GetGlobalOp::create(
       emitter, getSharedMemoryType(launch.getContext()), kSharedMemoryName);
   launch.walk([&](SharedMemoryOp op) {

@@ -49,7 +49,7 @@ static void prefetchTensorMaps(LaunchOp launch, int64_t thread) {
   });
 }
 
-static LogicalResult lowerRoles(LaunchOp launch) {
+static LogicalResult lowerRoles(LaunchOp launch, bool isInChain) {
   auto roles = llvm::to_vector(launch.getOps<RoleOp>());
   auto consumer = llvm::find_if(roles, std::mem_fn(&RoleOp::isConsumer));
   std::rotate(roles.begin(), consumer, std::next(consumer));
@@ -76,8 +76,7 @@ static LogicalResult lowerRoles(LaunchOp launch) {
   // CTAs that start early go wherever there is room, and then lie unevenly.
   // That pays only in a chain of launches that was planned for it.
   if (!prefetches)
-    awaitPreviousKernel(emitter, /*admitsNext=*/contains<DependentOp>(
-                            launch->getParentOfType<func::FuncOp>()));
+    awaitPreviousKernel(emitter, /*admitsNext=*/isInChain);
 
   RegisterSplit registers = RegisterSplit::get(launch);
   auto reallocate = [&](int64_t count, NVVM::SetMaxRegisterAction action) {
@@ -109,6 +108,10 @@ static LogicalResult lowerRoles(LaunchOp launch) {
 
 namespace {
 struct LowerRoles : fp8gemm::impl::LowerRolesBase<LowerRoles> {
-  LogicalResult runStep() override { return lowerEach<LaunchOp>(lowerRoles); }
+  LogicalResult runStep() override {
+    bool isInChain = contains<DependentOp>(getOperation());
+    return lowerEach<LaunchOp>(
+        [&](LaunchOp launch) { return lowerRoles(launch, isInChain); });
+  }
 };
 } // namespace
