@@ -73,6 +73,19 @@ bool hasPolynomial(StringRef name) {
   return llvm::is_contained(kPolynomials, name);
 }
 
+/// torch-mlir spells `exp2`, a norm's squares and its root as powers.
+static bool isSimplePower(math::PowFOp op) {
+  APFloat constant(0.0);
+  if (matchPattern(op.getLhs(), m_ConstantFloat(&constant)) &&
+      constant.isExactlyValue(2))
+    return true;
+  if (!matchPattern(op.getRhs(), m_ConstantFloat(&constant)))
+    return false;
+  double power = constant.convertToDouble();
+  return std::abs(power) == 0.5 ||
+         (constant.isInteger() && power >= 0 && power <= INT32_MAX);
+}
+
 bool isExpanded(Operation *op) {
   if (!isa_and_nonnull<math::MathDialect>(op->getDialect()) ||
       hasInstructions(op) || listElementTypes(op).front().isF64())
@@ -81,10 +94,8 @@ bool isExpanded(Operation *op) {
   if (APInt power; isa<math::FPowIOp>(op))
     return matchPattern(op->getOperand(1), m_ConstantInt(&power)) &&
            power.isNonNegative();
-  // This is how torch-mlir spells `exp2`.
-  if (APFloat base(0.0); isa<math::PowFOp>(op))
-    return matchPattern(op->getOperand(0), m_ConstantFloat(&base)) &&
-           base.isExactlyValue(2);
+  if (auto power = dyn_cast<math::PowFOp>(op))
+    return isSimplePower(power);
   return isa<math::ClampFOp, math::ExpOp>(op) ||
          hasPolynomial(op->getName().getStringRef());
 }

@@ -225,6 +225,65 @@ def test_constants_views_and_four_dimensions(device):
     assert len(json.loads(function.artifact)["launches"]) == 1
 
 
+@pytest.mark.parametrize("dimension", [0, 1])
+@pytest.mark.parametrize("size", ["3", "?"])
+def test_a_long_concatenation(device, dimension, size):
+    count, piece = 70, f"tensor<{size}x{size}xf32>"
+    sizes = [size, size]
+    sizes[dimension] = "?" if size == "?" else str(3 * count)
+    whole = f"tensor<{sizes[0]}x{sizes[1]}xf32>"
+    # Every other piece is computed, from the one before it.
+    sums = "\n".join(
+        f"%p{i + 2} = linalg.add ins(%p{i}, %y : !t, !t) outs(%y : !t) -> !t"
+        for i in range(0, count - 2, 2)
+    )
+    pieces = ", ".join("%y" if i % 2 else f"%p{i}" for i in range(count))
+    function = fp8gemm.compile(f"""!t = {piece}
+    func.func @main(%p0: !t, %y: !t) -> {whole} {{
+      {sums}
+      %all = tensor.concat dim({dimension}) {pieces} : ({", ".join(["!t"] * count)}) -> {whole}
+      return %all : {whole}
+    }}""")
+    x, y = integers(2, 3, 3, device=device)
+    expected = torch.cat([y if i % 2 else x + i // 2 * y for i in range(count)], dimension)
+    assert torch.equal(function(x, y), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "literal", "value"),
+    [("bf16", "-1.5", -1.5), ("f8E4M3FN", "448.0", 448), ("i64", "-7", -7)],
+)
+def test_a_splat_that_is_returned_is_not_stored(device, name, literal, value):
+    function = fp8gemm.compile(f"""!t = tensor<30x100x{name}>
+    func.func @main(%x: tensor<4xf32>) -> !t {{
+      %splat = arith.constant dense<{literal}> : !t
+      return %splat : !t
+    }}""")
+    assert function(torch.ones(4, device=device)).float().tolist() == [[value] * 100] * 30
+    assert not json.loads(function.artifact).get("intermediates")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, BF16], ids=str)
+@pytest.mark.parametrize("power", [0.0, 1.0, 2.0, 3.0, 0.5, -0.5])
+def test_a_constant_power(device, dtype, power):
+    name = NAMES[dtype]
+    function = fp8gemm.compile(f"""!t = tensor<9x{name}>
+    func.func @main(%x: !t) -> !t {{
+      %power = arith.constant {power} : {name}
+      %y = linalg.map ins(%x : !t) outs(%x : !t) (%in: {name}, %unused: {name}) {{
+        %0 = math.powf %in, %power : {name}
+        linalg.yield %0 : {name}
+      }}
+      return %y : !t
+    }}""")
+    x = torch.tensor([0, -0.0, 0.25, 4, -4, 2**-20, torch.inf, -torch.inf, torch.nan], dtype=dtype)
+    # With a tensor as its exponent, PyTorch's power is C's.
+    expected = torch.pow(x.double(), torch.full((9,), power).double()).to(device, dtype)
+    actual = function(x.to(device))
+    torch.testing.assert_close(actual, expected, rtol=2**-18, atol=0, equal_nan=True)
+    assert actual[1].signbit() == expected[1].signbit()
+
+
 def test_padding_concatenation_and_gathering(device):
     function = fp8gemm.compile(f"""{MAPS}
     func.func @main(%x: tensor<3x20xf32>, %rows: tensor<4xi32>, %fill: tensor<f32>)

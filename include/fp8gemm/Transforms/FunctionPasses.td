@@ -41,7 +41,8 @@ def SimplifyLinalg : Fp8gemm_FunctionPass<"simplify-linalg"> {
   let description = [{
     Each linalg op will be a launch. So chains of elementwise ops are fused.
     `tensor.pad`, `concat`, `generate` and
-    `reshape` become linalg ops and views. An assertion within a linalg op is dropped,
+    `reshape` become linalg ops and views. A `concat` of more than 32 pieces is built in
+    parts, which are then copied. An assertion within a linalg op is dropped,
     since a kernel cannot report it.
   }];
   let options = [
@@ -64,8 +65,8 @@ def PlaceResults : Fp8gemm_FunctionPass<"place-results"> {
   let summary = "Makes each result an argument, or the whole of a buffer of its own";
   let description = [{
     The launch plan turns such a buffer into an output, which the caller supplies. Any
-    other result is copied into one. Copies become `linalg.copy`, for `expand-linalg`, and
-    affine arithmetic on sizes becomes `arith`.
+    other result is copied into one. Copies become `linalg.copy`, for `expand-linalg`, or
+    `linalg.fill` if the source is a splat. Affine arithmetic on sizes becomes `arith`.
   }];
 }
 

@@ -67,16 +67,34 @@ static bool isSameView(Value x, Value y) {
                         nullptr, OperationEquivalence::IgnoreLocations));
 }
 
+/// The one value of a constant, if it has only one.
+static TypedAttr findSplat(Value memref) {
+  auto constant = skipReshapes(memref).getDefiningOp<memref::GetGlobalOp>();
+  if (!constant)
+    return nullptr;
+  auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
+      constant, constant.getNameAttr());
+  auto splat =
+      dyn_cast_or_null<SplatElementsAttr>(global.getConstantInitValue());
+  return splat && splat.getElementType().isIntOrFloat()
+             ? splat.getSplatValue<TypedAttr>()
+             : nullptr;
+}
+
 static void convertCopy(memref::CopyOp copy) {
   // `expand-copy` has a kernel for these.
   if (copy.getSource().getDefiningOp<GatherRowsOp>() ||
       !isa<MemRefType>(copy.getSource().getType()) ||
       !isa<MemRefType>(copy.getTarget().getType()))
     return;
-  OpBuilder builder(copy);
-  if (!isSameView(copy.getSource(), copy.getTarget()))
-    linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(),
-                           copy.getTarget());
+  ImplicitLocOpBuilder builder(copy.getLoc(), copy);
+  // The artifact would hold every element.
+  if (TypedAttr splat = findSplat(copy.getSource()))
+    linalg::FillOp::create(
+        builder, arith::ConstantOp::create(builder, splat).getResult(),
+        copy.getTarget());
+  else if (!isSameView(copy.getSource(), copy.getTarget()))
+    linalg::CopyOp::create(builder, copy.getSource(), copy.getTarget());
   copy.erase();
 }
 

@@ -125,6 +125,33 @@ static LogicalResult expandReshape(tensor::ReshapeOp op,
   return success();
 }
 
+/// Bufferization takes cubic time in the number of writes to one tensor.
+constexpr size_t kMaxPiecesInPlace = 32;
+
+/// As insertions, so that each piece can be computed in its place.
+static LogicalResult expandConcat(tensor::ConcatOp op,
+                                  PatternRewriter &rewriter) {
+  if (op.getInputs().size() > kMaxPiecesInPlace)
+    return failure();
+  rewriter.replaceOp(op, *op.decomposeOperation(rewriter));
+  return success();
+}
+
+/// A longer one is put together in parts, which are then copied.
+static void splitConcat(tensor::ConcatOp op) {
+  IRRewriter rewriter(op);
+  SmallVector<Value> parts;
+  for (ValueRange rest = op.getInputs(); !rest.empty();) {
+    ValueRange pieces = rest.take_front(kMaxPiecesInPlace);
+    rest = rest.drop_front(pieces.size());
+    auto part =
+        tensor::ConcatOp::create(rewriter, op.getLoc(), op.getDim(), pieces);
+    parts.push_back(part.decomposeOperation(rewriter)->front());
+    part.erase();
+  }
+  op.getInputsMutable().assign(parts);
+}
+
 /// Reads the source of a reshape that only adds dimensions of size 1, so that
 /// its producer can fuse. Upstream's patterns do not take a source of rank 0.
 static LogicalResult skipUnitDimensions(linalg::GenericOp op,
@@ -203,12 +230,12 @@ struct SimplifyLinalg : fp8gemm::impl::SimplifyLinalgBase<SimplifyLinalg> {
     RewritePatternSet patterns(context);
     patterns.add(sinkScalars)
         .add(skipUnitDimensions)
+        .add(expandConcat)
         .add(expandGenerate)
         .add(expandReshape);
     if (!forHost)
       patterns.add(dropAssertion);
     linalg::populateDecomposePadPatterns(patterns);
-    tensor::populateDecomposeTensorConcatPatterns(patterns);
     linalg::populateLinalgNamedOpsGeneralizationPatterns(patterns);
     linalg::populateElementwiseOpsFusionPatterns(patterns, shouldFuse);
     linalg::populateFoldReshapeOpsByExpansionPatterns(patterns,
@@ -219,6 +246,7 @@ struct SimplifyLinalg : fp8gemm::impl::SimplifyLinalgBase<SimplifyLinalg> {
     memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
     // What is not yet as simple as it could be is still right.
     std::ignore = applyPatternsGreedily(function, std::move(patterns));
+    function.walk(splitConcat);
   }
 };
 } // namespace

@@ -25,6 +25,14 @@ static Value getConstant(ImplicitLocOpBuilder &builder, Value like,
                                      APFloat(value));
 }
 
+static Value getWholeConstant(ImplicitLocOpBuilder &builder, Value like,
+                              int64_t value) {
+  Type type = builder.getI32Type();
+  if (auto shaped = dyn_cast<ShapedType>(like.getType()))
+    type = shaped.clone(type);
+  return createScalarOrSplatConstant(builder, builder.getLoc(), type, value);
+}
+
 static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   if (!getElementTypeOrSelf(op.getType()).isF32())
     return failure();
@@ -36,9 +44,39 @@ static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// `isExpanded` has seen that the base is 2.
+/// Unlike a root, a power takes -0 for 0, and -inf for inf.
+static Value getRadicand(ImplicitLocOpBuilder &builder, Value x) {
+  Value isZeroOrInfinite =
+      arith::CmpFOp::create(builder, arith::CmpFPredicate::OEQ, x,
+                            arith::AddFOp::create(builder, x, x));
+  return arith::SelectOp::create(builder, isZeroOrInfinite,
+                                 math::AbsFOp::create(builder, x), x);
+}
+
+/// `isExpanded` has seen that it is one of these.
 static LogicalResult expandPower(math::PowFOp op, PatternRewriter &rewriter) {
-  rewriter.replaceOpWithNewOp<math::Exp2Op>(op, op.getRhs(), op.getFastmath());
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+  Value x = op.getLhs();
+  arith::FastMathFlags flags = op.getFastmath();
+  APFloat constant(0.0);
+  if (matchPattern(x, m_ConstantFloat(&constant)) &&
+      constant.isExactlyValue(2)) {
+    rewriter.replaceOpWithNewOp<math::Exp2Op>(op, op.getRhs(), flags);
+    return success();
+  }
+  if (!matchPattern(op.getRhs(), m_ConstantFloat(&constant)))
+    return failure();
+  double power = constant.convertToDouble();
+  if (power == 0.5)
+    rewriter.replaceOpWithNewOp<math::SqrtOp>(op, getRadicand(builder, x),
+                                              flags);
+  else if (power == -0.5)
+    rewriter.replaceOpWithNewOp<math::RsqrtOp>(op, getRadicand(builder, x),
+                                               flags);
+  else
+    rewriter.replaceOpWithNewOp<math::FPowIOp>(
+        op, x, getWholeConstant(builder, x, static_cast<int64_t>(power)),
+        flags);
   return success();
 }
 

@@ -33,6 +33,8 @@ BODIES = [
     "%r = arith.divf %x, %y fastmath<afn> : f32",
     "%p = math.absf %y : f32  %n = arith.negf %p : f32  %r = math.clampf %x to [%n, %p] : f32",
     "%i = arith.constant 3 : i32  %r = math.fpowi %x, %i : f32, i32",
+    *(f"%c = arith.constant {c} : f32  %r = math.powf %x, %c : f32" for c in (0.5, -0.5, 2.0, 3.0)),
+    "%c = arith.constant 2.0 : f32  %r = math.powf %c, %x : f32",
     "%i = arith.fptosi %x : f32 to i32  %r = arith.sitofp %i : i32 to f32",
     "%c = arith.cmpf ult, %x, %y : f32  %r = arith.uitofp %c : i1 to f32",
     "%l = math.log %x : f32  %c = math.isnan %l : f32  %r = arith.select %c, %y, %l : f32",

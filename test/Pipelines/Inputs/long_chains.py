@@ -17,6 +17,13 @@ kind, count = sys.argv[1], int(sys.argv[2])
 print("!t = tensor<64xf32>")
 if kind == "flat":
     print(function("@flat", SQUARE, count))
+elif kind == "concat":
+    pieces, types = (", ".join([x] * count) for x in ("%x", "!t"))
+    print(
+        f"func.func @concat(%x: !t) -> tensor<?xf32> {{\n"
+        f"%all = tensor.concat dim(0) {pieces} : ({types}) -> tensor<?xf32>\n"
+        "return %all : tensor<?xf32>\n}"
+    )
 elif kind == "body":
     body = "".join(f"%v{i + 1} = math.tanh %v{i} : f32\n" for i in range(count))
     step = (

@@ -31,3 +31,13 @@ func.func @in_place(%x: memref<?xf32>, %n: index) {
   memref.copy %0, %1 : memref<?xf32, strided<[1]>> to memref<?xf32, strided<[1]>>
   return
 }
+
+memref.global "private" constant @halves : memref<8xf32> = dense<0.5>
+
+// CHECK-LABEL: @splat
+//       CHECK: %[[HALF:.*]] = arith.constant 5.0
+//  CHECK-NEXT: linalg.fill ins(%[[HALF]]
+func.func @splat() -> memref<8xf32> {
+  %0 = memref.get_global @halves : memref<8xf32>
+  return %0 : memref<8xf32>
+}

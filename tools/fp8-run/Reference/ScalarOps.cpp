@@ -70,6 +70,7 @@ static const Table &getNumberOps() {
       {"math.exp", {1, OF(std::exp(x)), kRelative, kQuick}},
       {"math.exp2", {1, OF(std::exp2(x)), kRelative, kQuick}},
       {"math.fpowi", {2, OF(std::pow(x, y)), kRelative, kQuick}},
+      {"math.powf", {2, OF(std::pow(x, y)), kRelative, kQuick}},
       {"math.expm1", {1, OF(std::expm1(x)), kAbsolute, kQuickAbsolute}},
       {"math.log", {1, OF(std::log(x)), kAbsolute, kQuickAbsolute}},
       {"math.log2", {1, OF(std::log2(x)), kAbsolute, kQuickAbsolute}},
