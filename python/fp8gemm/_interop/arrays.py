@@ -37,19 +37,22 @@ class Array:
         dtype: Takes the bits for another type of the same size, such as "float8_e4m3fn" for bytes.
     """
 
-    # Whether another library has taken it for a stream that our calls do not wait for.
-    _is_lent_to_a_stream = False
+    # Whether PyTorch may be writing it, on its current stream.
+    _follows_torch = False
 
     def __init__(self, array: Tensor, dtype: object = None) -> None:
         self._memory: Memory
         # Whether work on it is ordered by CuPy's current stream. Otherwise each call waits.
         self._follows_cupy: bool
+        # The streams that it was lent to, which our calls do not wait for. Its views share this.
+        self._borrowers: set[int | None] = set()
         if isinstance(array, Array):
-            self._memory, self._follows_cupy = array._memory, array._follows_cupy
-            self._is_lent_to_a_stream = array._is_lent_to_a_stream
+            vars(self).update(vars(array))
+            self._await_torch()
         else:
             is_copy = False
             if is_torch_tensor(array):
+                self._follows_torch = True
                 tensor: Any = array
                 array, is_copy = plain_tensor("array", tensor), tensor.is_neg()
             library = type(array).__module__.partition(".")[0]
@@ -71,6 +74,10 @@ class Array:
     def _is_copy_of(self, array: Tensor) -> bool:
         """Not every producer flags its copies. While one lives, another must lie elsewhere."""
         return 0 not in self.shape and _borrow(array, False).address != self.data_ptr()
+
+    def _await_torch(self) -> None:
+        if self._follows_torch and self.device.kind == "cuda":
+            sys.modules["torch"].cuda.current_stream(self.device.ordinal).synchronize()
 
     # These have PyTorch's names, so that a call reads both kinds of tensor alike.
 
@@ -128,7 +135,7 @@ class Array:
             raise BufferError("an fp8gemm.Array is only shared; numpy() copies it to the host")
         ours = stream_of(self.device, self._follows_cupy)
         if stream != -1 and (stream or 1) != (ours or 1):
-            self._is_lent_to_a_stream = True
+            self._borrowers.add(stream)
             if self._follows_cupy:
                 wait(self.device, ours)
         return dlpack.lend(self._memory, max_version)
@@ -168,7 +175,7 @@ def allocate(shape: Shape, strides: Shape, dtype: str, location: Location, cupy:
         weakref.finalize(owner, capi.library().fp8gemmDeviceFree, device, address).atexit = False
     array = Array.__new__(Array)
     array._memory = Memory(address, shape, strides, dtype, location, True, owner)
-    array._follows_cupy = cupy
+    array._follows_cupy, array._borrowers = cupy, set()
     return array
 
 
@@ -217,6 +224,7 @@ def _view_bits(staging: NDArray[Any], array: Array, offset: int) -> NDArray[Any]
 def _read_bits(array: Array) -> NDArray[Any]:
     import numpy
 
+    array._await_torch()
     reach = byte_range(array.shape, array.stride(), array.dtype)
     staging = numpy.empty(len(reach), numpy.uint8)
     stream = stream_of(array.device, array._follows_cupy)

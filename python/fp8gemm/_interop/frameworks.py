@@ -133,7 +133,7 @@ def adopt(name: str, value: Any) -> Any:
             "array; convert it with torch.as_tensor() or numpy.asarray(), and if it is written, "
             "take the result from that"
         )
-    if is_written and isinstance(value, Array) and value._is_lent_to_a_stream:
+    if is_written and isinstance(value, Array) and value._borrowers:
         warnings.warn(
             f"{name} has been shared with another stream, as JAX's from_dlpack does, and may be "
             "overwritten before that has read it; omit out, or first wait for all that reads it",

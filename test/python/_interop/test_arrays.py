@@ -220,6 +220,24 @@ def test_an_out_that_another_stream_may_be_reading_warns(device):
     out = fp8gemm.matmul(ones, scale, ones, scale)
     torch.from_dlpack(out)
     fp8gemm.matmul(ones, scale, ones, scale, out=out)
-    out.__dlpack__(stream=0x7000)
+    fp8gemm.Array(out).__dlpack__(stream=0x7000)
     with pytest.warns(UserWarning, match="out has been shared with another stream"):
         fp8gemm.matmul(ones, scale, ones, scale, out=out)
+
+
+@pytest.mark.gpu
+def test_a_view_of_a_tensor_waits_for_pytorchs_stream(device):
+    ones = fp8gemm.Array(torch.ones(1, 16, device=device).to(torch.float8_e4m3fn))
+    scale = torch.ones((), device=device)
+    view = fp8gemm.Array(scale)
+    out = fp8gemm.matmul(ones, view, ones, view)
+    readers = (
+        view.numpy,
+        lambda: (fp8gemm.matmul(ones, view, ones, view, out=out).numpy() / 16) ** 0.5,
+    )
+    with torch.cuda.stream(torch.cuda.Stream()):
+        # The first fill may load its kernel, which waits.
+        for value, read in enumerate(readers * 2, 2):
+            torch.cuda._sleep(100_000_000)
+            scale.fill_(value)
+            assert read().item() == value
