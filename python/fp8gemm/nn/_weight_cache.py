@@ -50,9 +50,13 @@ def find_cached(weight: Tensor) -> tuple[Tensor, ...] | None:
     stream = torch.cuda.current_stream(weight.device) if weight.is_cuda else None
     state = weight._version, weight.data_ptr(), stream, torch.is_inference_mode_enabled()
     if weight not in cache or cache[weight][0] != state:
-        cache[weight] = state, fp8gemm.quantize_both(weight, WEIGHT_SCALING)
-    both: tuple[Tensor, ...] = cache[weight][1]
-    return both
+        both = fp8gemm.quantize_both(weight, WEIGHT_SCALING)
+        cache[weight] = state, both, stream and stream.record_event()
+    _, both, written = cache[weight]
+    if stream is not None:
+        # The driver may have given an external stream's handle to another.
+        stream.wait_event(written)
+    return tuple(both)
 
 
 def _is_capturing(weight: Tensor) -> bool:

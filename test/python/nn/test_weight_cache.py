@@ -140,3 +140,22 @@ def test_a_constant_that_inductor_folds_during_a_warm_up_is_real(device):
         fp8gemm.warm_up([lambda: compiled(x)], progress=False)
         assert torch.equal(compiled(x), layer(x))
     torch.compiler.reset()
+
+
+@pytest.mark.gpu
+def test_a_stream_with_an_earlier_ones_handle_waits_for_the_copy(layer, monkeypatch):
+    first, second = torch.cuda.Stream(), torch.cuda.Stream()
+    monkeypatch.setattr(torch.cuda.Stream, "__eq__", lambda *_: True)
+    x = torch.ones(8, 48).to(layer.weight)
+    # The first round loads kernels and allocates, which waits.
+    for _ in range(2):
+        with torch.no_grad(), cached_weights():
+            expected = -layer(x)
+            layer.weight.neg_()
+            torch.cuda.synchronize()
+            with torch.cuda.stream(first):
+                torch.cuda._sleep(200_000_000)
+                layer(x)
+            with torch.cuda.stream(second):
+                assert torch.equal(layer(x), expected)
+            torch.cuda.synchronize()
