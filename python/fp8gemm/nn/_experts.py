@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
-from torch.nn import Parameter
 
 from fp8gemm.errors import ArgumentError
 from fp8gemm.nn._autograd import output_type
@@ -126,11 +125,9 @@ class Fp8Experts(PairedWeights):
     def _take(self, state: State, config: Config) -> None:
         """Freezes with these tensors in the place of its own."""
         projections = [self._read("", index, state, config) for index in (0, 1)]
-        self._warn_of_stale_graphs(projections[0].weight.device)
         for name, stored in zip(self.layout.names, projections, strict=True):
             assert stored.scales is not None
-            setattr(self, name, Parameter(stored.weight, requires_grad=False))
-            setattr(self, f"{name}_scale_inv", Parameter(stored.scales, requires_grad=False))
+            self._replace_parameters({name: stored.weight, f"{name}_scale_inv": stored.scales})
         if self.layout.interleaved:
             self.register_buffer(_IS_SORTED, _true(projections[0].weight))
         self._seal_pairs()

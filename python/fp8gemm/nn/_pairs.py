@@ -60,18 +60,27 @@ class PairedWeights(ExactParameters):
             x is None or (x.shape, x.dtype) != (new.shape, new.dtype)
             for x, new in zip(old, incoming.values(), strict=True)
         ):
-            self._warn_of_stale_graphs(device)
-            for name, new in incoming.items():
-                empty = torch.empty(new.shape, dtype=new.dtype, device=device)
-                setattr(self, name, Parameter(empty, requires_grad=False))
+            self._replace_parameters(
+                {
+                    x: torch.empty(new.shape, dtype=new.dtype, device=device)
+                    for x, new in incoming.items()
+                }
+            )
 
-    def _warn_of_stale_graphs(self, device: torch.device) -> None:
-        """Before its parameters are replaced."""
-        if self._checked_weights and device.type == "cuda":
+    def _replace_parameters(self, tensors: State) -> None:
+        """With frozen ones, in this order, and without copying them."""
+        if self._has_run and any(x.is_cuda for x in tensors.values()):
             warn_caller(
                 "a layer that has run takes on another format, and so has new parameters; capture "
                 "any CUDA graph that holds it again"
             )
+        for name, x in tensors.items():
+            setattr(self, name, Parameter(unguarded(x).detach(), requires_grad=False))
+
+    @property
+    def _has_run(self) -> bool:
+        """The first call checks the weight."""
+        return bool(self._checked_weights)
 
     def _has_stale_scales(self) -> bool:
         return any(_is_stale(*map(self._stored, names)) for names in self._pairs())

@@ -172,7 +172,8 @@ class WeightStorage(PairedWeights):
         data, scales, error = widen_blocks(
             unguarded(self._stored("weight")), self._stored(SCALES), scaling
         )
-        self._hold({"weight": data, SCALES: scales})
+        if scales is not self._stored(SCALES):
+            self._hold({"weight": data, SCALES: scales})
         return error
 
     def _pairs(self) -> list[tuple[str, str]]:
@@ -296,14 +297,9 @@ class WeightStorage(PairedWeights):
 
     def _hold(self, state: State) -> None:
         """Makes these the frozen weight and its scales, without copying them."""
-        if state[SCALES] is not self._stored(SCALES):
-            self._warn_of_stale_graphs(state["weight"].device)
         # The scales come last, since they make the layer frozen.
-        for field in ("weight", INPUT_SCALE, SCALES):
-            if field in state and state[field] is not self._stored(field):
-                setattr(
-                    self, field, Parameter(unguarded(state[field]).detach(), requires_grad=False)
-                )
+        fields = (x for x in ("weight", INPUT_SCALE, SCALES) if x in state)
+        self._replace_parameters({x: state[x] for x in fields if state[x] is not self._stored(x)})
         self._seal_pairs()
 
     @classmethod
