@@ -28,7 +28,10 @@ std::optional<std::string>
 mlir::fp8gemm::translateToBase64(memref::GetGlobalOp constant) {
   auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
       constant, constant.getNameAttr());
-  auto values = dyn_cast_or_null<ElementsAttr>(global.getConstantInitValue());
+  if (!global.getConstant())
+    return std::nullopt;
+  // `getConstantInitValue` crashes on one that is uninitialised.
+  auto values = dyn_cast_or_null<ElementsAttr>(global.getInitialValueAttr());
   if (auto flags = dyn_cast_or_null<DenseElementsAttr>(values);
       flags && flags.getElementType().isInteger(1))
     values =

@@ -10,6 +10,7 @@
 // RUN: fp8-compile %t/views.mlir --m 8 | sed 's/AAAAQA==/AAAA/' | not fp8-run - --no-check --device=emulator 2>&1 | FileCheck %s --check-prefix=SHORT
 // RUN: fp8-compile %t/views.mlir --m 8 | sed 's/AAAAQA==/A A/' | not fp8-run - --no-check 2>&1 | FileCheck %s --check-prefix=BASE64
 // RUN: not fp8-compile %t/elided.mlir 2>&1 | FileCheck %s --check-prefix=ELIDED
+// RUN: not fp8-compile %t/uninitialised.mlir 2>&1 | FileCheck %s --check-prefix=ELIDED
 // RUN: not fp8-compile %t/four.mlir 2>&1 | FileCheck %s --check-prefix=FOUR
 // RUN: seq -s, -f '%%%%x%%g: tensor<f32>' 65 | sed 's/.*/func.func @many(&) { return }/' | not fp8-compile - --emit=signature 2>&1 | FileCheck %s --check-prefix=MANY
 
@@ -92,4 +93,12 @@ func.func @elided() -> tensor<8xf32> {
 func.func @four(%x: tensor<?x?x2x2xf32>) -> tensor<?x?x2x2xf32> {
   %0 = linalg.negf ins(%x : tensor<?x?x2x2xf32>) outs(%x : tensor<?x?x2x2xf32>) -> tensor<?x?x2x2xf32>
   return %0 : tensor<?x?x2x2xf32>
+}
+
+//--- uninitialised.mlir
+memref.global "private" constant @nothing : memref<4xf32> = uninitialized
+func.func @copy(%x: memref<4xf32>) {
+  %0 = memref.get_global @nothing : memref<4xf32>
+  memref.copy %0, %x : memref<4xf32> to memref<4xf32>
+  return
 }

@@ -284,6 +284,54 @@ def test_a_constant_power(device, dtype, power):
     assert actual[1].signbit() == expected[1].signbit()
 
 
+def test_a_high_power_is_rounded_once(device):
+    function = fp8gemm.compile("""!t = tensor<16xbf16>
+    func.func @main(%x: !t) -> !t {
+      %power = arith.constant 100 : i32
+      %y = linalg.map ins(%x : !t) outs(%x : !t) (%in: bf16, %unused: bf16) {
+        %0 = math.fpowi %in, %power : bf16, i32
+        linalg.yield %0 : bf16
+      }
+      return %y : !t
+    }""")
+    x = torch.linspace(0.9, 1.1, 16, dtype=BF16, device=device)
+    torch.testing.assert_close(function(x).double(), x.double() ** 100, rtol=2**-8 + 2**-17, atol=0)
+
+
+def test_the_pieces_of_a_long_concatenation_need_no_memory_of_their_own(device):
+    count = 130
+    sums = "\n".join(
+        f"%e{i} = tensor.empty(%m) : !t  %c{i} = arith.constant {i}.0 : f32\n"
+        f"%p{i} = linalg.fill ins(%c{i} : f32) outs(%e{i} : !t) -> !t"
+        for i in range(count)
+    )
+    pieces, types = ", ".join(f"%p{i}" for i in range(count)), ", ".join(["!t"] * count)
+    function = fp8gemm.compile(f"""!t = tensor<?x1xf32>
+    func.func @main(%x: !t) -> tensor<?x{count}xf32> {{
+      %zero = arith.constant 0 : index
+      %m = tensor.dim %x, %zero : !t
+      {sums}
+      %all = tensor.concat dim(1) {pieces} : ({types}) -> tensor<?x{count}xf32>
+      return %all : tensor<?x{count}xf32>
+    }}""")
+    assert function(torch.ones(3, 1, device=device)).tolist() == [list(range(count))] * 3
+
+
+def test_a_sum_of_more_tensors_than_a_kernel_takes(device):
+    count = 40
+    sums = "\n".join(
+        f"%s{i + 1} = linalg.add ins(%s{i}, %x{i} : !t, !t) outs(%s0 : !t) -> !t"
+        for i in range(count)
+    )
+    function = fp8gemm.compile(f"""!t = tensor<?x?x?xf32>
+    func.func @main(%s0: !t, {", ".join(f"%x{i}: !t" for i in range(count))}) -> !t {{
+      {sums}
+      return %s{count} : !t
+    }}""")
+    x = integers(count + 1, 2, 3, 4, device=device)
+    assert torch.equal(function(*x), x.sum(0))
+
+
 def test_padding_concatenation_and_gathering(device):
     function = fp8gemm.compile(f"""{MAPS}
     func.func @main(%x: tensor<3x20xf32>, %rows: tensor<4xi32>, %fill: tensor<f32>)

@@ -69,14 +69,18 @@ static bool isSameView(Value x, Value y) {
 
 /// The one value of a constant, if it has only one.
 static TypedAttr findSplat(Value memref) {
-  auto constant = skipReshapes(memref).getDefiningOp<memref::GetGlobalOp>();
+  memref = skipReshapes(memref);
+  if (auto slice = memref.getDefiningOp<memref::SubViewOp>())
+    return findSplat(slice.getSource());
+  auto constant = memref.getDefiningOp<memref::GetGlobalOp>();
   if (!constant)
     return nullptr;
   auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
       constant, constant.getNameAttr());
   auto splat =
-      dyn_cast_or_null<SplatElementsAttr>(global.getConstantInitValue());
-  return splat && splat.getElementType().isIntOrFloat()
+      dyn_cast_or_null<SplatElementsAttr>(global.getInitialValueAttr());
+  return splat && global.getConstant() &&
+                 splat.getElementType().isSignlessIntOrFloat()
              ? splat.getSplatValue<TypedAttr>()
              : nullptr;
 }

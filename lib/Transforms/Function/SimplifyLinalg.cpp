@@ -1,5 +1,6 @@
 // Turns what raising has left into as few linalg ops as it can.
 
+#include "fp8gemm-c/Runtime.h"
 #include "fp8gemm/Dialect/IR/Level0.h"
 #include "fp8gemm/Support/Rewriting.h"
 #include "fp8gemm/Transforms/FunctionPasses.h"
@@ -191,10 +192,25 @@ static bool hasShortBody(Operation *op) {
   return !generic || llvm::hasNItemsOrLess(*generic.getBody(), kMaxFusedOps);
 }
 
+/// Each tensor that the fused kernel takes costs it an address, its strides,
+/// and the length of its rows if that is dynamic.
+static bool fitsParameters(linalg::GenericOp producer, Operation *consumer) {
+  constexpr int64_t kForSizes = 8;
+  SmallPtrSet<Value, 16> operands(llvm::from_range, consumer->getOperands());
+  operands.insert_range(producer.getInputs());
+  int64_t parameters = kForSizes;
+  for (Value operand : operands)
+    if (auto tensor = dyn_cast<RankedTensorType>(operand.getType());
+        tensor && operand.getDefiningOp() != producer)
+      parameters += 1 + tensor.getRank() + !tensor.hasStaticShape();
+  return parameters <= FP8GEMM_MAX_PARAMETERS;
+}
+
 /// Nothing is computed twice, unless it only repeats or converts fewer values.
 static bool shouldFuse(OpOperand *use) {
   auto producer = use->get().getDefiningOp<linalg::GenericOp>();
   return producer && hasShortBody(producer) && hasShortBody(use->getOwner()) &&
+         fitsParameters(producer, use->getOwner()) &&
          isMemoryEffectFree(producer) &&
          (producer->hasOneUse() ||
           llvm::hasSingleElement(producer.getBody()->getOperations()));
@@ -246,7 +262,14 @@ struct SimplifyLinalg : fp8gemm::impl::SimplifyLinalgBase<SimplifyLinalg> {
     memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
     // What is not yet as simple as it could be is still right.
     std::ignore = applyPatternsGreedily(function, std::move(patterns));
+    if (!contains<tensor::ConcatOp>(function))
+      return;
+
     function.walk(splitConcat);
+    // A piece can be computed in its place only if its size is known before.
+    RewritePatternSet sizes(context);
+    memref::populateResolveRankedShapedTypeResultDimsPatterns(sizes);
+    std::ignore = applyPatternsGreedily(function, std::move(sizes));
   }
 };
 } // namespace

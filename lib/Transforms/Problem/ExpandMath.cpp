@@ -25,12 +25,9 @@ static Value getConstant(ImplicitLocOpBuilder &builder, Value like,
                                      APFloat(value));
 }
 
-static Value getWholeConstant(ImplicitLocOpBuilder &builder, Value like,
-                              int64_t value) {
-  Type type = builder.getI32Type();
-  if (auto shaped = dyn_cast<ShapedType>(like.getType()))
-    type = shaped.clone(type);
-  return createScalarOrSplatConstant(builder, builder.getLoc(), type, value);
+static Type withElements(Type type, Type element) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  return shaped ? shaped.clone(element) : element;
 }
 
 static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
@@ -75,8 +72,28 @@ static LogicalResult expandPower(math::PowFOp op, PatternRewriter &rewriter) {
                                                flags);
   else
     rewriter.replaceOpWithNewOp<math::FPowIOp>(
-        op, x, getWholeConstant(builder, x, static_cast<int64_t>(power)),
+        op, x,
+        createScalarOrSplatConstant(
+            builder, op.getLoc(),
+            withElements(op.getType(), builder.getI32Type()),
+            static_cast<int64_t>(power)),
         flags);
+  return success();
+}
+
+/// Each product's rounding would be raised to the rest of the power. Up to a
+/// cube they are kept, as PyTorch keeps them.
+static LogicalResult widenPower(math::FPowIOp op, PatternRewriter &rewriter) {
+  APInt power;
+  if (getElementTypeOrSelf(op.getType()).isF32() ||
+      !matchPattern(op.getRhs(), m_ConstantInt(&power)) || power.ule(3))
+    return failure();
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+  Value x = arith::ExtFOp::create(
+      builder, withElements(op.getType(), builder.getF32Type()), op.getLhs());
+  rewriter.replaceOpWithNewOp<arith::TruncFOp>(
+      op, op.getType(),
+      math::FPowIOp::create(builder, x, op.getRhs(), op.getFastmath()));
   return success();
 }
 
@@ -149,6 +166,7 @@ struct ExpandMath : fp8gemm::impl::ExpandMathBase<ExpandMath> {
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExp)
         .add(expandPower)
+        .add(widenPower, /*benefit=*/2)
         .add(expandClamp)
         .add(expandFastErf, /*benefit=*/2);
     populateMathF32ExpansionPatterns(patterns, [](StringRef name) {

@@ -37,7 +37,8 @@ memref.global "private" constant @halves : memref<8xf32> = dense<0.5>
 // CHECK-LABEL: @splat
 //       CHECK: %[[HALF:.*]] = arith.constant 5.0
 //  CHECK-NEXT: linalg.fill ins(%[[HALF]]
-func.func @splat() -> memref<8xf32> {
+func.func @splat() -> memref<4xf32, strided<[2]>> {
   %0 = memref.get_global @halves : memref<8xf32>
-  return %0 : memref<8xf32>
+  %1 = memref.subview %0[0] [4] [2] : memref<8xf32> to memref<4xf32, strided<[2]>>
+  return %1 : memref<4xf32, strided<[2]>>
 }
