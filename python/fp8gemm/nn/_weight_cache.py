@@ -23,8 +23,9 @@ _caches: list[WeakIdKeyDictionary] = []
 def cached_weights() -> Iterator[None]:
     """Within this block, a layer quantises its weight again only after it has changed.
 
-    It sees changes in place and the steps of any `torch.optim.Optimizer`, but no other change
-    through `weight.data` or a shared buffer. The copies take two bytes for each weight.
+    It sees what `weight._version` counts and the steps of any `torch.optim.Optimizer`, but no other
+    write through `weight.data` or a shared buffer, or by a collective. The copies take two bytes
+    for each weight.
     """
     _caches.append(WeakIdKeyDictionary())
     try:
