@@ -153,6 +153,11 @@ FP8GEMM_API Fp8gemmError *fp8gemmDeviceCopy(Fp8gemmDevice *device, void *to,
                                             const void *from, size_t size,
                                             void *stream);
 
+/* Copies from the host at once. It waits for no other work, and neither joins
+ * nor disturbs a capture. Whatever is queued later, on any stream, sees it. */
+FP8GEMM_API Fp8gemmError *fp8gemmDeviceWrite(Fp8gemmDevice *device, void *to,
+                                             const void *from, size_t size);
+
 /* Measures the GPU time of the work queued between its start and its stop. The
  * emulator has no timer. */
 typedef struct Fp8gemmTimer Fp8gemmTimer;

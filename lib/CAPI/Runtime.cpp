@@ -202,6 +202,15 @@ Fp8gemmError *fp8gemmDeviceCopy(Fp8gemmDevice *device, void *to,
   });
 }
 
+Fp8gemmError *fp8gemmDeviceWrite(Fp8gemmDevice *device, void *to,
+                                 const void *from, size_t size) {
+  return catchErrors([&] {
+    if (size != 0)
+      require(device, "device")
+          ->device->write(require(to, "to"), require(from, "from"), size);
+  });
+}
+
 Fp8gemmError *fp8gemmTimerCreate(Fp8gemmDevice *device, Fp8gemmTimer **timer) {
   return catchErrors([&] {
     require(timer, "timer");

@@ -163,15 +163,24 @@ public:
   void copy(void *to, const void *from, size_t size, void *stream) override {
     StreamScope scope(*context, stream);
     refuseCapture(stream, "cannot wait for a copy while the stream is being "
-                          "captured; check groups outside the CUDA graph");
+                          "captured; put numbers on the device and check "
+                          "groups outside the CUDA graph");
+    RelaxedCaptureScope relaxed(driver);
     driver.check(driver.copyAsync(toAddress(to), toAddress(from), size, stream),
                  "copy memory");
     driver.check(driver.synchronizeStream(stream), "finish the stream's work");
   }
 
+  void write(void *to, const void *from, size_t size) override {
+    runApart(*context, "copy memory", [&](Stream stream) {
+      return driver.copyAsync(toAddress(to), toAddress(from), size, stream);
+    });
+  }
+
   void synchronize(void *stream) override {
     StreamScope scope(*context, stream);
     refuseCapture(stream, "cannot wait for a stream that is being captured");
+    RelaxedCaptureScope relaxed(driver);
     driver.check(driver.synchronizeStream(stream), "finish the stream's work");
   }
 

@@ -1,10 +1,11 @@
-// The context in which to queue work on a caller's stream.
+// How to queue work on a caller's stream, or apart from it.
 
 #ifndef FP8GEMM_LIB_RUNTIME_CUDASTREAMS_H
 #define FP8GEMM_LIB_RUNTIME_CUDASTREAMS_H
 
 #include "CudaContext.h"
 
+#include <memory>
 #include <optional>
 
 namespace fp8gemm::runtime::cuda {
@@ -30,6 +31,22 @@ private:
   std::optional<PrimaryContext::Scope> primary;
   bool isFromOtherContext = false;
 };
+
+/// Runs what `enqueue` queues on a new stream, which neither joins a capture
+/// nor waits for the caller's work. `action` names it in errors.
+template <typename Enqueue>
+void runApart(const PrimaryContext &context, const char *action,
+              Enqueue enqueue) {
+  const Driver &driver = context.getDriver();
+  PrimaryContext::Scope scope(context);
+  RelaxedCaptureScope relaxed(driver);
+  Stream stream = nullptr;
+  driver.check(driver.createStream(&stream, kStreamNonBlocking),
+               "create a stream");
+  std::unique_ptr<void, Result (*)(Stream)> owner(stream, driver.destroyStream);
+  driver.check(enqueue(stream), action);
+  driver.check(driver.synchronizeStream(stream), action);
+}
 
 } // namespace fp8gemm::runtime::cuda
 

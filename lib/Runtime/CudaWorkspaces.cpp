@@ -122,16 +122,9 @@ Address Workspaces::addSlab() {
   Address slab = 0;
   driver.check(driver.allocate(&slab, kSlabBytes), "allocate workspaces");
   slabs.push_back(slab);
-
-  // A stream of our own neither joins a capture nor waits for the caller's
-  // work.
-  Stream stream = nullptr;
-  driver.check(driver.createStream(&stream, kStreamNonBlocking),
-               "create a stream");
-  std::unique_ptr<void, Result (*)(Stream)> owner(stream, driver.destroyStream);
-  driver.check(driver.fillAsync(slab, 0, kSlabBytes, stream),
-               "clear workspaces");
-  driver.check(driver.synchronizeStream(stream), "clear workspaces");
+  runApart(context, "clear workspaces", [&](Stream stream) {
+    return driver.fillAsync(slab, 0, kSlabBytes, stream);
+  });
   return slab;
 }
 

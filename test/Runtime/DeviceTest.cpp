@@ -119,6 +119,15 @@ TEST_F(DeviceTest, AllocatesDuringACapture) {
   fp8gemmDeviceFree(device.get(), memory);
 }
 
+TEST_F(DeviceTest, WritesDuringACapture) {
+  Owned<Fp8gemmDevice> device = open();
+  std::array<char, 4> memory = {};
+  driver.capturing = true;
+  check(fp8gemmDeviceWrite(device.get(), memory.data(), "abc", 4));
+  EXPECT_STREQ(memory.data(), "abc");
+  EXPECT_EQ(driver.waits, 0);
+}
+
 TEST_F(DeviceTest, Times) {
   Owned<Fp8gemmTimer> timer =
       create<Fp8gemmTimer>(fp8gemmTimerCreate, open().get());

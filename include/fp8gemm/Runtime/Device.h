@@ -123,6 +123,11 @@ public:
   virtual unsigned getStreamSmCount(void *stream) const { return getSmCount(); }
   /// As `#fp8gemm.target` counts it, or 0 if the device is no GPU.
   virtual unsigned getBandwidth() const { return 0; }
+  /// Copies from the host, apart from any stream's work, and waits for that
+  /// alone.
+  virtual void write(void *to, const void *from, size_t size) {
+    copy(to, from, size, nullptr);
+  }
 };
 
 } // namespace fp8gemm::runtime

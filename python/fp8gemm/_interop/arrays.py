@@ -37,25 +37,24 @@ class Array:
         dtype: Takes the bits for another type of the same size, such as "float8_e4m3fn" for bytes.
     """
 
-    # Whether PyTorch may be writing it, on its current stream.
-    _follows_torch = False
+    # The library whose memory it is a view of.
+    _lender: str | None = None
 
     def __init__(self, array: Tensor, dtype: object = None) -> None:
         self._memory: Memory
-        # Whether work on it is ordered by CuPy's current stream. Otherwise each call waits.
-        self._follows_cupy: bool
         # The streams that it was lent to, which our calls do not wait for. Its views share this.
         self._borrowers: set[int | None] = set()
+        # Whether work on it is ordered by CuPy's current stream. Otherwise each call waits.
+        self._follows_cupy: bool
         if isinstance(array, Array):
             vars(self).update(vars(array))
             self._await_torch()
         else:
             is_copy = False
             if is_torch_tensor(array):
-                self._follows_torch = True
                 tensor: Any = array
                 array, is_copy = plain_tensor("array", tensor), tensor.is_neg()
-            library = type(array).__module__.partition(".")[0]
+            self._lender = library = _library_of(array)
             self._follows_cupy = library == "cupy"
             self._memory = _borrow(array, self._follows_cupy)
             # JAX's arrays are immutable, but its capsules do not say so.
@@ -75,9 +74,12 @@ class Array:
         """Not every producer flags its copies. While one lives, another must lie elsewhere."""
         return 0 not in self.shape and _borrow(array, False).address != self.data_ptr()
 
-    def _await_torch(self) -> None:
-        if self._follows_torch and self.device.kind == "cuda":
-            sys.modules["torch"].cuda.current_stream(self.device.ordinal).synchronize()
+    def _await_torch(self, reader: int | None = None) -> None:
+        """A view may outlive many writes on PyTorch's stream, which `reader` would not see."""
+        if self._lender == "torch" and self.device.kind == "cuda":
+            writer = sys.modules["torch"].cuda.current_stream(self.device.ordinal)
+            if (writer.cuda_stream or 1) != (reader or 1):
+                writer.synchronize()
 
     # These have PyTorch's names, so that a call reads both kinds of tensor alike.
 
@@ -134,14 +136,23 @@ class Array:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("an fp8gemm.Array is only shared; numpy() copies it to the host")
         ours = stream_of(self.device, self._follows_cupy)
+        if stream != -1:
+            self._await_torch(stream)
         if stream != -1 and (stream or 1) != (ours or 1):
             self._borrowers.add(stream)
-            if self._follows_cupy:
+            # Only our stream has been told to wait for the lender's writes.
+            if self._follows_cupy or self._lender:
                 wait(self.device, ours)
         return dlpack.lend(self._memory, max_version)
 
     def __repr__(self) -> str:
         return f"fp8gemm.Array(shape={self.shape}, dtype={self.dtype}, device={self.device})"
+
+
+def _library_of(array: object) -> str:
+    """A subclass of a GPU library's array is on that library's stream."""
+    libraries = [kind.__module__.partition(".")[0] for kind in type(array).__mro__]
+    return next((x for x in libraries if x in ("cupy", "torch")), libraries[0])
 
 
 def stream_of(location: Location, follows_cupy: bool) -> int:
@@ -194,6 +205,17 @@ def write(array: Array, values: Array | float) -> None:
         bits.view(array.dtype)[...] = values.numpy()
     stream = stream_of(array.device, array._follows_cupy)
     _copy(array.device, array.data_ptr(), staging.ctypes.data, staging.size, stream)
+
+
+def write_at_once(location: Location, address: int, value: float) -> None:
+    """In FP32, and apart from any stream."""
+    word = ctypes.c_float(value)
+    copy = address, ctypes.addressof(word), ctypes.sizeof(word)
+    if location.kind == "cuda":
+        device = open_device(Gpu(location.ordinal or 0))
+        capi.check(capi.library().fp8gemmDeviceWrite(device, *copy))
+    else:
+        ctypes.memmove(*copy)
 
 
 def _borrow(array: Any, follows_cupy: bool) -> Memory:

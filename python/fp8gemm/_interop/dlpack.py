@@ -85,6 +85,9 @@ def borrow(array: Any, stream: int) -> Memory:
     tensor, flags = _open(capsule)
     shape = tuple(tensor.shape[: tensor.rank])
     strides = tuple(tensor.strides[: tensor.rank]) if tensor.strides else row_major(shape)
+    # CuPy divides a negative stride's bytes as if they were unsigned.
+    size = max(tensor.bits // 8, 1)
+    strides = tuple(c_int64(stride * size).value // size for stride in strides)
     code = tensor.code, tensor.bits, tensor.lanes
     dtype = _DTYPES.get(code) or str(getattr(array, "dtype", f"DLPack's type {code}"))
     address = (tensor.data or 0) + tensor.byte_offset

@@ -37,7 +37,7 @@ def _fill_new(framework: Framework, value: float) -> Any:
 
 
 class _Pool:
-    """Keeps the first values that a device sees, since each fill is a launch.
+    """Keeps the first values that a device sees, for every stream and graph to read.
 
     A CUDA graph may hold a value's address, so none is ever replaced. The memory is the runtime's,
     as PyTorch's may be from a pool that its owner will empty.
@@ -45,42 +45,22 @@ class _Pool:
 
     def __init__(self, device: Any) -> None:
         self._framework = torch_on(device)
-        self._kept: dict[tuple[int, str], Any] = {}
-        # An event for each fill that may still be to come.
-        self._filling: dict[tuple[int, str], Any] = {}
+        self._kept: dict[str, Any] = {}
         self._places = itertools.count()
 
     def get(self, value: float) -> Any:
-        # Only the stream that filled it is sure to see a value. Unlike ==, hex tells -0 from 0.
-        key = self._framework.stream(), value.hex()
-        tensor = self._kept.get(key)
-        if tensor is None:
-            tensor = self._take_place()
-            if tensor is None:
-                return _fill_new(self._framework, value)
-            self._framework.write(tensor, value)
-            if self._framework.location.kind == "cuda":
-                self._filling[key] = (
-                    sys.modules["torch"].cuda.current_stream(tensor.device).record_event()
-                )
-            self._kept[key] = tensor
-        elif (event := self._filling.get(key)) and not self._framework.is_capturing():
-            # The driver may have given the handle to another stream.
-            if event.query():
-                self._filling.pop(key, None)
-            else:
-                self._framework.write(tensor, value)
-        return tensor
-
-    def _take_place(self) -> Any:
-        # A fill that is captured happens only when its graph runs.
-        if len(self._kept) >= _KEPT_VALUES or self._framework.is_capturing():
-            return None
-        if self._memory is None or (place := next(self._places)) >= _KEPT_VALUES:
-            return None
-        # It may be filled again in any mode.
+        # Unlike ==, hex tells -0 from 0.
+        tensor = self._kept.get(key := value.hex())
+        if tensor is not None:
+            return tensor
+        if (memory := self._memory) is None or (place := next(self._places)) >= _KEPT_VALUES:
+            return _fill_new(self._framework, value)
+        # It may be used in any mode.
         with (torch := sys.modules["torch"]).inference_mode(False):
-            return torch.from_dlpack(self._memory)[place]
+            tensor = torch.from_dlpack(memory)[place]
+        arrays.write_at_once(memory.device, memory.data_ptr() + place * TMA_ALIGNMENT, value)
+        self._kept[key] = tensor
+        return tensor
 
     @functools.cached_property
     def _memory(self) -> arrays.Array | None:

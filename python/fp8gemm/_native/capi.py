@@ -86,6 +86,7 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "fp8gemmDeviceOpenEmulator": (_Handle, [c_int, c_uint64, _NewHandle]),
     "fp8gemmDeviceAllocate": (_Handle, [_Handle, c_size_t, _NewHandle]),
     "fp8gemmDeviceFree": (None, [_Handle, c_void_p]),
+    "fp8gemmDeviceWrite": (_Handle, [_Handle, c_void_p, c_void_p, c_size_t]),
     "fp8gemmDeviceCopy": (_Handle, [_Handle, c_void_p, c_void_p, c_size_t, c_void_p]),
     "fp8gemmDeviceGetSmCount": (c_int, [_Handle]),
     "fp8gemmDeviceGetStreamSmCount": (c_int, [_Handle, c_void_p]),

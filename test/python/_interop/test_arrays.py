@@ -179,7 +179,7 @@ def test_cupy_arrays_use_its_stream_and_its_pool(device, monkeypatch):
         alloc=alloc, get_current_stream=get_current_stream, Device=torch.cuda.device
     )
     monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(cuda=cuda))
-    ndarray = type("ndarray", (Foreign,), {"__module__": "cupy"})
+    ndarray = type("Subclass", (type("ndarray", (Foreign,), {"__module__": "cupy"}),), {})
 
     case = ONE_OF_EACH["dense"]
     inputs = make_inputs(case, "exact", device)
@@ -241,3 +241,30 @@ def test_a_view_of_a_tensor_waits_for_pytorchs_stream(device):
             torch.cuda._sleep(100_000_000)
             scale.fill_(value)
             assert read().item() == value
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", [lambda x: x, Foreign], ids=["tensor", "foreign"])
+def test_whoever_borrows_a_view_waits_for_its_writer(device, kind):
+    x, reader = torch.zeros(4, device=device), torch.cuda.Stream()
+    # The first round loads kernels and allocates, which waits.
+    for value in (1, 2, 3):
+        torch.cuda._sleep(100_000_000)
+        view = fp8gemm.Array(kind(x.fill_(value)))
+        with torch.cuda.stream(reader):
+            assert torch.from_dlpack(view).tolist() == [value] * 4
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        doubled = 2 * torch.from_dlpack(view)
+    graph.replay()
+    assert doubled.tolist() == [6] * 4
+
+
+def test_a_reversed_array_whose_strides_have_wrapped():
+    class LikeCupy(Foreign):
+        def __dlpack__(self, **keywords):
+            capsule = super().__dlpack__(**keywords)
+            dlpack._open(capsule)[0].strides[0] += 2**62
+            return capsule
+
+    x = np.arange(12, dtype=np.float32).reshape(3, 4)[::-1]
+    assert np.array_equal(fp8gemm.Array(LikeCupy(x)).numpy(), x)

@@ -1,7 +1,7 @@
 """A number as `alpha`, which is kept on the device."""
 
-import copy
 import functools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -19,7 +19,7 @@ def multiply(device, monkeypatch):
     monkeypatch.setattr(scalars, "_pool_on", functools.cache(scalars._Pool))
     ones = torch.ones(1, 16, device=device).to(torch.float8_e4m3fn)
     scale = torch.ones((), device=device)
-    return lambda alpha: fp8gemm.matmul(ones, scale, ones, scale, alpha=alpha)
+    return lambda alpha, out=None: fp8gemm.matmul(ones, scale, ones, scale, alpha=alpha, out=out)
 
 
 def test_values_beyond_those_that_are_kept(device, multiply, monkeypatch):
@@ -74,17 +74,40 @@ def test_a_value_that_a_graph_saw_first(multiply):
 
 
 @pytest.mark.gpu
-def test_a_value_that_a_busy_stream_of_the_same_handle_saw_first(device, multiply):
-    pool = scalars._pool_on(device)
-    pool._framework = copy.copy(pool._framework)
-    pool._framework.stream = lambda: 0
-    multiply(2)
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(200_000_000)
+def test_a_new_value_waits_for_no_stream_and_a_graph_sees_it_on_any(multiply):
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    with torch.cuda.stream(stream):
+        multiply(2)
+        torch.cuda.synchronize()
+        torch.cuda._sleep(2_000_000_000)
         multiply(3)
-    assert multiply(3).item() == 48
+        assert not stream.query()
+        graph.capture_begin()
+        captured = multiply(3)
+        graph.capture_end()
+    graph.replay()
+    assert captured.item() == 48
     torch.cuda.synchronize()
+
+
+@pytest.mark.gpu
+def test_a_value_does_not_disturb_another_threads_capture(device, multiply):
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+
+    def on_its_stream(alpha):
+        with torch.cuda.stream(stream):
+            return multiply(alpha, out=out)
+
+    out = multiply(1)
+    torch.cuda.synchronize()
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(on_its_stream, 2).result()
+        with torch.cuda.graph(graph):
+            captured = multiply(5)
+            list(thread.map(on_its_stream, (2, 3)))
+    graph.replay()
+    torch.cuda.synchronize()
+    assert (captured.item(), out.item()) == (80, 48)
 
 
 @pytest.mark.gpu
@@ -110,11 +133,3 @@ def test_one_element_may_have_any_rank(device, name, shape):
         inputs = inputs._replace(b_scales=half)
     for _ in range(2):
         assert torch.equal(run(case, inputs, alpha=half, b_scaling=None), expected)
-
-
-def test_a_value_from_inference_mode_can_be_filled_again(device, multiply):
-    beside = torch.empty(0, device=device)
-    with torch.inference_mode():
-        scalars.scalar_beside(beside, 3.0)
-    assert scalars.scalar_beside(beside, 3.0).fill_(3.0) == 3
-    assert multiply(3.0).item() == 48
