@@ -1,6 +1,7 @@
 """Under `jax.jit`, each op gives the bits that a plain call of it gives."""
 
 import functools
+import re
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,8 @@ import pytest
 from programs import block_weight, f32, fp8, normal, scales
 
 import fp8gemm
+from fp8gemm._dispatch.rehearsal import find_plans
+from fp8gemm._native.devices import Emulator
 from fp8gemm.integrations import jax as ops
 
 K, N = 256, 384
@@ -177,3 +180,13 @@ def test_gradients_beside_a_sharded_call():
     sharded = jax.shard_map(model, mesh=jax.sharding.Mesh(jax.devices("cpu"), ["rows"]), **specs)
     actual, expected = (np.asarray(gradient(x), np.float32) for x in (sharded, model))
     assert np.linalg.norm(actual - expected) < 0.01 * np.linalg.norm(expected)
+
+
+def test_a_workspace_is_large_enough_for_a_gpu():
+    a, scales_ = jnp.ones((256, 512), jnp.float8_e4m3fn), jnp.ones((256, 4))
+    call = functools.partial(ops.grouped_matmul, grouping="k_flat")
+    arguments = a, scales_, a, scales_, jnp.array([128, 384])
+    (size,) = re.findall(r"u8\[(\d+)\]", str(jax.make_jaxpr(call)(*arguments)))[:1]
+    (plan,) = find_plans(lambda: fp8gemm.grouped_matmul(*arguments, grouping="k_flat"))
+    on_h100 = plan.launches[0].workspace(Emulator(sm_count=132, seed=0), plan.framework).size
+    assert int(size) >= on_h100 > 0

@@ -19,6 +19,8 @@ from fp8gemm._native import capi
 from fp8gemm._native.devices import Emulator
 
 _TARGET = "fp8gemm_launch"
+# The arrays have no device yet, and a workspace may grow with the SMs. A whole GH100 has these.
+_LARGEST_DEVICE = Emulator(sm_count=144, seed=0)
 
 
 def register_handlers() -> None:
@@ -70,8 +72,7 @@ def _custom_call(
     read = [slot for slot in slots if slot in buffers]
     written = [slot for slot in slots if slot not in buffers]
     types = [(_buffer_shape(allocated[slot]), allocated[slot].dtype) for slot in written]
-    # The arrays have no device yet, and the size is the same on any.
-    size = launch.workspace(Emulator(sm_count=0, seed=0), plan.framework).size
+    size = launch.workspace(_LARGEST_DEVICE, plan.framework).size
     if size:
         types.append(((size,), "uint8"))
 
