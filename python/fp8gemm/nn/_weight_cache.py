@@ -40,21 +40,22 @@ def find_cached(weight: Tensor) -> tuple[Tensor, ...] | None:
     """`quantize_both(weight)`, or None if nothing may be kept."""
     # A graph would go on reading the copy after the weight had changed, and selective
     # checkpointing needs the same ops in both passes. An inference tensor has no version.
-    if torch.compiler.is_compiling() or not _caches or _is_capturing(weight):
+    if torch.compiler.is_compiling() or not (caches := _caches[:1]) or _is_capturing(weight):
         return None
     if is_in_torch_dispatch_mode() or weight.is_inference():
         return None
     if current_rehearsal():
         # The same kernel is planned, but it writes nothing to keep.
         return tuple(fp8gemm.quantize_both(weight, WEIGHT_SCALING))
-    cache = _caches[0]
+    cache = caches[0]
     stream = torch.cuda.current_stream(weight.device) if weight.is_cuda else None
     state = weight._version, weight.data_ptr(), stream, torch.is_inference_mode_enabled()
-    if weight not in cache or cache[weight][0] != state:
+    # Read once: another thread may put in a copy that is safe only on its own stream.
+    cached_state, both, written = cache.get(weight, (None, (), None))  # type: ignore[no-untyped-call]
+    if cached_state != state:
         both = fp8gemm.quantize_both(weight, WEIGHT_SCALING)
         cache[weight] = state, both, stream and stream.record_event()
-    _, both, written = cache[weight]
-    if stream is not None:
+    elif stream is not None:
         # The driver may have given an external stream's handle to another.
         stream.wait_event(written)
     return tuple(both)
