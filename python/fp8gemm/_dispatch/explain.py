@@ -29,7 +29,8 @@ def explain_all(
 
     `function` is any op of the package, or anything that calls some, such as a model. It runs to
     its end, but the ops launch nothing: they return zeros, and leave `out` as it is. So the
-    tensors may be on any device, "meta" included.
+    tensors may be on any device, "meta" included. A CUDA graph that it captures does get the
+    kernels.
     """
     plans = find_plans(lambda: function(*args, **kwargs))
     return [launch.kernel for plan in plans for launch in plan.launches]

@@ -78,7 +78,10 @@ class Operation:
             plan, arguments = self._find_or_make_plan(options, arguments)
             _, tensors, addresses = _read(self, options, arguments)
         if rehearsal is not None:
-            return rehearsal.stand_in_for(plan, tensors)
+            rehearsal.plans.append(plan)
+            # A graph outlives the rehearsal, and so must hold the kernels.
+            if not plan.framework.is_capturing():
+                return rehearsal.stand_in_for(plan, tensors)
         result = plan.run(tensors, addresses)
         if plan.offered != (device := select_device(plan.location)):
             plan.offered = device

@@ -20,7 +20,6 @@ class Rehearsal:
         self._zeros: list[weakref.ref[Any]] = []
 
     def stand_in_for(self, plan: Plan, tensors: list[Any]) -> Any:
-        self.plans.append(plan)
         results = plan.rehearse(tensors)
         for result in results if isinstance(results, tuple) else [results]:
             if not any(result is x for x in tensors):
@@ -50,7 +49,10 @@ def find_plans(function: Callable[[], object]) -> list[Plan]:
             stack.enter_context(torch.autograd.set_multithreading_enabled(False))
         function()
     if not rehearsal.plans:
-        raise ArgumentError("function made no call of fp8gemm; pass one such as fp8gemm.matmul")
+        raise ArgumentError(
+            "function made no call of fp8gemm, and a CUDA graph's replay is none; pass one such as "
+            "fp8gemm.matmul, or the model as it was before it was compiled or captured"
+        )
     if rehearsal.has_left_zeros():
         gc.collect()
     if rehearsal.has_left_zeros():

@@ -108,6 +108,12 @@ class _Arrays(Framework):
     def write(self, tensor: Any, values: Any) -> None:
         arrays.write(tensor, values)
 
+    def is_capturing(self) -> bool:
+        if not self._cupy:
+            return False
+        stream = sys.modules["cupy"].cuda.get_current_stream(self.location.ordinal)
+        return bool(stream.is_capturing())
+
     def allocator(self, dtype: str) -> Allocator:
         return functools.partial(
             arrays.allocate, dtype=dtype, location=self.location, cupy=self._cupy

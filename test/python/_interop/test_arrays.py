@@ -173,7 +173,10 @@ def test_cupy_arrays_use_its_stream_and_its_pool(device, monkeypatch):
         return types.SimpleNamespace(ptr=memory.data_ptr(), memory=memory)
 
     def get_current_stream(ordinal):
-        return types.SimpleNamespace(ptr=torch.cuda.current_stream(ordinal).cuda_stream)
+        return types.SimpleNamespace(
+            ptr=torch.cuda.current_stream(ordinal).cuda_stream,
+            is_capturing=torch.cuda.is_current_stream_capturing,
+        )
 
     cuda = types.SimpleNamespace(
         alloc=alloc, get_current_stream=get_current_stream, Device=torch.cuda.device
@@ -186,9 +189,10 @@ def test_cupy_arrays_use_its_stream_and_its_pool(device, monkeypatch):
     expected, graph = run(case, inputs), torch.cuda.CUDAGraph()
     # Any other stream, a wait or the driver's allocator would ruin the capture.
     with torch.cuda.graph(graph):
-        result = run(case, wrap(inputs, ndarray))
+        results = [run(case, wrap(inputs, ndarray))]
+        fp8gemm.explain(lambda: results.append(run(case, wrap(inputs, ndarray))))
     graph.replay()
-    assert same_bits(torch.from_dlpack(result), expected)
+    assert all(same_bits(torch.from_dlpack(result), expected) for result in results)
 
     # Among other libraries' arrays, the call must wait for what CuPy's stream still has to write.
     others, late = wrap(inputs, fp8gemm.Array), torch.zeros_like(inputs.a_scales)

@@ -159,3 +159,25 @@ def test_a_stream_with_an_earlier_ones_handle_waits_for_the_copy(layer, monkeypa
             with torch.cuda.stream(second):
                 assert torch.equal(layer(x), expected)
             torch.cuda.synchronize()
+
+
+@pytest.mark.gpu
+@torch.no_grad()
+def test_a_graph_that_is_captured_during_a_warm_up_has_the_kernels(layer):
+    x = torch.ones(8, 48).to(layer.weight)
+    compiled = torch.compile(layer, mode="reduce-overhead")
+    compiled(x)
+    fp8gemm.warm_up([lambda: compiled(x)], progress=False)
+    assert torch.equal(compiled(x), layer(x))
+    torch.compiler.reset()
+
+
+def test_a_thread_gets_its_own_copy_whatever_another_stores(layer, monkeypatch):
+    class Overwritten(dict):
+        def __setitem__(self, weight, entry):
+            super().__setitem__(weight, ("another stream's", (), None))
+
+    expected = step(layer, 8)
+    monkeypatch.setattr("fp8gemm.nn._weight_cache.WeakIdKeyDictionary", Overwritten)
+    with cached_weights():
+        assert all(map(torch.equal, step(layer, 8), expected))
