@@ -155,6 +155,10 @@ def _library_of(array: object) -> str:
     return next((x for x in libraries if x in ("cupy", "torch")), libraries[0])
 
 
+def is_on_cupys_stream(array: object) -> bool:
+    return array._follows_cupy if isinstance(array, Array) else _library_of(array) == "cupy"
+
+
 def stream_of(location: Location, follows_cupy: bool) -> int:
     if not follows_cupy:
         return 0

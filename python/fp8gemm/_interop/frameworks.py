@@ -145,6 +145,13 @@ def adopt(name: str, value: Any) -> Any:
             "overwritten before that has read it; omit out, or first wait for all that reads it",
             stacklevel=1,
         )
+    torch = sys.modules.get("torch")
+    is_captured = torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+    if is_captured and not arrays.is_on_cupys_stream(value):
+        raise ArgumentError(
+            f"{name} is no torch.Tensor, so the call would run on the default stream, outside the "
+            f"CUDA graph that is being captured; take torch.from_dlpack({name}) before the capture"
+        )
     try:
         return Array(value)
     except (BufferError, RuntimeError) as error:

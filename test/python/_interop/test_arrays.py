@@ -272,3 +272,17 @@ def test_a_reversed_array_whose_strides_have_wrapped():
 
     x = np.arange(12, dtype=np.float32).reshape(3, 4)[::-1]
     assert np.array_equal(fp8gemm.Array(LikeCupy(x)).numpy(), x)
+
+
+@pytest.mark.gpu
+def test_arrays_that_a_graph_would_miss_are_refused(device):
+    x = torch.ones(2, 128, device=device)
+    view, expected = fp8gemm.Array(x), fp8gemm.quantize(x)[0]
+    tensor = torch.from_dlpack(view)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        for array in (view, Foreign(x)):
+            with pytest.raises(fp8gemm.ArgumentError, match="outside the CUDA graph that is"):
+                fp8gemm.quantize(array)
+        data, _ = fp8gemm.quantize(tensor)
+    graph.replay()
+    assert same_bits(data, expected)
