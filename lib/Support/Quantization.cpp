@@ -2,6 +2,8 @@
 
 #include "fp8gemm/Support/Quantization.h"
 
+#include "fp8gemm/Support/Emitter.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -13,11 +15,6 @@ static Value getConstant(ImplicitLocOpBuilder &builder, Value like,
   FloatAttr element = builder.getFloatAttr(getElementTypeOrSelf(like), value);
   return createScalarOrSplatConstant(builder, builder.getLoc(), like.getType(),
                                      element.getValue());
-}
-
-static Type withElements(Type type, Type elementType) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.clone(elementType) : elementType;
 }
 
 Value sanitize(ImplicitLocOpBuilder &builder, Value x) {

@@ -11,6 +11,12 @@ namespace mlir::fp8gemm {
 
 class Emitter;
 
+/// `element` in the shape of `type`, which may be a scalar.
+inline Type withElements(Type type, Type element) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  return shaped ? shaped.clone(element) : element;
+}
+
 /// An integer in the IR. Operators emit folded `arith` ops where its emitter
 /// points. Nothing may overflow; `/` and `%` are for what is not negative.
 class Int {

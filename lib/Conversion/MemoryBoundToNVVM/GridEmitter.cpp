@@ -110,8 +110,7 @@ Value GridEmitter::convert(Value value, Type elementType) {
   Type from = getElementTypeOrSelf(value);
   if (from == elementType)
     return value;
-  auto vector = dyn_cast<VectorType>(value.getType());
-  Type type = vector ? vector.clone(elementType) : elementType;
+  Type type = withElements(value.getType(), elementType);
   if (from.getIntOrFloatBitWidth() < elementType.getIntOrFloatBitWidth())
     return arith::ExtFOp::create(*this, type, value);
   return arith::TruncFOp::create(*this, type, value);

@@ -1,6 +1,7 @@
 // Spells out, in epilogues, linalg ops and kernels, the functions that the GPU
 // has no instruction for.
 
+#include "fp8gemm/Support/Emitter.h"
 #include "fp8gemm/Support/KernelMath.h"
 #include "fp8gemm/Transforms/Passes.h"
 
@@ -23,11 +24,6 @@ static Value getConstant(ImplicitLocOpBuilder &builder, Value like,
                          float value) {
   return createScalarOrSplatConstant(builder, builder.getLoc(), like.getType(),
                                      APFloat(value));
-}
-
-static Type withElements(Type type, Type element) {
-  auto shaped = dyn_cast<ShapedType>(type);
-  return shaped ? shaped.clone(element) : element;
 }
 
 static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
